@@ -1,0 +1,3 @@
+from fmltool.cli import main
+
+main()

@@ -1,0 +1,59 @@
+"""The `fmltool` command. Each subcommand is a module of this package, imported when it is run."""
+
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from fmltool.engine import quick_start
+from fmltool.errors import FmlError
+
+COMMANDS = (
+    "infer",
+    "score",
+    "validate",
+    "learn",
+    "convert",
+    "features",
+    "show",
+    "plot",
+    "diff",
+    "explore",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"fmltool.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings(), quick_start():
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except FmlError as error:
+                click.echo(f"error: {error}", err=True)
+                ctx.exit(1)
+
+
+def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
+    for line in str(message).splitlines():
+        click.echo(f"warning: {line}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fmltool")
+def main() -> None:
+    """Load, validate, run, tune and convert fuzzy systems written in FML (IEEE 1855).
+
+    \b
+    Example:
+      fmltool infer tipper.fml food=8 service=3
+    """

@@ -1,0 +1,1 @@
+"""Learning fuzzy systems from tables."""

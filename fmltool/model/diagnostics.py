@@ -1,0 +1,68 @@
+"""One finding about a system or its file, and how findings become errors and warnings."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from fmltool.errors import FmlWarning, ModelError, describe
+
+_MOST_LISTED = 20
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """A finding. `code` is stable; `source` is the text of the line, where that is known."""
+
+    severity: Severity
+    code: str
+    message: str
+    line: int | None = None
+    mend: str | None = None
+    file: str | None = None
+    source: str | None = None
+
+    def __str__(self) -> str:
+        return describe(self.message, self.file, self.line, self.mend)
+
+
+def error(code: str, message: str, line: int | None, mend: str | None = None) -> Diagnostic:
+    return Diagnostic(Severity.ERROR, code, message, line, mend)
+
+
+def warning(code: str, message: str, line: int | None, mend: str | None = None) -> Diagnostic:
+    return Diagnostic(Severity.WARNING, code, message, line, mend)
+
+
+def raise_errors(findings: Iterable[Diagnostic], file: str | None) -> None:
+    """Raise one `ModelError` that lists the errors among the findings, if there are any."""
+    errors = [finding for finding in findings if finding.severity == Severity.ERROR]
+    errors.sort(key=lambda finding: finding.line or 0)
+    if len(errors) == 1:
+        raise ModelError(errors[0].message, file=file, line=errors[0].line, mend=errors[0].mend)
+    if errors:
+        listed = _list(errors, file)
+        raise ModelError(f"{len(errors)} errors:\n{listed}", file=file, line=errors[0].line)
+
+
+def warn_once(findings: Iterable[Diagnostic], file: str | None) -> None:
+    """Issue one warning that gives the first finding of each kind that is not an error."""
+    first_of_kind: dict[str, Diagnostic] = {}
+    for finding in findings:
+        if finding.severity != Severity.ERROR:
+            first_of_kind.setdefault(finding.code, finding)
+    if first_of_kind:
+        warnings.warn(_list(list(first_of_kind.values()), file), FmlWarning, stacklevel=4)
+
+
+def _list(findings: list[Diagnostic], file: str | None) -> str:
+    lines = [describe(each.message, file, each.line, each.mend) for each in findings]
+    if len(lines) > _MOST_LISTED:
+        lines[_MOST_LISTED:] = [f"… and {len(lines) - _MOST_LISTED} more"]
+    return "\n".join(lines)

@@ -1,0 +1,89 @@
+"""FML's keywords.
+
+The model holds keywords as strings, so that an unknown `custom_` label can be read and written
+again. These enumerations are the ones that have a meaning.
+"""
+
+from enum import StrEnum
+
+CUSTOM_PREFIX = "custom_"
+
+
+class TNorm(StrEnum):
+    """Ways to say "and", and to activate a consequent."""
+
+    MIN = "MIN"
+    PROD = "PROD"
+    BDIF = "BDIF"
+    DRP = "DRP"
+    EPROD = "EPROD"
+    HPROD = "HPROD"
+    NILMIN = "NILMIN"
+
+
+class SNorm(StrEnum):
+    """Ways to say "or", and to accumulate consequents."""
+
+    MAX = "MAX"
+    PROBOR = "PROBOR"
+    BSUM = "BSUM"
+    DRS = "DRS"
+    ESUM = "ESUM"
+    HSUM = "HSUM"
+    NILMAX = "NILMAX"
+    SUM = "custom_SUM"
+    NSUM = "custom_NSUM"
+
+
+class Modifier(StrEnum):
+    """Hedges."""
+
+    ABOVE = "above"
+    ANY = "any"
+    BELOW = "below"
+    EXTREMELY = "extremely"
+    INTENSIFY = "intensify"
+    MORE_OR_LESS = "more_or_less"
+    NORM = "norm"
+    NOT = "not"
+    PLUS = "plus"
+    SELDOM = "seldom"
+    SLIGHTLY = "slightly"
+    SOMEWHAT = "somewhat"
+    VERY = "very"
+
+
+AXIS_MODIFIERS = frozenset({Modifier.ABOVE, Modifier.BELOW, Modifier.NORM})
+"""The hedges that look at a term's whole curve, and not only at its degree."""
+
+
+class Defuzzifier(StrEnum):
+    """Ways to turn a fuzzy set into a number. COG is the centroid and COA the bisector."""
+
+    COG = "COG"
+    COA = "COA"
+    LM = "LM"
+    RM = "RM"
+    MOM = "MOM"
+    COGS = "custom_COGS"
+
+
+class Combination(StrEnum):
+    """Ways to pool TSK and Tsukamoto firings: the weighted average and the weighted sum."""
+
+    WA = "WA"
+    WTSUM = "custom_WTSUM"
+
+
+class Connector(StrEnum):
+    AND = "and"
+    OR = "or"
+
+
+class Inference(StrEnum):
+    """The kinds of rule base."""
+
+    MAMDANI = "mamdani"
+    TSK = "tsk"
+    TSUKAMOTO = "tsukamoto"
+    ANYA = "anya"

@@ -1,0 +1,97 @@
+"""A whole fuzzy system, as data."""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+from fmltool.model.rules import Located, Rule, RuleBase
+from fmltool.model.variables import (
+    AggregatedVariable,
+    DataCloud,
+    FuzzyVariable,
+    Input,
+    Output,
+    Variable,
+)
+
+
+@dataclass(frozen=True)
+class Component:
+    """An input computed from the columns: `offset` + Σ weight × column."""
+
+    variable: str
+    offset: float
+    weights: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Projection(Located):
+    """A linear map from the columns that the user supplies to all inputs of the system."""
+
+    columns: tuple[str, ...]
+    components: tuple[Component, ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The FML document that a system came from, and how its contested parts were read.
+
+    Saving patches these bytes, so that whatever the model does not hold survives.
+    """
+
+    data: bytes
+    shapes: str = "jfml"
+    tsk_constant: str = "first"
+
+
+@dataclass(frozen=True)
+class FuzzySystem(Located):
+    """Variables and rule bases. It may be faulty: `model.faults` says how."""
+
+    variables: tuple[Variable, ...]
+    rule_bases: tuple[RuleBase, ...] = ()
+    name: str = ""
+    projection: Projection | None = None
+    file: str | None = field(default=None, compare=False, repr=False)
+    source: Source | None = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def by_name(self) -> dict[str, Variable]:
+        return {variable.name: variable for variable in self.variables}
+
+    @cached_property
+    def inputs(self) -> tuple[Input, ...]:
+        """Fuzzy inputs, then data clouds: the order of TSK slopes."""
+        fuzzy = [v for v in self.variables if isinstance(v, FuzzyVariable) and not v.is_output]
+        return (*fuzzy, *(v for v in self.variables if isinstance(v, DataCloud)))
+
+    @cached_property
+    def outputs(self) -> tuple[Output, ...]:
+        return tuple(
+            variable
+            for variable in self.variables
+            if not isinstance(variable, DataCloud | AggregatedVariable) and variable.is_output
+        )
+
+    @cached_property
+    def input_names(self) -> tuple[str, ...]:
+        """The values that the user supplies, in the order of an array's columns."""
+        return self.projection.columns if self.projection else tuple(v.name for v in self.inputs)
+
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.outputs)
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        """The rules of all rule bases. A rule's number is its place here."""
+        return tuple(rule for base in self.rule_bases for rule in base.rules)
+
+    def with_variables(self, *changed: Variable) -> Self:
+        """A copy in which these variables replace their namesakes."""
+        by_name = {variable.name: variable for variable in changed}
+        return replace(self, variables=tuple(by_name.get(v.name, v) for v in self.variables))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cached values, compiled code among them, stay out of pickles and copies.
+        return {part.name: getattr(self, part.name) for part in fields(self)}

@@ -1,0 +1,137 @@
+"""Terms, and the five kinds of variable."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Generic, TypeVar
+
+from fmltool.model.operators import Combination, Defuzzifier, SNorm
+from fmltool.model.rules import Clause, Junction, Located
+from fmltool.model.shapes import Parametric, PointSet, Shape
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Term(Located):
+    """A word with a membership shape."""
+
+    name: str
+    shape: Shape
+    complement: bool = False
+
+
+@dataclass(frozen=True)
+class TskTerm(Located):
+    """The constant, then a slope for each of `FuzzySystem.inputs`. Order 0 uses no slope."""
+
+    name: str
+    values: tuple[float, ...]
+    order: int = 1
+
+    @property
+    def coefficients(self) -> tuple[float, ...]:
+        """The values that count."""
+        return self.values if self.order else self.values[:1]
+
+
+@dataclass(frozen=True)
+class AggregatedTerm(Located):
+    """A word for a condition on several variables."""
+
+    name: str
+    tree: Junction[Clause]
+
+
+AnyTerm = TypeVar("AnyTerm", Term, TskTerm, AggregatedTerm)
+
+
+@dataclass(frozen=True)
+class _Vocabulary(Located, Generic[AnyTerm]):
+    name: str
+    terms: tuple[AnyTerm, ...]
+
+    @cached_property
+    def term_index(self) -> dict[str, int]:
+        return {term.name: index for index, term in enumerate(self.terms)}
+
+    def term(self, name: str) -> AnyTerm:
+        return self.terms[self.term_index[name]]
+
+
+@dataclass(frozen=True)
+class AxisVariable(_Vocabulary[Term]):
+    """A variable whose terms are shapes over an axis. `scale` is the name of its unit."""
+
+    domain: Interval | None = None
+    scale: str = ""
+    default: float = 0.0
+
+    @cached_property
+    def span(self) -> Interval:
+        """The domain or, without one, the extent of the terms."""
+        if self.domain:
+            return self.domain
+        shapes = [term.shape for term in self.terms]
+        ends = [x for s in shapes if isinstance(s, Parametric | PointSet) for x in s.extent]
+        left, right = min(ends, default=0.0), max(ends, default=1.0)
+        return (left, right) if left < right else (left - 1, right + 1)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Marks an output as a class. Its terms are singletons, and `labels` has one label for each.
+
+    A row is unrecognised if the winner's share of all class scores is below `threshold`.
+    """
+
+    labels: tuple[str, ...]
+    threshold: float = 0.0
+
+
+@dataclass(frozen=True)
+class FuzzyVariable(AxisVariable):
+    """An input, or a Mamdani output."""
+
+    is_output: bool = False
+    accumulation: str = SNorm.MAX
+    defuzzifier: str = Defuzzifier.COG
+    classes: Classes | None = None
+
+
+@dataclass(frozen=True)
+class TsukamotoVariable(AxisVariable):
+    """An output whose terms only rise or only fall."""
+
+    combination: str = Combination.WA
+    is_output: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class TskVariable(_Vocabulary[TskTerm]):
+    """An output whose terms are linear functions of the inputs."""
+
+    scale: str = ""
+    default: float = 0.0
+    combination: str = Combination.WA
+    is_output: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class AggregatedVariable(_Vocabulary[AggregatedTerm]):
+    """Holds conditions on other variables. It takes no value of its own."""
+
+    is_output: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class DataCloud(Located):
+    """An AnYa input: its value is compared with these samples."""
+
+    name: str
+    data: tuple[float, ...]
+    is_output: ClassVar[bool] = False
+
+
+Input = FuzzyVariable | DataCloud
+Output = FuzzyVariable | TsukamotoVariable | TskVariable
+Variable = Input | Output | AggregatedVariable

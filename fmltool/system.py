@@ -1,0 +1,75 @@
+"""The public `System`: the model, with the conveniences of the layers above it."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.typing import NDArray
+
+from fmltool.engine import Engine, Outside, RowCaller
+from fmltool.files import PathLike
+from fmltool.model import FuzzySystem
+
+if TYPE_CHECKING:
+    from fmltool.views.explanation import Explanation
+
+
+class System(FuzzySystem):
+    """A fuzzy system: immutable, picklable and safe to share between threads."""
+
+    @classmethod
+    def of(cls, model: FuzzySystem) -> Self:
+        return cls(**{part.name: getattr(model, part.name) for part in fields(model)})
+
+    def __call__(
+        self, values: Mapping[str, float] | None = None, /, **named: float
+    ) -> dict[str, Any]:
+        """The outputs for one value of each input. A classifier gives a label, or None."""
+        return self._call_row(named if values is None else {**values, **named})
+
+    def predict(
+        self, table: Any, *, outside: Outside = "hold", threads: int | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """The outputs for each row of a DataFrame or mapping (by name) or 2-D array (in order).
+
+        `outside` says what an input outside its domain does: "hold" the degrees that terms have
+        at the nearer end, "extend" every formula, or "refuse" the call.
+        """
+        return self._engine(outside).predict(table, threads=threads)
+
+    def class_scores(self, table: Any) -> dict[str, dict[str, NDArray[Any]]]:
+        """For each class output and each of its labels, the share of the score in each row."""
+        return self._engine("hold").class_scores(table)
+
+    def explain(
+        self, values: Mapping[str, float] | None = None, /, **named: float
+    ) -> "Explanation":
+        """Which rules fire for these inputs, and how they lead to the outputs."""
+        from fmltool.views.explanation import explain
+
+        return explain(self._engine("hold"), {**(values or {}), **named})
+
+    def save(self, path: PathLike, **options: Any) -> list[str]:
+        """Write the system in the format that the suffix names; return notes on what changed."""
+        from fmltool.formats import save
+
+        return save(self, path, **options)
+
+    def _engine(self, outside: Outside) -> Engine:
+        if outside not in self._engines:
+            self._engines[outside] = Engine(self, outside=outside)
+        return self._engines[outside]
+
+    @cached_property
+    def _engines(self) -> dict[Outside, Engine]:
+        return {}
+
+    @cached_property
+    def _call_row(self) -> RowCaller:
+        return self._engine("hold").row_caller()
+
+    def _repr_html_(self) -> str:
+        from fmltool.views.notebook import as_html
+
+        return as_html(self)
