@@ -1,0 +1,1 @@
+"""Neuro-fuzzy classifiers: NEFClass in `classic`, and NEFClass-M in `gaussian`."""
