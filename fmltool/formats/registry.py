@@ -1,0 +1,66 @@
+"""The file formats, and what each one's `read` and `write` give back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from fmltool.files import PathLike
+from fmltool.model import FuzzySystem
+
+EXACT = 1e-9
+"""What rounding alone can do to an output, as a share of its range."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A system read from a file, and what the user should know about the reading."""
+
+    system: FuzzySystem
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A system as the bytes of a file, and how that file differs from it."""
+
+    data: bytes
+    notes: tuple[str, ...] = ()
+    tolerance: float = EXACT
+    """How far the file's outputs may lie from the system's, as a share of their range."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """For each variable whose name changed, its name in the file."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """A module with `read(data, **options)` and `write(system, **options)`, imported on use."""
+
+    title: str
+    module: str
+
+    def read(self, data: bytes, **options: Any) -> Imported:
+        imported: Imported = import_module(self.module).read(data, **options)
+        return imported
+
+    def write(self, system: FuzzySystem, **options: Any) -> Exported:
+        exported: Exported = import_module(self.module).write(system, **options)
+        return exported
+
+
+FML = Format("FML", "fmltool.formats.fml")
+BY_SUFFIX = {
+    ".fis": Format("MATLAB .fis", "fmltool.formats.fis"),
+    ".fcl": Format("FCL", "fmltool.formats.fcl"),
+    ".fll": Format("fuzzylite .fll", "fmltool.formats.fll"),
+    ".npz": Format(".npz arrays", "fmltool.formats.trained.npz"),
+    ".mat": Format("MBGD_RDA .mat", "fmltool.formats.trained.mat"),
+    ".pt": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk"),
+    ".pth": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk"),
+}
+
+
+def format_of(path: PathLike) -> Format:
+    """The format that a suffix names. FML comes under many suffixes, so it takes the rest."""
+    return BY_SUFFIX.get(Path(path).suffix.lower(), FML)
