@@ -1,0 +1,1 @@
+"""Training Gaussian TSK systems."""
