@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
+
+from fmltool.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -26,3 +28,20 @@ def reading_options(command: Command) -> Command:
         help="Where the constant of a TSK term stands. Default: told from the file.",
     )
     return shapes(tsk_constant(command))
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
+    """Read `NAME=VALUE` words. A name may itself hold blanks or an equals sign."""
+    values: dict[str, float] = {}
+    for assignment in assignments:
+        name, _, text = (part.strip() for part in assignment.rpartition("="))
+        if not name:
+            raise click.UsageError(f"{assignment!r} is not of the form NAME=VALUE")
+        if name in values:
+            raise click.UsageError(f"{name!r} is given twice")
+        try:
+            values[name] = float(text)
+        except ValueError:
+            mend = "write it with a decimal point, as in 2.5" if "," in text else None
+            raise InputError(f"{name} is {text!r}, which is not a number", mend=mend) from None
+    return values

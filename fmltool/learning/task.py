@@ -1,9 +1,9 @@
 """What every learner is given, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from fmltool.arrays import Floats
+from fmltool.arrays import Bools, Floats, Ints
 from fmltool.model import FuzzySystem
 
 
@@ -19,6 +19,9 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def take(self, rows: Ints | Bools | slice) -> "Dataset":
+        return replace(self, inputs=self.inputs[rows], targets=self.targets[rows])
 
 
 @dataclass(frozen=True)
