@@ -1,0 +1,1 @@
+"""Ways to see a system: text, explanations, differences, plots and the explorer."""

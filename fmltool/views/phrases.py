@@ -1,0 +1,142 @@
+"""The parts of a system, in words."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fmltool.model import (
+    AggregatedTerm,
+    Circular,
+    Classes,
+    Clause,
+    Defuzzifier,
+    FuzzySystem,
+    FuzzyVariable,
+    Interval,
+    Junction,
+    Output,
+    Parametric,
+    PointSet,
+    Rule,
+    Shape,
+    Term,
+    TermName,
+    TskTerm,
+    Variable,
+)
+from fmltool.model.operators import Combination
+from fmltool.views.wording import listed, number
+
+MOST_CLAUSES = 8
+_PLACEHOLDER_UNITS = {"null", "none", "undefined"}  # what some tools write for no unit
+_METHODS: dict[str, str] = {
+    Defuzzifier.COG: "centroid",
+    Defuzzifier.COGS: "centroid",
+    Defuzzifier.COA: "bisector",
+    Defuzzifier.LM: "leftmost maximum",
+    Defuzzifier.RM: "rightmost maximum",
+    Defuzzifier.MOM: "mean of maxima",
+    Combination.WA: "weighted average",
+    Combination.WTSUM: "weighted sum",
+}
+
+
+def title_of(system: FuzzySystem) -> str:
+    return system.name or (Path(system.file).name if system.file else "system")
+
+
+def unit_of(variable: Variable | None) -> str:
+    unit = getattr(variable, "scale", "").strip()
+    return "" if unit.casefold() in _PLACEHOLDER_UNITS else unit
+
+
+def with_unit(system: FuzzySystem, name: str) -> str:
+    """A name as the label of an axis."""
+    unit = unit_of(system.by_name.get(name))
+    return f"{name} ({unit})" if unit else name
+
+
+def classes_of(variable: Variable) -> Classes | None:
+    return variable.classes if isinstance(variable, FuzzyVariable) else None
+
+
+def method_of(output: Output) -> str:
+    """How the firings become one value."""
+    if classes_of(output):
+        return "strongest class"
+    keyword = output.defuzzifier if isinstance(output, FuzzyVariable) else output.combination
+    return _METHODS.get(keyword, keyword)
+
+
+def value_text(value: float | str | None) -> str:
+    """An output's value: a number, a class, or None for an unrecognised row."""
+    if value is None:
+        return "unrecognised"
+    return value if isinstance(value, str) else number(value)
+
+
+def interval_text(interval: Interval) -> str:
+    return f"{number(interval[0])} to {number(interval[1])}"
+
+
+def rule_label(rule: Rule, index: int) -> str:
+    return rule.name or f"#{index + 1}"
+
+
+def sentence(rule: Rule, most: int | None = MOST_CLAUSES) -> str:
+    """The rule as IF … THEN …, with at most so many clauses in each part."""
+
+    def joined(clauses: Sequence[Clause], word: str) -> str:
+        return listed([str(clause) for clause in clauses], most, f" {word.upper()} ")
+
+    text = f"IF {joined(rule.conditions, rule.connector)} THEN {joined(rule.conclusions, 'and')}"
+    if rule.otherwise:
+        text += f" ELSE {joined(rule.otherwise, 'and')}"
+    return text if rule.weight == 1 else f"{text} WITH {number(rule.weight)}"
+
+
+def definition(
+    term: Term | TskTerm | AggregatedTerm, system: FuzzySystem, most: int | None = MOST_CLAUSES
+) -> str:
+    """What a term stands for."""
+    if isinstance(term, TskTerm):
+        return _linear_function(term.coefficients, [v.name for v in system.inputs], most)
+    if isinstance(term, AggregatedTerm):
+        return _tree(term.tree)
+    text = _shape(term.shape, most)
+    return f"complement of {text}" if term.complement else text
+
+
+def _shape(shape: Shape, most: int | None) -> str:
+    if isinstance(shape, Circular):
+        return _tree(shape.tree)
+    if isinstance(shape, PointSet):
+        points = [f"({number(x)}, {number(y)})" for x, y in shape.sorted_points]
+        return f"{shape.interpolation} through {listed(points, most, ' ')}"
+    if isinstance(shape, Parametric):
+        kind = re.sub(r"(?<!^)(?=[A-Z])", " ", type(shape).__name__).lower()
+        return f"{kind}({', '.join(map(number, shape.parameters))})"
+    return f"{shape.name}({', '.join(shape.parameters)})"
+
+
+def _tree(part: Junction[Any] | Clause | TermName) -> str:
+    if isinstance(part, Junction):
+        operands = (
+            f"({_tree(operand)})" if isinstance(operand, Junction) else _tree(operand)
+            for operand in part.operands
+        )
+        return f" {part.connector.upper()}[{part.method}] ".join(operands)
+    if isinstance(part, TermName):
+        return f"not {part.name}" if part.complement else part.name
+    return str(part)
+
+
+def _linear_function(coefficients: Sequence[float], names: Sequence[str], most: int | None) -> str:
+    constant, *slopes = coefficients or (0.0,)
+    products = [
+        f"{'-' if slope < 0 else '+'} {number(abs(slope))}·{name}"
+        for slope, name in zip(slopes, names, strict=False)
+        if slope
+    ]
+    return f"{number(constant)} {listed(products, most, ' ')}".rstrip()

@@ -1,0 +1,74 @@
+"""Numbers, names and columns as plain text."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+
+# What a terminal would obey, and what reorders the text around it.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_WIDEST_PADDED = 40
+
+
+def printable(text: str) -> str:
+    """The text, with control characters spelled out."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(value: float, digits: int = 6) -> str:
+    """A number for people: few digits, and no exponent for everyday sizes."""
+    if 10**digits <= abs(value) < 1e12:
+        return f"{value:.0f}"
+    return f"{value + 0.0:.{digits}g}"  # adding 0 turns −0 into 0
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def listed(items: Sequence[str], most: int | None, joint: str = ", ") -> str:
+    """The first items, and the count of the rest."""
+    if most is None or len(items) <= most:
+        return joint.join(items)
+    return joint.join([*items[:most], f"… {len(items) - most:,} more"])
+
+
+def display_width(text: str) -> int:
+    """The columns that a terminal gives to the text."""
+    if text.isascii():
+        return len(text)
+    visible = (char for char in text if not unicodedata.combining(char))
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in visible)
+
+
+def aligned(
+    rows: Iterable[Sequence[str]], right: Collection[int] = (), indent: str = ""
+) -> list[str]:
+    """Lines with the cells in columns. A very long cell does not widen its column."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [
+        max((width for width in map(display_width, column) if width <= _WIDEST_PADDED), default=0)
+        for column in zip(*cells, strict=True)
+    ]
+
+    def padded(index: int, cell: str) -> str:
+        padding = " " * (widths[index] - display_width(cell))
+        return padding + cell if index in right else cell + padding
+
+    return [
+        (indent + "  ".join(padded(index, cell) for index, cell in enumerate(row))).rstrip()
+        for row in cells
+    ]
+
+
+def finite_or_none(value: object) -> object:
+    """JSON has no NaN and no infinity."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
