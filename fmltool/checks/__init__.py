@@ -1,0 +1,1 @@
+"""Diagnostics of FML documents and of the systems in them."""

@@ -1,0 +1,199 @@
+"""The constraints on words that share an axis: no gap between them, and none under another.
+
+`validate` reports where they fail, and tuning keeps them. Both work on the terms' outlines.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmltool.arrays import Floats
+from fmltool.checks.outlines import Outline, outline_of
+from fmltool.model import (
+    AxisVariable,
+    Circular,
+    Connector,
+    FuzzySystem,
+    Inference,
+    Interval,
+    Singleton,
+    Term,
+)
+
+WALL = -1
+"""In place of a term's number: what lies beyond an end of the domain."""
+
+_SAME_DEGREE = 1e-9
+
+
+@dataclass(frozen=True)
+class Foot:
+    """The knot at which a term's degree becomes 0. A vertical edge includes its foot."""
+
+    x: float
+    term: int = WALL
+    knot: int = 0
+    included: bool = False
+
+
+@dataclass(frozen=True)
+class Seam:
+    """Where one stretch of positive degree `ends`, and where the next one `begins`."""
+
+    ends: Foot
+    begins: Foot
+
+    @property
+    def is_gap(self) -> bool:
+        """Two sloping edges that only touch still leave one point at degree 0."""
+        if self.ends.x == self.begins.x:
+            return not (self.ends.included or self.begins.included)
+        return self.ends.x < self.begins.x
+
+
+def find_gaps(variable: AxisVariable) -> list[Interval]:
+    """The stretches of the axis, single points among them, on which no term has a degree."""
+    outlines = outlines_of(variable)
+    unknown = (term for number, term in enumerate(variable.terms) if number not in outlines)
+    if any(map(_may_fill_gaps, unknown)) or all(map(is_singleton, variable.terms)):
+        return []
+    seams = find_seams(outlines, variable.domain)
+    return [(seam.ends.x, seam.begins.x) for seam in seams if seam.is_gap]
+
+
+def find_covered(variable: AxisVariable) -> list[tuple[str, str]]:
+    """Each term that disappears under another, with that other, unless the author meant it."""
+    terms, outlines = variable.terms, outlines_of(variable)
+    words = {n: outline for n, outline in outlines.items() if is_word(terms[n], variable)}
+    covering: dict[int, int] = {}
+    for lower, upper in find_covers(words, variable.span):
+        if not terms[upper].complement and covering.get(upper) != lower:
+            covering.setdefault(lower, upper)
+    return [(terms[lower].name, terms[upper].name) for lower, upper in covering.items()]
+
+
+def exempt_variables(system: FuzzySystem) -> frozenset[str]:
+    """The inputs of a scatter system, whose terms each belong to one rule and are no words."""
+    uses = Counter((c.variable, c.term) for rule in system.rules for c in rule.conditions)
+    rule_counts = Counter(name for name, _ in uses)
+    is_scatter = (
+        all(base.kind == Inference.TSK for base in system.rule_bases)
+        and all(rule.connector == Connector.AND for rule in system.rules)
+        and all(count == 1 for count in uses.values())
+        and all(count == len(system.rules) for count in rule_counts.values())
+    )
+    if not is_scatter:
+        return frozenset()
+    if len(rule_counts) == 1:
+        # With a single input, even plain words have one rule each.
+        variable = system.by_name.get(next(iter(rule_counts)))
+        terms = variable.terms if isinstance(variable, AxisVariable) else ()
+        if not all(getattr(term.shape, "endless", False) for term in terms):
+            return frozenset()
+    return frozenset(rule_counts)
+
+
+def outlines_of(variable: AxisVariable) -> dict[int, Outline]:
+    """The outlines of the terms that have one, by the terms' numbers."""
+    outlines = enumerate(map(outline_of, variable.terms))
+    return {number: outline for number, outline in outlines if outline}
+
+
+def is_singleton(term: Term) -> bool:
+    return isinstance(term.shape, Singleton) and not term.complement
+
+
+def is_word(term: Term, variable: AxisVariable) -> bool:
+    """Whether a term names a part of its axis: no single point, and no "don't care"."""
+    outline = outline_of(term)
+    if outline is None or is_singleton(term):
+        return False
+    everywhere = np.array(variable.span), np.ones(2)
+    return not lies_under(*everywhere, outline.xs, outline.degrees, *variable.span)
+
+
+def find_seams(outlines: Mapping[int, Outline], domain: Interval | None) -> Iterator[Seam]:
+    """From left to right, the joints on which the covering of the axis depends."""
+    humps = [hump for term, outline in outlines.items() for hump in _humps(term, outline)]
+    if domain:
+        left, right = domain
+        humps = [(rise, fall) for rise, fall in humps if rise.x <= right and fall.x >= left]
+        humps += [(Foot(-math.inf), Foot(left)), (Foot(right), Foot(math.inf))]
+    humps.sort(key=lambda hump: (hump[0].x, not hump[0].included, hump[0].term))
+    reached = None
+    for rise, fall in humps:
+        if reached is None:
+            reached = fall
+        elif (fall.x, fall.included) > (reached.x, reached.included):
+            yield Seam(reached, rise)
+            reached = fall
+
+
+def find_covers(outlines: Mapping[int, Outline], span: Interval) -> Iterator[tuple[int, int]]:
+    """Each pair of terms of which the first shows within the span, but only under the second."""
+    numbers = np.array(list(outlines))
+    supports = np.array([_support(outline) for outline in outlines.values()]).clip(*span)
+    for (lower, outline), (left, right) in zip(outlines.items(), supports, strict=True):
+        around = (supports[:, 0] <= left) & (right <= supports[:, 1]) & (left < right)
+        for upper in numbers[around & (numbers != lower)].tolist():
+            other = outlines[upper]
+            if lies_under(outline.xs, outline.degrees, other.xs, other.degrees, *span):
+                yield lower, upper
+
+
+def lies_under(
+    xs: Floats, degrees: Floats, other_xs: Floats, other_degrees: Floats, left: float, right: float
+) -> bool:
+    """Whether one outline is nowhere above another between `left` and `right`.
+
+    Both are straight between knots, so it is enough to compare them on each side of each knot.
+    """
+    for knots in (xs, other_xs):
+        for knot in range(-1, len(knots) + 1):
+            x = left if knot < 0 else right if knot == len(knots) else knots[knot]
+            for after in (False, True):
+                if (left <= x < right) if after else (left < x <= right):
+                    other = _degree_beside(other_xs, other_degrees, x, after)
+                    if _degree_beside(xs, degrees, x, after) > other + _SAME_DEGREE:
+                        return False
+    return True
+
+
+def _degree_beside(xs: Floats, degrees: Floats, x: float, after: bool) -> float:
+    """The degree just before or just after x."""
+    passed = 0
+    while passed < len(xs) and (xs[passed] <= x if after else xs[passed] < x):
+        passed += 1
+    if passed == 0 or passed == len(xs):
+        return float(degrees[max(passed - 1, 0)])
+    share = (x - xs[passed - 1]) / (xs[passed] - xs[passed - 1])
+    return float(degrees[passed - 1] + share * (degrees[passed] - degrees[passed - 1]))
+
+
+def _humps(term: int, outline: Outline) -> Iterator[tuple[Foot, Foot]]:
+    """The feet of each stretch on which the degree is positive."""
+    xs, positive = outline.xs.tolist(), (outline.degrees > 0).tolist()
+    rise = Foot(-math.inf, term)
+    for knot in range(len(xs) - 1):
+        vertical = xs[knot] == xs[knot + 1]
+        if positive[knot + 1] and not positive[knot]:
+            rise = Foot(xs[knot], term, knot, vertical)
+        elif positive[knot] and not positive[knot + 1]:
+            yield rise, Foot(xs[knot + 1], term, knot + 1, vertical)
+    if positive[-1]:
+        yield rise, Foot(math.inf, term)
+
+
+def _support(outline: Outline) -> Interval:
+    humps = list(_humps(0, outline))
+    return (humps[0][0].x, humps[-1][1].x) if humps else (math.inf, math.inf)
+
+
+def _may_fill_gaps(term: Term) -> bool:
+    """Whether a term without an outline can have a degree where no other term has one."""
+    if not isinstance(term.shape, Circular):
+        return True
+    return term.complement or any(part.complement for part in term.shape.tree.leaves())

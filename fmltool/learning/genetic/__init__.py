@@ -1,0 +1,1 @@
+"""Tuning the terms and rules of a system with a genetic algorithm."""

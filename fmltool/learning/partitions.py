@@ -1,0 +1,68 @@
+"""Starting partitions: words from low to high that together cover an axis."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from fmltool.arrays import Floats
+from fmltool.learning.rounding import round_outwards, shorten
+from fmltool.model import Interval, Term, Trapezoid, Triangle
+
+_GRADES_OF_LOW = {
+    1: ("low",),
+    2: ("very_low", "low"),
+    3: ("very_low", "low", "fairly_low"),
+    4: ("extremely_low", "very_low", "low", "fairly_low"),
+    5: ("extremely_low", "very_low", "low", "fairly_low", "slightly_low"),
+}
+
+
+def term_names(count: int) -> tuple[str, ...]:
+    """Names for so many terms from left to right: low, medium, high and their grades."""
+    if count == 1:
+        return ("any",)
+    if count // 2 not in _GRADES_OF_LOW:
+        return tuple(f"level_{number + 1}" for number in range(count))
+    lows = _GRADES_OF_LOW[count // 2]
+    highs = (name.replace("low", "high") for name in reversed(lows))
+    return (*lows, *["medium"] * (count % 2), *highs)
+
+
+def domain_of(values: Floats, margin: float = 0.0) -> Interval:
+    """An interval with short ends that holds the values and `margin` of their range each side."""
+    low, high = float(values.min()), float(values.max())
+    return round_outwards(low - margin * (high - low), high + margin * (high - low))
+
+
+def even_peaks(domain: Interval, count: int) -> list[float]:
+    """Short, evenly spaced positions from one end of the domain to the other."""
+    return _shortened(np.linspace(*domain, count), domain)
+
+
+def peaks_among(values: Floats, domain: Interval, count: int) -> list[float]:
+    """Positions from end to end that lie closer together where the values are dense."""
+    quantiles = np.quantile(values, np.linspace(0, 1, count))
+    # The even share keeps the peaks apart where many values are equal.
+    return _shortened(0.7 * quantiles + 0.3 * np.linspace(*domain, count), domain)
+
+
+def partition(
+    peaks: Sequence[float], shape: Literal["triangle", "trapezoid"] = "triangle"
+) -> tuple[Term, ...]:
+    """Named terms whose degrees add up to 1 from the first peak to the last.
+
+    Trapezoids begin as triangles, with a top that tuning can widen.
+    """
+    feet = zip((peaks[0], *peaks[:-1]), peaks, (*peaks[1:], peaks[-1]), strict=True)
+    shapes = (
+        Triangle(left, peak, right) if shape == "triangle" else Trapezoid(left, peak, peak, right)
+        for left, peak, right in feet
+    )
+    return tuple(map(Term, term_names(len(peaks)), shapes))
+
+
+def _shortened(peaks: Floats, domain: Interval) -> list[float]:
+    left, right = domain
+    spacing = (right - left) / len(peaks)
+    return [left, *(shorten(peak, spacing) for peak in peaks[1:-1]), right]
