@@ -1,13 +1,17 @@
 """The file formats, and what each one's `read` and `write` give back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from fmltool.errors import FormatError, did_you_mean
 from fmltool.files import PathLike
 from fmltool.model import FuzzySystem
+
+Action = Literal["read", "write"]
 
 EXACT = 1e-9
 """What rounding alone can do to an output, as a share of its range."""
@@ -41,12 +45,24 @@ class Format:
     module: str
 
     def read(self, data: bytes, **options: Any) -> Imported:
+        self.check_options("read", options)
         imported: Imported = import_module(self.module).read(data, **options)
         return imported
 
     def write(self, system: FuzzySystem, **options: Any) -> Exported:
+        self.check_options("write", options)
         exported: Exported = import_module(self.module).write(system, **options)
         return exported
+
+    def options(self, action: Action) -> list[str]:
+        """The keywords that reading or writing this format takes."""
+        return list(signature(getattr(import_module(self.module), action)).parameters)[1:]
+
+    def check_options(self, action: Action, given: Iterable[str]) -> None:
+        for name in given:
+            if name not in (known := self.options(action)):
+                message = f"the option {name!r} does not apply when you {action} {self.title}"
+                raise FormatError(message, mend=did_you_mean(name, known) or "leave it out")
 
 
 FML = Format("FML", "fmltool.formats.fml")

@@ -1,0 +1,280 @@
+"""Parsing untrusted XML, and taking values from its elements while collecting their faults."""
+
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import TypeAlias
+
+from lxml import etree
+
+from fmltool.errors import did_you_mean
+from fmltool.formats.fml.dialects import KINDS, NAMESPACE, kind_of, local_name
+from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
+from fmltool.model.operators import CUSTOM_PREFIX
+
+Element: TypeAlias = etree._Element
+Attributes = dict[str, str]
+"""An element's attributes that are not blank, by their names in lower case."""
+
+MOST_BYTES = 128 * 2**20
+MOST_MARKUP = 5_000_000
+"""Tags and attributes together. They, and not the bytes, decide how much memory a tree takes."""
+MOST_FINDINGS = 1000
+
+_DOCTYPE = re.compile(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+(?=<!DOCTYPE)", re.DOTALL | re.IGNORECASE)
+_LAST_COUNTED_LINE = 65535
+_SYNTAX_MENDS = {
+    "ERR_DOCUMENT_EMPTY": "an FML file is XML with the root <fuzzySystem>; "
+    "other formats are told by their suffix",
+    "ERR_INVALID_ENCODING": "save the file as UTF-8, or name its encoding in the <?xml ?> line",
+    "ERR_UNSUPPORTED_ENCODING": "save the file as UTF-8, and say so in the <?xml ?> line",
+    "ERR_RESERVED_XML_NAME": "remove everything before <?xml, even blank lines",
+    "ERR_TAG_NAME_MISMATCH": "close each element with its own name, in the same case",
+    "ERR_TAG_NOT_FINISHED": "the file may have been cut short",
+    "ERR_NAME_REQUIRED": "in names and text, write & as &amp; and < as &lt;",
+    "ERR_ENTITYREF_SEMICOL_MISSING": "write & as &amp;",
+    "ERR_UNDECLARED_ENTITY": "write the character itself",
+    "ERR_LT_IN_ATTRIBUTE": "close the quotes, or write < as &lt;",
+    "ERR_ATTRIBUTE_NOT_STARTED": 'put the value in straight quotes (")',
+    "ERR_ATTRIBUTE_WITHOUT_VALUE": 'write attributes as name="value", and names without blanks',
+    "ERR_DOCUMENT_END": "remove what follows the root element",
+}
+
+
+class UnreadableError(Exception):
+    """A fault past which a document cannot be read."""
+
+    def __init__(self, code: str, message: str, line: int | None, mend: str) -> None:
+        self.finding = error(code, message, line, mend)
+
+
+def parse(data: bytes, *, comments: bool = False) -> Element:
+    """The root of a document. Nothing that the document names is opened or expanded."""
+    if len(data) > MOST_BYTES or data.count(b"<") + data.count(b"=") > MOST_MARKUP:
+        limits = f"{MOST_BYTES >> 20} MB, or {MOST_MARKUP:,} tags and attributes"
+        message = f"the document is past the limit of {limits}"
+        raise UnreadableError("too-large", message, None, "split the system")
+    # Without its zero bytes, the markup of UTF-16 reads as ASCII.
+    prolog = _DOCTYPE.match(data.replace(b"\0", b""))
+    if prolog:
+        raise _doctype_refusal(prolog[0].count(b"\n") + 1)
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, remove_comments=not comments, collect_ids=False
+    )
+    try:
+        root = etree.fromstring(data or b" ", parser)
+    except etree.XMLSyntaxError as fault:
+        raise _syntax_refusal(fault, parser) from None
+    if root.getroottree().docinfo.internalDTD is not None:
+        raise _doctype_refusal(1)
+    return root
+
+
+def _doctype_refusal(line: int) -> UnreadableError:
+    message = "a document type can define entities and name other files, so it is refused"
+    return UnreadableError("doctype", message, line, "remove <!DOCTYPE …>; FML needs none")
+
+
+def _syntax_refusal(fault: etree.XMLSyntaxError, parser: etree.XMLParser) -> UnreadableError:
+    first = next(iter(parser.error_log.filter_from_errors()), None)
+    cause, line = (first.message, first.line) if first else (str(fault), fault.lineno)
+    if "Excessive depth" in cause:
+        return UnreadableError("too-deep", "elements are nested too deeply", line, "nest less")
+    mend = _SYNTAX_MENDS.get(
+        first.type_name if first else "", "mend the XML at or before this line"
+    )
+    message = f"this is not well-formed XML: {' '.join(cause.split())}"
+    return UnreadableError("not-well-formed", message, line or None, mend)
+
+
+def line_of(element: Element) -> int:
+    """The line on which an element's start tag ends."""
+    line = element.sourceline or 1
+    if line < _LAST_COUNTED_LINE:
+        return line
+    # Past 16 bits, libxml2 gives the line on which the next run of text ends.
+    inner = element
+    while inner.text is None and len(inner):
+        inner = inner[0]
+    return line - (inner.text or inner.tail or "").count("\n")
+
+
+def clean(name: str) -> str:
+    """A name as it is compared: trimmed, with single blanks."""
+    return " ".join(name.split())
+
+
+def text_of(element: Element) -> str:
+    """An element's own text, even where other markup interrupts it."""
+    if len(element):
+        return clean((element.text or "") + "".join(child.tail or "" for child in element))
+    return clean(element.text or "")
+
+
+def show(element: Element) -> str:
+    return f"<{local_name(element.tag)}>"
+
+
+def keywords(known: Collection[str], **synonyms: str) -> dict[str, str]:
+    """A table for `keyword`."""
+    return {word.lower(): word for word in known} | {k.lower(): v for k, v in synonyms.items()}
+
+
+def keyword(text: str, table: Mapping[str, str]) -> str:
+    """A keyword in its own case. An unknown one is kept, for `find_faults` to judge."""
+    word = text.strip()
+    if word.lower().startswith(CUSTOM_PREFIX):
+        word = CUSTOM_PREFIX + word[len(CUSTOM_PREFIX) :]
+    return table.get(word.lower(), word)
+
+
+class Kinds(dict[object, str | None]):
+    """The kind of each tag met in a document; None for foreign elements and for comments."""
+
+    def __init__(self, root: Element) -> None:
+        self._namespaces = {None, NAMESPACE, etree.QName(root).namespace}
+
+    def __missing__(self, tag: object) -> str | None:
+        own = isinstance(tag, str) and etree.QName(tag).namespace in self._namespaces
+        self[tag] = kind_of(str(tag)) if own else None
+        return self[tag]
+
+
+class Document:
+    """A parsed document. A value that is at fault is reported, and a stand-in is returned."""
+
+    def __init__(self, root: Element) -> None:
+        self.root = root
+        self.kinds = Kinds(root)
+        self.findings: list[Diagnostic] = []
+        self._checked: set[tuple[str, ...]] = set()
+
+    def report(self, code: str, message: str, element: Element, mend: str | None = None) -> None:
+        self.add(error(code, message, line_of(element), mend))
+
+    def add(self, finding: Diagnostic) -> None:
+        if len(self.findings) >= MOST_FINDINGS:
+            message = f"reading stopped here, after {MOST_FINDINGS} findings"
+            raise UnreadableError("too-many-faults", message, finding.line, "mend those first")
+        self.findings.append(finding)
+
+    def has_errors(self, since: int) -> bool:
+        """Whether an error was reported after the first `since` findings."""
+        return len(self.findings) > since and any(
+            finding.severity == Severity.ERROR for finding in self.findings[since:]
+        )
+
+    def children(self, parent: Element, *wanted: str) -> Iterator[tuple[str, Element]]:
+        """The children of these kinds, each with its kind. Any other FML child is reported."""
+        kinds = self.kinds
+        for child in parent:
+            kind = kinds[child.tag]
+            if kind in wanted:
+                yield kind, child
+            elif kind is not None:
+                self._report_stray(child, parent, wanted)
+
+    def parts(self, parent: Element, *wanted: str) -> dict[str, Element]:
+        """The children of kinds that can stand only once."""
+        found: dict[str, Element] = {}
+        for kind, child in self.children(parent, *wanted):
+            if found.setdefault(kind, child) is not child:
+                message = f"{show(parent)} has a second {show(child)}"
+                self.report("repeated-element", message, child, "keep one")
+        return found
+
+    def _report_stray(self, child: Element, parent: Element, wanted: tuple[str, ...]) -> None:
+        # Skipping a mistyped or misplaced element would change the results silently.
+        message = f"{show(child)} does not belong in {show(parent)}"
+        meant = _nearest(str(self.kinds[child.tag]), wanted)
+        if meant or any(str(self.kinds[each.tag]).lower() in KINDS for each in child.iter()):
+            expected = f"expected {' or '.join(f'<{kind}>' for kind in wanted)}"
+            self.report("unknown-element", message, child, meant or expected)
+        else:
+            mend = "give it a namespace of its own"
+            self.add(warning("ignored-element", f"{message}; it is ignored", line_of(child), mend))
+
+    def attributes(self, element: Element, *known: str) -> Attributes:
+        """An element's attributes. One that looks like a mistyped `known` one is reported."""
+        pairs = element.items()
+        found = {name.lower(): value for name, value in pairs if value and not value.isspace()}
+        signature = (element.tag, *element.keys())
+        if signature not in self._checked:
+            found = self._check_names(element, found, known, signature)
+        return found
+
+    def _check_names(
+        self,
+        element: Element,
+        found: Attributes,
+        known: tuple[str, ...],
+        signature: tuple[str, ...],
+    ) -> Attributes:
+        names = [name for name in signature[1:] if not name.startswith("{")]
+        folded = {name.lower() for name in names}
+        absent = [name for name in known if name.lower() not in folded]
+        strangers = folded - {name.lower() for name in known}
+        faults = [
+            (f"{show(element)} has no attribute {name!r}", meant)
+            for name in names
+            if name.lower() in strangers and (meant := _nearest(name, absent))
+        ]
+        if len(folded) < len(names):
+            faults.append((f"{show(element)} has an attribute twice, in two cases", "keep one"))
+        for message, mend in faults:
+            self.report("unknown-attribute", message, element, mend)
+        qualified = {local_name(k): v for k, v in found.items() if self._is_qualified(k)}
+        if not faults and not qualified:
+            self._checked.add(signature)
+        return qualified | found
+
+    @staticmethod
+    def _is_qualified(name: str) -> bool:
+        return name.startswith(f"{{{NAMESPACE}}}")
+
+    def required(self, element: Element, attributes: Attributes, name: str) -> str | None:
+        value = attributes.get(name)
+        if value is None:
+            message = f"{show(element)} has no {name}"
+            self.report("missing-attribute", message, element, f'add {name}="…"')
+        return value
+
+    def number(self, element: Element, text: str | None, what: str) -> float:
+        """A number; NaN if it is at fault, or if its absence has been reported."""
+        if text is None:
+            return math.nan
+        try:
+            value = float(text.replace("_", "?"))  # only Python reads 1_0 as 10
+        except ValueError:
+            mend = "write a decimal point, not a comma" if "," in text else "write it like -1.5e3"
+            self.report("bad-number", f"{what} is {text[:40]!r}, not a number", element, mend)
+            return math.nan
+        # Systems with the one NaN object compare equal.
+        return value if value == value else math.nan
+
+    def numbers(self, element: Element, attributes: Attributes, *names: str) -> list[float]:
+        """The values of required attributes."""
+        return [self.number(element, self.required(element, attributes, n), n) for n in names]
+
+    def choice(self, element: Element, attributes: Attributes, name: str, *words: str) -> str:
+        """An attribute that is one of a few words in any case. The first is the default."""
+        text = attributes.get(name, words[0])
+        word = text.strip().lower()
+        if word in words:
+            return word
+        mend = did_you_mean(word, words) or f"write {' or '.join(words)}"
+        self.report("unknown-keyword", f"{text!r} is no value of {name}", element, mend)
+        return words[0]
+
+    def flag(self, element: Element, attributes: Attributes, name: str) -> bool:
+        if attributes.get(name, "0") in ("0", "1"):
+            return attributes.get(name) == "1"
+        return self.choice(element, attributes, name, "false", "true") == "true"
+
+
+def _nearest(name: str, known: Collection[str]) -> str | None:
+    """A suggestion, only if `name` is so near that it can hardly be anything but a slip."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(name.lower()[:80], [word.lower() for word in known], 1, 0.72)
+    return did_you_mean(name, known) if near else None

@@ -1,0 +1,163 @@
+"""From the bytes of a document in any dialect to a system, and to all that is wrong with it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from fmltool.errors import FormatError
+from fmltool.formats.fml import contested
+from fmltool.formats.fml.contested import Convention
+from fmltool.formats.fml.dialects import NAMESPACE, Dialect, local_name
+from fmltool.formats.fml.document import (
+    Document,
+    Element,
+    UnreadableError,
+    clean,
+    line_of,
+    parse,
+    show,
+)
+from fmltool.formats.fml.extensions import read_extensions, stated_convention, with_exact_names
+from fmltool.formats.fml.rules import read_rule_base
+from fmltool.formats.fml.variables import UNREADABLE, VariableReader
+from fmltool.model import Diagnostic, FuzzySystem, Source, Variable
+from fmltool.model.faults import find_faults
+
+_FAULTY_CHILD = {
+    "undefined-term": ("clause", "term"),
+    "undefined-variable": ("clause", "variable"),
+    "input-in-consequent": ("clause", "variable"),
+    "wrong-variable-kind": ("clause", "variable"),
+    **dict.fromkeys(
+        ("parameter-order", "zero-width", "bad-parameter", "negative-width", "step-curve"),
+        ("fuzzyTerm", None),
+    ),
+}
+"""The model knows the lines of clauses and terms. These faults lie in a child of one."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that was learnt from a document. With errors, the system is a best effort or None."""
+
+    system: FuzzySystem | None
+    findings: list[Diagnostic]
+    root: Element | None = None
+    dialect: Dialect | None = None
+    convention: Convention = field(default_factory=Convention)
+    exact_names: Mapping[str, str] = field(default_factory=dict)
+    """For each variable that has a stand-in name in the document, the name that it stands for."""
+
+
+def examine(data: bytes, *, shapes: str | None = None, tsk_constant: str | None = None) -> Reading:
+    """Read a document and find its faults. Only a wrong option raises an error."""
+    for name, value, allowed in (
+        ("shapes", shapes, (contested.JFML, contested.CLASSIC)),
+        ("tsk_constant", tsk_constant, (contested.FIRST, contested.LAST)),
+    ):
+        if value not in (None, *allowed):
+            raise FormatError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
+    reading = read_document(data, shapes, tsk_constant)
+    if reading.system is None or reading.root is None:
+        return reading
+    faults = [
+        fault for fault in find_faults(reading.system) if UNREADABLE.name not in fault.message
+    ]
+    findings = reading.findings + list(_pinpointed(faults, Document(reading.root)))
+    return replace(reading, findings=sorted(findings, key=lambda finding: finding.line or 0))
+
+
+def read_document(data: bytes, shapes: str | None, tsk_constant: str | None) -> Reading:
+    """Read a document, without looking for faults of meaning."""
+    document = None
+    try:
+        document = Document(parse(data))
+        return _read(document, data, shapes, tsk_constant)
+    except UnreadableError as refusal:
+        return Reading(None, [*(document.findings if document else ()), refusal.finding])
+
+
+def _read(document: Document, data: bytes, shapes: str | None, constant: str | None) -> Reading:
+    root, dialect = document.root, _dialect_of(document)
+    if document.kinds[root.tag] == "knowledgeBase":
+        parts, name = [("knowledgeBase", root)], ""
+    else:
+        parts = list(document.children(root, "knowledgeBase", "ruleBase"))
+        name = clean(document.attributes(root, "name").get("name", ""))
+    reader = VariableReader(document)
+    knowledge_base = _knowledge_base(document, parts)
+    spelled = () if knowledge_base is None else tuple(reader.read(knowledge_base))
+    bias_last = frozenset(reader.bias_last)
+    convention = _convention(document, dialect, spelled, bias_last, shapes, constant)
+    system = FuzzySystem(
+        tuple(map(convention.meant, spelled)),
+        tuple(read_rule_base(document, part) for kind, part in parts if kind == "ruleBase"),
+        name,
+        source=Source(data, convention.shapes, convention.tsk_constant),
+        line=line_of(root),
+    )
+    system, exact_names = read_extensions(document, system)
+    system = with_exact_names(system, exact_names)
+    return Reading(system, document.findings, root, dialect, convention, exact_names)
+
+
+def _dialect_of(document: Document) -> Dialect:
+    root = document.root
+    if document.kinds[root.tag] not in ("fuzzySystem", "knowledgeBase"):
+        message = f"this is not FML: its root is {show(root)}"
+        raise UnreadableError("not-fml", message, line_of(root), "the root of FML is <fuzzySystem>")
+    if local_name(root.tag).lower() == "fuzzycontroller":
+        return Dialect.PRE_STANDARD
+    return Dialect.IEEE if root.tag.startswith(f"{{{NAMESPACE}}}") else Dialect.NO_NAMESPACE
+
+
+def _knowledge_base(document: Document, parts: list[tuple[str, Element]]) -> Element | None:
+    found = [part for kind, part in parts if kind == "knowledgeBase"]
+    if not found:
+        message = "the system has no <knowledgeBase>"
+        document.report("missing-element", message, document.root, "put the variables in one")
+    for extra in found[1:]:
+        message = f"the system has a second {show(extra)}"
+        document.report("repeated-element", message, extra, "put all variables in one")
+    return found[0] if found else None
+
+
+def _convention(
+    document: Document,
+    dialect: Dialect,
+    spelled: tuple[Variable, ...],
+    bias_last: frozenset[tuple[str, str]],
+    shapes: str | None,
+    constant: str | None,
+) -> Convention:
+    """The user's word counts first, then what the document states, then what it shows."""
+    root, stated = document.root, stated_convention(document.root)
+    if not shapes and "shapes" in stated:
+        shapes = document.choice(root, stated, "shapes", contested.JFML, contested.CLASSIC)
+    if not constant and "tsk-constant" in stated:
+        places = (contested.FIRST, contested.LAST, contested.MARKED)
+        constant = document.choice(root, stated, "tsk-constant", *places)
+    shapes, shapes_remark = (shapes, None) if shapes else contested.tell_shapes(dialect, spelled)
+    constant, constant_remark = (
+        (constant, None) if constant else contested.tell_constant(dialect, spelled, bias_last)
+    )
+    document.findings.extend(filter(None, (shapes_remark, constant_remark)))
+    return Convention(shapes, constant, bias_last if constant == contested.MARKED else frozenset())
+
+
+def _pinpointed(faults: list[Diagnostic], document: Document) -> Iterator[Diagnostic]:
+    """The faults, each at the line of the very element that causes it."""
+    on_line: dict[tuple[str | None, int | None], list[Element]] = defaultdict(list)
+    if any(fault.code in _FAULTY_CHILD for fault in faults):
+        for element in document.root.iter():
+            if (kind := document.kinds[element.tag]) in ("clause", "fuzzyTerm"):
+                on_line[kind, line_of(element)].append(element)
+    for fault in faults:
+        parent_kind, child_kind = _FAULTY_CHILD.get(fault.code, (None, None))
+        parents = on_line[parent_kind, fault.line]
+        children = [
+            child
+            for child in (parents[0] if len(parents) == 1 else ())
+            if (kind := document.kinds[child.tag]) and child_kind in (None, kind)
+        ]
+        yield replace(fault, line=line_of(children[0])) if children else fault

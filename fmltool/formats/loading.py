@@ -1,0 +1,63 @@
+"""From a file to a sound system."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from fmltool.errors import FmlError, FormatError
+from fmltool.files import PathLike
+from fmltool.formats import fml
+from fmltool.formats.registry import FML, format_of
+from fmltool.model import Diagnostic, FuzzySystem, Severity
+from fmltool.model.diagnostics import raise_errors, warn_once
+from fmltool.model.faults import find_faults
+
+MOST_BYTES = 512 * 2**20
+
+
+def load(
+    path: PathLike, *, shapes: str | None = None, tsk_constant: str | None = None, **options: Any
+) -> FuzzySystem:
+    """Read a system. `shapes` and `tsk_constant` concern FML only; other formats have options."""
+    file, file_format = str(path), format_of(path)
+    with naming(file):
+        data = read_file(path)
+        if file_format is FML:
+            FML.check_options("read", options)
+            reading = fml.examine(data, shapes=shapes, tsk_constant=tsk_constant)
+            system, findings = reading.system, reading.findings
+        else:
+            imported = file_format.read(data, **options)
+            system, findings = imported.system, list(find_faults(imported.system))
+            findings += [Diagnostic(Severity.NOTE, note, note) for note in imported.notes]
+    raise_errors(findings, file)
+    warn_once(findings, file)
+    return replace(cast(FuzzySystem, system), file=file)
+
+
+def read_file(path: PathLike) -> bytes:
+    """The bytes of a file that holds a system. Even an endless device is soon refused."""
+    try:
+        with Path(path).open("rb") as stream:
+            size = os.fstat(stream.fileno()).st_size or MOST_BYTES  # a pipe has none
+            data = stream.read(min(size, MOST_BYTES) + 1)
+    except OSError as error:
+        raise FormatError(f"cannot be read: {error.strerror or error}", file=path) from error
+    if len(data) > MOST_BYTES:
+        raise FormatError(
+            f"is larger than {MOST_BYTES >> 20} MB", file=path, mend="split the system"
+        )
+    return data
+
+
+@contextmanager
+def naming(file: str | None) -> Iterator[None]:
+    """Put the name of a file into the errors of code that sees only its contents."""
+    try:
+        yield
+    except FmlError as error:
+        error.file = error.file or file
+        raise

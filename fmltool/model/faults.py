@@ -1,0 +1,425 @@
+"""What makes a system meaningless (errors), or probably not what was meant (warnings)."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from fmltool.errors import did_you_mean
+from fmltool.model.dependencies import Node, dependency_graph
+from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
+from fmltool.model.operators import (
+    AXIS_MODIFIERS,
+    Combination,
+    Connector,
+    Defuzzifier,
+    Inference,
+    Modifier,
+    SNorm,
+    TNorm,
+)
+from fmltool.model.rules import Clause, Junction, Rule, RuleBase
+from fmltool.model.shape_faults import keyword_faults, term_faults
+from fmltool.model.shapes import Circular, Singleton
+from fmltool.model.system import FuzzySystem, Projection
+from fmltool.model.variables import (
+    AggregatedVariable,
+    AxisVariable,
+    Classes,
+    DataCloud,
+    FuzzyVariable,
+    TskVariable,
+    TsukamotoVariable,
+    Variable,
+)
+
+MOST_DEPTH = 100
+"""Levels of `and` and `or` in a term, those of the terms that it names included."""
+MOST_LEAVES = 10_000
+"""The leaves of a term's tree, with each term that it names written out in full."""
+MOST_FAULTS = 1000
+_MOST_COMPARISONS = 200_000
+"""How many names are compared, in all, to suggest what a mistyped one stands for."""
+
+Faults = Iterator[Diagnostic]
+
+
+def find_faults(system: FuzzySystem) -> Faults:
+    """Every fault of meaning, up to `MOST_FAULTS` errors and as many warnings."""
+    errors = others = 0
+    for fault in _Checker(system).faults():
+        if fault.severity != Severity.ERROR:
+            others += 1
+            if others <= MOST_FAULTS or fault.code == "custom-label":
+                yield fault
+        elif (errors := errors + 1) <= MOST_FAULTS:
+            yield fault
+        else:
+            message = f"the search stopped here, after {MOST_FAULTS} errors"
+            yield error("too-many-faults", message, fault.line, "mend those first")
+            return
+
+
+class _Checker:
+    def __init__(self, system: FuzzySystem) -> None:
+        self.system = system
+        self.trees = dict(_trees(system))
+        self.comparisons = 0
+        # A large system repeats few clauses many times, so sound ones are checked once.
+        self.sound: dict[str | None, set[tuple[str, str, str | None]]] = {}
+
+    def faults(self) -> Faults:
+        system = self.system
+        yield from _name_faults(system.variables, "variable", "")
+        if system.rules and not system.outputs:
+            mend = 'mark a variable with type="output"'
+            yield error("no-output", "the system has rules but no output", system.line, mend)
+        for variable in system.variables:
+            yield from _variable_faults(variable, len(system.inputs))
+        if system.projection:
+            yield from _projection_faults(system.projection, system)
+        # Whatever walks a tree recurses, so depth comes first.
+        too_deep = [node for node, tree in self.trees.items() if _height(tree) > MOST_DEPTH]
+        if too_deep:
+            yield from map(self._too_deep, too_deep)
+            return
+        for (owner, _), tree in self.trees.items():
+            yield from self._tree_faults(system.by_name[owner], tree)
+        for base in system.rule_bases:
+            yield from self._rule_base_faults(base)
+        yield from self._dependency_faults()
+
+    def _suggest(self, name: str, known: Iterable[str], otherwise: str) -> str:
+        names = list(known) if self.comparisons < _MOST_COMPARISONS else []
+        self.comparisons += len(names)
+        return did_you_mean(name[:200], names) or otherwise
+
+    def _tree_faults(self, owner: Variable, tree: Junction[Any]) -> Faults:
+        for junction in tree.junctions():
+            yield from keyword_faults(junction.connector, Connector, junction.line, custom=False)
+            norms = TNorm if junction.connector == Connector.AND else SNorm
+            yield from keyword_faults(junction.method, norms, junction.line)
+            if not junction.operands:
+                message = f"a term of {owner.name!r} combines nothing"
+                yield error("empty-tree", message, junction.line, "give its and/or two operands")
+        for leaf in tree.leaves():
+            if isinstance(leaf, Clause):
+                yield from self._clause_faults(leaf, None, tree.line)
+            else:
+                yield from self._term_reference_faults(owner, leaf.name, leaf.line or tree.line)
+
+    def _rule_base_faults(self, base: RuleBase) -> Faults:
+        yield from keyword_faults(base.kind, Inference, base.line, custom=False)
+        yield from keyword_faults(base.and_method, TNorm, base.line)
+        yield from keyword_faults(base.or_method, SNorm, base.line)
+        yield from keyword_faults(base.activation, TNorm, base.line)
+        for rule in base.rules:
+            yield from _rule_faults(rule)
+            if base.kind == Inference.ANYA:
+                yield from self._anya_faults(rule)
+            else:
+                yield from self._clauses_faults(rule.conditions, None, rule.line)
+            yield from self._clauses_faults(rule.consequents, base.kind, rule.line)
+
+    def _anya_faults(self, rule: Rule) -> Faults:
+        by_name = self.system.by_name
+        for clause in rule.conditions:
+            if clause.variable not in by_name:
+                yield self._undefined_variable(clause, clause.line or rule.line)
+            elif (
+                not isinstance(by_name[clause.variable], DataCloud)
+                or clause != Clause(clause.variable)
+                or len(rule.conditions) > 1
+            ):
+                message = f"the condition of an AnYa rule is one data cloud, not {str(clause)!r}"
+                yield _wrong_kind(message, clause.line or rule.line, "name a single cloud")
+        if len({isinstance(by_name.get(c.variable), TskVariable) for c in rule.consequents}) > 1:
+            message = f"{_title(rule)} concludes on a TSK output and on another kind"
+            yield _wrong_kind(message, rule.line, "split the rule")
+
+    def _clauses_faults(
+        self, clauses: tuple[Clause, ...], concluding: str | None, line: int | None
+    ) -> list[Diagnostic]:
+        """`concluding` is the kind of the rule base for consequents, and None for conditions."""
+        sound = self.sound.setdefault(concluding, set())
+        faults: list[Diagnostic] = []
+        for clause in clauses:
+            key = (clause.variable, clause.term, clause.modifier)
+            if key not in sound:
+                found = list(self._clause_faults(clause, concluding, line))
+                faults += found
+                if not found:
+                    sound.add(key)
+        return faults
+
+    def _clause_faults(self, clause: Clause, concluding: str | None, line: int | None) -> Faults:
+        line = clause.line or line
+        if clause.modifier is not None:
+            yield from keyword_faults(clause.modifier, Modifier, line)
+        variable = self.system.by_name.get(clause.variable)
+        if variable is None:
+            yield self._undefined_variable(clause, line)
+            return
+        if concluding is None:
+            yield from _condition_faults(clause, variable, line)
+        else:
+            yield from _consequent_faults(clause, variable, concluding, line)
+        yield from self._term_reference_faults(variable, clause.term, line)
+
+    def _undefined_variable(self, clause: Clause, line: int | None) -> Diagnostic:
+        name = clause.variable
+        message = f"there is no variable {name!r}" if name else "a clause names no variable"
+        mend = self._suggest(name, self.system.by_name, "name one of the knowledge base")
+        return error("undefined-variable", message, line, mend)
+
+    def _term_reference_faults(self, variable: Variable, name: str, line: int | None) -> Faults:
+        if not isinstance(variable, DataCloud) and name not in variable.term_index:
+            terms = ", ".join(repr(term.name) for term in variable.terms[:8])
+            terms += ", …" * (len(variable.terms) > 8)
+            otherwise = f"its terms are {terms}" if terms else "add that term"
+            mend = self._suggest(name, variable.term_index, otherwise)
+            yield error("undefined-term", f"{variable.name!r} has no term {name!r}", line, mend)
+
+    def _dependency_faults(self) -> Faults:
+        system = self.system
+        read = {clause[0] for clause in self.sound.get(None, ())}
+        if not self.trees and read.isdisjoint(system.output_names):
+            return
+        graph = dependency_graph(system)
+        while True:
+            try:
+                order = list(TopologicalSorter({n: sorted(graph[n]) for n in graph}).static_order())
+                break
+            except CycleError as found:
+                cycle = found.args[1]
+                yield self._cycle(cycle)
+                for node in cycle:
+                    graph[node] = set()
+                if len(graph) > 2000:  # each further search would take long
+                    return
+        yield from self._expansion_faults([node for node in order if node in self.trees])
+
+    def _cycle(self, cycle: list[Node]) -> Diagnostic:
+        steps = [f"{name} is {term}" if term else name for name, term in reversed(cycle)]
+        if len(steps) > 12:
+            steps[10:-1] = ["…"]
+        lines = [self.trees[node].line for node in cycle if node in self.trees] or [
+            rule.line
+            for rule in self.system.rules
+            if any((c.variable, c.term) in cycle for c in rule.conditions)
+            and any((c.variable, "") in cycle for c in rule.consequents)
+        ]
+        line = min(filter(None, lines), default=None)
+        message = f"these depend on each other in a cycle: {' → '.join(steps)}"
+        return error("cycle", message, line, "remove one of the references")
+
+    def _expansion_faults(self, order: list[Node]) -> Faults:
+        """A few terms that each name the one before twice would make an enormous formula."""
+        depths: dict[Node, int] = {}
+        sizes: dict[Node, int] = {}
+        for node in order:
+            tree = self.trees[node]
+            named = [
+                (leaf.variable, leaf.term) if isinstance(leaf, Clause) else (node[0], leaf.name)
+                for leaf in tree.leaves()
+            ]
+            depths[node] = _height(tree) + max((depths.get(n, 0) for n in named), default=0)
+            sizes[node] = sum(sizes.get(n, 1) for n in named)
+            if depths[node] > MOST_DEPTH:
+                yield self._too_deep(node)
+                return
+            if sizes[node] > MOST_LEAVES:
+                message = f"written out, term {node[1]!r} would name over {MOST_LEAVES:,} terms"
+                yield error("too-large", message, tree.line, "simplify its definition")
+                return
+
+    def _too_deep(self, node: Node) -> Diagnostic:
+        message = f"term {node[1]!r} is nested more than {MOST_DEPTH} levels deep"
+        return error("too-deep", message, self.trees[node].line, "simplify its definition")
+
+
+def _trees(system: FuzzySystem) -> Iterator[tuple[Node, Junction[Any]]]:
+    for variable in system.by_name.values():
+        if isinstance(variable, AggregatedVariable):
+            yield from (((variable.name, term.name), term.tree) for term in variable.terms)
+        elif isinstance(variable, AxisVariable):
+            for term in variable.terms:
+                if isinstance(term.shape, Circular):
+                    yield (variable.name, term.name), term.shape.tree
+
+
+def _height(tree: Junction[Any]) -> int:
+    height, level = 0, [tree]
+    while level and height <= MOST_DEPTH:
+        height += 1
+        level = [part for each in level for part in each.operands if isinstance(part, Junction)]
+    return height
+
+
+def _title(rule: Rule) -> str:
+    return f"rule {rule.name!r}" if rule.name else "a rule"
+
+
+def _wrong_kind(message: str, line: int | None, mend: str) -> Diagnostic:
+    return error("wrong-variable-kind", message, line, mend)
+
+
+def _rule_faults(rule: Rule) -> Faults:
+    yield from keyword_faults(rule.connector, Connector, rule.line, custom=False)
+    if rule.and_method is not None:
+        yield from keyword_faults(rule.and_method, TNorm, rule.line)
+    if rule.or_method is not None:
+        yield from keyword_faults(rule.or_method, SNorm, rule.line)
+    if not rule.conditions or not rule.conclusions:
+        part = "conclusion" if rule.conditions else "condition"
+        yield error("empty-rule", f"{_title(rule)} has no {part}", rule.line, "add a clause")
+    if not 0 <= rule.weight <= 1:
+        message = f"{_title(rule)} has the weight {rule.weight:g}"
+        yield error("bad-weight", message, rule.line, "a weight lies between 0 and 1")
+    elif rule.otherwise and rule.weight < 1:
+        message = f"the else-part of {_title(rule)} always fires, since its weight is below 1"
+        yield warning("weighted-else", message, rule.line, "make it a rule of its own")
+
+
+def _condition_faults(clause: Clause, variable: Variable, line: int | None) -> Faults:
+    if isinstance(variable, TskVariable):
+        message = f"{variable.name!r} is a TSK output, whose terms cannot be conditions"
+        yield _wrong_kind(message, line, "use a variable with fuzzy terms")
+    elif isinstance(variable, DataCloud):
+        message = f"{variable.name!r} is a data cloud, which only an AnYa rule can test"
+        yield _wrong_kind(message, line, "move the rule to an anYaRuleBase")
+    elif isinstance(variable, AggregatedVariable) and clause.modifier in AXIS_MODIFIERS:
+        message = f"'{clause.modifier}' needs an axis, and aggregated {variable.name!r} has none"
+        yield error("misplaced-modifier", message, line, "put it on a clause inside the term")
+
+
+def _consequent_faults(clause: Clause, variable: Variable, kind: str, line: int | None) -> Faults:
+    is_tsk = isinstance(variable, TskVariable)
+    if not variable.is_output:
+        message = f"a rule concludes on {variable.name!r}, which is an input"
+        yield error("input-in-consequent", message, line, 'name an output, or set type="output"')
+    elif kind in (Inference.MAMDANI, Inference.TSUKAMOTO) and is_tsk:
+        message = f"a {kind} rule concludes on {variable.name!r}, which is a TSK output"
+        yield _wrong_kind(message, line, "move the rule to a tskRuleBase")
+    elif kind == Inference.TSK and not is_tsk:
+        message = f"a TSK rule concludes on {variable.name!r}, which is no TSK output"
+        yield _wrong_kind(message, line, "move the rule to a rule base of that variable's kind")
+    elif clause.modifier and not isinstance(variable, FuzzyVariable):
+        message = f"only a Mamdani consequent can have a modifier, and {str(clause)!r} is none"
+        yield error("misplaced-modifier", message, line, "remove the modifier")
+
+
+def _name_faults(parts: Iterable[Any], what: str, where: str) -> Faults:
+    lines: dict[str, int | None] = {}
+    for part in parts:
+        if not part.name:
+            yield error("missing-name", f"a {what}{where} has no name", part.line, "give it one")
+        elif part.name in lines:
+            first = f" (first at line {lines[part.name]})" if lines[part.name] else ""
+            message = f"{what} {part.name!r}{where} is defined again{first}"
+            if what == "term":
+                yield error("duplicate-term", message, part.line, "rename or remove one")
+            else:
+                yield error("duplicate-variable", message, part.line, "rename or remove one")
+        lines.setdefault(part.name, part.line)
+
+
+def _variable_faults(variable: Variable, input_count: int) -> Faults:
+    name, line = variable.name, variable.line
+    if isinstance(variable, DataCloud):
+        if not variable.data or not all(map(math.isfinite, variable.data)):
+            message = f"data cloud {name!r} needs samples, all of them finite"
+            yield error("bad-data-cloud", message, line, "give each <datum> a number")
+        return
+    if not variable.terms:
+        fault = error("no-terms", f"variable {name!r} has no terms", line, "add a term")
+        # An input without terms can still feed TSK consequents.
+        yield fault if variable.is_output else replace(fault, severity=Severity.WARNING)
+    yield from _name_faults(variable.terms, "term", f" of {name!r}")
+    if isinstance(variable, TskVariable | TsukamotoVariable):
+        yield from keyword_faults(variable.combination, Combination, line)
+    if isinstance(variable, TskVariable):
+        yield from _tsk_faults(variable, input_count)
+    if isinstance(variable, AxisVariable):
+        left, right = variable.domain or (0, 1)
+        if not (left < right and math.isfinite(right - left)):
+            message = f"the domain of {name!r} runs from {left:g} to {right:g}"
+            yield error("bad-domain", message, line, "give two finite ends, the lower one first")
+        for term in variable.terms:
+            yield from term_faults(term, variable)
+    if isinstance(variable, FuzzyVariable) and variable.is_output:
+        yield from _mamdani_faults(variable)
+    if isinstance(variable, FuzzyVariable) and variable.classes:
+        yield from _class_faults(variable, variable.classes)
+
+
+def _tsk_faults(variable: TskVariable, input_count: int) -> Faults:
+    for term in variable.terms:
+        title, count = f"term {term.name!r} of {variable.name!r}", len(term.values)
+        wanted = 1 + input_count * (term.order == 1)
+        counts = f"{title} has {count} value{'s' * (count != 1)}, but takes {wanted}"
+        mend = "give the constant and then one value for each input"
+        if term.order not in (0, 1):
+            yield error("tsk-order", f"{title} has order {term.order}", term.line, "use 0 or 1")
+        elif not all(map(math.isfinite, term.values)):
+            message = f"{title} has a value that is not finite"
+            yield error("bad-parameter", message, term.line, "give a finite number")
+        elif count == 0 or (count > wanted and term.order):
+            yield error("tsk-coefficients", counts, term.line, mend)
+        elif count > wanted:
+            message = f"{counts} at order 0, so the rest are ignored"
+            yield warning("tsk-ignored-values", message, term.line, 'set order="1", or remove them')
+        elif count < wanted:
+            yield warning("tsk-missing-values", f"{counts}, so the rest are 0", term.line, mend)
+
+
+def _mamdani_faults(output: FuzzyVariable) -> Faults:
+    yield from keyword_faults(output.accumulation, SNorm, output.line)
+    yield from keyword_faults(output.defuzzifier, Defuzzifier, output.line)
+    if output.defuzzifier in (Defuzzifier.COG, Defuzzifier.COGS, Defuzzifier.COA):
+        points = [t for t in output.terms if isinstance(t.shape, Singleton) and not t.complement]
+        if 0 < len(points) < len(output.terms):
+            message = (
+                f"singleton {points[0].name!r} of {output.name!r} counts for nothing "
+                "when a term with an area fires too"
+            )
+            mend = "make all terms singletons, or none"
+            yield warning("singleton-beside-area", message, points[0].line, mend)
+
+
+def _class_faults(output: FuzzyVariable, classes: Classes) -> Faults:
+    places = {
+        term.shape.parameters
+        for term in output.terms
+        if isinstance(term.shape, Singleton) and not term.complement
+    }
+    needs = {
+        "to be an output": output.is_output,
+        "a singleton in a place of its own for each term": len(places) == len(output.terms),
+        "one label of its own for each term": (
+            len(set(classes.labels)) == len(classes.labels) == len(output.terms)
+        ),
+        "a threshold between 0 and 1": 0 <= classes.threshold <= 1,
+    }
+    for need in (need for need, met in needs.items() if not met):
+        message = f"{output.name!r} has classes, so it needs {need}"
+        yield error("bad-classes", message, output.line, "mend it, or remove the classes")
+
+
+def _projection_faults(projection: Projection, system: FuzzySystem) -> Faults:
+    columns, components = projection.columns, projection.components
+    needs = {
+        "columns with names of their own": all(columns) and 0 < len(set(columns)) == len(columns),
+        "one component for each input": (
+            sorted(part.variable for part in components) == sorted(v.name for v in system.inputs)
+        ),
+        "a finite offset, and one finite weight a column, in each component": all(
+            len(part.weights) == len(columns)
+            and all(map(math.isfinite, (part.offset, *part.weights)))
+            for part in components
+        ),
+    }
+    for need in (need for need, met in needs.items() if not met):
+        message = f"the projection needs {need}"
+        yield error("bad-projection", message, projection.line, "mend it, or train again")

@@ -1,0 +1,143 @@
+"""The faults that one keyword or one shape can have by itself."""
+
+import math
+from collections.abc import Iterator
+from enum import StrEnum
+from functools import cache
+from itertools import pairwise
+
+from fmltool.errors import did_you_mean
+from fmltool.model.diagnostics import Diagnostic, error, warning
+from fmltool.model.operators import CUSTOM_PREFIX, Inference, SNorm, TNorm
+from fmltool.model.shapes import (
+    Bell,
+    CustomShape,
+    FallingGaussian,
+    FallingRamp,
+    Gaussian,
+    Interpolation,
+    Parametric,
+    PiCurve,
+    PointSet,
+    RisingGaussian,
+    RisingRamp,
+    Role,
+    SCurve,
+    Trapezoid,
+    Triangle,
+    ZCurve,
+)
+from fmltool.model.variables import AxisVariable, Term, TsukamotoVariable
+
+MOST_LAGRANGE_POINTS = 100
+"""A polynomial through more points is only noise, and takes long to compute."""
+
+_KEYWORD_TITLES = {TNorm: "t-norm", SNorm: "s-norm", Inference: "kind of rule base"}
+_MONOTONIC = (RisingRamp, FallingRamp, RisingGaussian, FallingGaussian, SCurve, ZCurve)
+
+
+@cache
+def _words(known: type[StrEnum]) -> frozenset[str]:
+    return frozenset(known)
+
+
+def keyword_faults(
+    word: str, known: type[StrEnum], line: int | None, *, custom: bool = True
+) -> list[Diagnostic]:
+    """A word must be one of `known` or, where `custom` allows it, another tool's label."""
+    if word in _words(known):
+        return []
+    what = _KEYWORD_TITLES.get(known, known.__name__.lower())
+    if custom and _is_custom_label(word):
+        return [_custom_label(f"the {what} {word}", line)]
+    standard = [str(each) for each in known if not each.startswith(CUSTOM_PREFIX)]
+    mend = did_you_mean(str(word)[:80], standard) or f"use one of {', '.join(standard)}"
+    return [error("unknown-keyword", f"{str(word)!r} is no {what}", line, mend)]
+
+
+def _is_custom_label(word: str) -> bool:
+    return str(word).startswith(CUSTOM_PREFIX) and word.isprintable() and " " not in word
+
+
+def _custom_label(what: str, line: int | None) -> Diagnostic:
+    message = f"{what} belongs to another tool: it can be kept, but not evaluated"
+    return warning("custom-label", message, line, "use one that fmltool knows")
+
+
+def term_faults(term: Term, variable: AxisVariable) -> Iterator[Diagnostic]:
+    shape, line = term.shape, term.line
+    if isinstance(shape, Gaussian) and 0 < shape.sigma < math.inf > abs(shape.center):
+        if not isinstance(variable, TsukamotoVariable):
+            return  # trained systems have tens of thousands of these
+    title = f"term {term.name!r} of {variable.name!r}"
+    monotonic = isinstance(variable, TsukamotoVariable)
+    if isinstance(shape, CustomShape):
+        if _is_custom_label(shape.name):
+            yield _custom_label(f"the shape {shape.name} of {title}", line)
+        else:
+            message = f"{shape.name!r} is no name for a custom shape"
+            yield error("unknown-keyword", message, line, f"begin it with {CUSTOM_PREFIX}")
+    elif isinstance(shape, PointSet):
+        yield from _point_set_faults(shape, title, line, monotonic=monotonic)
+    elif monotonic and not isinstance(shape, _MONOTONIC):
+        message = f"{title} has a shape that a Tsukamoto output cannot invert"
+        mend = "use a left, right, s or z shape, or a monotonic point set"
+        yield error("not-monotonic", message, line, mend)
+    elif isinstance(shape, Parametric):
+        yield from _parameter_faults(shape, title, line)
+
+
+def _parameter_faults(shape: Parametric, title: str, line: int | None) -> Iterator[Diagnostic]:
+    values = shape.parameters
+    has = f"{title} has the parameters {', '.join(f'{value:.12g}' for value in values)}"
+    widths = [value for value, role in zip(values, shape.roles, strict=True) if role == Role.WIDTH]
+    if not all(map(math.isfinite, values)):
+        yield error("bad-parameter", has, line, "give finite numbers")
+    elif 0 in widths:
+        yield error("bad-parameter", f"{title} has a width of 0", line, "give it a positive width")
+    elif isinstance(shape, Bell) and shape.slope <= 0:
+        yield error("bad-parameter", has, line, "give the bell a positive slope")
+    elif any(width < 0 for width in widths):
+        message = f"{title} has the negative width {widths[0]:g}; its magnitude is used"
+        yield warning("negative-width", message, line, "remove the sign")
+    elif isinstance(shape, SCurve | ZCurve):
+        if shape.start >= shape.end:
+            message = f"{has}, which do not ascend, so it is a step at {shape.start:.12g}"
+            yield warning("step-curve", message, line, "for a curve, put the lower one first")
+    elif isinstance(shape, PiCurve):
+        if shape.foot >= shape.peak:
+            message = f"{title} is a pi shape whose left foot is not left of its peak"
+            mend = "--shapes jfml reads foot and peak, --shapes classic centre and half-width"
+            yield error("parameter-order", message, line, mend)
+    elif any(left > right for left, right in pairwise(shape.positions)):
+        yield error("parameter-order", f"{has}, out of order", line, "put them in ascending order")
+    elif isinstance(shape, Triangle | Trapezoid) and values[0] == values[-1]:
+        message = f"{title} has no width: it is 0 everywhere but at {values[0]:.12g}"
+        yield warning("zero-width", message, line, "widen it, or make it a singleton")
+
+
+def _point_set_faults(
+    shape: PointSet, title: str, line: int | None, *, monotonic: bool
+) -> Iterator[Diagnostic]:
+    def fault(cause: str, mend: str) -> Diagnostic:
+        return error("bad-point-set", f"{title} {cause}", line, mend)
+
+    if not shape.points or not all(math.isfinite(v) for point in shape.points for v in point):
+        yield fault("needs points, all of them finite", "give each <point> an x and a y")
+        return
+    method, count = shape.interpolation, len(shape.points)
+    curved = [Interpolation.CUBIC] if monotonic else [Interpolation.LAGRANGE, Interpolation.SPLINE]
+    if method not in _words(Interpolation):
+        yield from keyword_faults(method, Interpolation, line, custom=False)
+    elif method not in (Interpolation.LINEAR, *curved):
+        yield fault(f"cannot have {method} interpolation", f"use linear or {' or '.join(curved)}")
+    elif not shape.linear and len(set(shape.positions)) < count:
+        yield fault(f"repeats an x, which {method} interpolation cannot pass", "use linear")
+    elif not shape.linear and method == Interpolation.SPLINE and shape.degree != 3:
+        yield fault(f"is a spline of degree {shape.degree}", "use degree 1 or 3")
+    elif method == Interpolation.LAGRANGE and count > MOST_LAGRANGE_POINTS:
+        yield fault(f"is a polynomial through over {MOST_LAGRANGE_POINTS} points", "use a spline")
+    degrees = [y for _, y in shape.sorted_points]
+    if monotonic and len({a < b for a, b in pairwise(degrees) if a != b}) != 1:
+        message = f"{title} must only rise or only fall"
+        yield error("not-monotonic", message, line, "mend its points; the two ends must differ")
