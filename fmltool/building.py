@@ -1,0 +1,265 @@
+"""Building a system in Python, from variables and rules written as text."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from enum import StrEnum
+from numbers import Real
+from typing import Any
+
+from fmltool import model
+from fmltool.errors import FmlError, ModelError, did_you_mean
+from fmltool.formats.rule_assembly import assemble
+from fmltool.formats.rule_text import RuleParser, TextRule
+from fmltool.model import Interval, Shape, Term, Variable
+from fmltool.model.diagnostics import raise_errors, warn_once
+from fmltool.model.faults import find_faults
+from fmltool.system import System
+
+Terms = Mapping[str, Shape | float | Sequence[float]] | Sequence[str]
+"""Shapes by name, or just names, which get evenly spaced triangles.
+
+One number stands for a singleton, three for a triangle and four for a trapezoid.
+"""
+
+_BY_CORNERS = {1: model.Singleton, 3: model.Triangle, 4: model.Trapezoid}
+
+
+@dataclass(frozen=True)
+class Input:
+    """An input: `Input("food", (0, 10), {"rancid": (0, 0, 1, 3), "tasty": Gaussian(9, 2)})`."""
+
+    name: str
+    domain: Interval
+    terms: Terms
+    _: KW_ONLY
+    unit: str = ""
+
+    def declare(self, inputs: Sequence[str]) -> Variable:
+        return model.FuzzyVariable(self.name, *_axis(self), self.unit)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A Mamdani output. `default` is its value where no rule fires."""
+
+    name: str
+    domain: Interval
+    terms: Terms
+    _: KW_ONLY
+    defuzzifier: str = "COG"
+    accumulation: str = "MAX"
+    default: float = 0.0
+    unit: str = ""
+
+    def declare(self, inputs: Sequence[str]) -> Variable:
+        return model.FuzzyVariable(
+            self.name,
+            *_axis(self),
+            self.unit,
+            _number(self.default, f"the default of {self.name!r}"),
+            is_output=True,
+            accumulation=_keyword(self.accumulation, model.SNorm, "accumulation"),
+            defuzzifier=_keyword(self.defuzzifier, model.Defuzzifier, "defuzzifier"),
+        )
+
+
+@dataclass(frozen=True)
+class TsukamotoOutput:
+    """An output whose terms only rise or only fall, such as `RisingRamp` and `ZCurve`."""
+
+    name: str
+    domain: Interval
+    terms: Terms
+    _: KW_ONLY
+    combination: str = "WA"
+    default: float = 0.0
+    unit: str = ""
+
+    def declare(self, inputs: Sequence[str]) -> Variable:
+        return model.TsukamotoVariable(self.name, *_axis(self), self.unit, *_pooling(self))
+
+
+class Linear:
+    """A TSK term: `Linear(5, food=0.8)` or `Linear(5, {"food": 0.8})` is 5 + 0.8 × food."""
+
+    def __init__(
+        self, constant: float = 0.0, slopes: Mapping[str, float] | None = None, /, **named: float
+    ) -> None:
+        self.constant = constant
+        self.slopes = {**(slopes or {}), **named}
+
+    def __repr__(self) -> str:
+        return f"Linear({self.constant!r}, {self.slopes!r})"
+
+
+@dataclass(frozen=True)
+class TskOutput:
+    """A Takagi–Sugeno–Kang output. Each term is a number or a `Linear`."""
+
+    name: str
+    terms: Mapping[str, float | Linear]
+    _: KW_ONLY
+    combination: str = "WA"
+    default: float = 0.0
+    unit: str = ""
+
+    def declare(self, inputs: Sequence[str]) -> Variable:
+        if not isinstance(self.terms, Mapping):
+            raise ModelError(f"the terms of {self.name!r} must be a dict of numbers or Linears")
+        terms = tuple(self._term(_name(name), each, inputs) for name, each in self.terms.items())
+        return model.TskVariable(self.name, terms, self.unit, *_pooling(self))
+
+    def _term(self, name: str, value: float | Linear, inputs: Sequence[str]) -> model.TskTerm:
+        what = f"term {name!r} of {self.name!r}"
+        if not isinstance(value, Linear):
+            return model.TskTerm(name, (_number(value, what),), order=0)
+        for unknown in (each for each in value.slopes if each not in inputs):
+            message = f"{what} has a slope for {unknown!r}, which is not an input"
+            raise ModelError(message, mend=did_you_mean(str(unknown), inputs))
+        values = (value.constant, *(value.slopes.get(each, 0.0) for each in inputs))
+        return model.TskTerm(name, tuple(_number(each, f"each part of {what}") for each in values))
+
+
+Declaration = Input | Output | TskOutput | TsukamotoOutput
+
+
+def build(
+    variables: Iterable[Declaration | Variable],
+    rules: str | Iterable[str],
+    *,
+    name: str = "system",
+    and_method: str = "MIN",
+    or_method: str = "MAX",
+    activation: str = "MIN",
+) -> System:
+    """A system from its variables and its rules, one to a line or to an item.
+
+        build(
+            [Input("heat", (0, 40), ["cold", "hot"]), Output("fan", (0, 9), ["slow", "fast"])],
+            ["if heat is cold then fan is slow", "if heat is very hot then fan is fast with 0.8"],
+        )
+
+    The variables of another system serve too.
+    """
+    declared = _declare(list(variables))
+    base = model.RuleBase(
+        (),
+        name="rules",
+        and_method=_keyword(and_method, model.TNorm, "and_method"),
+        or_method=_keyword(or_method, model.SNorm, "or_method"),
+        activation=_keyword(activation, model.TNorm, "activation"),
+    )
+    raise_errors(_errors_of_variables(declared), None)
+    system = assemble(declared, [(base, _parse(rules, declared))], name)
+    findings = list(find_faults(system))
+    raise_errors(findings, None)
+    warn_once(findings, None)
+    return System.of(system)
+
+
+def _declare(variables: list[Declaration | Variable]) -> list[Variable]:
+    for variable in variables:
+        if not isinstance(variable, Declaration | Variable):
+            mend = "use Input, Output, TskOutput or TsukamotoOutput"
+            raise ModelError(f"{variable!r} is not a variable", mend=mend)
+        _name(variable.name)
+    outputs = Output | TskOutput | TsukamotoOutput
+    others = [v.declare(()) if isinstance(v, Input) else v for v in variables]
+    inputs = model.FuzzySystem(tuple(v for v in others if isinstance(v, Variable))).input_names
+    return [v.declare(inputs) if isinstance(v, outputs) else v for v in others]
+
+
+def _errors_of_variables(variables: list[Variable]) -> list[model.Diagnostic]:
+    """Two variables of one name would show as puzzling faults in the rules."""
+    findings = find_faults(model.FuzzySystem(tuple(variables)))
+    return [finding for finding in findings if finding.code.startswith("duplicate")]
+
+
+def _parse(rules: str | Iterable[str], variables: list[Variable]) -> Iterator[TextRule]:
+    parser = RuleParser({v.name: getattr(v, "term_index", ()) for v in variables})
+    for line, rule in enumerate(rules.splitlines() if isinstance(rules, str) else rules, 1):
+        text = str(rule).strip()
+        if not text or text.startswith("#"):
+            continue
+        try:
+            parsed = parser.parse(text, line)
+            _check_conclusions(parsed)
+        except FmlError as fault:
+            message = f"{fault.message}, in the rule {text[:200]!r}"
+            raise ModelError(message, line=line, mend=fault.mend) from None
+        yield from parsed
+
+
+def _check_conclusions(rules: list[TextRule]) -> None:
+    if any(len(each.hedges) > 1 for r in rules for each in r.conclusions + r.otherwise):
+        raise ModelError("a conclusion takes one hedge at most")
+
+
+def _axis(variable: Input | Output | TsukamotoOutput) -> tuple[tuple[Term, ...], Interval]:
+    ends = _numbers(variable.domain)
+    if len(ends) != 2:
+        message = f"the domain of {variable.name!r} must be two numbers, not {variable.domain!r}"
+        raise ModelError(message)
+    terms = variable.terms
+    if not isinstance(terms, Mapping):
+        terms = _even_triangles(variable.name, terms, *ends)
+    return tuple(_term(variable.name, *each) for each in terms.items()), (ends[0], ends[1])
+
+
+def _even_triangles(variable: str, names: Any, left: float, right: float) -> dict[str, Any]:
+    if not isinstance(names, list | tuple) or not 2 <= len(set(map(_name, names))) == len(names):
+        wanted = "a dict of shapes or a list of two or more different names"
+        raise ModelError(f"the terms of {variable!r} must be {wanted}, not {names!r}")
+    steps = len(names) - 1
+    peaks = [left, *(left + (right - left) * step / steps for step in range(steps)), right, right]
+    return {name: peaks[at : at + 3] for at, name in enumerate(names)}
+
+
+def _term(variable: str, name: str, shape: Any) -> Term:
+    what = f"term {name!r} of {variable!r}"
+    if isinstance(shape, model.Parametric):
+        numbers = (_number(each, f"each parameter of {what}") for each in shape.parameters)
+        return Term(_name(name), shape.with_parameters(*numbers))
+    if isinstance(shape, model.PointSet):
+        points = [_numbers(point) for point in shape.points]
+        if any(len(point) != 2 for point in points):
+            raise ModelError(f"each point of {what} must be two numbers: x and its degree")
+        return Term(_name(name), replace(shape, points=tuple((x, y) for x, y in points)))
+    if isinstance(shape, Shape):
+        return Term(_name(name), shape)
+    corners = _numbers(shape)
+    if len(corners) not in _BY_CORNERS:
+        mend = "give a shape such as Gaussian(5, 1), or the 3 or 4 corners of a straight one"
+        raise ModelError(f"{what} is {shape!r}, which is not a shape", mend=mend)
+    return Term(_name(name), _BY_CORNERS[len(corners)](*corners))
+
+
+def _pooling(output: TskOutput | TsukamotoOutput) -> tuple[float, str]:
+    default = _number(output.default, f"the default of {output.name!r}")
+    return default, _keyword(output.combination, model.Combination, "combination")
+
+
+def _name(name: Any) -> str:
+    """A name as FML keeps it, so that it is the same after saving and loading."""
+    if not isinstance(name, str) or not name or name != " ".join(name.split()):
+        raise ModelError(f"a name must be words with single blanks between them, not {name!r}")
+    return name
+
+
+def _number(value: Any, what: str) -> float:
+    if not isinstance(value, Real):
+        raise ModelError(f"{what} must be a number, not {value!r}")
+    return float(value)
+
+
+def _numbers(values: Any) -> list[float]:
+    """The number or numbers given, or none if anything else is among them."""
+    listed = list(values) if isinstance(values, Iterable) else [values]
+    return list(map(float, listed)) if all(isinstance(each, Real) for each in listed) else []
+
+
+def _keyword(word: str, choices: type[StrEnum], option: str) -> str:
+    for choice in choices:
+        if str(word).upper() in (choice.name, choice.value.upper()):
+            return choice
+    raise ModelError(f"{option} must be one of {', '.join(choices.__members__)}, not {word!r}")

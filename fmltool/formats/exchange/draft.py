@@ -1,0 +1,108 @@
+"""A system as the exchange formats see it: between their text and FML's model."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fmltool.errors import describe
+from fmltool.formats.exchange.operators import WEIGHTED
+from fmltool.formats.rule_text import TextRule
+from fmltool.model import Interval, SNorm
+
+
+class Curve(NamedTuple):
+    """A term's function, with fuzzylite's name and order of parameters: it has the most kinds."""
+
+    kind: str
+    parameters: tuple[float, ...]
+    height: float = 1.0
+
+
+class DraftTerm(NamedTuple):
+    name: str
+    curve: Curve
+    line: int | None = None
+    complement: bool = False
+
+
+@dataclass
+class DraftVariable:
+    """Methods are FML's keywords. `defuzzifier` may also be a weighted combination."""
+
+    name: str
+    is_output: bool
+    line: int | None = None
+    range: Interval | None = None
+    terms: list[DraftTerm] = field(default_factory=list)
+    defuzzifier: str | None = None
+    accumulation: str | None = None
+    default: float = math.nan
+    clipped_at: int | None = None
+    """The line that asks for the value to be clipped to the range."""
+    disabled_at: int | None = None
+
+    @property
+    def merges_before_weighing(self) -> bool:
+        """Whether the rules that share a term are accumulated into one weight."""
+        return self.defuzzifier in WEIGHTED and self.accumulation not in (None, SNorm.SUM)
+
+
+@dataclass
+class DraftBlock:
+    name: str
+    line: int | None = None
+    and_method: str | None = None
+    or_method: str | None = None
+    activation: str | None = None
+    rules: list[TextRule] = field(default_factory=list)
+    texts: list[tuple[str, int]] = field(default_factory=list)
+    """Rules, with their lines, that wait to be parsed until all variables are known."""
+    disabled_at: int | None = None
+
+
+@dataclass
+class Draft:
+    name: str = ""
+    variables: list[DraftVariable] = field(default_factory=list)
+    blocks: list[DraftBlock] = field(default_factory=list)
+    notes: dict[str, int | None] = field(default_factory=dict)
+    """What the user should know, each with the first line that it concerns."""
+    sampled: int = 0
+    """How many terms were approximated by points."""
+
+    @property
+    def inputs(self) -> list[DraftVariable]:
+        return [variable for variable in self.variables if not variable.is_output]
+
+    @property
+    def outputs(self) -> list[DraftVariable]:
+        return [variable for variable in self.variables if variable.is_output]
+
+    @property
+    def rules(self) -> list[TextRule]:
+        return [rule for block in self.blocks for rule in block.rules]
+
+    @property
+    def term_names(self) -> dict[str, list[str]]:
+        return {each.name: [term.name for term in each.terms] for each in self.variables}
+
+    def shared_term(self, output: DraftVariable) -> str | None:
+        """A term of this output that more than one rule concludes."""
+        concluded = (each for rule in self.rules for each in rule.conclusions + rule.otherwise)
+        counts = Counter(each.term for each in concluded if each.variable == output.name)
+        return next((term for term, count in counts.items() if count > 1), None)
+
+    def merged_term(self, output: DraftVariable) -> str | None:
+        """A term of a weighted output whose rules do not each count by themselves."""
+        return self.shared_term(output) if output.merges_before_weighing else None
+
+    def note_previous_value(self, setting: str, line: int) -> None:
+        message = f"{setting} keeps the last value where no rule fires, but FML has no memory"
+        self.note(f"{message}: the output is its default there, or NaN", line)
+
+    def note(self, text: str, line: int | None = None) -> None:
+        self.notes.setdefault(text, line)
+
+    def listed_notes(self) -> tuple[str, ...]:
+        return tuple(describe(text, None, line, None) for text, line in self.notes.items())

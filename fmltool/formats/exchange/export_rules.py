@@ -1,0 +1,129 @@
+"""Rules as text states them: aggregated terms written out, and else-parts as rules of their own."""
+
+from collections.abc import Callable, Iterator
+
+from fmltool.formats.exchange.draft import DraftBlock
+from fmltool.formats.exchange.operators import DUALS, SYNONYMS
+from fmltool.formats.exchange.outlines import POWERS
+from fmltool.formats.exchange.target import Target
+from fmltool.formats.rule_text import DEEPEST, Condition, Group, Statement, TextRule, hedged
+from fmltool.model import (
+    AggregatedVariable,
+    Clause,
+    Connector,
+    FuzzySystem,
+    Junction,
+    Modifier,
+    Rule,
+    RuleBase,
+    SNorm,
+    TNorm,
+)
+
+MOST_CLAUSES = 2_000_000
+"""Aggregated terms that use each other can grow enormously when they are written out."""
+
+_IDEMPOTENT = (TNorm.MIN, SNorm.MAX)
+_RISING_HEDGES = frozenset({*POWERS, Modifier.INTENSIFY, Modifier.SELDOM})
+
+
+class RuleExporter:
+    def __init__(
+        self, system: FuzzySystem, target: Target, statement: Callable[[Clause], Statement]
+    ) -> None:
+        self.variables, self.target, self.statement = system.by_name, target, statement
+        self.written = 0
+
+    def rules(self, rule: Rule, base: RuleBase) -> Iterator[TextRule]:
+        """The rule, and another for its else-part. Each group in them has its method."""
+        tree = Junction(rule.connector, base.method_of(rule), rule.conditions, line=rule.line)
+        condition = self._condition(tree, 0)
+        conclusions = tuple(map(self.statement, rule.conclusions))
+        yield TextRule(condition, conclusions, (), rule.weight, rule.line)
+        otherwise = tuple(map(self.statement, rule.otherwise))
+        if otherwise and rule.weight == 1:
+            yield TextRule(
+                self._hedge(condition, Modifier.NOT, rule.line), otherwise, line=rule.line
+            )
+        elif otherwise:
+            if not self.target.negates_strengths:
+                self.target.refuse("an else-part in a rule with a weight", rule.line)
+            for each in otherwise:
+                negated = each._replace(hedges=(Modifier.NOT,))
+                yield TextRule(condition, (negated,), (), rule.weight, rule.line)
+
+    def _condition(self, part: Clause | Junction[Clause], depth: int) -> Condition:
+        self.written += 1
+        if self.written > MOST_CLAUSES or depth > 2 * DEEPEST:
+            self.target.refuse("aggregated terms that are this large when written out", part.line)
+        if isinstance(part, Junction):
+            method = SYNONYMS.get(part.method, part.method)
+            parts = dict.fromkeys(part.operands) if method in _IDEMPOTENT else part.operands
+            return join(part.connector, method, [self._condition(p, depth + 1) for p in parts])
+        variable = self.variables[part.variable]
+        if variable.is_output:
+            self.target.refuse(f"a chain: the output {variable.name!r} in a condition", part.line)
+        if not isinstance(variable, AggregatedVariable):
+            return self.statement(part)
+        condition = self._condition(variable.term(part.term).tree, depth + 1)
+        return self._hedge(condition, part.modifier, part.line) if part.modifier else condition
+
+    def _hedge(self, condition: Condition, hedge: str, line: int | None) -> Condition:
+        """Move a hedge inwards, onto the terms, where that leaves the meaning as it is."""
+        if isinstance(condition, Statement):
+            result = hedged(condition, hedge)
+            if not result.hedges or self.target.holds_hedges(result.hedges):
+                return result
+            self.target.refuse(f"the hedges '{' '.join(result.hedges)}' on one term", line)
+        connector, method = condition.connector, condition.method or ""
+        if hedge == Modifier.NOT and method in DUALS:
+            connector = Connector.OR if connector == Connector.AND else Connector.AND
+            method = DUALS[method]
+        elif not (
+            (hedge in _RISING_HEDGES and method in _IDEMPOTENT)
+            or (hedge in POWERS and method == TNorm.PROD)
+        ):
+            self.target.refuse(f"the hedge {hedge!r} on an aggregated term under {method}", line)
+        return join(connector, method, [self._hedge(o, hedge, line) for o in condition.operands])
+
+
+def join(connector: str, method: str, operands: list[Condition]) -> Condition:
+    """The operands as one group. Norms are associative, so like groups need no brackets."""
+    flat: list[Condition] = []
+    for operand in operands:
+        alike = isinstance(operand, Group) and operand.method == method
+        flat += operand.operands if isinstance(operand, Group) and alike else (operand,)
+    return Group(connector, tuple(flat), method=method) if len(flat) > 1 else flat[0]
+
+
+def methods_in(condition: Condition) -> set[tuple[str, str]]:
+    """The (connector, method) pairs that a condition uses."""
+    if isinstance(condition, Statement):
+        return set()
+    own = {(condition.connector, condition.method or "")}
+    return own.union(*(methods_in(each) for each in condition.operands if isinstance(each, Group)))
+
+
+def into_blocks(rules: list[TextRule], template: DraftBlock, target: Target) -> list[DraftBlock]:
+    """Blocks have one method for `and` and one for `or`, so rules that differ get their own."""
+    blocks: list[DraftBlock] = []
+    for rule in rules:
+        used = methods_in(rule.condition)
+        methods = dict(used)
+        if len(methods) < len(used):
+            listed = ", ".join(sorted(method for _, method in used))
+            target.refuse(f"two methods for one connector in a condition ({listed})", rule.line)
+        and_method, or_method = methods.get(Connector.AND), methods.get(Connector.OR)
+        block = next((each for each in blocks if _suits(each, and_method, or_method)), None)
+        if block is None:
+            block = DraftBlock(template.name, rule.line, activation=template.activation)
+            blocks.append(block)
+        block.and_method = block.and_method or and_method
+        block.or_method = block.or_method or or_method
+        block.rules.append(rule)
+    return blocks
+
+
+def _suits(block: DraftBlock, and_method: str | None, or_method: str | None) -> bool:
+    pairs = (block.and_method, and_method), (block.or_method, or_method)
+    return all(held is None or wanted in (None, held) for held, wanted in pairs)

@@ -1,0 +1,120 @@
+"""From a system to a draft that a format can print."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftVariable
+from fmltool.formats.exchange.export_outputs import (
+    SingletonExporter,
+    TskExporter,
+    TsukamotoExporter,
+    is_singleton,
+)
+from fmltool.formats.exchange.export_rules import RuleExporter, into_blocks
+from fmltool.formats.exchange.export_terms import TermExporter
+from fmltool.formats.exchange.operators import SYNONYMS, WEIGHTED
+from fmltool.formats.exchange.sampling import OUTPUT_ERROR
+from fmltool.formats.exchange.spelling import rename
+from fmltool.formats.exchange.target import Target
+from fmltool.formats.registry import EXACT, Exported
+from fmltool.model import (
+    Clause,
+    Combination,
+    DataCloud,
+    Defuzzifier,
+    FuzzySystem,
+    FuzzyVariable,
+    Output,
+    TskVariable,
+    TsukamotoVariable,
+)
+
+Exporter = TermExporter | TskExporter | TsukamotoExporter | SingletonExporter
+
+
+@dataclass(frozen=True)
+class Export:
+    """A draft in the target's names, to be printed."""
+
+    draft: Draft
+    target: Target
+    renamed: dict[str, str]
+
+    def printed_as(self, lines: Iterable[str]) -> Exported:
+        data = "".join(f"{line}\n" for line in lines).encode()
+        error = OUTPUT_ERROR * (self.target.sampling_error or 0) if self.draft.sampled else EXACT
+        return Exported(data, self.draft.listed_notes(), error, self.renamed)
+
+
+def export(system: FuzzySystem, target: Target) -> Export:
+    """Draft the system in what the target has, or refuse the first part that it cannot hold."""
+    if system.projection:
+        target.refuse("a projection of the input columns", system.projection.line)
+    draft = Draft(system.name or "system")
+    exporters = _start_variables(system, draft, target)
+    rules = RuleExporter(system, target, lambda each: exporters[each.variable].statement(each))
+    sampled_outputs = {each.name for each in draft.outputs if each.defuzzifier not in WEIGHTED}
+    for base in system.rule_bases:
+        stated = [text for rule in base.rules for text in rules.rules(rule, base)]
+        concluded = {each.variable for rule in stated for each in rule.conclusions}
+        activation = base.activation if concluded & sampled_outputs else None
+        template = DraftBlock(base.name or "rules", activation=activation)
+        draft.blocks += into_blocks(stated, template, target)
+    for variable in draft.variables:
+        exporters[variable.name].finish(variable)
+    return Export(draft, target, rename(draft, target))
+
+
+def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, Exporter]:
+    exporters: dict[str, Exporter] = {}
+    for variable in system.inputs:
+        if isinstance(variable, DataCloud):
+            target.refuse(f"the AnYa data cloud {variable.name!r}", variable.line)
+        draft.variables.append(DraftVariable(variable.name, False, variable.line, variable.span))
+        exporters[variable.name] = TermExporter(variable, draft, target)
+    concluded: defaultdict[str, list[Clause]] = defaultdict(list)
+    for rule in system.rules:
+        for clause in rule.consequents:
+            concluded[clause.variable].append(clause)
+    for output in system.outputs:
+        drafted = DraftVariable(output.name, True, output.line, default=output.default)
+        draft.variables.append(drafted)
+        exporters[output.name] = _start_output(
+            output, concluded[output.name], drafted, draft, target
+        )
+    units = [f"{v.name} ({unit})" for v in system.variables if (unit := getattr(v, "scale", ""))]
+    if units:
+        draft.note(f"units are left out: {', '.join(units)}")
+    return exporters
+
+
+def _start_output(
+    output: Output, concluded: list[Clause], drafted: DraftVariable, draft: Draft, target: Target
+) -> Exporter:
+    if isinstance(output, TskVariable):
+        drafted.defuzzifier = output.combination
+        return TskExporter(output, draft, target)
+    drafted.range = output.span
+    if isinstance(output, TsukamotoVariable):
+        drafted.defuzzifier = output.combination
+        return TsukamotoExporter(output, target)
+    if output.classes:
+        target.refuse(f"the class labels of {output.name!r}", output.line)
+    drafted.accumulation = SYNONYMS.get(output.accumulation, output.accumulation)
+    drafted.defuzzifier = SYNONYMS.get(output.defuzzifier, output.defuzzifier)
+    singletons = [_is_bare_singleton(output, clause) for clause in concluded]
+    if singletons and all(singletons):
+        if drafted.defuzzifier == Defuzzifier.COG:
+            drafted.defuzzifier = Combination.WA
+            return SingletonExporter(output, target)
+        if not target.has_singletons:
+            what = f"singletons under the defuzzifier {output.defuzzifier}, in {output.name!r}"
+            target.refuse(f"{what}: its tools sample the output, and would miss them", output.line)
+    elif any(singletons):
+        draft.note(f"tools that sample the output {output.name!r} will miss its singletons")
+    return TermExporter(output, draft, target)
+
+
+def _is_bare_singleton(output: FuzzyVariable, clause: Clause) -> bool:
+    return not clause.modifier and is_singleton(output.term(clause.term))

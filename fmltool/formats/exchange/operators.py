@@ -1,0 +1,78 @@
+"""What each format calls FML's operators."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from fmltool.model import Combination, Defuzzifier, Modifier, SNorm, TNorm
+
+
+class Spellings(NamedTuple):
+    """An operator's name in each format, if any. Further names after a blank are only read."""
+
+    fll: str
+    iec: str = ""
+    fcl_dialects: str = ""
+    matlab: str = ""
+    fis_dialects: str = ""
+
+
+T_NORMS: Mapping[str, Spellings] = {
+    TNorm.MIN: Spellings("Minimum", "MIN", "", "min"),
+    TNorm.PROD: Spellings("AlgebraicProduct", "PROD", "", "prod", "algebraic_product"),
+    TNorm.BDIF: Spellings("BoundedDifference", "BDIF", "", "", "bounded_difference"),
+    TNorm.DRP: Spellings("DrasticProduct", "", "DPROD DMIN", "", "drastic_product"),
+    TNorm.EPROD: Spellings("EinsteinProduct", "", "EPROD", "", "einstein_product"),
+    TNorm.HPROD: Spellings("HamacherProduct", "", "HPROD HAMACHER", "", "hamacher_product"),
+    TNorm.NILMIN: Spellings("NilpotentMinimum", "", "NMIN NIPMIN", "", "nilpotent_minimum"),
+}
+S_NORMS: Mapping[str, Spellings] = {
+    SNorm.MAX: Spellings("Maximum", "MAX", "", "max"),
+    SNorm.PROBOR: Spellings("AlgebraicSum", "ASUM PROBOR", "", "probor", "algebraic_sum"),
+    SNorm.BSUM: Spellings("BoundedSum NormalizedSum", "BSUM", "", "", "bounded_sum normalized_sum"),
+    SNorm.DRS: Spellings("DrasticSum", "", "DSUM DMAX", "", "drastic_sum"),
+    SNorm.ESUM: Spellings("EinsteinSum", "", "ESUM EINSTEIN", "", "einstein_sum"),
+    SNorm.HSUM: Spellings("HamacherSum", "", "HSUM", "", "hamacher_sum"),
+    SNorm.NILMAX: Spellings("NilpotentMaximum", "", "NMAX NIPMAX", "", "nilpotent_maximum"),
+    # The standard's NSUM rescales the whole summed set, which no defuzzifier notices.
+    SNorm.SUM: Spellings("UnboundedSum", "NSUM", "UnboundedSum SUM", "sum"),
+}
+DEFUZZIFIERS: Mapping[str, Spellings] = {
+    Defuzzifier.COG: Spellings("Centroid", "COG", "", "centroid", "centroid_integral"),
+    Defuzzifier.COA: Spellings("Bisector", "COA", "", "bisector"),
+    Defuzzifier.LM: Spellings("SmallestOfMaximum", "LM", "", "som"),
+    Defuzzifier.RM: Spellings("LargestOfMaximum", "RM", "", "lom"),
+    Defuzzifier.MOM: Spellings("MeanOfMaximum", "", "MM MOM", "mom"),
+    Combination.WA: Spellings("WeightedAverage", "COGS", "", "wtaver"),
+    Combination.WTSUM: Spellings("WeightedSum", "", "COGSS", "wtsum"),
+}
+
+WEIGHTED = frozenset(Combination)
+SYNONYMS: Mapping[str, str] = {SNorm.NSUM: SNorm.BSUM, Defuzzifier.COGS: Defuzzifier.COG}
+
+_PAIRS = dict(zip(T_NORMS, S_NORMS, strict=False))
+DUALS: Mapping[str, str] = _PAIRS | {s_norm: t_norm for t_norm, s_norm in _PAIRS.items()}
+"""The partners in De Morgan's laws, which stand in the same order above."""
+
+FUZZYLITE_HEDGES: Mapping[str, str] = {
+    "not": Modifier.NOT,
+    "very": Modifier.VERY,
+    "somewhat": Modifier.SOMEWHAT,
+    "seldom": Modifier.SELDOM,
+    "extremely": Modifier.INTENSIFY,
+    "any": Modifier.ANY,
+}
+
+
+def meanings(operators: Mapping[str, Spellings], *columns: str) -> dict[str, str]:
+    """FML's keyword for each name in these columns."""
+    return {name: keyword for keyword, row in operators.items() for name in _names(row, columns)}
+
+
+def spellings(*columns: str) -> dict[str, str]:
+    """For each of FML's keywords, its first name in these columns, if it has any."""
+    rows = {**T_NORMS, **S_NORMS, **DEFUZZIFIERS}
+    return {keyword: names[0] for keyword, row in rows.items() if (names := _names(row, columns))}
+
+
+def _names(row: Spellings, columns: Iterable[str]) -> list[str]:
+    return [name for column in columns for name in getattr(row, column).split()]

@@ -1,0 +1,221 @@
+"""Writing an FCL file.
+
+No one file suits every tool: the standard puts ACCU in the rule block, and fuzzylite reads it only
+with the output. So there are two dialects.
+"""
+
+import math
+from collections.abc import Iterator
+
+from fmltool.errors import ConversionError
+from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
+from fmltool.formats.exchange.export_rules import into_blocks, join, methods_in
+from fmltool.formats.exchange.exporting import export
+from fmltool.formats.exchange.operators import spellings
+from fmltool.formats.exchange.outlines import as_fuzzylite, as_points
+from fmltool.formats.exchange.sampling import FINE
+from fmltool.formats.exchange.spelling import (
+    fuzzylite_text,
+    holds_fuzzylite_hedges,
+    identifier,
+    rule_text,
+)
+from fmltool.formats.exchange.target import Target
+from fmltool.formats.exchange.text import write_number
+from fmltool.formats.registry import Exported
+from fmltool.formats.rule_text import Statement, TextRule
+from fmltool.model import Connector, FuzzySystem, Interval, Modifier, SNorm, TNorm
+
+_RESERVED_WORDS = """
+    ACCU ACT ASUM BDIF BSUM COA COG COGF COGS COS COSINE DEFAULT DEFUZZIFY DMAX DMIN
+    DSIGM EINSTEIN ENABLED END_DEFUZZIFY END_FUNCTION_BLOCK END_FUZZIFY END_OPTION END_OPTIONS
+    END_RULEBLOCK END_VAR FUNCTION FUNCTION_BLOCK FUZZIFY GAUSS GAUSS2 GBELL HAMACHER LM LN LOCK MAX
+    METHOD MIN MM NC NIPMAX NIPMIN NSUM OPTION OPTIONS PROBOR PROD RANGE REAL RM RULE RULEBLOCK SIGM
+    SINGLETONS SUM TERM TRAPE TRIAN VAR VAR_INPUT VAR_OUTPUT"""
+_RESERVED = frozenset(_RESERVED_WORDS.split())
+
+
+def _legal_name(name: str) -> str:
+    legal = identifier(name, ascii_only=True)
+    return f"{legal}_" if legal.upper() in _RESERVED else legal
+
+
+def _recast_for_fuzzylite(curve: Curve, domain: Interval) -> Curve:
+    """It would read a lone number as a constant degree, so a singleton is a triangle."""
+    return as_fuzzylite(curve) if curve.kind == "Singleton" else as_points(curve, domain) or curve
+
+
+def _recast_for_iec(curve: Curve, domain: Interval) -> Curve | None:
+    return curve if curve.kind == "Singleton" and curve.height == 1 else as_points(curve, domain)
+
+
+FUZZYLITE = Target(
+    title="fuzzylite's FCL",
+    operators=spellings("iec", "fcl_dialects") | {SNorm.SUM: "UnboundedSum"},
+    recast=_recast_for_fuzzylite,
+    holds_hedges=holds_fuzzylite_hedges,
+    legal_name=_legal_name,
+    name_key=str.upper,
+    sampling_error=FINE,
+    mend="try --dialect iec or .fll, or keep the system as FML",
+)
+IEC = Target(
+    title="standard FCL",
+    operators=spellings("iec"),
+    recast=_recast_for_iec,
+    holds_hedges=lambda hedges: hedges == (Modifier.NOT,),
+    legal_name=_legal_name,
+    name_key=str.upper,
+    sampling_error=10 * FINE,  # controllers have little memory for points
+    has_singletons=True,
+    has_linear_terms=False,
+    mend="try --dialect fuzzylite or .fll, or keep the system as FML",
+)
+_DIALECTS = {"fuzzylite": FUZZYLITE, "iec": IEC}
+
+
+def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
+    target = _DIALECTS.get(dialect or "fuzzylite")
+    if target is None:
+        raise ConversionError(f"FCL has no dialect {dialect!r}", mend="use fuzzylite or iec")
+    exported = export(system, target)
+    draft = exported.draft
+    if dialect is None:
+        draft.note("this is fuzzylite's FCL; for jFuzzyLogic or a PLC, use --dialect iec")
+    if target is FUZZYLITE:
+        _merge_rules_of_singletons(draft)
+    return exported.printed_as(_Printer(draft, target).lines())
+
+
+def _merge_rules_of_singletons(draft: Draft) -> None:
+    """fuzzylite 6 ignores ACCU under COGS, but one rule for each term leaves nothing to it."""
+    for output in filter(draft.merged_term, draft.outputs):
+        rules = [r for r in draft.rules if any(c.variable == output.name for c in r.conclusions)]
+        merged = _one_rule_for_each_term(rules, output)
+        if merged is None:
+            message = f"fuzzylite 6 ignores the ACCU of {output.name!r}"
+            draft.note(f"{message}, and counts each of the rules that share a singleton")
+            continue
+        for block in draft.blocks:
+            kept = (_without_output(rule, output.name) for rule in block.rules)
+            block.rules = [rule for rule in kept if rule.conclusions]
+        draft.blocks = [block for block in draft.blocks if block.rules]
+        draft.blocks += into_blocks(merged, DraftBlock(f"rules_of_{output.name}"), FUZZYLITE)
+        draft.note(f"the rules that share a term of {output.name!r} are joined with 'or'")
+
+
+def _one_rule_for_each_term(rules: list[TextRule], output: DraftVariable) -> list[TextRule] | None:
+    sharing: dict[Statement, list[TextRule]] = {}
+    for rule in rules:
+        for conclusion in rule.conclusions:
+            if conclusion.variable == output.name:
+                sharing.setdefault(conclusion, []).append(rule)
+    merged = []
+    for conclusion, group in sharing.items():
+        condition = join(Connector.OR, output.accumulation or "", [r.condition for r in group])
+        used = methods_in(condition)
+        weights = {rule.weight for rule in group}
+        if len(dict(used)) < len(used) or (len(group) > 1 and weights != {1}):
+            return None
+        merged.append(group[0]._replace(condition=condition, conclusions=(conclusion,)))
+    return merged
+
+
+def _without_output(rule: TextRule, name: str) -> TextRule:
+    return rule._replace(conclusions=tuple(c for c in rule.conclusions if c.variable != name))
+
+
+class _Printer:
+    def __init__(self, draft: Draft, target: Target) -> None:
+        self.draft, self.target, self.standard = draft, target, target is IEC
+        self.outputs = {output.name: output for output in draft.outputs}
+
+    def lines(self) -> Iterator[str]:
+        if not self.standard:
+            yield "// FCL in fuzzylite's dialect"
+        yield f"FUNCTION_BLOCK {self.draft.name}"
+        for keyword, variables in (("INPUT", self.draft.inputs), ("OUTPUT", self.draft.outputs)):
+            yield from (
+                "",
+                f"VAR_{keyword}",
+                *(f"  {v.name} : REAL;" for v in variables),
+                "END_VAR",
+            )
+        for variable in self.draft.variables:
+            keyword = "DEFUZZIFY" if variable.is_output else "FUZZIFY"
+            yield from _block(keyword, variable.name, self._variable(variable))
+        for block in self.draft.blocks:
+            for name, accumulation, rules in self._by_accumulation(block):
+                yield from _block("RULEBLOCK", name, self._rules(block, accumulation, rules))
+        yield from ("", "END_FUNCTION_BLOCK")
+
+    def _variable(self, variable: DraftVariable) -> Iterator[str]:
+        for term in variable.terms:
+            yield f"TERM {term.name} := {_definition(term.curve)}"
+        if variable.is_output:
+            yield from self._output_settings(variable)
+        if variable.is_output or not self.standard:
+            yield f"RANGE := ({' .. '.join(map(write_number, variable.range or ()))})"
+        else:
+            self.draft.note("the standard gives inputs no range; readers take that of the points")
+
+    def _output_settings(self, output: DraftVariable) -> Iterator[str]:
+        yield self._method("METHOD", output.defuzzifier or "", "defuzzifier", output.line)
+        if output.accumulation and not self.standard:
+            yield self._method("ACCU", output.accumulation, "accumulation", output.line)
+        if math.isfinite(output.default) or not self.standard:
+            yield f"DEFAULT := {write_number(output.default)}"
+        else:
+            yield "DEFAULT := 0"
+            self.draft.note(f"the default {output.default:g} of {output.name!r} becomes 0")
+
+    def _by_accumulation(
+        self, block: DraftBlock
+    ) -> Iterator[tuple[str, str | None, list[TextRule]]]:
+        """In the standard a block has one ACCU, for all the outputs that it concludes."""
+        if not self.standard:
+            yield block.name, None, block.rules
+            return
+        groups: dict[str, list[TextRule]] = {}
+        for rule in block.rules:
+            methods = [self.outputs[c.variable].accumulation or SNorm.SUM for c in rule.conclusions]
+            for method in dict.fromkeys(methods):
+                own = tuple(
+                    c for c, m in zip(rule.conclusions, methods, strict=True) if m == method
+                )
+                groups.setdefault(method, []).append(rule._replace(conclusions=own))
+        for method, rules in groups.items():
+            yield block.name + f"_{method}" * (len(groups) > 1), method, rules
+
+    def _rules(
+        self, block: DraftBlock, accumulation: str | None, rules: list[TextRule]
+    ) -> Iterator[str]:
+        if block.and_method or not block.or_method:
+            yield self._method("AND", block.and_method or TNorm.MIN, "and-method", block.line)
+        if block.or_method == SNorm.SUM and self.standard:
+            self.target.refuse("an unbounded sum as the or-method", block.line)
+        if block.or_method:
+            yield self._method("OR", block.or_method, "or-method", block.line)
+        if block.activation:
+            yield self._method("ACT", block.activation, "activation", block.line)
+        if accumulation:
+            line = self.outputs[rules[0].conclusions[0].variable].line
+            yield self._method("ACCU", accumulation, "accumulation", line)
+        separator = ", " if self.standard else " and "
+        for number, rule in enumerate(rules, 1):
+            text = rule_text(rule, upper_case=self.standard, separator=separator)
+            yield f"RULE {number} : {text}"
+
+    def _method(self, key: str, keyword: str, role: str, line: int | None) -> str:
+        return f"{key} : {self.target.operator(keyword, role, line)}"
+
+
+def _block(keyword: str, name: str, statements: Iterator[str]) -> Iterator[str]:
+    yield from ("", f"{keyword} {name}", *(f"  {each};" for each in statements), f"END_{keyword}")
+
+
+def _definition(curve: Curve) -> str:
+    numbers = list(map(write_number, curve.parameters))
+    if curve.kind == "Discrete":
+        return " ".join(f"({x}, {y})" for x, y in zip(numbers[::2], numbers[1::2], strict=True))
+    return numbers[0] if curve.kind in ("Constant", "Singleton") else fuzzylite_text(curve)

@@ -1,0 +1,163 @@
+"""Writing a `.fis` file for MATLAB."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
+from fmltool.formats.exchange.draft import Curve, Draft, DraftVariable
+from fmltool.formats.exchange.exporting import export
+from fmltool.formats.exchange.operators import WEIGHTED, spellings
+from fmltool.formats.exchange.outlines import as_corners
+from fmltool.formats.exchange.spelling import FUZZYLITE_WORDS
+from fmltool.formats.exchange.target import Target
+from fmltool.formats.exchange.text import write_number, write_numbers
+from fmltool.formats.fis.vocabulary import AGREED_HEDGES, MATLAB_FUNCTIONS, note_maxima
+from fmltool.formats.registry import Exported
+from fmltool.formats.rule_text import Group, Statement, TextRule, statements
+from fmltool.model import Connector, FuzzySystem, Interval, Modifier, SNorm, TNorm
+
+_FUNCTION_NAMES = {function.kind: name for name, function in MATLAB_FUNCTIONS.items()}
+_HUNDREDTHS = {hedges: hundredths for hundredths, hedges in AGREED_HEDGES.items()}
+# Quotes would end the name; the other signs cut a line apart in one reader or another.
+_UNSAFE = re.compile(r"""['"=:,;\[\]%#\\]|//""")
+
+
+def _recast(curve: Curve, domain: Interval) -> Curve | None:
+    if curve.kind in _FUNCTION_NAMES and curve.height == 1:
+        return curve
+    return as_corners(curve, domain)
+
+
+def _without_negation(hedges: tuple[str, ...]) -> tuple[str, ...]:
+    return hedges[1:] if hedges[:1] == (Modifier.NOT,) else hedges
+
+
+def _legal_name(name: str) -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in name)
+    legal = " ".join(_UNSAFE.sub("_", printable).split()) or "unnamed"
+    return f"{legal}_" if legal in FUZZYLITE_WORDS else legal
+
+
+TARGET = Target(
+    title="a .fis file",
+    operators=spellings("matlab"),
+    recast=_recast,
+    holds_hedges=lambda hedges: _without_negation(hedges) in _HUNDREDTHS,
+    legal_name=_legal_name,
+    complements_conclusions=True,
+    mend=".fll holds more, and FML holds all",
+)
+
+
+def write(system: FuzzySystem) -> Exported:
+    exported = export(system, TARGET)
+    draft = exported.draft
+    writer = _RuleWriter(draft)
+    rules = [line for rule in draft.rules for line in writer.lines(rule)]
+    lines = list(_system_lines(draft, len(rules)))
+    for role, variables in (("Input", draft.inputs), ("Output", draft.outputs)):
+        for number, variable in enumerate(variables, 1):
+            if variable.is_output:
+                _keep_default(variable, draft)
+            lines += ("", f"[{role}{number}]", *_variable_lines(variable))
+    note_maxima(draft)
+    return exported.printed_as([*lines, "", "[Rules]", *rules])
+
+
+def _system_lines(draft: Draft, rule_count: int) -> Iterator[str]:
+    outputs, blocks = draft.outputs, draft.blocks
+    defuzzifier = _sole("defuzzifier", ((each.defuzzifier, each.line) for each in outputs), "COG")
+    sugeno = outputs[0].defuzzifier in WEIGHTED
+    for output in outputs:
+        if term := draft.merged_term(output):
+            what = f"the {output.accumulation} of the rules that share the singleton {term!r}"
+            TARGET.refuse(what, output.line)
+    accumulations = [] if sugeno else [(each.accumulation, each.line) for each in outputs]
+    methods = {
+        "And": _sole("and-method", ((each.and_method, each.line) for each in blocks), TNorm.MIN),
+        "Or": _sole("or-method", ((each.or_method, each.line) for each in blocks), SNorm.MAX),
+        "Imp": _sole("activation", ((each.activation, each.line) for each in blocks), TNorm.PROD),
+        "Agg": _sole("accumulation", accumulations, SNorm.SUM),
+        "Defuzz": defuzzifier,
+    }
+    yield from ("[System]", f"Name='{draft.name}'", f"Type='{'sugeno' if sugeno else 'mamdani'}'")
+    yield from ("Version=2.0", f"NumInputs={len(draft.inputs)}", f"NumOutputs={len(outputs)}")
+    yield f"NumRules={rule_count}"
+    yield from (f"{key}Method='{name}'" for key, name in methods.items())
+
+
+def _sole(role: str, uses: Iterable[tuple[str | None, int | None]], unused: str) -> str:
+    """The name of the one method that the whole system has in this role."""
+    first = None
+    for method, line in uses:
+        if method:
+            TARGET.operator(method, role, line)
+            first = first or method
+            if method != first:
+                TARGET.refuse(f"more than one {role} ({first} and {method})", line)
+    return TARGET.operators[first or unused]
+
+
+def _keep_default(output: DraftVariable, draft: Draft) -> None:
+    """Where no rule fires MATLAB gives the middle of the range. A Sugeno range is free."""
+    left, right = output.range or (0.0, 1.0)
+    if output.defuzzifier in WEIGHTED and math.isfinite(output.default):
+        radius = max(right - output.default, output.default - left)
+        output.range = output.default - radius, output.default + radius
+    elif not math.isclose(output.default, middle := left / 2 + right / 2):
+        draft.note(
+            f"the default {output.default:g} of {output.name!r} is lost: "
+            f"where no rule fires, the file gives {middle:g}, the middle of the range"
+        )
+
+
+def _variable_lines(variable: DraftVariable) -> Iterator[str]:
+    yield f"Name='{variable.name}'"
+    yield f"Range=[{write_numbers(variable.range or ())}]"
+    yield f"NumMFs={len(variable.terms)}"
+    for number, term in enumerate(variable.terms, 1):
+        function = _FUNCTION_NAMES[term.curve.kind]
+        numbers = term.curve.parameters
+        if places := MATLAB_FUNCTIONS[function].places:
+            numbers = tuple(numbers[places.index(place)] for place in range(len(places)))
+        yield f"MF{number}='{term.name}':'{function}',[{write_numbers(numbers)}]"
+
+
+class _RuleWriter:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.inputs = [variable.name for variable in draft.inputs]
+        self.outputs = [variable.name for variable in draft.outputs]
+        self.numbers = {
+            variable: {term: number for number, term in enumerate(terms, 1)}
+            for variable, terms in draft.term_names.items()
+        }
+
+    def lines(self, rule: TextRule) -> Iterator[str]:
+        """One line, or more if the rule concludes one output more than once."""
+        conditions = statements(rule.condition)
+        connector = 1
+        if isinstance(rule.condition, Group):
+            connector += rule.condition.connector == Connector.OR
+            if len(conditions) != len(rule.condition.operands):
+                TARGET.refuse("a condition that mixes 'and' and 'or', or their methods", rule.line)
+        indexes = {each.variable: self._index(each) for each in conditions}
+        if len(indexes) < len(conditions):
+            TARGET.refuse("two clauses on one variable in a rule", rule.line)
+        before = " ".join(indexes.get(name, "0") for name in self.inputs)
+        concluded = (
+            [self._index(each) for each in rule.conclusions if each.variable == name]
+            for name in self.outputs
+        )
+        for after in zip_longest(*concluded, fillvalue="0"):
+            yield f"{before}, {' '.join(after)} ({write_number(rule.weight)}) : {connector}"
+
+    def _index(self, statement: Statement) -> str:
+        hedges = _without_negation(statement.hedges)
+        sign = "-" if hedges != statement.hedges else ""
+        fraction = f".{_HUNDREDTHS[hedges]:02}" if hedges else ""
+        if hedges:
+            message = f"the hedge '{' '.join(hedges)}' is written as the fraction {fraction}"
+            self.draft.note(f"{message} of an index: Octave and fuzzylite read it, MATLAB does not")
+        return f"{sign}{self.numbers[statement.variable][statement.term]}{fraction}"

@@ -1,0 +1,198 @@
+"""fuzzylite's `.fll`: lines of `key: value`, in sections."""
+
+from collections.abc import Iterator
+
+from fmltool.errors import FormatError
+from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, fuzzylite_curve
+from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange.exporting import export
+from fmltool.formats.exchange.importing import import_draft, parse_rules
+from fmltool.formats.exchange.operators import (
+    DEFUZZIFIERS,
+    S_NORMS,
+    T_NORMS,
+    WEIGHTED,
+    meanings,
+    spellings,
+)
+from fmltool.formats.exchange.outlines import as_fuzzylite
+from fmltool.formats.exchange.sampling import FINE
+from fmltool.formats.exchange.spelling import (
+    fuzzylite_text,
+    holds_fuzzylite_hedges,
+    identifier,
+    rule_text,
+)
+from fmltool.formats.exchange.target import Target
+from fmltool.formats.exchange.text import (
+    decode,
+    excerpt,
+    numbered_lines,
+    read_keyword,
+    read_number,
+    read_numbers,
+    read_range,
+    write_number,
+    write_numbers,
+)
+from fmltool.formats.registry import Exported, Imported
+from fmltool.model import FuzzySystem
+
+_NONE = {"none": None, "": None}
+_T_NORMS = meanings(T_NORMS, "fll") | _NONE
+_S_NORMS = meanings(S_NORMS, "fll") | _NONE
+_DEFUZZIFIERS = meanings(DEFUZZIFIERS, "fll") | _NONE
+_TRUTH = {"true": True, "false": False}
+
+TARGET = Target(
+    title="a .fll file",
+    operators=spellings("fll"),
+    recast=lambda curve, _: as_fuzzylite(curve),
+    holds_hedges=holds_fuzzylite_hedges,
+    legal_name=identifier,
+    sampling_error=FINE,
+    negates_strengths=True,
+    has_tsukamoto=True,
+)
+
+
+def read(data: bytes) -> Imported:
+    draft = Draft()
+    section: DraftVariable | DraftBlock | None = None
+    for line, key, value in _entries(decode(data)):
+        if key == "Engine":
+            if draft.variables:
+                raise FormatError("a second engine starts here", line=line, mend="keep one a file")
+            draft.name, section = value, None
+        elif key in ("InputVariable", "OutputVariable"):
+            if not value:
+                raise FormatError("the variable has no name", line=line)
+            section = DraftVariable(" ".join(value.split()), key == "OutputVariable", line)
+            draft.variables.append(section)
+        elif key == "RuleBlock":
+            section = DraftBlock(value, line)
+            draft.blocks.append(section)
+        elif key == "description":
+            continue
+        elif isinstance(section, DraftVariable):
+            _read_variable_entry(section, key, value, line, draft)
+        elif isinstance(section, DraftBlock):
+            _read_block_entry(section, key, value, line)
+        else:
+            raise FormatError(f"{excerpt(key)} stands outside a variable or rule block", line=line)
+    parse_rules(draft)
+    return import_draft(draft)
+
+
+def _entries(text: str) -> Iterator[tuple[int, str, str]]:
+    for number, line in numbered_lines(text):
+        if entry := line.partition("#")[0]:
+            key, colon, value = entry.partition(":")
+            if not colon:
+                raise FormatError(f"expected 'key: value', not {excerpt(entry)}", line=number)
+            yield number, key.strip(), value.strip()
+
+
+def _read_variable_entry(
+    variable: DraftVariable, key: str, value: str, line: int, draft: Draft
+) -> None:
+    match key:
+        case "term":
+            variable.terms.append(_read_term(value, line))
+        case "range":
+            variable.range = read_range(value, line)
+        case "enabled":
+            variable.disabled_at = None if _truth(value, line) else line
+        case "lock-range":
+            variable.clipped_at = line if _truth(value, line) else None
+        case "aggregation" | "accumulation" if variable.is_output:
+            variable.accumulation = read_keyword(value, _S_NORMS, key, line)
+        case "defuzzifier" if variable.is_output:
+            # What follows is a resolution, which exact values do not need, or the kind of terms.
+            name = next(iter(value.split()), "")
+            variable.defuzzifier = read_keyword(name, _DEFUZZIFIERS, key, line)
+        case "default" if variable.is_output:
+            variable.default = read_number(value, line)
+        case "lock-previous" | "lock-valid" if variable.is_output:
+            if _truth(value, line):
+                draft.note_previous_value(f"{key} of {variable.name!r}", line)
+        case _:
+            raise FormatError(f"{excerpt(key)} is no setting of {variable.name!r}", line=line)
+
+
+def _read_term(value: str, line: int) -> DraftTerm:
+    words = value.split(maxsplit=2)
+    if len(words) < 2:
+        raise FormatError("a term is a name, a shape and its parameters", line=line)
+    name, shape, numbers = (*words, "")[:3]
+    if shape == "Function":
+        raise FormatError(f"term {name!r} is a Function, and FML has no formulas", line=line)
+    kind = read_keyword(shape, FUZZYLITE_NAMES, "shape", line)
+    return DraftTerm(name, fuzzylite_curve(kind, read_numbers(numbers, line), line), line)
+
+
+def _read_block_entry(block: DraftBlock, key: str, value: str, line: int) -> None:
+    match key:
+        case "rule":
+            block.texts.append((value, line))
+        case "enabled":
+            block.disabled_at = None if _truth(value, line) else line
+        case "conjunction":
+            block.and_method = read_keyword(value, _T_NORMS, key, line)
+        case "disjunction":
+            block.or_method = read_keyword(value, _S_NORMS, key, line)
+        case "activation" if value in ("General", "none", ""):
+            pass
+        case "activation" if value not in _T_NORMS:
+            message = f"the activation {excerpt(value)} selects among the rules; in FML all fire"
+            raise FormatError(message, line=line, mend="use General")
+        case "implication" | "activation":  # the second is its name before fuzzylite 6
+            block.activation = read_keyword(value, _T_NORMS, key, line)
+        case _:
+            raise FormatError(f"{excerpt(key)} is no setting of a rule block", line=line)
+
+
+def _truth(value: str, line: int) -> bool:
+    return read_keyword(value, _TRUTH, "value", line)
+
+
+def write(system: FuzzySystem) -> Exported:
+    exported = export(system, TARGET)
+    draft = exported.draft
+    lines = [f"Engine: {draft.name}"]
+    for variable in draft.variables:
+        lines += _variable_lines(variable)
+    for block in draft.blocks:
+        lines += _block_lines(block)
+    return exported.printed_as(lines)
+
+
+def _variable_lines(variable: DraftVariable) -> Iterator[str]:
+    yield f"{'Output' if variable.is_output else 'Input'}Variable: {variable.name}"
+    yield "  enabled: true"
+    yield f"  range: {write_numbers(variable.range or ())}"
+    yield "  lock-range: false"
+    if variable.is_output:
+        defuzzifier = _name(variable.defuzzifier, "defuzzifier", variable.line)
+        resolution = "" if variable.defuzzifier in WEIGHTED else " 1000"
+        yield f"  aggregation: {_name(variable.accumulation, 'accumulation', variable.line)}"
+        yield f"  defuzzifier: {defuzzifier}{resolution}"
+        yield f"  default: {write_number(variable.default)}"
+        yield "  lock-previous: false"
+    for term in variable.terms:
+        yield f"  term: {term.name} {fuzzylite_text(term.curve)}"
+
+
+def _block_lines(block: DraftBlock) -> Iterator[str]:
+    yield f"RuleBlock: {block.name}"
+    yield "  enabled: true"
+    yield f"  conjunction: {_name(block.and_method, 'and-method', block.line)}"
+    yield f"  disjunction: {_name(block.or_method, 'or-method', block.line)}"
+    yield f"  implication: {_name(block.activation, 'activation', block.line)}"
+    yield "  activation: General"
+    for rule in block.rules:
+        yield f"  rule: {rule_text(rule)}"
+
+
+def _name(keyword: str | None, role: str, line: int | None) -> str:
+    return TARGET.operator(keyword, role, line) if keyword else "none"
