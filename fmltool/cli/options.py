@@ -1,16 +1,34 @@
 """Options that several commands share."""
 
+import json
+import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from fmltool.errors import InputError
+from fmltool.errors import FmlError, InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 encoding_option = click.option(
     "--encoding", help="The text encoding of tables, such as cp1252 or big5. Default: detected."
+)
+outside_option = click.option(
+    "--outside",
+    type=click.Choice(["hold", "extend", "refuse"]),
+    default="hold",
+    help="An input outside its domain: hold the degrees of the nearer end (the default), "
+    "extend the formulas, or refuse it.",
+)
+threshold_option = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    help="For a classifier: the share of the score below which a row is unrecognised.",
+)
+threads_option = click.option(
+    "--threads", type=click.IntRange(min=1), help="The most threads to use. Default: all cores."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -45,3 +63,29 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
             mend = "write it with a decimal point, as in 2.5" if "," in text else None
             raise InputError(f"{name} is {text!r}, which is not a number", mend=mend) from None
     return values
+
+
+def refuse_to_overwrite(out: str | None, sources: Iterable[str | None], option: str) -> None:
+    """Stop before a result takes the place of a file that the command reads or also writes."""
+    for source in sources:
+        if out and source and Path(source).resolve() == Path(out).resolve():
+            raise click.UsageError(f"{option} would overwrite {source}; choose another name")
+
+
+def check_writable(out: str) -> None:
+    """Fail before long work as writing would fail after it."""
+    path = Path(out)
+    special = path.is_char_device() or path.is_fifo()
+    folder = path.resolve().parent
+    faults = {
+        "it is a folder": path.is_dir(),
+        "its folder does not exist": not special and not folder.is_dir(),
+        "its folder is read-only": not special and not os.access(folder, os.W_OK),
+        "it is read-only": path.exists() and not os.access(path, os.W_OK),
+    }
+    for cause in (cause for cause, holds in faults.items() if holds):
+        raise FmlError(f"cannot be written: {cause}", file=out)
+
+
+def echo_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2))

@@ -1,5 +1,7 @@
 """The one reader and writer of users' tables."""
 
-from fmltool.tables.writing import write
+from fmltool.tables.reading import open_tables
+from fmltool.tables.table import Chunk, Table
+from fmltool.tables.writing import write, write_parts
 
-__all__ = ["write"]
+__all__ = ["Chunk", "Table", "open_tables", "write", "write_parts"]

@@ -1,0 +1,109 @@
+"""`fmltool infer`: the outputs for one set of inputs, or for every row of a table."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from fmltool import formats
+from fmltool.cli import options
+from fmltool.engine import Engine, Outside
+from fmltool.errors import InputError
+from fmltool.learning.classes import classes_of, with_threshold
+from fmltool.views.wording import finite_or_none, number, percent, printable
+
+
+@click.command()
+@click.argument("system")
+@click.argument("arguments", metavar="NAME=VALUE... | TABLE...", nargs=-1)
+@click.option("-o", "--out", help="The table to write: .csv, .tsv, .xlsx or .parquet.")
+@click.option("--explain", is_flag=True, help="Show which rules fire, and how they add up.")
+@click.option("--scores", is_flag=True, help="For a classifier: also each class's share.")
+@options.threshold_option
+@options.outside_option
+@options.json_option
+@options.threads_option
+@options.encoding_option
+@options.reading_options
+def infer(
+    system: str,
+    arguments: Sequence[str],
+    out: str | None,
+    explain: bool,
+    scores: bool,
+    threshold: float | None,
+    outside: Outside,
+    as_json: bool,
+    threads: int | None,
+    encoding: str | None,
+    **reading: Any,
+) -> None:
+    """Run a system on one set of inputs, or on every row of a table.
+
+    A TABLE is a CSV, TSV, xlsx or Parquet file, a folder of them, or - for standard input. It
+    comes out with a column added for each output, as CSV on standard output unless -o is given.
+
+    \b
+    Examples:
+      fmltool infer tipper.fml food=8 service=3
+      fmltool infer tipper.fml meals.xlsx -o tips.csv
+    """
+    tables = [word for word in arguments if "=" not in word or os.path.exists(word)]  # noqa: PTH110
+    if tables and len(tables) < len(arguments):
+        raise click.UsageError(f"{tables[0]!r} is not NAME=VALUE; give values or tables, not both")
+    if tables and (explain or as_json):
+        raise click.UsageError("--explain and --json are for NAME=VALUE inputs, not for a table")
+    if out and not tables:
+        raise click.UsageError("-o writes the results for a TABLE, and none is given")
+    engine = Engine(with_threshold(formats.load(system, **reading), threshold), outside=outside)
+    if scores and not any(map(classes_of, engine.system.outputs)):
+        raise InputError("is not a classifier, so it has no class scores", file=system)
+    if tables:
+        from fmltool.tables import open_tables
+        from fmltool.tables.inference import infer_tables
+
+        opened = open_tables(tables, (*engine.inputs, *engine.outputs), encoding=encoding)
+        workbooks = [table.source for table in opened if table.source.lower().endswith(".xlsx")]
+        options.refuse_to_overwrite(out, [system, *workbooks], "-o")  # other sheets would be lost
+        infer_tables(engine, opened, out, scores=scores, threads=threads)
+    elif explain:
+        _explain(engine, _values(engine, arguments), as_json)
+    else:
+        _infer_row(engine, _values(engine, arguments), scores, as_json)
+
+
+def _values(engine: Engine, assignments: Sequence[str]) -> dict[str, float]:
+    if not assignments and engine.needed:
+        example = " ".join(f"{name}=…" for name in engine.needed[:5])
+        raise click.UsageError(f"give a TABLE, or a value for each input: {example}")
+    return options.parse_assignments(assignments)
+
+
+def _explain(engine: Engine, values: dict[str, float], as_json: bool) -> None:
+    from fmltool.views.explanation import explain
+
+    explanation = explain(engine, values)
+    if as_json:
+        options.echo_json(explanation.as_dict())
+    else:
+        click.echo(explanation)
+
+
+def _infer_row(engine: Engine, values: dict[str, float], scores: bool, as_json: bool) -> None:
+    outputs = engine.predict_row(values)
+    shares = {
+        name: {label: float(share[0]) for label, share in by_label.items()}
+        for name, by_label in (engine.class_scores(values) if scores else {}).items()
+    }
+    if as_json:
+        data = {name: finite_or_none(value) for name, value in outputs.items()}
+        for name, by_label in shares.items():
+            data[f"{name}_scores"] = {label: finite_or_none(x) for label, x in by_label.items()}
+        options.echo_json(data)
+        return
+    for name, value in outputs.items():
+        shown = number(value, 10) if isinstance(value, float) else value or "unrecognised"
+        click.echo(printable(f"{name} = {shown}"))
+        for label, share in shares.get(name, {}).items():
+            click.echo(printable(f"  {label}: {percent(share)}"))

@@ -1,0 +1,184 @@
+"""`fmltool learn`: tune a system on a table, or build one from it."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fmltool import formats
+from fmltool.cli import options
+from fmltool.cli.method_options import method_options
+from fmltool.formats.registry import BY_SUFFIX
+from fmltool.learning.methods import METHODS, OptionError
+from fmltool.learning.task import Generation, Progress
+from fmltool.views.pictures import check_picture_path
+from fmltool.views.wording import number, printable
+
+if TYPE_CHECKING:
+    from fmltool.learning.result import Result
+
+
+@click.command()
+@click.argument("files", metavar="[SYSTEM] TABLE...", nargs=-1, required=True)
+@click.option("-o", "--out", required=True, help="The system to write.")
+@click.option(
+    "--target",
+    metavar="A,B",
+    help="The columns to predict. Default: the system's outputs, else the last column.",
+)
+@click.option(
+    "--inputs",
+    metavar="A,B",
+    help="The columns to learn from. Default: the system's inputs, else the other numeric ones.",
+)
+@click.option(
+    "--test", metavar="TABLE", multiple=True, help="Rows to report on, not to learn from."
+)
+@click.option(
+    "--method",
+    type=click.Choice(list(METHODS)),
+    help="Default: ga; without a SYSTEM, nefclass-m for a text target.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Default: 0.")
+@click.option("--history", metavar="TABLE", help="Write the errors of each generation.")
+@click.option("--plot", metavar="PICTURE", help="Draw those errors: .png, .svg or .pdf.")
+@options.json_option
+@options.threads_option
+@options.encoding_option
+@options.reading_options
+def learn(
+    files: Sequence[str],
+    out: str,
+    test: Sequence[str],
+    history: str | None,
+    plot: str | None,
+    as_json: bool,
+    shapes: str | None,
+    tsk_constant: str | None,
+    **request: Any,
+) -> None:
+    """Tune a system on a table, or build one from the table alone.
+
+    A TABLE is a CSV, TSV, xlsx or Parquet file, a folder of them, or - for standard input.
+    Ctrl-C saves the best system so far. The last options belong to the methods in brackets.
+
+    \b
+    Examples:
+      fmltool learn tipper.fml tipper.csv -o tuned.fml
+      fmltool learn fan.csv --method tsk -o fan-learned.fml
+    """
+    from fmltool.learning.plan import make_plan, stopping_on_interrupt
+    from fmltool.views.summary import describe_plan, describe_result
+
+    start, tables = (files[0], files[1:]) if _is_system(files[0]) else (None, files)
+    if not tables:
+        raise click.UsageError(f"give a TABLE to tune {start} on")
+    _check_outputs(out, history, plot, start, [*tables, *test])
+    system = formats.load(start, shapes=shapes, tsk_constant=tsk_constant) if start else None
+    try:
+        plan = make_plan(tables, system=system, test=test or None, **request)
+    except OptionError as error:
+        raise click.UsageError(str(error)) from None
+    assert plan.material
+    click.echo(describe_plan(plan), err=as_json)
+    _tell(plan.material.notes)
+    with stopping_on_interrupt(plan.task.progress):
+        with _progress_bar(plan.task.progress, plan.method.name):
+            fit = plan.fit()
+        _tell([*fit.notes, *formats.save(fit.system, out)])
+    result = plan.measure(fit)
+    if as_json:
+        options.echo_json(result.as_dict() | {"file": out})
+    else:
+        click.echo(f"\n{describe_result(result, out)}")
+    _write_history(result, history, plot)
+
+
+learn.params.extend(method_options())
+
+
+def _is_system(word: str) -> bool:
+    """FML comes under many suffixes, so a file of another is known by its first tag."""
+    from fmltool.tables.reading import SUFFIXES
+
+    path = Path(word)
+    if path.suffix.lower() in (".fml", ".xml", *BY_SUFFIX):
+        return not path.is_dir()
+    try:
+        if path.suffix.lower() in SUFFIXES or not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            return stream.read(1024).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
+    except OSError:
+        return False  # the table reader will say why
+
+
+def _check_outputs(
+    out: str, history: str | None, plot: str | None, start: str | None, tables: Sequence[str]
+) -> None:
+    """A name that cannot be written must not come to light after the work is done."""
+    from fmltool.tables.reading import SUFFIXES
+    from fmltool.tables.writing import check_table_path
+
+    if Path(out).suffix.lower() in SUFFIXES:
+        raise click.UsageError(
+            f"-o names the learned system, such as tuned.fml, not a table: {out}"
+        )
+    options.refuse_to_overwrite(out, tables, "-o")
+    options.refuse_to_overwrite(history, [out, start, *tables], "--history")
+    options.refuse_to_overwrite(plot, [out, history, start, *tables], "--plot")
+    if history:
+        check_table_path(history)
+    if plot:
+        check_picture_path(plot)
+    for path in filter(None, (out, history, plot)):
+        options.check_writable(path)
+
+
+def _tell(notes: Sequence[str]) -> None:
+    for note in notes:
+        click.echo(f"note: {printable(note)}", err=True)
+
+
+@contextmanager
+def _progress_bar(progress: Progress, title: str) -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn(title),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.description}"),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        line = bar.add_task("", total=None)
+
+        def show(step: Generation, of: int) -> None:
+            done, best = step.generation + 1, f"best error {number(step.best, 4)}"
+            bar.update(line, completed=done, total=max(of, done), description=best)
+
+        progress.on_step = show
+        yield
+
+
+def _write_history(result: "Result", history: str | None, plot: str | None) -> None:
+    if history:
+        import polars as pl
+
+        from fmltool.tables import write
+
+        schema: dict[str, Any] = {column.name: column.type for column in fields(Generation)}
+        write(pl.DataFrame(list(map(astuple, result.history)), schema, orient="row"), history)
+    if plot:
+        from fmltool.views.plots import save_history
+
+        save_history(result.history, plot, measure="error")

@@ -1,0 +1,58 @@
+"""`fmltool score`: how well a system agrees with the right values in a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from fmltool import formats
+from fmltool.cli import options
+from fmltool.engine import Outside
+
+
+@click.command()
+@click.argument("system")
+@click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
+@click.option("--target", metavar="A,B", help="The columns of right values. Default: the outputs.")
+@click.option("--rules", "by_rule", is_flag=True, help="Also each rule's use, and its error.")
+@options.threshold_option
+@options.outside_option
+@options.json_option
+@options.threads_option
+@options.encoding_option
+@options.reading_options
+def score(
+    system: str,
+    tables: Sequence[str],
+    target: str | None,
+    by_rule: bool,
+    threshold: float | None,
+    outside: Outside,
+    as_json: bool,
+    threads: int | None,
+    encoding: str | None,
+    **reading: Any,
+) -> None:
+    """Compare a system's outputs with the right values in a table.
+
+    For a number: RMSE, MSE, MAE and R², beside the error of guessing the mean. For a class: the
+    rows that are right, wrong and unrecognised, and a confusion matrix.
+
+    \b
+    Example:
+      fmltool score tipper.fml tipper.csv
+    """
+    from fmltool.learning.scoring import Scoring
+    from fmltool.views.rule_usage import RuleUsage
+    from fmltool.views.summary import describe_scores, scores_as_dict
+
+    model = formats.load(system, **reading)
+    scoring = Scoring.of(
+        model, tables, target=target, encoding=encoding, outside=outside, threshold=threshold
+    )
+    usage = RuleUsage(scoring.engine) if by_rule else None
+    scores = scoring.run(threads, watch=usage.add if usage else None)
+    if as_json:
+        options.echo_json(scores_as_dict(scores) | ({"rules": usage.as_list()} if usage else {}))
+    else:
+        click.echo(describe_scores(scores) + (f"\n\n{usage}" if usage else ""))

@@ -1,0 +1,94 @@
+"""The learning methods, and the options that each takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from importlib import import_module
+from numbers import Integral, Real
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from fmltool.errors import LearningError, did_you_mean
+from fmltool.learning.genetic.options import GeneticOptions
+from fmltool.learning.nefclass.options import NefclassMOptions, NefclassOptions
+from fmltool.learning.task import Fit, Task
+from fmltool.learning.tsk.options import MbgdRdaOptions, TskOptions
+
+
+class OptionError(LearningError):
+    """An option is unknown, out of range, or not one of the chosen method's."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """A classifying method builds its own start; the others can also begin from a system."""
+
+    name: str
+    module: str
+    options: Any
+    classifies: bool = False
+
+    @property
+    def option_names(self) -> list[str]:
+        return [option.name for option in fields(self.options)]
+
+    def fit(self, task: Task, options: Any) -> Fit:
+        fit: Fit = import_module(f"fmltool.learning.{self.module}").fit(task, options)
+        return fit
+
+    def make_options(self, given: Mapping[str, Any]) -> Any:
+        hints = get_type_hints(self.options)
+        for name, value in given.items():
+            if name not in self.option_names:
+                raise self._not_taken(name)
+            check_value(name, value, hints[name])
+        try:
+            return self.options(**given)
+        except LearningError as error:
+            raise OptionError(error.message, mend=error.mend) from None
+
+    def _not_taken(self, option: str) -> OptionError:
+        takers = [method.name for method in METHODS.values() if option in method.option_names]
+        if takers:
+            mend = f"leave it out, or choose the method {' or '.join(takers)}"
+            return OptionError(f"the method {self.name} does not take {option!r}", mend=mend)
+        known = self.option_names
+        mend = did_you_mean(option, known) or f"{self.name} takes {', '.join(known)}"
+        return OptionError(f"there is no option {option!r}", mend=mend)
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("ga", "genetic.tuning", GeneticOptions),
+        Method("tsk", "tsk.auto", TskOptions),
+        Method("mbgd-rda", "tsk.mbgd_rda", MbgdRdaOptions),
+        Method("nefclass", "nefclass.classic", NefclassOptions, classifies=True),
+        Method("nefclass-m", "nefclass.gaussian", NefclassMOptions, classifies=True),
+    )
+}
+
+
+def method_named(name: str) -> Method:
+    if name not in METHODS:
+        raise OptionError(f"there is no method {name!r}", mend=f"choose from {', '.join(METHODS)}")
+    return METHODS[name]
+
+
+def alternatives(hint: Any) -> list[Any]:
+    """The types that an annotation allows, apart from None."""
+    parts = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    return [part for part in parts if part is not NoneType]
+
+
+def check_value(name: str, value: Any, hint: Any) -> None:
+    """Refuse a value of the wrong kind. Its range is the method's affair."""
+    kind = alternatives(hint)[0]
+    if get_origin(kind) is Literal:
+        fits, wanted = value in get_args(kind), f"one of {', '.join(get_args(kind))}"
+    elif kind in (int, float):
+        fits = isinstance(value, Integral if kind is int else Real)
+        wanted = "a whole number" if kind is int else "a number"
+    else:
+        return
+    if not fits:
+        raise OptionError(f"{name} must be {wanted}, not {value!r}")

@@ -1,0 +1,57 @@
+"""Tables that Python code hands over: DataFrames, mappings and arrays."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fmltool.errors import TableError
+from fmltool.tables.table import Table, sliced
+
+_SOURCE = "the table"
+
+
+def read_memory(data: Any) -> Table:
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    named = isinstance(data, pl.DataFrame) or hasattr(data, "items")
+    columns = list(_named_columns(data) if named else _array_columns(data))
+    series = [_series(name, values) for name, values in columns]
+    if len({len(cells) for cells in series}) > 1:
+        lengths = ", ".join(f"{cells.name!r} has {len(cells)}" for cells in series)
+        raise TableError(f"the columns differ in length: {lengths}")
+    frame = pl.DataFrame({str(place): cells for place, cells in enumerate(series)})
+    header = tuple(cells.name for cells in series)
+    return Table(_SOURCE, header, sliced(frame, first_line=0), named=named, in_memory=True)
+
+
+def _named_columns(data: Any) -> Iterable[tuple[str, Any]]:
+    pairs = data.to_dict() if isinstance(data, pl.DataFrame) else data
+    return ((str(name), values) for name, values in pairs.items())
+
+
+def _array_columns(data: Any) -> Iterable[tuple[str, Any]]:
+    array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    if array.ndim != 2:
+        raise TableError(
+            f"a table must be a path, a DataFrame, a mapping or a 2-D array, "
+            f"but this {type(data).__name__} has {array.ndim} dimensions"
+        )
+    return (("", column) for column in np.asarray(array).T)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    array = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
+    if array.ndim != 1:
+        raise TableError(f"column {name!r} must have one dimension, but has {array.ndim}")
+    if array.dtype.kind in "iuf":
+        return pl.Series(name, array.astype(np.float64) if array.dtype.kind == "f" else array)
+    blank = np.asarray(values.isna()) if hasattr(values, "isna") else (array != array)
+    cells = [None if gone else cell for cell, gone in zip(array.tolist(), blank, strict=True)]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if kinds == {bool} or all(issubclass(kind, float | np.floating) for kind in kinds):
+        return pl.Series(name, cells, dtype=pl.Boolean if kinds == {bool} else pl.Float64)
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)

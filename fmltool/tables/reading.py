@@ -1,0 +1,125 @@
+"""Opening whatever the user calls a table."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import polars as pl
+
+from fmltool.errors import TableError
+from fmltool.tables.decoding import text_blocks
+from fmltool.tables.delimited import read_delimited
+from fmltool.tables.memory import read_memory
+from fmltool.tables.table import CHUNK_CELLS, Part, Table
+
+STANDARD_INPUT = "-"
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+_WORKBOOK, _PARQUET = b"PK\x03\x04", b"PAR1"
+_NOT_TABLES = {
+    b"\xd0\xcf\x11\xe0": "is an old or password-protected Excel file; save it as plain xlsx or CSV",
+    b"\x1f\x8b": "is compressed; unpack it first",
+    b"<?xml": "is an XML document, where a table is expected",
+}
+
+
+def open_tables(
+    tables: Any, names: Sequence[str] = (), *, encoding: str | None = None
+) -> list[Table]:
+    """Open a path (a file, a folder or `-`), several, or a DataFrame, mapping or array.
+
+    `names` are the columns that are looked for, which tell the header from titles above it.
+    A file without a header takes that of another file with as many columns.
+    """
+    paths = [tables] if isinstance(tables, str | os.PathLike) else tables
+    if not isinstance(paths, list | tuple) or not paths:
+        return [read_memory(tables)]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        return [read_memory(tables)]
+    opened = [_open(file, names, encoding) for path in paths for file in _files(os.fspath(path))]
+    headers = {table.header for table in opened if table.named}
+    for table in opened:
+        fitting = [header for header in headers if len(header) == len(table.header)]
+        if len(fitting) == 1:
+            table.name_by_place(fitting[0])
+    return opened
+
+
+def _files(path: str) -> list[str]:
+    """A folder's tables, with game2 before game10, but not the hidden and lock files."""
+    with _reading(path):
+        if path == STANDARD_INPUT or not Path(path).is_dir():
+            return [path]
+        found = [
+            str(file)
+            for file in Path(path).iterdir()
+            if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~$"))
+        ]
+    if not found:
+        raise TableError(f"holds no {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file", file=path)
+    return sorted(found, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))
+
+
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TableError(f"cannot be read: {error.strerror or error}", file=source) from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise TableError(f"is damaged: {str(error).splitlines()[0]}", file=source) from None
+
+
+def _open(path: str, names: Sequence[str], encoding: str | None) -> Table:
+    """The first bytes tell the format, so a pipe or a wrong suffix is no trouble."""
+    piped = path == STANDARD_INPUT
+    source = "standard input" if piped else path
+    with _reading(source):
+        stream = _stream(path)
+        start = stream.peek(8)
+        if not start.startswith((_WORKBOOK, _PARQUET, *_NOT_TABLES)):
+            return read_delimited(_blocks(stream, source, encoding, names), source, names)
+        with stream:
+            if start.startswith(_WORKBOOK):
+                from fmltool.tables.workbooks import read_workbook
+
+                return read_workbook(stream.read(), source, names)
+            if start.startswith(_PARQUET):
+                on_disk = not piped and Path(path).is_file()
+                return _read_parquet(Path(path).resolve() if on_disk else stream.read(), source)
+    cause = next(cause for magic, cause in _NOT_TABLES.items() if start.startswith(magic))
+    raise TableError(cause, file=source)
+
+
+def _stream(path: str) -> io.BufferedReader:
+    if path != STANDARD_INPUT:
+        return Path(path).open("rb")
+    if sys.stdin is None:
+        raise TableError("standard input is closed")
+    return io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer))
+
+
+def _blocks(
+    stream: BinaryIO, source: str, encoding: str | None, names: Sequence[str]
+) -> Iterator[str]:
+    with _reading(source), stream:
+        yield from text_blocks(stream, source, encoding, names)
+
+
+def _read_parquet(file: Path | bytes, source: str) -> Table:
+    scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    header = tuple(scan.collect_schema())
+
+    def parts() -> Iterator[Part]:
+        step = max(1, CHUNK_CELLS // max(1, len(header)))
+        with _reading(source):
+            for start in range(0, scan.select(pl.len()).collect().item(), step):
+                frame = scan.slice(start, step).collect()
+                yield frame, np.arange(frame.height) + start + 1
+
+    return Table(source, header, parts())
