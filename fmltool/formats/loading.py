@@ -10,7 +10,7 @@ from typing import Any, cast
 from fmltool.errors import FmlError, FormatError
 from fmltool.files import PathLike
 from fmltool.formats import fml
-from fmltool.formats.registry import FML, format_of
+from fmltool.formats.registry import FML, Imported, format_of
 from fmltool.model import Diagnostic, FuzzySystem, Severity
 from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults
@@ -18,11 +18,17 @@ from fmltool.model.faults import find_faults
 MOST_BYTES = 512 * 2**20
 
 
-def load(
+def load(path: PathLike, **options: Any) -> FuzzySystem:
+    """Read a system. `shapes` and `tsk_constant` concern FML only; other formats have their own."""
+    return import_file(path, **options).system
+
+
+def import_file(
     path: PathLike, *, shapes: str | None = None, tsk_constant: str | None = None, **options: Any
-) -> FuzzySystem:
-    """Read a system. `shapes` and `tsk_constant` concern FML only; other formats have options."""
+) -> Imported:
+    """Read a system; raise its errors, and warn of the rest."""
     file, file_format = str(path), format_of(path)
+    checks: tuple[str, ...] = ()
     with naming(file):
         data = read_file(path)
         if file_format is FML:
@@ -33,9 +39,10 @@ def load(
             imported = file_format.read(data, **options)
             system, findings = imported.system, list(find_faults(imported.system))
             findings += [Diagnostic(Severity.NOTE, note, note) for note in imported.notes]
+            checks = imported.checks
     raise_errors(findings, file)
     warn_once(findings, file)
-    return replace(cast(FuzzySystem, system), file=file)
+    return Imported(replace(cast(FuzzySystem, system), file=file), checks=checks)
 
 
 def read_file(path: PathLike) -> bytes:

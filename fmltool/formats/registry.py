@@ -1,7 +1,7 @@
 """The file formats, and what each one's `read` and `write` give back."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
@@ -23,6 +23,9 @@ class Imported:
 
     system: FuzzySystem
     notes: tuple[str, ...] = ()
+    """Loading gives these as a warning."""
+    checks: tuple[str, ...] = ()
+    """How the reader checked its result. Only a conversion reports these."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Exported:
     """How far the file's outputs may lie from the system's, as a share of their range."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """For each variable whose name changed, its name in the file."""
+    read_options: Mapping[str, Any] = field(default_factory=dict)
+    """What a reader must be told about the file, besides the options that it was written with."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ class Format:
 
 
 FML = Format("FML", "fmltool.formats.fml")
+FML_SUFFIXES = (".fml", ".xml", ".flc", ".txt")
 BY_SUFFIX = {
     ".fis": Format("MATLAB .fis", "fmltool.formats.fis"),
     ".fcl": Format("FCL", "fmltool.formats.fcl"),
@@ -75,6 +81,11 @@ BY_SUFFIX = {
     ".pt": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk"),
     ".pth": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk"),
 }
+
+
+def same_system(a: FuzzySystem, b: FuzzySystem) -> bool:
+    """Equality, even between a system and one of a subclass."""
+    return all(getattr(a, f.name) == getattr(b, f.name) for f in fields(FuzzySystem) if f.compare)
 
 
 def format_of(path: PathLike) -> Format:

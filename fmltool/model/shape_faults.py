@@ -23,6 +23,7 @@ from fmltool.model.shapes import (
     RisingRamp,
     Role,
     SCurve,
+    Shape,
     Trapezoid,
     Triangle,
     ZCurve,
@@ -66,11 +67,10 @@ def _custom_label(what: str, line: int | None) -> Diagnostic:
 
 def term_faults(term: Term, variable: AxisVariable) -> Iterator[Diagnostic]:
     shape, line = term.shape, term.line
-    if isinstance(shape, Gaussian) and 0 < shape.sigma < math.inf > abs(shape.center):
-        if not isinstance(variable, TsukamotoVariable):
-            return  # trained systems have tens of thousands of these
-    title = f"term {term.name!r} of {variable.name!r}"
     monotonic = isinstance(variable, TsukamotoVariable)
+    if not monotonic and _is_sound_gaussian(shape):
+        return  # trained systems have tens of thousands of these
+    title = f"term {term.name!r} of {variable.name!r}"
     if isinstance(shape, CustomShape):
         if _is_custom_label(shape.name):
             yield _custom_label(f"the shape {shape.name} of {title}", line)
@@ -85,6 +85,12 @@ def term_faults(term: Term, variable: AxisVariable) -> Iterator[Diagnostic]:
         yield error("not-monotonic", message, line, mend)
     elif isinstance(shape, Parametric):
         yield from _parameter_faults(shape, title, line)
+
+
+def _is_sound_gaussian(shape: Shape) -> bool:
+    return (
+        isinstance(shape, Gaussian) and 0 < shape.sigma < math.inf and math.isfinite(shape.center)
+    )
 
 
 def _parameter_faults(shape: Parametric, title: str, line: int | None) -> Iterator[Diagnostic]:

@@ -1,6 +1,7 @@
 """The dialects of FML, and the words that they use for the same things."""
 
 from enum import StrEnum
+from functools import lru_cache
 
 from fmltool.model import (
     Bell,
@@ -88,12 +89,21 @@ KINDS = {
 }
 """For each element name of any dialect, in lower case, the one name that stands for its kind."""
 
+ATTRIBUTES = frozenset(
+    """name networkaddress ip scale domainleft domainright type accumulation defuzzifier combination
+    defaultvalue complement order biaslast param1 param2 param3 param4 interpolationmethod degree
+    x y value t-norm t-conorm activationmethod andmethod ormethod operator connector weight modifier
+    """.split()  # noqa: SIM905
+)
+"""The attribute names of all dialects, in lower case."""
+
 
 def local_name(tag: str) -> str:
     """A tag without its `{namespace}` or `prefix:`."""
     return tag.rpartition("}")[2].rpartition(":")[2]
 
 
+@lru_cache(maxsize=256)
 def kind_of(tag: str) -> str:
     """The kind of an element or, if FML has none such, its name."""
     name = local_name(tag)

@@ -1,9 +1,10 @@
 """Parsing untrusted XML, and taking values from its elements while collecting their faults."""
 
+import codecs
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from lxml import etree
 
@@ -87,9 +88,18 @@ def _syntax_refusal(fault: etree.XMLSyntaxError, parser: etree.XMLParser) -> Unr
     return UnreadableError("not-well-formed", message, line or None, mend)
 
 
+def codec_of(data: bytes, root: Element) -> str:
+    """The codec of a document. It reads a byte-order mark as a character, and so keeps it."""
+    for codec in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        if data.startswith(("\ufeff".encode(codec), "<".encode(codec))):
+            return codec
+    declared = root.getroottree().docinfo.encoding
+    return "utf-8" if data.startswith(codecs.BOM_UTF8) or not declared else declared
+
+
 def line_of(element: Element) -> int:
     """The line on which an element's start tag ends."""
-    line = element.sourceline or 1
+    line = cast(int, element.sourceline)
     if line < _LAST_COUNTED_LINE:
         return line
     # Past 16 bits, libxml2 gives the line on which the next run of text ends.
@@ -196,9 +206,9 @@ class Document:
 
     def attributes(self, element: Element, *known: str) -> Attributes:
         """An element's attributes. One that looks like a mistyped `known` one is reported."""
-        pairs = element.items()
+        pairs = cast(list[tuple[str, str]], element.items())
         found = {name.lower(): value for name, value in pairs if value and not value.isspace()}
-        signature = (element.tag, *element.keys())
+        signature = (element.tag, *cast(list[str], element.keys()))
         if signature not in self._checked:
             found = self._check_names(element, found, known, signature)
         return found

@@ -19,6 +19,7 @@ INSTRUCTION = "fmltool"
 """The target of the processing instruction that records how contested parts are meant."""
 
 _OWN = f"{{{NAMESPACE}}}"
+TAG, QUALIFIED_TAG = "fmltool:extensions", f"{_OWN}extensions"
 _NEEDS_ESCAPE = re.compile(rf"\\(?=u)|[{NOT_IN_XML}]")
 _ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})")
 
@@ -42,7 +43,7 @@ def stated_convention(root: Element) -> dict[str, str]:
 def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySystem, dict[str, str]]:
     """The system with its extensions, and the exact name of each variable that has one."""
     exact_names: dict[str, str] = {}
-    for extensions in document.root.iterchildren(f"{_OWN}extensions"):
+    for extensions in document.root.iterchildren(QUALIFIED_TAG):
         if extensions.get("version") != VERSION:
             message = f"these extensions are of version {extensions.get('version')}, not {VERSION}"
             document.report("bad-extension", message, extensions, "upgrade fmltool")
@@ -106,7 +107,7 @@ def extension_nodes(system: FuzzySystem, exact_names: Mapping[str, str]) -> Iter
     if system.projection:
         children.append(_projection_node(system.projection))
     if children:
-        yield node("fmltool:extensions", children, **{"xmlns:fmltool": NAMESPACE}, version=VERSION)
+        yield node(TAG, children, **{"xmlns:fmltool": NAMESPACE}, version=VERSION)
 
 
 def _classes_node(output: FuzzyVariable, classes: Classes) -> Node:

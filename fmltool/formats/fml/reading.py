@@ -142,7 +142,7 @@ def _convention(
         (constant, None) if constant else contested.tell_constant(dialect, spelled, bias_last)
     )
     document.findings.extend(filter(None, (shapes_remark, constant_remark)))
-    return Convention(shapes, constant, bias_last if constant == contested.MARKED else frozenset())
+    return Convention(shapes, constant, bias_last)
 
 
 def _pinpointed(faults: list[Diagnostic], document: Document) -> Iterator[Diagnostic]:

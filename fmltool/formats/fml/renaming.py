@@ -54,7 +54,8 @@ def renamed(
         name = variables.get(old.name, old.name)
         if isinstance(old, DataCloud):
             return replace(old, name=name)
-        return replace(old, name=name, terms=tuple(term(old.name, each) for each in old.terms))
+        words: Any = tuple(term(old.name, each) for each in old.terms)
+        return replace(old, name=name, terms=words)
 
     projection = system.projection
     if projection:

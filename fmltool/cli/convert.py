@@ -1,0 +1,145 @@
+"""`fmltool convert`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fmltool.cli.options import encoding_option, reading_options
+from fmltool.formats import save
+from fmltool.formats.loading import import_file
+from fmltool.formats.registry import BY_SUFFIX, FML, FML_SUFFIXES, Format, format_of
+
+_Options = dict[str, Any]
+
+
+@click.command()
+@click.argument("source", metavar="IN")
+@click.argument("destination", metavar="OUT")
+@click.option("--strict", is_flag=True, help="Write FML that is valid under the IEEE schema.")
+@click.option(
+    "--dialect",
+    type=click.Choice(["ieee1855", "pre-standard", "iec", "fuzzylite"]),
+    help="The dialect of OUT: the first two for FML, the last two for FCL. "
+    "Default: FML keeps its own.",
+)
+@click.option(
+    "--sample-shapes",
+    is_flag=True,
+    help="Turn bells and sigmoids into point sets, which other FML tools can read.",
+)
+@reading_options
+@click.option("--htsk/--no-htsk", default=None, help="Whether a PyTSK model is of the HTSK kind.")
+@click.option(
+    "--layout",
+    type=click.Choice(["grid", "scatter"]),
+    help="How a PyTSK model's rules are laid out, where its arrays do not show it.",
+)
+@click.option("--table", help="A trained model's data, for names, domains and scaling.")
+@click.option("--inputs", metavar="A,B", help="The table's inputs, in the model's order.")
+@click.option("--target", metavar="A,B", help="The table's outputs.")
+@encoding_option
+@click.option(
+    "--scaling",
+    type=click.Choice(["standard", "minmax"]),
+    help="How the table's inputs were scaled for training; the scaling is folded in.",
+)
+@click.option(
+    "--target-scaling",
+    type=click.Choice(["standard", "minmax", "center"]),
+    help="The same for the outputs.",
+)
+@click.option(
+    "--approximate",
+    is_flag=True,
+    help="Fit a Gaussian TSK model to the system, write that, and report its error.",
+)
+@click.option("--rules", type=click.IntRange(min=1), help="The rules of that model.")
+@click.option("--seed", type=click.IntRange(min=0), help="The seed of that fit. Default: 0.")
+def convert(
+    source: str, destination: str, sample_shapes: bool, approximate: bool, **options: Any
+) -> None:
+    """Write the system in IN to OUT, in the formats that their suffixes name.
+
+    The formats are FML (.fml, .xml), MATLAB (.fis), FCL (.fcl), fuzzylite (.fll), and trained TSK
+    models as NumPy arrays (.npz), MBGD_RDA files (.mat) or PyTSK weights (.pt). OUT is written only
+    if it gives the same outputs as IN, or differs by no more than is stated.
+
+    \b
+    Examples:
+      fmltool convert tipper.fml tipper.fis
+      fmltool convert tipper.fml valid.fml --strict
+      fmltool convert model.pt model.fml --htsk --table train.csv --scaling standard
+    """
+    _check_suffix(source, destination)
+    options["strict"] = options["strict"] or None
+    given = {name: value for name, value in options.items() if value is not None}
+    fitting = _taken(given, ("rules", "seed"), "--approximate", approximate)
+    columns = _taken(given, ("inputs", "target", "encoding"), "--table", "table" in given)
+    reading, writing = _shared_out(given, format_of(source), format_of(destination))
+    if "table" in reading:
+        reading["table"] = _read_columns(reading["table"], **columns)
+    imported = import_file(source, **reading)
+    system, notes = imported.system, list(imported.checks)
+    if approximate:
+        from fmltool.learning.tsk import approximation
+
+        fitted = approximation.approximate(system, **fitting)
+        system, notes = fitted.system, [*notes, *fitted.notes]
+    notes += save(system, destination, sample_shapes=sample_shapes, **writing)
+    # Where OUT is standard output itself, the report must not follow the document.
+    beside = Path(destination).is_char_device() or Path(destination).is_fifo()
+    for line in (f"wrote {destination}", *(f"  {note}" for note in notes)):
+        click.echo(line, err=beside)
+
+
+def _check_suffix(source: str, destination: str) -> None:
+    """FML under the name of a format that we lack would only mislead."""
+    suffix = Path(destination).suffix.lower()
+    known = (*FML_SUFFIXES, *BY_SUFFIX)
+    if suffix not in ("", Path(source).suffix.lower(), *known):
+        raise click.UsageError(f"no format has the suffix {suffix}; use {', '.join(known)}")
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _taken(given: _Options, names: tuple[str, ...], leader: str, led: bool) -> _Options:
+    """Take out the options that only serve another one."""
+    taken = {name: given.pop(name) for name in names if name in given}
+    if taken and not led:
+        raise click.UsageError(f"{_flag(next(iter(taken)))} needs {leader}")
+    return taken
+
+
+def _shared_out(given: _Options, source: Format, destination: Format) -> tuple[_Options, _Options]:
+    """The options for reading and for writing. Each goes to the sides that take it."""
+    reading = {name: given[name] for name in source.options("read") if name in given}
+    writing = {name: given[name] for name in destination.options("write") if name in given}
+    # Like every command, this one takes the switches of FML whatever it reads.
+    for name in sorted(given.keys() - reading.keys() - writing.keys() - set(FML.options("read"))):
+        conversion = f"from {source.title} to {destination.title}"
+        raise click.UsageError(f"{_flag(name)} does not apply to a conversion {conversion}")
+    return reading, writing
+
+
+def _read_columns(
+    path: str, inputs: str | None = None, target: str | None = None, encoding: str | None = None
+) -> _Options:
+    """The numeric columns of a table: the inputs, then the targets."""
+    from fmltool.learning.columns import Sheaf, default_inputs
+    from fmltool.tables import open_tables
+    from fmltool.tables.names import split_names
+
+    looked_for = [*split_names(inputs, ()), *split_names(target, ())]
+    sheaf = Sheaf(open_tables(path, looked_for, encoding=encoding))
+    sheaf.first.name_by_place([f"x{place + 1}" for place in range(len(sheaf.first.header))])
+    sources, targets = (sheaf.columns(split_names(x, sheaf.first.header)) for x in (inputs, target))
+    if not sources:
+        taken = {column.parts[0][1] for column in targets}
+        others = [column for column in sheaf.surveyed() if column.parts[0][1] not in taken]
+        # A model was trained on its constant columns too, and they hold their places.
+        unfit = {name for name, why in default_inputs(others)[1].items() if why != "is constant"}
+        sources = [column for column in others if column.name not in unfit]
+    return {column.name: column.numbers() for column in (*sources, *targets)}

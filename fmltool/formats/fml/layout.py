@@ -1,0 +1,209 @@
+"""The elements and attributes that stand for a system in IEEE 1855."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from fmltool.formats.fml import nodes
+from fmltool.formats.fml.contested import Convention
+from fmltool.formats.fml.dialects import (
+    CUSTOM_SHAPES,
+    FLOAT32_MAX,
+    MISPRINTS,
+    NAMESPACE,
+    RULE_BASE_TAGS,
+    SHAPE_TAGS,
+)
+from fmltool.formats.fml.extensions import extension_nodes
+from fmltool.formats.fml.nodes import Node, node
+from fmltool.model import (
+    AggregatedVariable,
+    AxisVariable,
+    Circular,
+    Clause,
+    Connector,
+    CustomShape,
+    DataCloud,
+    FuzzySystem,
+    FuzzyVariable,
+    Inference,
+    Junction,
+    PointSet,
+    Rule,
+    RuleBase,
+    Shape,
+    TskVariable,
+    TsukamotoVariable,
+    Variable,
+)
+
+Attributes = dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Turns a system into nodes. Defaults are written out, so that any change shows in them."""
+
+    convention: Convention = field(default_factory=Convention)
+    exact_names: Mapping[str, str] = field(default_factory=dict)
+    misprints: bool = False
+    """Whether to spell two t-norms as the schema does."""
+    point_zero: bool = False
+    """Whether whole numbers are written like 5.0."""
+    _clauses: dict[tuple[str | None, ...], Node] = field(default_factory=dict, init=False)
+
+    def system(self, system: FuzzySystem) -> Node:
+        children = [
+            self.knowledge_base(system),
+            *(self.rule_base(base, system) for base in system.rule_bases),
+            *extension_nodes(system, self.exact_names),
+        ]
+        return node("fuzzySystem", children, xmlns=NAMESPACE, name=system.name or None)
+
+    def knowledge_base(self, system: FuzzySystem) -> Node:
+        spelled = map(self.convention.spelled, system.variables)
+        return node("knowledgeBase", map(self.variable, spelled))
+
+    def number(self, value: float) -> str:
+        text = nodes.number(value)
+        return text if self.point_zero else text.removesuffix(".0")
+
+    def t_norm(self, method: str) -> str:
+        return MISPRINTS.get(method, method) if self.misprints else method
+
+    def variable(self, variable: Variable) -> Node:
+        if isinstance(variable, DataCloud):
+            return node("anYaDataCloud", self._texts("datum", variable.data), name=variable.name)
+        if isinstance(variable, AggregatedVariable):
+            terms = [
+                node("aggregatedFuzzyTerm", [self._tree(term.tree)], name=term.name)
+                for term in variable.terms
+            ]
+            return node("aggregatedFuzzyVariable", terms, name=variable.name, type="input")
+        attributes = self.variable_attributes(variable)
+        if isinstance(variable, TskVariable):
+            return node("tskVariable", self._tsk_terms(variable), **attributes)
+        family = "tsukamoto" if isinstance(variable, TsukamotoVariable) else "fuzzy"
+        terms = [
+            node(
+                f"{family}Term",
+                [self.shape(term.shape, "Monotonic" * (family == "tsukamoto"))],
+                name=term.name,
+                complement=str(term.complement).lower(),
+            )
+            for term in variable.terms
+        ]
+        return node(f"{family}Variable", terms, **attributes)
+
+    def variable_attributes(
+        self, variable: FuzzyVariable | TsukamotoVariable | TskVariable
+    ) -> Attributes:
+        attributes: Attributes = {"name": variable.name, "scale": variable.scale or None}
+        if isinstance(variable, AxisVariable):
+            left, right = variable.domain or (-FLOAT32_MAX, FLOAT32_MAX)
+            attributes |= {"domainleft": self.number(left), "domainright": self.number(right)}
+        if not variable.is_output:
+            return attributes | {"type": "input"}
+        attributes["type"] = "output"
+        if isinstance(variable, FuzzyVariable):
+            attributes["accumulation"] = variable.accumulation
+            attributes["defuzzifier"] = variable.defuzzifier
+        else:
+            attributes["combination"] = variable.combination
+        return attributes | {"defaultValue": self.number(variable.default)}
+
+    def _texts(self, tag: str, values: tuple[float, ...]) -> list[Node]:
+        return [Node(tag, (), (), self.number(value)) for value in values]
+
+    def _tsk_terms(self, variable: TskVariable) -> Iterator[Node]:
+        for term in variable.terms:
+            marked = (variable.name, term.name) in self.convention.bias_last
+            yield node(
+                "tskTerm",
+                self._texts("tskValue", term.values),
+                name=term.name,
+                order=str(int(term.order)),
+                biasLast="true" if marked else None,
+            )
+
+    def shape(self, shape: Shape, monotonic: str) -> Node:
+        """`monotonic` is the word that some tags have in the middle in a Tsukamoto term."""
+        if isinstance(shape, Circular):
+            return node("circularDefinition", [self._tree(shape.tree)])
+        if isinstance(shape, PointSet):
+            points = [node("point", x=self.number(x), y=self.number(y)) for x, y in shape.points]
+            return node(
+                f"pointSet{monotonic}Shape",
+                points,
+                interpolationMethod=shape.interpolation,
+                degree=None if monotonic or shape.degree == 3 else str(shape.degree),
+            )
+        if isinstance(shape, CustomShape):
+            label, values = shape.name, shape.parameters
+        else:
+            values = tuple(map(self.number, shape.parameters))
+            if type(shape) in SHAPE_TAGS:
+                attributes = zip(("param1", "param2", "param3", "param4"), values, strict=False)
+                return Node(SHAPE_TAGS[type(shape)], tuple(attributes))
+            label = CUSTOM_SHAPES[type(shape)]
+        parameters = [node("parameter", value=value) for value in values]
+        return node(f"custom{monotonic}Shape", parameters, name=label)
+
+    def _tree(self, tree: Any) -> Node:
+        if isinstance(tree, Clause):
+            return self.clause("clause", tree)
+        if not isinstance(tree, Junction):
+            return Node("termName", (("complement", "true"),) * tree.complement, text=tree.name)
+        if tree.connector == Connector.AND:
+            method = ("t-norm", self.t_norm(tree.method))
+        else:
+            method = ("t-conorm", tree.method)
+        return Node(str(tree.connector), (method,), tuple(map(self._tree, tree.operands)))
+
+    def clause(self, tag: str, clause: Clause) -> Node:
+        key = (tag, clause.variable, clause.term, clause.modifier)
+        if key not in self._clauses:
+            names = (Node("variable", (), (), clause.variable), Node("term", (), (), clause.term))
+            modifier = (("modifier", clause.modifier),) if clause.modifier else ()
+            self._clauses[key] = Node(tag, modifier, names)
+        return self._clauses[key]
+
+    def clauses(self, tag: str, clause_tag: str, clauses: tuple[Clause, ...]) -> Node:
+        return Node(tag, (), tuple([self.clause(clause_tag, clause) for clause in clauses]))
+
+    def rule_base(self, base: RuleBase, system: FuzzySystem) -> Node:
+        rules = [self._rule(rule, base.kind, system) for rule in base.rules]
+        return node(RULE_BASE_TAGS[base.kind], rules, **self.rule_base_attributes(base))
+
+    def rule_base_attributes(self, base: RuleBase) -> Attributes:
+        attributes = {"name": base.name or None, "activationMethod": self.t_norm(base.activation)}
+        if base.kind == Inference.ANYA:
+            return attributes
+        return attributes | {"andMethod": self.t_norm(base.and_method), "orMethod": base.or_method}
+
+    def _rule(self, rule: Rule, kind: str, system: FuzzySystem) -> Node:
+        name, weight = rule.name or None, self.number(rule.weight)
+        consequent = self._consequent(rule, system)
+        if kind == Inference.ANYA:
+            clouds = [Node("dataCloudName", text=cloud.variable) for cloud in rule.conditions]
+            parts = [node("anYaAntecedent", clouds), consequent]
+            return node("anYaRule", parts, name=name, weight=weight)
+        return node(
+            "tskRule" if kind == Inference.TSK else "rule",
+            [self.clauses("antecedent", "clause", rule.conditions), consequent],
+            name=name,
+            andMethod=rule.and_method and self.t_norm(rule.and_method),
+            orMethod=rule.or_method,
+            connector=rule.connector,
+            weight=weight,
+        )
+
+    def _consequent(self, rule: Rule, system: FuzzySystem) -> Node:
+        if isinstance(system.by_name[rule.conclusions[0].variable], TskVariable):
+            whole, then, otherwise, clause = "tskConsequent", "tskThen", "tskElse", "tskClause"
+        else:
+            whole, then, otherwise, clause = "consequent", "then", "else", "clause"
+        parts = [self.clauses(then, clause, rule.conclusions)]
+        if rule.otherwise:
+            parts.append(self.clauses(otherwise, clause, rule.otherwise))
+        return node(whole, parts)

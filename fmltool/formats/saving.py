@@ -1,0 +1,86 @@
+"""From a system to a file that has been shown to mean the same."""
+
+from typing import Any
+
+from fmltool.errors import ConversionError, FmlError, ModelError
+from fmltool.files import PathLike, replacing
+from fmltool.formats.loading import naming
+from fmltool.formats.registry import FML, Exported, Format, format_of, same_system
+from fmltool.model import FuzzySystem
+from fmltool.model.diagnostics import raise_errors
+from fmltool.model.faults import find_faults
+
+
+def save(
+    system: FuzzySystem,
+    path: PathLike,
+    *,
+    strict: bool = False,
+    dialect: str | None = None,
+    sample_shapes: bool = False,
+    **options: Any,
+) -> list[str]:
+    """Write a system in the format that the suffix names, and return notes on what changed.
+
+    `strict` asks for schema-valid FML. `sample_shapes` turns bells and sigmoids, which FML lacks,
+    into point sets. Nothing is written unless the file reads back with the same outputs.
+    """
+    file_format = format_of(path)
+    options |= {name: given for name, given in (("strict", strict), ("dialect", dialect)) if given}
+    raise_errors(find_faults(system), system.file)
+    notes: list[str] = []
+    with naming(system.file):
+        if sample_shapes:
+            system, notes = _sampled(system)
+        exported = file_format.write(system, **options)
+        notes += exported.notes
+        converting = bool(options) or {file_format, format_of(system.file or "")} != {FML}
+        if converting or not (system.source and exported.data is system.source.data):
+            notes += _check(system, exported, file_format, options, tell=converting)
+    with replacing(path) as stream:
+        stream.write(exported.data)
+    return notes
+
+
+def _sampled(system: FuzzySystem) -> tuple[FuzzySystem, list[str]]:
+    from fmltool.formats.exchange.sampling import without_custom_shapes
+    from fmltool.formats.verify import largest_difference
+
+    sampled, notes, _ = without_custom_shapes(system)
+    if same_system(sampled, system) or not system.rules:
+        return sampled, list(notes)
+    return sampled, [*notes, f"from sampling, the {largest_difference(system, sampled)}"]
+
+
+def _check(
+    system: FuzzySystem,
+    exported: Exported,
+    file_format: Format,
+    options: dict[str, Any],
+    *,
+    tell: bool,
+) -> list[str]:
+    """Refuse bytes that do not mean the system. If asked to tell, say how near they come."""
+    from fmltool.engine import Engine
+    from fmltool.formats.verify import largest_difference
+
+    shared = {name: options[name] for name in file_format.options("read") if name in options}
+    try:
+        copy = file_format.read(exported.data, **shared | dict(exported.read_options)).system
+    except FmlError as error:
+        raise _refusal(file_format, f"does not read back ({error.message})") from error
+    if same_system(system, copy):
+        return ["it reads back as the very same system: the largest difference is 0"] * tell
+    try:
+        Engine(system)
+    except ModelError:
+        return ["the outputs were not compared, since the system cannot be evaluated"] * tell
+    difference = largest_difference(system, copy, renamed=exported.renamed)
+    if difference.exceeds(exported.tolerance):
+        raise _refusal(file_format, f"gives other outputs ({difference})")
+    return [str(difference)] * tell
+
+
+def _refusal(file_format: Format, cause: str) -> ConversionError:
+    message = f"nothing was written, since as {file_format.title} the system {cause}"
+    return ConversionError(message, mend="choose another format or dialect")

@@ -1,0 +1,123 @@
+"""The self-check of every conversion: evaluate both sides on the same seeded points."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmltool.arrays import Floats
+from fmltool.engine import Engine, Flag
+from fmltool.errors import ConversionError
+from fmltool.model import (
+    AxisVariable,
+    DataCloud,
+    Defuzzifier,
+    FuzzySystem,
+    FuzzyVariable,
+    Input,
+    Interval,
+    Output,
+    Parametric,
+    PointSet,
+)
+
+POINTS = 200
+_CENTROID_ACCURACY, _MAXIMUM_ACCURACY = 2e-6, 2e-5
+"""Two forms of one Mamdani output can differ by the engine's own error on each."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The largest difference between two systems, relative to the range of its output."""
+
+    share: float
+    absolute: float
+    output: str
+    points: int
+    rounding: float
+    """The share that the engine's own error can account for."""
+
+    def __str__(self) -> str:
+        found = f"{self.absolute:.3g}"
+        if self.absolute:
+            found += f" in {self.output!r}, or {self.share:.2g} of its range"
+        return f"largest difference on {self.points} test points: {found}"
+
+    def exceeds(self, tolerance: float) -> bool:
+        return self.share > tolerance + self.rounding
+
+
+def largest_difference(
+    a: FuzzySystem,
+    b: FuzzySystem,
+    *,
+    renamed: Mapping[str, str] | None = None,
+    points: int = POINTS,
+    seed: int = 0,
+) -> Difference:
+    """Compare `b` with `a`, inside the domains of `a` and wherever its rules fire.
+
+    `renamed` gives the names that variables of `a` have in `b`. Classes compare as numbers.
+    """
+    first, second = Engine(a), Engine(b)
+    in_b = {name: (renamed or {}).get(name, name) for name in (*first.inputs, *first.outputs)}
+    places = {in_b[name]: place for place, name in enumerate(first.inputs)}
+    lost = [name for name in first.outputs if in_b[name] not in second.outputs]
+    if unmatched := lost + [name for name in second.needed if name not in places]:
+        raise ConversionError(f"only one of the two systems has the variable {unmatched[0]!r}")
+    rows = sample_points(a, points, np.random.default_rng(seed))
+    expected = first.evaluate(rows, threads=1)
+    columns = [places.get(name, 0) for name in second.inputs]
+    found = second.evaluate(np.ascontiguousarray(rows[:, columns]), threads=1)
+    silent = (expected.flags & Flag.SILENT).astype(bool)
+    differences = []
+    for output, wanted in zip(a.outputs, expected.values, strict=True):
+        got = found.values[second.outputs.index(in_b[output.name])]
+        # A format that cannot hold a default value says so itself.
+        fired = ~(silent & (np.isnan(wanted) | (wanted == output.default)))
+        differences.append(_difference(output, wanted[fired], got[fired]))
+    return max(differences, key=lambda each: (each.exceeds(0), each.share))
+
+
+def _difference(output: Output, wanted: Floats, got: Floats) -> Difference:
+    agree = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
+    gaps = np.abs(wanted[~agree] - got[~agree])
+    absolute = float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0))
+    if isinstance(output, AxisVariable):
+        extent = output.span[1] - output.span[0]
+    else:
+        finite = wanted[np.isfinite(wanted)]
+        # Far from 0, even a constant output has rounding errors of its own size.
+        extent = max(1.0, float(np.ptp(finite)), 1e-3 * abs(finite).max()) if len(finite) else 1.0
+    rounding = 0.0
+    if isinstance(output, FuzzyVariable):
+        at_maximum = output.defuzzifier in (Defuzzifier.LM, Defuzzifier.RM, Defuzzifier.MOM)
+        rounding = _MAXIMUM_ACCURACY if at_maximum else _CENTROID_ACCURACY
+    return Difference(absolute / extent, absolute, output.name, len(wanted), rounding)
+
+
+def sample_points(system: FuzzySystem, count: int, random: np.random.Generator) -> Floats:
+    """Rows of `system.input_names`. Every other one is aimed at a rule, since few may fire."""
+    spans = np.array([_span(variable) for variable in system.inputs]).reshape(-1, 2)
+    bounds = np.tile(spans, (count, 1, 1))
+    places = {variable.name: place for place, variable in enumerate(system.inputs)}
+    for row, number in zip(bounds[::2], random.permutation(len(system.rules)), strict=False):
+        for clause in system.rules[number].conditions:
+            variable = system.by_name[clause.variable]
+            if clause.variable in places and isinstance(variable, FuzzyVariable):
+                shape = variable.term(clause.term).shape
+                if isinstance(shape, Parametric | PointSet):
+                    left, right = variable.span
+                    row[places[variable.name]] = [min(max(x, left), right) for x in shape.extent]
+    rows = random.uniform(bounds[..., 0], bounds[..., 1])
+    if system.projection is None:
+        return rows
+    parts = sorted(system.projection.components, key=lambda part: places[part.variable])
+    weights = np.array([part.weights for part in parts])
+    return (rows - [part.offset for part in parts]) @ np.linalg.pinv(weights).T
+
+
+def _span(variable: Input) -> Interval:
+    if isinstance(variable, DataCloud):
+        return min(variable.data) - 1, max(variable.data) + 1
+    return variable.span
