@@ -1,0 +1,26 @@
+"""Compiling a model into a program, and running it. `program` describes the design."""
+
+from fmltool.engine.calling import RowCaller
+from fmltool.engine.compiling import quick_start
+from fmltool.engine.degrees import memberships
+from fmltool.engine.engine import Engine
+from fmltool.engine.inspection import OutputSet, Trace
+from fmltool.engine.program import Flag
+from fmltool.engine.running import Evaluation, thread_count
+from fmltool.engine.tally import Outside, RowTally
+from fmltool.engine.variants import Variants
+
+__all__ = [
+    "Engine",
+    "Evaluation",
+    "Flag",
+    "OutputSet",
+    "Outside",
+    "RowCaller",
+    "RowTally",
+    "Trace",
+    "Variants",
+    "memberships",
+    "quick_start",
+    "thread_count",
+]

@@ -1,0 +1,109 @@
+"""Compiling TSK and Tsukamoto outputs, which are weighted averages of their rules' proposals."""
+
+from fmltool.engine.curves import place
+from fmltool.engine.firing import Aim, Heights
+from fmltool.engine.premises import Conclusion
+from fmltool.engine.program import Firing, Op, Pair
+from fmltool.engine.tape import Numbers, Tape, keyword
+from fmltool.model import Combination, TskVariable, TsukamotoVariable
+
+
+class _Average:
+    heights: Heights
+
+    def __init__(
+        self, tape: Tape, variable: TskVariable | TsukamotoVariable, conclusions: list[Conclusion]
+    ) -> None:
+        self.tape = tape
+        self.scale_free = (
+            keyword(Combination, variable.combination, variable.line) == Combination.WA
+        )
+        self._choices = [tape.numbers.add(variable.term_index[c.clause.term]) for c in conclusions]
+        for conclusion, choice in zip(conclusions, self._choices, strict=True):
+            tape.numbers.choices[conclusion.premise.number, conclusion.place] = choice
+
+    def _add_product(self, total: int, first: int, second: int) -> None:
+        kind = Firing.MULTIPLY | Firing.ADD
+        self.tape.add(Op.FIRE, total, kind=kind, first=first, second=second, address=Numbers.ONE)
+
+    def _divided(self, total: int, heights: int) -> tuple[int, int]:
+        mass = self.tape.add(
+            Op.LINEAR, first=heights, second=self.heights.count, address=Numbers.ONE
+        )
+        return self.tape.pair(Pair.QUOTIENT, total, mass) if self.scale_free else total, mass
+
+
+class TskOutput(_Average):
+    """`inputs` is the slot of the constant 1, which the slots of the `input_count` inputs follow."""
+
+    def __init__(
+        self,
+        tape: Tape,
+        variable: TskVariable,
+        conclusions: list[Conclusion],
+        inputs: int,
+        input_count: int,
+    ) -> None:
+        super().__init__(tape, variable, conclusions)
+        aims = [Aim(c, 0, choice) for c, choice in zip(conclusions, self._choices, strict=True)]
+        self.heights = Heights(aims, len(variable.terms), add=True)
+        self._inputs = inputs
+        self._width = 1 + input_count * any(term.order for term in variable.terms)
+        self._matrix = len(tape.numbers.values)
+        for term in variable.terms:
+            padding = [0.0] * (self._width - len(term.coefficients))
+            start = tape.numbers.add(*term.coefficients, *padding)
+            tape.numbers.terms[variable.name, term.name] = slice(start, start + self._width)
+
+    def defuzzify(self, heights: int) -> tuple[int, int]:
+        """Σ w z is Σ x (Σ w coefficient), which needs no slot for each z."""
+        total, pooled = self.tape.slots(), self.tape.slots()
+        for column in range(self._width):
+            self.tape.add(
+                Op.LINEAR,
+                pooled if column else total,
+                first=heights,
+                second=self.heights.count,
+                address=self._matrix + column,
+                choice=self._width,
+            )
+            if column:
+                self._add_product(total, pooled, self._inputs + column)
+        return self._divided(total, heights)
+
+    def proposals(self, heights: int) -> list[int]:
+        """The slot of each conclusion's z."""
+        values, width = self.tape.numbers.values, self._width
+        terms = [
+            self.tape.add(Op.LINEAR, first=self._inputs, second=width, address=row, choice=1)
+            for row in range(self._matrix, self._matrix + self.heights.count * width, width)
+        ]
+        return [terms[int(values[choice])] for choice in self._choices]
+
+
+class TsukamotoOutput(_Average):
+    def __init__(
+        self, tape: Tape, variable: TsukamotoVariable, conclusions: list[Conclusion]
+    ) -> None:
+        super().__init__(tape, variable, conclusions)
+        aims = [Aim(c, index, Numbers.ZERO) for index, c in enumerate(conclusions)]
+        self.heights = Heights(aims, len(aims), add=True)
+        terms = [(*place(tape.numbers, variable, t), t.complement) for t in variable.terms]
+        self._terms = tape.link(link for term in terms for link in term)
+        self._domain = tape.numbers.add(*variable.span)
+
+    def defuzzify(self, heights: int) -> tuple[int, int]:
+        total, proposal = self.tape.filled(Numbers.ZERO), self.tape.slots()
+        for strength, choice in enumerate(self._choices, heights):
+            self._add_product(total, strength, self._invert(strength, choice, proposal))
+        return self._divided(total, heights)
+
+    def proposals(self, heights: int) -> list[int]:
+        """The slot of each conclusion's z."""
+        return [self._invert(slot, choice) for slot, choice in enumerate(self._choices, heights)]
+
+    def _invert(self, strength: int, choice: int, target: int | None = None) -> int:
+        terms, domain = self._terms, self._domain
+        return self.tape.add(
+            Op.INVERT, target, first=strength, second=terms, address=domain, choice=choice
+        )

@@ -1,0 +1,148 @@
+"""Looking inside an inference: programs that report more than the outputs."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fmltool.arrays import Bytes, Floats
+from fmltool.engine.compiler import Analysis, Compiler, Purpose
+from fmltool.engine.degrees import Degrees, condition_of
+from fmltool.engine.mamdani import MamdaniOutput
+from fmltool.engine.program import Pair
+from fmltool.engine.running import run_program
+from fmltool.engine.tape import Numbers, Program, Tape, pair_of
+from fmltool.model import Clause, CustomShape, DataCloud, FuzzyVariable, Singleton, TskVariable
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An inference step by step. Each array has a column for each row that was evaluated."""
+
+    values: dict[str, Floats]  # of the inputs, after any projection
+    degrees: dict[Clause, Floats]  # of every term, and of every condition with a modifier
+    strengths: Floats  # by rule number, weights included
+    log_strengths: Floats  # these survive underflow
+    outputs: dict[str, Floats]
+    flags: Bytes
+
+
+@dataclass(frozen=True)
+class OutputSet:
+    """The accumulated set, and the part of it that each consequent contributes."""
+
+    total: Floats
+    parts: dict[Clause, Floats]
+
+
+class Inspector:
+    """Compiles each of these programs when it is first needed."""
+
+    def __init__(self, analysis: Analysis, hold: bool) -> None:
+        self._analysis, self._system, self._hold = analysis, analysis.system, hold
+        self._proposing: dict[str, tuple[Program, list[tuple[int, int]]]] = {}
+
+    def trace(self, rows: Floats) -> Trace:
+        program, clauses, log_weights = self._tracing
+        system = self._system
+        results, flags = run_program(program, rows)
+        sizes = (len(system.inputs), len(clauses), len(system.rules), len(system.rules))
+        values, degrees, strengths, logs, outputs = np.split(results, np.cumsum(sizes))
+        return Trace(
+            values={variable.name: x for variable, x in zip(system.inputs, values, strict=True)},
+            degrees=dict(zip(clauses, degrees, strict=True)),
+            strengths=strengths,
+            log_strengths=logs + log_weights,
+            outputs=dict(zip(system.output_names, outputs, strict=True)),
+            flags=flags,
+        )
+
+    @cached_property
+    def _tracing(self) -> tuple[Program, list[Clause], Floats]:
+        system, compiler = self._system, Compiler(self._analysis, Purpose(hold=self._hold))
+        premises, rules = compiler.premises, compiler.rules
+        conditions = dict.fromkeys(
+            (variable.name, term.name, "")
+            for variable in system.variables
+            if not isinstance(variable, TskVariable | DataCloud)
+            for term in variable.terms
+            if not isinstance(getattr(term, "shape", None), CustomShape)
+        )
+        conditions |= dict.fromkeys(each for rule in rules for each in rule.conditions if each[1])
+        results = [compiler.values[variable.name] for variable in system.inputs]
+        with compiler.locating_errors():
+            results += [premises.degrees.of(condition) for condition in conditions]
+        results += [premises.strength(rule) for rule in rules]
+        for rule in rules:
+            results.append(compiler.tape.slots())
+            premises.logarithm(rule, results[-1])
+        results += [compiler.values[name] for name in system.output_names]
+        clauses = [Clause(name, term, modifier or None) for name, term, modifier in conditions]
+        with np.errstate(divide="ignore"):
+            log_weights = np.log([[rule.weight] for rule in system.rules])
+        return compiler.finish(results), clauses, log_weights
+
+    def output_set(self, row: Floats, name: str, ys: ArrayLike) -> OutputSet:
+        variable = self._system.by_name[name]
+        assert isinstance(variable, FuzzyVariable)
+        accumulation = pair_of(variable.accumulation, conjunction=False)
+        tape = Tape()
+        degrees = Degrees(tape, {name: variable}, {name: tape.load(0, None)}, hold=False)
+        accumulate = partial(tape.pair, accumulation)
+        parts: dict[Clause, int] = {}
+        for (clause, activation), strengths in self._firings(row, name).items():
+            curve = degrees.of(condition_of(clause))
+            for strength in [max(strengths)] if accumulation == Pair.MAX else strengths:
+                layer = tape.pair(activation, tape.filled(tape.numbers.add(strength)), curve)
+                parts[clause] = accumulate(parts[clause], layer) if clause in parts else layer
+        total = reduce(accumulate, parts.values(), tape.filled(Numbers.ZERO))
+        positions = np.asarray(ys, dtype=float).reshape(-1, 1)
+        results = run_program(Program(tape, [total, *parts.values()]), positions).values
+        return OutputSet(results[0], dict(zip(parts, results[1:], strict=True)))
+
+    def _firings(self, row: Floats, name: str) -> dict[tuple[Clause, Pair], list[float]]:
+        strengths = iter(self.trace(row).strengths[:, 0].tolist())
+        firings: dict[tuple[Clause, Pair], list[float]] = {}
+        for base in self._system.rule_bases:
+            activation = pair_of(base.activation, conjunction=True)
+            for rule, strength in zip(base.rules, strengths, strict=False):
+                for clauses, level in (
+                    (rule.conclusions, strength),
+                    (rule.otherwise, 1 - strength),
+                ):
+                    for clause in clauses if level > 0 else ():
+                        if clause.variable == name:
+                            firings.setdefault((clause, activation), []).append(level)
+        return firings
+
+    def proposals(self, rows: Floats, name: str) -> dict[tuple[int, int], Floats]:
+        if name not in self._proposing:
+            compiler = Compiler(self._analysis, Purpose(hold=self._hold))
+            writer = compiler.writers[name]
+            assert not isinstance(writer, MamdaniOutput)
+            keys = [(c.premise.number, c.place) for c, _, _ in writer.heights.aims]
+            self._proposing[name] = compiler.finish(writer.proposals(compiler.heights[name])), keys
+        program, keys = self._proposing[name]
+        return dict(zip(keys, run_program(program, rows).values, strict=True))
+
+    def class_scores(self, rows: Floats) -> dict[str, dict[str, Floats]]:
+        program, labels = self._scoring
+        results = iter(run_program(program, rows).values)
+        shares = {}
+        for name, names in labels.items():
+            scores = np.array([next(results) for _ in names])
+            total = scores.sum(axis=0)
+            shares[name] = dict(zip(names, scores / np.where(total > 0, total, 1), strict=True))
+        return shares
+
+    @cached_property
+    def _scoring(self) -> tuple[Program, dict[str, list[str]]]:
+        compiler = Compiler(self._analysis, Purpose(hold=self._hold, scores=True))
+        labels = {
+            output.name: list(output.classes.labels if output.classes else output.term_index)
+            for output in self._system.outputs
+            if isinstance(output, FuzzyVariable)
+            and (output.classes or all(isinstance(t.shape, Singleton) for t in output.terms))
+        }
+        return compiler.finish([slot for name in labels for slot in compiler.scores[name]]), labels

@@ -1,0 +1,1 @@
+"""The numerical core: plain functions over arrays, which run with or without Numba."""

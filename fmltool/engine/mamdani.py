@@ -1,0 +1,203 @@
+"""Compiling a Mamdani output: its curves, its layers, and the quickest exact way to defuzzify."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from fmltool.engine.curves import knot_addresses, place
+from fmltool.engine.degrees import Degrees
+from fmltool.engine.firing import Aim, Heights
+from fmltool.engine.kernels import centroid, quadrature
+from fmltool.engine.kernels.panels import NODE_COUNT
+from fmltool.engine.premises import Conclusion
+from fmltool.engine.program import OUTPUT, Firing, Method, Op, Pair, Reading
+from fmltool.engine.tape import Numbers, Room, Tape, keyword, pair_of
+from fmltool.model import (
+    Defuzzifier,
+    FuzzyVariable,
+    Gaussian,
+    Modifier,
+    Parametric,
+    PointSet,
+    Singleton,
+    Term,
+)
+
+
+@dataclass
+class Axes:
+    """What the Mamdani outputs of one program have put together."""
+
+    room: Room = field(default_factory=Room)
+    records: list[tuple[int, ...]] = field(default_factory=list)
+    curve_steps: list[tuple[int, ...]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Curve:
+    term: Term
+    modifier: str
+    activation: Pair
+
+    @property
+    def plain(self) -> bool:
+        return not (self.modifier or self.term.complement)
+
+    @property
+    def spike(self) -> bool:
+        shape = self.term.shape
+        if isinstance(shape, PointSet):
+            return len(set(shape.positions)) < len(shape.points)
+        return (
+            isinstance(shape, Parametric)
+            and shape.straight
+            and shape.support[0] == shape.support[1]
+        )
+
+    @property
+    def straight(self) -> bool:
+        straight = getattr(self.term.shape, "straight", False)
+        return straight and not self.spike and self.modifier in ("", Modifier.NOT, Modifier.ANY)
+
+
+class MamdaniOutput:
+    """With `every_term`, terms that no rule names get curves too, so that rules can choose them."""
+
+    scale_free = True
+
+    def __init__(
+        self,
+        tape: Tape,
+        variable: FuzzyVariable,
+        conclusions: list[Conclusion],
+        axes: Axes,
+        every_term: bool,
+    ) -> None:
+        self.tape, self._variable = tape, variable
+        defuzzifier = keyword(Defuzzifier, variable.defuzzifier, variable.line)
+        self._reading = Reading[defuzzifier.name.replace("COGS", "COG")]
+        self._accumulation = pair_of(variable.accumulation, False, variable.line)
+        self._curves: list[_Curve] = []
+        aims = self._aim(conclusions, every_term)
+        self._method = self._choose_method()
+        if self._can_merge():
+            self.heights = Heights(aims, len(self._curves), add=self._accumulation != Pair.MAX)
+            layers = [(index, Numbers.ZERO, c.activation) for index, c in enumerate(self._curves)]
+        else:
+            own = [Aim(aim.conclusion, index, Numbers.ZERO) for index, aim in enumerate(aims)]
+            self.heights = Heights(own, len(own), add=False)
+            layers = [(aim.base, aim.choice, aim.conclusion.activation) for aim in aims]
+        self._layers = layers
+        self._index = len(axes.records)
+        axes.records.append(self._record(layers, axes))
+
+    def defuzzify(self, heights: int) -> tuple[int, int]:
+        mass = self.tape.slots()
+        return self.tape.add(Op.DEFUZZIFY, first=heights, second=mass, address=self._index), mass
+
+    def scores(self, heights: int) -> list[int]:
+        """Slots with each term's greatest strength under MAX, and otherwise their sum."""
+        tape, count = self.tape, len(self._variable.terms)
+        scores = tape.filled(Numbers.ZERO, count)
+        kind = Firing.ADD * (self._accumulation != Pair.MAX)
+        for slot, (curve, choice, _) in enumerate(self._layers, heights):
+            term = scores + curve % count
+            tape.add(
+                Op.FIRE,
+                term,
+                kind=kind,
+                first=slot,
+                second=slot,
+                address=Numbers.ONE,
+                choice=choice,
+            )
+        return list(range(scores, scores + count))
+
+    def _aim(self, conclusions: list[Conclusion], every_term: bool) -> list[Aim]:
+        """List the curves, in a bank for each way to modify and activate, and aim at them."""
+        numbers, terms = self.tape.numbers, self._variable.terms
+        singletons = all(isinstance(term.shape, Singleton) for term in terms)
+        banks: dict[tuple[str, Pair], list[Conclusion]] = defaultdict(list)
+        for conclusion in conclusions:
+            modifier = conclusion.clause.modifier or ""
+            # Every t-norm makes the same of a singleton.
+            plain = singletons and not modifier and not any(term.complement for term in terms)
+            banks[modifier, Pair.MIN if plain else conclusion.activation].append(conclusion)
+        aims: dict[int, Aim] = {}
+        for (modifier, activation), members in banks.items():
+            named = {member.clause.term for member in members}
+            bank = [term for term in terms if every_term or term.name in named]
+            index = {term.name: place for place, term in enumerate(bank)}
+            for member in members:
+                choice = numbers.add(index[member.clause.term])
+                numbers.choices[member.premise.number, member.place] = choice
+                aims[id(member)] = Aim(member, len(self._curves), choice)
+            self._curves += [_Curve(term, modifier, activation) for term in bank]
+        return [aims[id(conclusion)] for conclusion in conclusions]
+
+    def _can_merge(self) -> bool:
+        """Whether the firings of one curve can be pooled before the curve is activated."""
+        if self._method == Method.POINTS or all(c.activation == Pair.PROD for c in self._curves):
+            return self._accumulation in (Pair.MAX, Pair.SUM, Pair.BSUM)
+        return self._accumulation == Pair.MAX
+
+    def _choose_method(self) -> Method:
+        curves = self._curves
+        if all(isinstance(curve.term.shape, Singleton) and curve.plain for curve in curves):
+            return Method.POINTS
+        if (
+            (self._reading, self._accumulation) == (Reading.COG, Pair.MAX)
+            and all(curve.activation == Pair.MIN for curve in curves)
+            and len(curves) <= centroid.MOST_TERMS
+        ):
+            if all(curve.straight for curve in curves):
+                return Method.STRAIGHT_CENTROID
+            if all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in curves):
+                return Method.GAUSSIAN_CENTROID
+        return Method.QUADRATURE
+
+    def _record(self, layers: list[tuple[int, int, Pair]], axes: Axes) -> tuple[int, ...]:
+        tape, variable, curves = self.tape, self._variable, self._curves
+        sampler = Tape(tape.numbers, tape.links, axes.curve_steps, slot_count=1)
+        degrees = Degrees(sampler, {variable.name: variable}, {variable.name: 0}, hold=False)
+        first_step = len(sampler.steps)
+        slots = [degrees.of((variable.name, curve.term.name, curve.modifier)) for curve in curves]
+        placed = [t for t in variable.terms if (variable.name, t.name) in tape.numbers.terms]
+        addresses = {term.name: place(tape.numbers, variable, term).address for term in placed}
+        knots = [knot for term in placed for knot in knot_addresses(tape.numbers, variable, term)]
+        threshold = variable.classes.threshold if variable.classes else 0.0
+        sampled = zip(slots, curves, strict=True)
+        record = {
+            "method": self._method,
+            "reading": self._reading,
+            "accumulation": self._accumulation,
+            "address": tape.numbers.add(*variable.span, threshold),
+            "layer_count": len(layers),
+            "layers": tape.link(link for layer in layers for link in layer),
+            "curve_count": len(curves),
+            "curves": tape.link(x for s, c in sampled for x in (s, addresses.get(c.term.name, 0))),
+            "knot_count": len(knots),
+            "knots": tape.link(knots),
+            "spiky": any(_Curve(term, "", Pair.MIN).spike for term in placed)
+            or any(curve.activation == Pair.DRP for curve in curves),
+            "first_step": first_step,
+            "last_step": len(sampler.steps),
+            "spare_samples": sampler.slot_count,
+            "spare_slots": tape.slots(
+                3 + 2 * len(curves) * (self._method == Method.GAUSSIAN_CENTROID)
+            ),
+            "plan": axes.room.plan_rows,
+        }
+        self._reserve(axes.room, len(knots) + 2, sampler.slot_count, len(layers))
+        return tuple(record[name] for name in OUTPUT.names or ())
+
+    def _reserve(self, room: Room, knots: int, sample_slots: int, layers: int) -> None:
+        curves, lanes = len(self._curves), 2 * knots
+        room.reserve_spare(knots + curves + layers)
+        if self._method == Method.QUADRATURE:
+            sample_slots, lanes = sample_slots + 3 + 2 * layers, quadrature.BATCH * NODE_COUNT
+            panels = 2 * knots + quadrature.MOST_CUTS
+            room.reserve_spare(panels * NODE_COUNT, quadrature.SPARE_ROWS)
+        room.sample_slots = max(room.sample_slots, sample_slots)
+        room.sample_lanes = max(room.sample_lanes, lanes)
+        crossing = self._method in (Method.STRAIGHT_CENTROID, Method.GAUSSIAN_CENTROID)
+        room.plan_rows += 2 + (3 * curves if crossing else 1) * (knots + curves) + layers

@@ -1,0 +1,105 @@
+"""Running a program over many rows or many versions, on all cores where that pays."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fmltool.arrays import Bytes, Floats
+from fmltool.engine.kernels.run import run
+from fmltool.engine.tape import Program
+from fmltool.errors import InputError
+
+_COMPILED_SECONDS = 2e-10  # for one unit of effort
+_INTERPRETED_SECONDS = 5e-6
+_WORTH_A_THREAD = 3e-4  # seconds
+_BETWEEN_INTERRUPTS = 0.2  # seconds
+_MOST_SLOT_BYTES = 2**25
+
+
+class Evaluation(NamedTuple):
+    """Results × rows, and each row's `Flag` bits. For several versions, both have an axis more."""
+
+    values: Floats
+    flags: Bytes
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, else FMLTOOL_THREADS, else all cores that this process may use."""
+    asked = os.environ.get("FMLTOOL_THREADS") if threads is None else str(threads)
+    if not asked:
+        return (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
+    if not asked.isdecimal() or int(asked) < 1:
+        raise InputError(f"the number of threads must be 1 or more, not {asked!r}")
+    return int(asked)
+
+
+def run_program(program: Program, rows: Floats, threads: int | None = None) -> Evaluation:
+    values, flags = run_versions(program, program.numbers, rows, threads)
+    return Evaluation(values[0], flags[0])
+
+
+def run_versions(
+    program: Program, versions: Floats, rows: Floats, threads: int | None = None
+) -> Evaluation:
+    values = np.empty((len(versions), program.result_count, len(rows)))
+    flags = np.empty((len(versions), len(rows)), np.uint8)
+    total = program.effort * len(versions) * len(rows)
+    kernel = run.for_job((total + 2 * program.effort) * _INTERPRETED_SECONDS)
+    block = max(1, min(len(rows), _block_size(program)))
+
+    def work_through(parts: Iterable[tuple[slice, slice]]) -> None:
+        work = program.workspace(block)
+        for some, span in parts:
+            results = values[some], flags[some], span.start
+            kernel(program.code, versions[some], rows[span], *results, work, block, False)
+
+    seconds = total * _COMPILED_SECONDS
+    workers = (
+        min(thread_count(threads), int(seconds / _WORTH_A_THREAD))
+        if seconds > 2 * _WORTH_A_THREAD
+        else 1
+    )
+    part_count = max(int(seconds / _BETWEEN_INTERRUPTS), 4 * workers if workers > 1 else 1)
+    _share(work_through, _parts(len(versions), len(rows), part_count), workers)
+    return Evaluation(values, flags)
+
+
+def _block_size(program: Program) -> int:
+    """Enough rows for long loops, and few enough for the slots to stay in the cache."""
+    fitting = _MOST_SLOT_BYTES // (8 * max(1, program.slot_count))
+    return int(min(256 if program.slot_count < 400 else 128, max(8, fitting // 8 * 8)))
+
+
+def _parts(versions: int, rows: int, count: int) -> list[tuple[slice, slice]]:
+    """Split by versions if there are enough of them, and otherwise by rows."""
+    by_version, size = (True, versions) if versions >= count else (False, rows)
+    slices = [slice(size * part // count, size * (part + 1) // count) for part in range(count)]
+    return [(part, slice(0, rows)) if by_version else (slice(0, versions), part) for part in slices]
+
+
+def _share(
+    work_through: Callable[[Iterable[tuple[slice, slice]]], None],
+    parts: list[tuple[slice, slice]],
+    workers: int,
+) -> None:
+    """Let threads take parts until none is left. They end with the call, which keeps forks safe."""
+    if workers == 1:
+        return work_through(parts)
+    from concurrent.futures import ThreadPoolExecutor
+
+    waiting = iter(parts)
+    with ThreadPoolExecutor(workers - 1) as pool:
+        helpers = [pool.submit(work_through, waiting) for _ in range(workers - 1)]
+        try:
+            work_through(waiting)
+        finally:
+            parts.clear()  # after Ctrl-C, the others stop too
+    for helper in helpers:
+        helper.result()
+    return None
