@@ -88,7 +88,8 @@ def sentence(rule: Rule, most: int | None = MOST_CLAUSES) -> str:
     """The rule as IF … THEN …, with at most so many clauses in each part."""
 
     def joined(clauses: Sequence[Clause], word: str) -> str:
-        return listed([str(clause) for clause in clauses], most, f" {word.upper()} ")
+        words = [str(each) if each.term else f"{each} is near its cloud" for each in clauses]
+        return listed(words, most, f" {word.upper()} ")
 
     text = f"IF {joined(rule.conditions, rule.connector)} THEN {joined(rule.conclusions, 'and')}"
     if rule.otherwise:

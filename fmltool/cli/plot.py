@@ -1,0 +1,55 @@
+"""`fmltool plot`"""
+
+from typing import Any
+
+import click
+
+from fmltool.cli.options import parse_assignments, reading_options, refuse_to_overwrite
+
+
+@click.command()
+@click.argument("system")
+@click.argument("assignments", nargs=-1, metavar="[NAME=VALUE]...")
+@click.option("-o", "--output", required=True, metavar="PICTURE", help="A .png, .svg or .pdf file.")
+@click.option("--surface", metavar="A[,B]", help="Draw the outputs over one or two inputs.")
+@click.option("--original", metavar="SYSTEM", help="Lay this system under the terms or surface.")
+@click.option("--only", metavar="A,B", help="Draw these variables only.")
+@reading_options
+def plot(
+    system: str,
+    assignments: tuple[str, ...],
+    output: str,
+    surface: str | None,
+    original: str | None,
+    only: str | None,
+    **reading: Any,
+) -> None:
+    """Draw the membership functions of SYSTEM, one inference, or a surface.
+
+    With NAME=VALUE for each input it draws that inference. With --surface, the values hold the
+    other inputs, which otherwise stay in the middle of their ranges.
+
+    \b
+    Examples:
+      fmltool plot tipper.fml -o terms.png
+      fmltool plot tipper.fml food=8 service=3 -o inference.svg
+      fmltool plot tipper.fml --surface food,service -o surface.pdf
+      fmltool plot tuned.fml --original tipper.fml -o change.png
+    """
+    from fmltool import formats
+    from fmltool.views.pictures import check_picture_path
+
+    check_picture_path(output)
+    refuse_to_overwrite(output, [system, original], "-o")
+    values = parse_assignments(assignments)
+    loaded = formats.load(system, **reading)
+    before = formats.load(original, **reading) if original else None
+
+    from fmltool.views import plots
+
+    figure = plots.plot(loaded, values, surface=_names(surface), original=before, only=_names(only))
+    plots.save_figure(figure, output)
+
+
+def _names(words: str | None) -> list[str]:
+    return [word.strip() for word in words.split(",")] if words else []

@@ -1,0 +1,149 @@
+"""What there is to draw, as points from the engine. The plots and the explorer share it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmltool.arrays import Bools, Floats
+from fmltool.engine import Engine, Flag, memberships
+from fmltool.errors import InputError, did_you_mean
+from fmltool.model import (
+    AxisVariable,
+    DataCloud,
+    FuzzySystem,
+    Input,
+    Interval,
+    Output,
+    Parametric,
+    PointSet,
+)
+from fmltool.views.phrases import classes_of
+
+# The colours of Okabe and Ito, which colour-blind readers can tell apart; grey stands for yellow,
+# which is faint on white.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#666666")
+
+_EVEN_POINTS = 201
+_POINTS_A_CURVE = 41
+_MOST_REFINED_CURVES = 30
+_PLACEHOLDER_RATIO = 1000
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The outputs on a grid over one or two inputs. The last axis of a grid is the first input."""
+
+    over: tuple[str, ...]
+    axes: tuple[Floats, ...]
+    values: dict[str, Floats]
+    """A class is the index of its label, and NaN where it is unrecognised."""
+    silent: dict[str, Bools]
+    """Where no rule fires for an output."""
+
+
+def visible_range(variable: Input | AxisVariable) -> Interval:
+    """The stretch of a variable's axis that is worth looking at."""
+    if isinstance(variable, DataCloud):
+        left, right = min(variable.data, default=0.0), max(variable.data, default=0.0)
+        margin = (right - left) / 4 or 1.0
+        return left - margin, right + margin
+    left, right = variable.span
+    ends = [end for shape in _plain_shapes(variable) for end in shape.extent]
+    first, last = min(ends, default=left), max(ends, default=right)
+    # Some tools write the range of a float as the domain, in which no term could be seen.
+    if 0 < (last - first) * _PLACEHOLDER_RATIO < right - left and left < last and first < right:
+        return first, last
+    return left, right
+
+
+def sample_axis(variable: AxisVariable, interval: Interval | None = None) -> Floats:
+    """Points that show every corner, jump and narrow peak of the variable's terms."""
+    left, right = interval or visible_range(variable)
+    shapes = _plain_shapes(variable)
+    corners = np.array([position for shape in shapes for position in shape.positions])
+    beside = np.maximum(np.abs(np.spacing(corners)), (right - left) * 1e-12)
+    curved = [shape for shape in shapes if not shape.straight]
+    narrowest = sorted(curved, key=lambda shape: np.ptp(shape.extent))[:_MOST_REFINED_CURVES]
+    fine = [np.linspace(*shape.extent, _POINTS_A_CURVE) for shape in narrowest]
+    even = np.linspace(left, right, _EVEN_POINTS)
+    xs = np.unique(np.concatenate([even, corners - beside, corners, corners + beside, *fine]))
+    return xs[(left <= xs) & (xs <= right)]
+
+
+def term_curves(variable: AxisVariable) -> tuple[Floats, Floats]:
+    """Points of the axis, and the degree of each term at them."""
+    xs = sample_axis(variable)
+    return xs, memberships(variable, xs)
+
+
+def summit(xs: Floats, degrees: Floats) -> float:
+    """The middle of a curve's first highest stretch, where its name belongs."""
+    highest = np.append(degrees >= degrees.max() - 1e-9, False)
+    first = int(highest.argmax())
+    last = first + int(highest[first:].argmin()) - 1
+    return float(xs[first] + xs[last]) / 2
+
+
+def input_ranges(system: FuzzySystem) -> dict[str, Interval]:
+    """A range for each value that the user supplies."""
+    ranges = {variable.name: visible_range(variable) for variable in system.inputs}
+    if not system.projection:
+        return ranges
+    # Columns have no domains: take the box around the smallest values that span the inputs'.
+    components = system.projection.components
+    inverse = np.linalg.pinv(np.array([component.weights for component in components]))
+    ends = np.array([np.subtract(ranges[each.variable], each.offset) for each in components])
+    middles = inverse @ ends.mean(axis=1)
+    reaches = np.linalg.norm(inverse * np.ptp(ends, axis=1) / 2, axis=1)
+    reaches[reaches == 0] = 1.0
+    return {
+        name: (float(middle - reach), float(middle + reach))
+        for name, middle, reach in zip(system.input_names, middles, reaches, strict=True)
+    }
+
+
+def middle_values(system: FuzzySystem) -> dict[str, float]:
+    return {name: (left + right) / 2 for name, (left, right) in input_ranges(system).items()}
+
+
+def surface(
+    engine: Engine, ranges: Mapping[str, Interval], held: Mapping[str, float], points: int
+) -> Surface:
+    """Sweep the inputs in `ranges`, with the others held at their values."""
+    axes = tuple(np.linspace(*interval, points) for interval in ranges.values())
+    grids = np.meshgrid(*axes)
+    shape = grids[0].shape
+    rows = np.repeat(engine.rows_of(held), grids[0].size, axis=0)
+    for name, grid in zip(ranges, grids, strict=True):
+        rows[:, engine.inputs.index(name)] = grid.ravel()
+    evaluation = engine.evaluate(rows)
+    flagged = (evaluation.flags & Flag.SILENT.value).astype(bool)
+    answers = engine.named(evaluation)
+    values, silent = {}, {}
+    for output in engine.system.outputs:
+        heights = answers[output.name]
+        if classes := classes_of(output):
+            places = {label: place for place, label in enumerate(classes.labels)}
+            heights = np.array([places.get(label, np.nan) for label in heights], dtype=float)
+        unanswered = np.isnan(heights) if classes else flagged & _is_default(heights, output)
+        values[output.name], silent[output.name] = heights.reshape(shape), unanswered.reshape(shape)
+    return Surface(tuple(ranges), axes, values, silent)
+
+
+def _is_default(heights: Floats, output: Output) -> Bools:
+    return np.isclose(heights, output.default, rtol=0, atol=0, equal_nan=True)
+
+
+def check_names(
+    names: Sequence[str], known: Sequence[str], kind: str, owner: str = "the system"
+) -> None:
+    for name in names:
+        if name not in known:
+            mend = did_you_mean(name, known) or f"choose from {', '.join(known[:20])}"
+            raise InputError(f"{name!r} is not {kind} of {owner}", mend=mend)
+
+
+def _plain_shapes(variable: AxisVariable) -> list[Parametric | PointSet]:
+    shapes = (term.shape for term in variable.terms)
+    return [shape for shape in shapes if isinstance(shape, Parametric | PointSet)]

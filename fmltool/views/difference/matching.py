@@ -1,0 +1,167 @@
+"""Which variables and terms of two systems are the same ones, by name or else by meaning."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fmltool.arrays import Floats
+from fmltool.engine import memberships
+from fmltool.model import (
+    AggregatedTerm,
+    AggregatedVariable,
+    AxisVariable,
+    Clause,
+    CustomShape,
+    DataCloud,
+    FuzzySystem,
+    FuzzyVariable,
+    Junction,
+    Parametric,
+    PointSet,
+    TskTerm,
+    TskVariable,
+    TsukamotoVariable,
+    Variable,
+)
+from fmltool.views.curves import sample_axis, visible_range
+
+ROUNDING = 1e-9
+# Terms of the later kinds refer to variables of the earlier ones.
+_KINDS = (FuzzyVariable, DataCloud, TsukamotoVariable, TskVariable, AggregatedVariable)
+
+
+@dataclass
+class Pair:
+    """A variable in both systems. Terms are given by their places."""
+
+    a: Variable
+    b: Variable
+    same: dict[int, int] = field(default_factory=dict)
+    changed: dict[int, int] = field(default_factory=dict)
+    curves: tuple[Floats, Floats] | None = None
+    """The degrees of both variables' terms at the same points, unless the terms are all equal."""
+
+
+class Matching:
+    """The pairs of variables, and the translation of the names of `b` into those of `a`."""
+
+    def __init__(self, a: FuzzySystem, b: FuzzySystem) -> None:
+        self.a, self.b = a, b
+        self.pairs: list[Pair] = []
+        self.variable_names: dict[str, str] = {}
+        self.term_names: dict[tuple[str, str], str] = {}
+        for kind in _KINDS:
+            ours, theirs = ([v for v in s.variables if isinstance(v, kind)] for s in (a, b))
+            self._match_variables(ours, theirs)
+
+    def name_in_a(self, name: str) -> str:
+        return self.variable_names.get(name, name)
+
+    def clause_in_a(self, clause: Clause) -> Clause:
+        term = self.term_names.get((clause.variable, clause.term), clause.term)
+        return Clause(self.name_in_a(clause.variable), term, clause.modifier)
+
+    def _match_variables(self, ours: Sequence[Variable], theirs: Sequence[Variable]) -> None:
+        by_name = {variable.name: variable for variable in theirs}
+        for variable in ours:
+            if variable.name in by_name:
+                self._accept(self._pair(variable, by_name[variable.name]))
+        gone = [variable for variable in ours if variable.name not in self.b.by_name]
+        new = [variable for variable in theirs if variable.name not in self.a.by_name]
+        for old, fresh in zip(gone, new, strict=False):
+            pair = self._pair(old, fresh)
+            if len(pair.same) == len(terms_of(old)) == len(terms_of(fresh)):
+                self._accept(pair)
+
+    def _accept(self, pair: Pair) -> None:
+        self.pairs.append(pair)
+        self.variable_names[pair.b.name] = pair.a.name
+        for ours, theirs in pair.same.items():
+            name = terms_of(pair.b)[theirs].name
+            self.term_names[pair.b.name, name] = terms_of(pair.a)[ours].name
+
+    def _pair(self, a: Variable, b: Variable) -> Pair:
+        pair = Pair(a, b, curves=_curves(a, b))
+        alike = self._likeness(pair)
+        free = {term.name: place for place, term in enumerate(terms_of(b))}
+        unnamed = []
+        for ours, term in enumerate(terms_of(a)):
+            if term.name in free:
+                theirs = free.pop(term.name)
+                (pair.same if alike(ours, theirs) else pair.changed)[ours] = theirs
+            else:
+                unnamed.append(ours)
+        for ours in unnamed:
+            twin = next((name for name, theirs in free.items() if alike(ours, theirs)), None)
+            if twin is not None:
+                pair.same[ours] = free.pop(twin)
+        return pair
+
+    def _likeness(self, pair: Pair) -> Callable[[int, int], bool]:
+        """A test of whether a term of `a` means the same as a term of `b`."""
+        ours = [_meaning(term, self.a, str, lambda clause: clause) for term in terms_of(pair.a)]
+        theirs = [_meaning(t, self.b, self.name_in_a, self.clause_in_a) for t in terms_of(pair.b)]
+        if pair.curves is None:
+            return lambda i, j: ours[i] == theirs[j]
+        our_curves, their_curves = pair.curves
+        our_means, their_means = (curves.mean(axis=1).tolist() for curves in pair.curves)
+        return lambda i, j: (
+            ours[i] == theirs[j]
+            or (
+                abs(our_means[i] - their_means[j]) <= ROUNDING
+                and np.abs(our_curves[i] - their_curves[j]).max() <= ROUNDING
+            )
+        )
+
+
+def terms_of(variable: Variable) -> Sequence[Any]:
+    return () if isinstance(variable, DataCloud) else variable.terms
+
+
+def rounded(value: float) -> float:
+    """A number without the last digits, which writing and reading it may have changed."""
+    return float(f"{value:.12g}")
+
+
+def _meaning(
+    term: Any, system: FuzzySystem, name: Callable[[str], str], clause: Callable[[Clause], Clause]
+) -> Hashable:
+    if isinstance(term, TskTerm):
+        names = ["", *(name(variable.name) for variable in system.inputs)]
+        factors = zip(names, term.coefficients, strict=False)
+        return frozenset((input_name, rounded(value)) for input_name, value in factors if value)
+    if isinstance(term, AggregatedTerm):
+        return frozenset(_operands(term.tree, clause)), term.tree.connector, term.tree.method
+    if isinstance(term.shape, Parametric):
+        return type(term.shape), tuple(map(rounded, term.shape.parameters)), term.complement
+    return term.shape, term.complement
+
+
+def _operands(tree: Junction[Clause], clause: Callable[[Clause], Clause]) -> Iterator[Hashable]:
+    """The operands, with nested uses of the same norm opened: norms are associative."""
+    for operand in tree.operands:
+        if not isinstance(operand, Junction):
+            yield clause(operand)
+        elif (operand.connector, operand.method) == (tree.connector, tree.method):
+            yield from _operands(operand, clause)
+        else:
+            yield frozenset(_operands(operand, clause)), operand.connector, operand.method
+
+
+def _curves(a: Variable, b: Variable) -> tuple[Floats, Floats] | None:
+    if not (isinstance(a, AxisVariable) and isinstance(b, AxisVariable)) or a.terms == b.terms:
+        return None
+    shapes = [term.shape for term in a.terms + b.terms]
+    if any(isinstance(shape, CustomShape) for shape in shapes):
+        return None
+    ends = [*visible_range(a), *visible_range(b)]
+    for shape in shapes:
+        # These are read outside the domain too.
+        beyond = isinstance(a, TsukamotoVariable) or getattr(shape, "endless", False)
+        if beyond and isinstance(shape, Parametric | PointSet):
+            ends += shape.extent
+    interval = min(ends), max(ends)
+    xs = np.union1d(sample_axis(a, interval), sample_axis(b, interval))
+    return memberships(a, xs), memberships(b, xs)

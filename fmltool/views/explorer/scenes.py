@@ -1,0 +1,133 @@
+"""What the page draws, as values that JSON can hold. All fuzzy logic is done by now."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fmltool.arrays import Floats
+from fmltool.engine import Engine
+from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output
+from fmltool.views import curves, phrases
+from fmltool.views.explanation import Explanation, Firing, explain_outputs, strength_text
+from fmltool.views.explorer.following import Snapshot
+from fmltool.views.outline import headline
+from fmltool.views.wording import counted, finite_or_none, percent
+
+Scene = dict[str, Any]
+
+_SURFACE_POINTS = {1: 201, 2: 41}
+_MOST_FIRINGS = 40
+_MOST_DEGREES = 12
+
+
+def system_scene(snapshot: Snapshot) -> Scene:
+    """What stays as it is until the file changes."""
+    scene: Scene = {
+        "version": snapshot.version,
+        "errors": snapshot.errors,
+        "warnings": snapshot.warnings,
+        "stale": snapshot.stale,
+        "runs": snapshot.engine is not None,
+        "palette": curves.PALETTE,
+        "title": "",
+        "inputs": [],
+        "outputs": [],
+    }
+    if system := snapshot.system:
+        needed = set(snapshot.engine.needed if snapshot.engine else system.input_names)
+        ranges = curves.input_ranges(system).items()
+        scene["title"] = headline(system)
+        scene["inputs"] = [_variable(system, n) | {"range": r} for n, r in ranges if n in needed]
+        scene["outputs"] = [_variable(system, name) for name in system.output_names]
+    return scene
+
+
+def terms_scene(system: FuzzySystem, name: str) -> Scene:
+    """The curves of one variable. The page asks for them when they come into view."""
+    drawable = {v.name: v for v in system.variables if isinstance(v, AxisVariable)}
+    curves.check_names([name], list(drawable), "a variable with membership functions")
+    xs, degrees = curves.term_curves(drawable[name])
+    return {"curves": [_points(xs, curve) for curve in degrees]}
+
+
+def inference_scene(engine: Engine, values: Mapping[str, float]) -> Scene:
+    rows = engine.rows_of(values)
+    outputs = {name: value.item() for name, value in engine.named(engine.evaluate(rows)).items()}
+    explanation = explain_outputs(engine, rows, outputs)
+    return {
+        "degrees": {name: _strongest(terms) for name, terms in explanation.degrees.items()},
+        "outputs": [_output(engine, rows, explanation, each) for each in engine.system.outputs],
+    }
+
+
+def surface_scene(
+    engine: Engine, values: Mapping[str, float], over: Sequence[str], output: str
+) -> Scene:
+    curves.check_names(over, engine.inputs, "an input")
+    curves.check_names([output], engine.outputs, "an output")
+    all_ranges = curves.input_ranges(engine.system)
+    ranges = {name: all_ranges[name] for name in over}
+    sweep = curves.surface(engine, ranges, values, _SURFACE_POINTS[len(ranges)])
+    heights = np.where(sweep.silent[output], np.nan, sweep.values[output])
+    return {"rows": [list(map(finite_or_none, row)) for row in np.atleast_2d(heights).tolist()]}
+
+
+def _variable(system: FuzzySystem, name: str) -> Scene:
+    variable = system.by_name.get(name)
+    scene: Scene = {"name": name, "unit": phrases.unit_of(variable), "terms": []}
+    if isinstance(variable, AxisVariable):
+        classes = phrases.classes_of(variable)
+        scene["terms"] = classes.labels if classes else [term.name for term in variable.terms]
+        scene |= {"range": curves.visible_range(variable), "classes": classes is not None}
+    return scene
+
+
+def _points(xs: Floats, ys: Floats) -> list[list[float]]:
+    """A curve without the points in the middle of its level stretches."""
+    ys = np.nan_to_num(ys).round(4)
+    sloping = np.diff(ys) != 0
+    needed = np.append(True, sloping) | np.append(sloping, True)
+    points: list[list[float]] = np.column_stack([xs, ys])[needed].tolist()
+    return points
+
+
+def _strongest(degrees: Mapping[str, float]) -> list[tuple[int, float]]:
+    """The place and degree of each term or, if there are many, of the strongest."""
+    ranked = sorted(enumerate(degrees.values()), key=lambda term: -term[1])
+    return sorted(ranked[:_MOST_DEGREES])
+
+
+def _output(engine: Engine, rows: Floats, explanation: Explanation, output: Output) -> Scene:
+    firings, value = explanation.firings[output.name], explanation.outputs[output.name]
+    shown, rest = firings[:_MOST_FIRINGS], firings[_MOST_FIRINGS:]
+    fired = counted(len({firing.rule_index for firing in firings}), "rule")
+    scene: Scene = {
+        "value": finite_or_none(value),
+        "text": phrases.value_text(value),
+        "method": f"{phrases.method_of(output)} of {fired}" if firings else "no rule fires",
+        "firings": [_firing(firing, output) for firing in shown],
+        "remarks": [] if firings else explanation.silence(output.name),
+    }
+    if rest:
+        together = percent(sum(firing.share for firing in rest))
+        scene["remarks"] = [f"… {len(rest):,} weaker, with {together} together"]
+    if isinstance(output, FuzzyVariable):
+        ys = curves.sample_axis(output)
+        sets = engine.output_set(rows[0], output.name, ys)
+        parts = [(output.term_index[c.term], _points(ys, part)) for c, part in sets.parts.items()]
+        scene |= {"total": _points(ys, sets.total), "parts": parts}
+    return scene
+
+
+def _firing(firing: Firing, output: Output) -> Scene:
+    return {
+        "label": firing.label,
+        "text": phrases.sentence(firing.rule),
+        "term": output.term_index[firing.conclusion.term],
+        "strength": firing.strength,
+        "share": firing.share,
+        "proposal": finite_or_none(firing.proposal),
+        "strengthText": strength_text(firing),
+        "shareText": percent(firing.share),
+    }

@@ -1,0 +1,197 @@
+"""The outputs over one or two inputs."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.patches import Patch
+from mpl_toolkits.mplot3d import Axes3D  # type: ignore[import-untyped]
+
+from fmltool.arrays import Floats
+from fmltool.engine import Engine
+from fmltool.errors import InputError
+from fmltool.model import FuzzySystem, Output
+from fmltool.views import phrases
+from fmltool.views.curves import Surface, check_names, input_ranges, middle_values, surface
+from fmltool.views.plots.figures import (
+    INK,
+    PANEL_WIDTH,
+    add_panels,
+    colour,
+    drawing,
+    first_few,
+    grid_shape,
+)
+from fmltool.views.wording import listed, number, shortened
+
+_POINTS = {1: 501, 2: 101}
+_MOST_OUTPUTS = 6
+_MAP_HEIGHT = 3.5  # inches
+_SILENT_HATCH = "////"
+
+
+def plot_surface(
+    system: FuzzySystem,
+    over: Sequence[str],
+    values: Mapping[str, float],
+    original: FuzzySystem | None,
+    only: Sequence[str],
+) -> Figure:
+    if len(over) not in _POINTS:
+        raise InputError(f"a surface is over one or two inputs, not {len(over)}")
+    engine = Engine(system)
+    check_names([*over, *values], engine.inputs, "an input")
+    check_names(only, engine.outputs, "an output")
+    chosen = [output for output in system.outputs if not only or output.name in only]
+    outputs = first_few(chosen, _MOST_OUTPUTS, "output")
+    all_ranges, held = input_ranges(system), middle_values(system) | dict(values)
+    ranges = {name: all_ranges[name] for name in over}
+    tuned, before = surface(engine, ranges, held, _POINTS[len(over)]), None
+    if original:
+        check_names(over, original.input_names, "an input", "the original")
+        check_names(
+            [output.name for output in outputs], original.output_names, "an output", "the original"
+        )
+        start = {name: held.get(name, middle) for name, middle in middle_values(original).items()}
+        before = surface(Engine(original), ranges, start, _POINTS[len(over)])
+
+    if len(over) == 1:
+        rows, columns = grid_shape(len(outputs))
+    else:
+        rows, columns = len(outputs), 2 + (before is not None)
+    with drawing(max(columns, 1.4) * PANEL_WIDTH, rows * _MAP_HEIGHT) as figure:
+        others = [f"{name} = {number(held[name], 4)}" for name in engine.needed if name not in over]
+        title = phrases.title_of(system) + (f", at {listed(others, 4)}" if others else "")
+        figure.suptitle(shortened(title, 45 * columns + 15))
+        if len(over) == 1:
+            for panel, output in zip(add_panels(figure, len(outputs)), outputs, strict=True):
+                _draw_line(panel, system, output, tuned, before)
+        else:
+            for row, output in zip(np.ravel(figure.subfigures(rows)), outputs, strict=True):
+                _draw_row(row, system, output, tuned, before)
+        drawn = filter(None, (tuned, before if len(over) == 2 else None))
+        if any(sweep.silent[output.name].any() for sweep in drawn for output in outputs):
+            key = Patch(facecolor="white", edgecolor="#999999", hatch=_SILENT_HATCH)
+            classifier = all(map(phrases.classes_of, outputs))
+            meaning = "unrecognised" if classifier else "no rule fires"
+            figure.legend([key], [meaning], loc="outside lower center")
+    return figure
+
+
+def _label(system: FuzzySystem, name: str) -> str:
+    return shortened(phrases.with_unit(system, name), 36)
+
+
+def _draw_line(
+    panel: Axes, system: FuzzySystem, output: Output, tuned: Surface, before: Surface | None
+) -> None:
+    (xs,) = tuned.axes
+    if before:
+        panel.plot(xs, before.values[output.name], color=INK, lw=1, ls="--", label="original")
+    panel.plot(xs, tuned.values[output.name], color=colour(0), label="tuned")
+    if before:
+        panel.legend()
+    whole_height = panel.get_xaxis_transform()
+    silent = tuned.silent[output.name]
+    panel.fill_between(
+        xs, 0, 1, silent, fc="none", lw=0, hatch=_SILENT_HATCH, transform=whole_height
+    )
+    panel.set(
+        xlim=(xs[0], xs[-1]),
+        xlabel=_label(system, tuned.over[0]),
+        ylabel=_label(system, output.name),
+    )
+    if classes := phrases.classes_of(output):
+        panel.set_yticks(
+            range(len(classes.labels)), [shortened(each, 20) for each in classes.labels]
+        )
+
+
+def _draw_row(
+    row: FigureBase, system: FuzzySystem, output: Output, tuned: Surface, before: Surface | None
+) -> None:
+    """A relief and a map; or, with an original, the two maps and the change."""
+    sweeps = {"original": before, "tuned": tuned} if before else {"": tuned}
+    classes = phrases.classes_of(output)
+    titles = [*sweeps] if classes else [*sweeps, "change"] if before else ["relief", ""]
+    panels = {
+        title: row.add_subplot(
+            1, len(titles), place, projection="3d" if title == "relief" else None
+        )
+        for place, title in enumerate(titles, 1)
+    }
+    scale = _scale([sweep.values[output.name] for sweep in sweeps.values()])
+    for title, sweep in sweeps.items():
+        if classes:
+            _draw_classes(panels[title], sweep, output.name, classes.labels)
+        else:
+            _draw_map(
+                panels[title],
+                sweep,
+                sweep.values[output.name],
+                scale,
+                "viridis",
+                _label(system, output.name),
+            )
+        if (silent := sweep.silent[output.name]).any():
+            panels[title].contourf(
+                *sweep.axes, silent, [0.5, 2], colors="white", hatches=[_SILENT_HATCH]
+            )
+        panels[title].set_title(title)
+    if "relief" in panels:
+        _draw_relief(panels["relief"], tuned, output.name, _label(system, output.name))
+    if before and "change" in panels:
+        change = tuned.values[output.name] - before.values[output.name]
+        _draw_map(
+            panels["change"], tuned, change, _scale([change, -change]), "PuOr_r", "tuned − original"
+        )
+        panels["change"].set_title("change")
+    for panel in panels.values():
+        panel.set(xlabel=_label(system, tuned.over[0]), ylabel=_label(system, tuned.over[1]))
+
+
+def _scale(grids: Sequence[Floats]) -> Normalize:
+    values = np.ravel(grids)
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
+    # Rounding noise on a flat surface must not be drawn as a landscape.
+    flat = np.isclose(low, high, rtol=1e-9, atol=0)
+    margin = (abs(low) / 10 or 1.0) if flat else 0.0
+    return Normalize(low - margin, high + margin)
+
+
+def _draw_map(
+    panel: Axes, sweep: Surface, grid: Floats, scale: Normalize, colours: str, label: str
+) -> None:
+    mesh = panel.pcolormesh(*sweep.axes, grid, norm=scale, cmap=colours, rasterized=True)
+    panel.figure.colorbar(mesh, ax=panel, label=label)
+
+
+def _draw_classes(panel: Axes, sweep: Surface, name: str, labels: Sequence[str]) -> None:
+    colours = ListedColormap([colour(index) for index in range(len(labels))])
+    scale = Normalize(-0.5, len(labels) - 0.5)
+    mesh = panel.pcolormesh(
+        *sweep.axes, sweep.values[name], norm=scale, cmap=colours, rasterized=True
+    )
+    key = panel.figure.colorbar(mesh, ax=panel, label=shortened(name, 36))
+    key.set_ticks(range(len(labels)), labels=[shortened(label, 20) for label in labels])
+
+
+def _draw_relief(panel: Axes3D, sweep: Surface, name: str, label: str) -> None:
+    grid = sweep.values[name]
+    scale = _scale([grid])
+    panel.plot_surface(
+        *np.meshgrid(*sweep.axes),
+        grid,
+        norm=scale,
+        cmap="viridis",
+        lw=0,
+        antialiased=False,
+        rasterized=True,
+    )
+    panel.set(zlabel=label, zlim=(scale.vmin, scale.vmax))
+    panel.view_init(elev=28, azim=-125)
+    panel.set_box_aspect(None, zoom=0.88)
+    panel.locator_params(nbins=5)
