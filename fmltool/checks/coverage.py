@@ -12,6 +12,7 @@ import numpy as np
 
 from fmltool.arrays import Floats
 from fmltool.checks.outlines import Outline, outline_of
+from fmltool.engine.compiling import kernel
 from fmltool.model import (
     AxisVariable,
     Circular,
@@ -144,6 +145,7 @@ def find_covers(outlines: Mapping[int, Outline], span: Interval) -> Iterator[tup
                 yield lower, upper
 
 
+@kernel
 def lies_under(
     xs: Floats, degrees: Floats, other_xs: Floats, other_degrees: Floats, left: float, right: float
 ) -> bool:
@@ -162,6 +164,7 @@ def lies_under(
     return True
 
 
+@kernel
 def _degree_beside(xs: Floats, degrees: Floats, x: float, after: bool) -> float:
     """The degree just before or just after x."""
     passed = 0

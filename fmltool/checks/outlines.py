@@ -6,7 +6,7 @@ that never reaches 0 ends where the degree falls to `FAINT`.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -64,6 +64,19 @@ def outline_of(term: Term) -> Outline | None:
     with np.errstate(all="ignore"):
         in_order = np.isfinite(outline.xs).all() and (np.diff(outline.xs) >= -_noise(outline)).all()
     return outline if in_order else None
+
+
+def with_handles(shape: Parametric | PointSet, handles: Floats) -> Parametric | PointSet:
+    """The same kind of shape with other handles."""
+    if isinstance(shape, PointSet):
+        return replace(shape, points=shape.sorted_points).with_positions(*handles)
+    triples = zip(handles, shape.parameters, shape.roles, strict=True)
+    return shape.with_parameters(
+        *(
+            handle if role != Role.RATE else old if handle == 1 / old else 1 / handle
+            for handle, old, role in triples
+        )
+    )
 
 
 def _noise(outline: Outline) -> float:

@@ -1,0 +1,226 @@
+"""How good a candidate is: its error on a table, or the user's loss."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fmltool.arrays import Floats
+from fmltool.engine import Engine, Flag
+from fmltool.errors import LearningError
+from fmltool.learning.genetic.chance import NO_MISTAKES, Mistakes
+from fmltool.learning.genetic.charges import Charges, add_up
+from fmltool.learning.genetic.genome import Genome
+from fmltool.learning.task import Dataset
+from fmltool.model import FuzzySystem, FuzzyVariable
+
+import os
+
+_MOST_VALUES = 2_000_000  # evaluated in one call
+_MOST_EVIDENCE = int(
+    os.environ.get("ME", 1500)
+)  # more rows than this buy no more complexity, so the result stays readable
+_SILENCE = 6.0  # the charge for a row on which no rule fires
+
+
+class Scores(NamedTuple):
+    """For each candidate, the error that the user is shown and the cost that is minimised."""
+
+    errors: Floats
+    costs: Floats
+
+
+class Objective(Protocol):
+    def score(self, candidates: Floats) -> Scores: ...
+
+    def mistakes(self, genes: Floats) -> Mistakes: ...
+
+
+def engine_rows(system: FuzzySystem, data: Dataset) -> Floats:
+    """The inputs in the system's order. One that the table lacks has no bearing on the outputs."""
+    rows = np.zeros((len(data), len(system.input_names)))
+    for name, values in zip(data.input_names, data.inputs.T, strict=True):
+        if name in system.input_names:
+            rows[:, system.input_names.index(name)] = values
+    return rows
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all objectives of one run on a table share.
+
+    `importances` weigh the targets' errors, and `probes` are made-up rows on which some rule
+    must go on firing.
+    """
+
+    genome: Genome
+    charges: Charges
+    importances: Floats
+    probes: Floats
+    threads: int | None
+
+
+class TableObjective:
+    """The cost is the log of the mean squared residual, plus each row's share of the charges."""
+
+    def __init__(self, setting: Setting, data: Dataset, evidence: int | None) -> None:
+        self.setting, self.data = setting, data
+        self.genome = setting.genome
+        self.evidence = evidence or min(len(data), _MOST_EVIDENCE)
+        self._rows = np.concatenate([engine_rows(self.genome.system, data), setting.probes])
+        self._examples = np.column_stack([data.inputs, self._target_positions()])
+        self.wanted = self._wanted()
+        self.floor = self._floor()
+
+    def score(self, candidates: Floats) -> Scores:
+        errors, squares, charges = np.empty((3, len(candidates)))
+        add_up(candidates, self.setting.charges, self.genome.rules, charges)
+        for part, residuals, silences in self._evaluate(candidates):
+            squares[part] = np.einsum("cvr,cvr->c", residuals, residuals) / self.wanted.size
+            errors[part] = self._errors(residuals, squares[part])
+            charges[part] += _SILENCE * silences
+        return Scores(errors, np.log(squares + self.floor) + charges / self.evidence)
+
+    def residuals(self, candidates: Floats) -> Iterator[Floats]:
+        """Candidates × residuals, for a few candidates at a time."""
+        for _, residuals, _ in self._evaluate(candidates):
+            yield residuals.reshape(len(residuals), -1)
+
+    def mistakes(self, genes: Floats) -> Mistakes:
+        _, (residuals,), _ = next(self._evaluate(genes[np.newaxis]))
+        wheel = np.cumsum(np.square(residuals).sum(axis=0) ** 0.75 + 1e-300)
+        return Mistakes(self._examples, np.ascontiguousarray(self._misses(residuals)), wheel)
+
+    def _evaluate(self, candidates: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        numbers, count = self.genome.numbers_of(candidates), len(self.data)
+        at_once = max(_MOST_VALUES // (len(self.wanted) * len(self._rows)), 1)
+        for first in range(0, len(numbers), at_once):
+            part = slice(first, first + at_once)
+            answers = self.genome.variants.evaluate(numbers[part], self._rows, self.setting.threads)
+            silences = (answers.flags >= Flag.SILENT.value).sum(axis=1, dtype=np.int32)
+            yield part, self._residuals(answers.values[:, :, :count]), silences
+
+    def _wanted(self) -> Floats:
+        return np.ascontiguousarray(self.data.targets.T)
+
+    def _floor(self) -> float:
+        """Errors below this are not worth a more complex system."""
+        variances = self.data.targets.var(axis=0) * self.setting.importances**2
+        return 1e-7 * float(variances.mean()) + 1e-300
+
+    def _residuals(self, values: Floats) -> Floats:
+        outputs, targets = self.genome.system.output_names, self.data.target_names
+        if outputs != targets:
+            values = values[:, [outputs.index(name) for name in targets]]
+        values -= self.wanted
+        if len(targets) > 1:
+            values *= self.setting.importances[:, np.newaxis]
+        return values
+
+    def _errors(self, residuals: Floats, squares: Floats) -> Floats:
+        return np.sqrt(squares)
+
+    def _misses(self, residuals: Floats) -> Floats:
+        return -residuals.T / self.setting.importances
+
+    def _target_positions(self) -> Floats:
+        return self.data.targets
+
+
+class ClassObjective(TableObjective):
+    """The residuals are those of each class's share of the score, which unlike the count of
+    wrong rows tell a near miss from a bad one.
+    """
+
+    @property
+    def _output(self) -> FuzzyVariable:
+        return class_output(self.genome.system, self.data)
+
+    def _wanted(self) -> Floats:
+        return np.eye(len(self._output.terms))[:, self.data.targets[:, 0].astype(np.int64)].copy()
+
+    def _floor(self) -> float:
+        return 0.02 / len(self._output.terms)
+
+    def _residuals(self, values: Floats) -> Floats:
+        values /= np.maximum(values.sum(axis=1, keepdims=True), 1e-300)
+        values -= self.wanted
+        return values
+
+    def _errors(self, residuals: Floats, squares: Floats) -> Floats:
+        shares, classes = residuals + self.wanted, self._output.classes
+        is_right = shares.argmax(axis=1) == self.data.targets[:, 0]
+        is_right &= shares.max(axis=1) >= max(classes.threshold if classes else 0, 1e-300)
+        return np.asarray(1 - is_right.mean(axis=1))
+
+    def _misses(self, residuals: Floats) -> Floats:
+        return np.zeros((len(self.data), 1))
+
+    def _target_positions(self) -> Floats:
+        positions = [getattr(term.shape, "position", 0.0) for term in self._output.terms]
+        return np.array(positions)[self.data.targets.astype(np.int64)]
+
+
+def class_output(system: FuzzySystem, data: Dataset) -> FuzzyVariable:
+    output = system.by_name[data.target_names[0]]
+    if not isinstance(output, FuzzyVariable) or output.classes is None or len(system.outputs) > 1:
+        raise LearningError(
+            f"the target {output.name!r} holds labels, so it must be the system's only output, "
+            "and a class",
+            file=system.file,
+            mend="leave the system out to learn a classifier from the table",
+        )
+    return output
+
+
+def objective_for(setting: Setting, data: Dataset, evidence: int | None = None) -> TableObjective:
+    """`evidence` is the number of rows that share the charges, if it is not that of `data`."""
+    return (ClassObjective if data.labels else TableObjective)(setting, data, evidence)
+
+
+def errors_of(system: FuzzySystem, data: Dataset, threads: int | None) -> Floats:
+    """For each target, the mean squared error or the share of wrong rows, as a user would find it."""
+    engine = Engine(system)
+    answers = engine.named(engine.evaluate(engine_rows(system, data), threads))
+    if data.labels:
+        right = np.array(data.labels, dtype=object)[data.targets[:, 0].astype(np.int64)]
+        return np.array([np.mean(answers[data.target_names[0]] != right)])
+    pairs = zip(data.target_names, data.targets.T, strict=True)
+    errors = [np.mean(np.square(answers[name] - right)) for name, right in pairs]
+    return np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
+
+
+class LossObjective:
+    """The user's function, called once for each different candidate. NaN counts as the worst."""
+
+    def __init__(
+        self, genome: Genome, loss: Callable[[FuzzySystem], float], executor: Executor | None
+    ) -> None:
+        self._genome, self._loss, self._executor = genome, loss, executor
+        self._known: dict[bytes, float] = {}
+
+    def score(self, candidates: Floats) -> Scores:
+        keys = [hashlib.blake2b(genes.tobytes(), digest_size=16).digest() for genes in candidates]
+        fresh = {
+            k: genes for k, genes in zip(keys, candidates, strict=True) if k not in self._known
+        }
+        systems = [self._genome.system_of(genes) for genes in fresh.values()]
+        results = (self._executor.map if self._executor else map)(self._loss, systems)
+        self._known.update(zip(fresh, map(_as_loss, results), strict=True))
+        losses = np.array([self._known[key] for key in keys])
+        return Scores(losses, losses)
+
+    def mistakes(self, genes: Floats) -> Mistakes:
+        return NO_MISTAKES
+
+
+def _as_loss(result: float) -> float:
+    try:
+        loss = float(result)
+    except (TypeError, ValueError):
+        raise LearningError(f"the loss must return one number, not {result!r}") from None
+    return math.inf if math.isnan(loss) else loss

@@ -1,0 +1,114 @@
+"""Which terms and rules tuning may change."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fmltool.checks.coverage import find_covers, is_singleton, is_word, outlines_of
+from fmltool.errors import LearningError, did_you_mean
+from fmltool.learning.genetic.options import GeneticOptions
+from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, TskVariable
+from fmltool.model.dependencies import dependency_graph, reachable
+
+TermKey = tuple[str, str]
+"""The names of a variable and of one of its terms."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`built` tells a start that was made from the data, whose rules have no author to respect."""
+
+    parts: frozenset[str]
+    frozen_terms: frozenset[TermKey]
+    frozen_rules: frozenset[int]
+    outputs: frozenset[str]
+    """The outputs on which the error depends."""
+    inputs: frozenset[str]
+    """The inputs that a tuned system may read."""
+    built: bool
+
+    def is_frozen(self, variable: AxisVariable | TskVariable) -> bool:
+        return all((variable.name, term.name) in self.frozen_terms for term in variable.terms)
+
+
+def choose_scope(
+    system: FuzzySystem,
+    options: GeneticOptions,
+    inputs: Iterable[str],
+    targets: Iterable[str],
+    built: bool,
+) -> Scope:
+    """Freeze what the options name, and whatever has no bearing on the targets."""
+    parts = options.tune or (("terms", "rules", "weights") if built else ("terms", "rules"))
+    frozen_terms, frozen_rules = _named_parts(system, options.freeze)
+    if "terms" not in parts:
+        frozen_terms = {key for keys in _terms_by_variable(system).values() for key in keys}
+    relevant = reachable(dependency_graph(system), [(name, "") for name in targets])
+    outputs = frozenset(name for name in system.output_names if (name, "") in relevant)
+    for number, rule in enumerate(system.rules):
+        if rule.weight == 0 or not any(clause.variable in outputs for clause in rule.consequents):
+            frozen_rules.add(number)
+    readable = [variable.name for variable in system.inputs] if system.projection else inputs
+    return Scope(
+        frozenset(parts),
+        frozenset(frozen_terms),
+        frozenset(frozen_rules),
+        outputs,
+        frozenset(readable),
+        built,
+    )
+
+
+def movable_terms(variable: AxisVariable, scope: Scope) -> set[int]:
+    """The terms whose numbers may change.
+
+    A "don't care" and a complement that covers others are the author's design. A singleton of an
+    input or of a class stands for one exact value.
+    """
+    if variable.name not in scope.inputs | scope.outputs:
+        return set()
+    is_input = variable.name in scope.inputs
+    is_class = isinstance(variable, FuzzyVariable) and variable.classes is not None
+    outlines, terms = outlines_of(variable), variable.terms
+    movable = {
+        number
+        for number, outline in outlines.items()
+        if (variable.name, terms[number].name) not in scope.frozen_terms
+        and (
+            not (is_input or is_class)
+            if is_singleton(terms[number])
+            else is_word(terms[number], variable) and outline.xs[0] < outline.xs[-1]
+        )
+    }
+    if any(term.complement for term in terms):
+        covers = find_covers(outlines, variable.span)
+        movable -= {upper for _, upper in covers if terms[upper].complement}
+    return movable
+
+
+def _terms_by_variable(system: FuzzySystem) -> dict[str, list[TermKey]]:
+    return {
+        variable.name: [(variable.name, term.name) for term in getattr(variable, "terms", ())]
+        for variable in system.variables
+    }
+
+
+def _named_parts(system: FuzzySystem, names: Iterable[str]) -> tuple[set[TermKey], set[int]]:
+    terms = _terms_by_variable(system)
+    for keys in list(terms.values()):
+        for variable, term in keys:
+            terms.setdefault(f"{variable}.{term}", []).append((variable, term))
+    rules: dict[str, list[int]] = {}
+    for number, rule in enumerate(system.rules):
+        rules.setdefault(rule.name, []).append(number)
+    frozen_terms: set[TermKey] = set()
+    frozen_rules: set[int] = set()
+    for name in names:
+        if name not in terms and name not in rules:
+            raise LearningError(
+                f"cannot freeze {name!r}: the system has no variable, term or rule of that name",
+                file=system.file,
+                mend=did_you_mean(name, [*terms, *rules]) or "name a term as VARIABLE.TERM",
+            )
+        frozen_terms.update(terms.get(name, ()))
+        frozen_rules.update(rules.get(name, ()))
+    return frozen_terms, frozen_rules
