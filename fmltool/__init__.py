@@ -1,16 +1,64 @@
 """Load, validate, run, tune and convert fuzzy systems written in FML (IEEE 1855)."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
+from fmltool.api import approximate, from_arrays, learn, load
 from fmltool.errors import FmlError, FmlWarning
-from fmltool.files import PathLike
+from fmltool.model import Gaussian, Trapezoid, Triangle
 from fmltool.system import System
 
-__all__ = ["FmlError", "FmlWarning", "System", "load"]
+if TYPE_CHECKING:
+    from fmltool.building import Input, Linear, Output, TskOutput, TsukamotoOutput, build
+    from fmltool.checks.validation import validate
+    from fmltool.formats.trained import to_arrays
+    from fmltool.views.difference import compare as diff
+    from fmltool.views.plots import plot_history
+
+# These are imported when first used, which keeps the start quick.
+_LAZY = {
+    "Input": "building.Input",
+    "Linear": "building.Linear",
+    "Output": "building.Output",
+    "TskOutput": "building.TskOutput",
+    "TsukamotoOutput": "building.TsukamotoOutput",
+    "build": "building.build",
+    "diff": "views.difference.compare",
+    "plot_history": "views.plots.plot_history",
+    "to_arrays": "formats.trained.to_arrays",
+    "validate": "checks.validation.validate",
+}
+
+__all__ = [
+    "FmlError",
+    "FmlWarning",
+    "Gaussian",
+    "Input",
+    "Linear",
+    "Output",
+    "System",
+    "Trapezoid",
+    "Triangle",
+    "TskOutput",
+    "TsukamotoOutput",
+    "approximate",
+    "build",
+    "diff",
+    "from_arrays",
+    "learn",
+    "load",
+    "plot_history",
+    "to_arrays",
+    "validate",
+]
 
 
-def load(path: PathLike, **options: Any) -> System:
-    """Read a system from any format that `fmltool convert` reads."""
-    from fmltool import formats
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'fmltool' has no attribute {name!r}")
+    module, attribute = _LAZY[name].rsplit(".", 1)
+    return getattr(import_module(f"fmltool.{module}"), attribute)
 
-    return System.of(formats.load(path, **options))
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,6 @@
 """The public `System`: the model, with the conveniences of the layers above it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +12,8 @@ from fmltool.files import PathLike
 from fmltool.model import FuzzySystem
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from fmltool.views.explanation import Explanation
 
 
@@ -50,6 +52,19 @@ class System(FuzzySystem):
 
         return explain(self._engine("hold"), {**(values or {}), **named})
 
+    def plot(
+        self,
+        values: Mapping[str, float] | None = None,
+        *,
+        surface: Sequence[str] = (),
+        original: FuzzySystem | None = None,
+        only: Sequence[str] = (),
+    ) -> "Figure":
+        """Draw the terms; with `values`, one inference; with `surface`, outputs over inputs."""
+        from fmltool.views.plots import plot
+
+        return plot(self, values, surface=surface, original=original, only=only)
+
     def save(self, path: PathLike, **options: Any) -> list[str]:
         """Write the system in the format that the suffix names; return notes on what changed."""
         from fmltool.formats import save
@@ -68,6 +83,11 @@ class System(FuzzySystem):
     @cached_property
     def _call_row(self) -> RowCaller:
         return self._engine("hold").row_caller()
+
+    def __str__(self) -> str:
+        from fmltool.views.outline import as_text
+
+        return as_text(self)
 
     def _repr_html_(self) -> str:
         from fmltool.views.notebook import as_html

@@ -40,6 +40,10 @@ def warning(code: str, message: str, line: int | None, mend: str | None = None) 
     return Diagnostic(Severity.WARNING, code, message, line, mend)
 
 
+def note(code: str, message: str, line: int | None, mend: str | None = None) -> Diagnostic:
+    return Diagnostic(Severity.NOTE, code, message, line, mend)
+
+
 def raise_errors(findings: Iterable[Diagnostic], file: str | None) -> None:
     """Raise one `ModelError` that lists the errors among the findings, if there are any."""
     errors = [finding for finding in findings if finding.severity == Severity.ERROR]

@@ -75,7 +75,7 @@ class Rule(Located):
         text += f" then {' and '.join(map(str, self.conclusions))}"
         if self.otherwise:
             text += f" else {' and '.join(map(str, self.otherwise))}"
-        return text if self.weight == 1 else f"{text} with {self.weight:g}"
+        return text if self.weight == 1 else f"{text} with {float(self.weight)!r}"
 
 
 @dataclass(frozen=True)
