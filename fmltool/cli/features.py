@@ -1,0 +1,34 @@
+"""`fmltool features`"""
+
+import click
+
+
+@click.command()
+@click.argument("images", type=click.Path())
+@click.option(
+    "--fourier",
+    type=click.IntRange(min=1),
+    required=True,
+    metavar="N",
+    help="How many of the lowest spatial frequencies to measure.",
+)
+@click.option(
+    "-o", "--output", type=click.Path(), required=True, metavar="TABLE", help="The table to write."
+)
+def features(images: str, fourier: int, output: str) -> None:
+    """Turn a folder of images into a table to learn from.
+
+    IMAGES has one subfolder for each class, with PGM, PNG or JPEG files of one size.
+    The table has the columns `file`, N Fourier magnitudes, and `class`.
+
+    \b
+    Example:
+      fmltool features faces/ --fourier 200 -o faces.csv
+    """
+    from fmltool import tables
+    from fmltool.learning.images import fourier_table
+
+    table = fourier_table(images, fourier)
+    tables.write(table, output)
+    classes = table["class"].drop_nulls().n_unique()
+    click.echo(f"wrote {output} (images: {table.height}, classes: {classes})", err=True)

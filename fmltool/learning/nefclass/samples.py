@@ -1,0 +1,113 @@
+"""The labelled rows that both classifiers learn from, and what they ask of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fmltool.arrays import Bools, Floats, Ints
+from fmltool.errors import LearningError
+from fmltool.learning.nefclass.layout import RuleTable
+from fmltool.learning.nefclass.options import MAX_RULES
+from fmltool.learning.task import Dataset, Task
+
+_MOST_ROWS = 20_000
+_MOST_CELLS = 4_000_000
+_RARE = 50
+"""Sampling leaves each class this many rows, if it has them."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Rows, each with the number of its class. Every class has a row."""
+
+    inputs: Floats  # rows × inputs
+    classes: Ints
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.classes)
+
+    @cached_property
+    def one_hot(self) -> Bools:
+        """Classes × rows."""
+        return np.equal.outer(np.arange(len(self.sizes)), self.classes)
+
+    @cached_property
+    def by_class(self) -> list[Floats]:
+        return [self.inputs[members] for members in self.one_hot]
+
+    def take(self, rows: Ints | Bools) -> "Samples":
+        return Samples(self.inputs[rows], self.classes[rows])
+
+    def places(self, random: np.random.Generator) -> Ints:
+        """Each row's place in a random order of the rows of its class."""
+        order = np.lexsort((random.random(len(self)), self.classes))
+        return np.argsort(order) - (np.cumsum(self.sizes) - self.sizes)[self.classes]
+
+    def at_most(self, count: int, random: np.random.Generator) -> "Samples":
+        """About so many rows, in their order: of each class alike, but sparing rare classes."""
+        if len(self) <= count:
+            return self
+        spared = np.clip(count // len(self.sizes), 1, _RARE)
+        quotas = np.maximum(self.sizes * count // len(self), spared)
+        return self.take(self.places(random) < quotas[self.classes])
+
+
+def labelled_rows(task: Task, rules: int | None) -> tuple[Dataset, Samples]:
+    """The task's data without the labels that no row has, if a classifier can be made of it."""
+    data = task.data
+    if data is None or data.labels is None:
+        raise LearningError("NEFClass needs a table with one target column of labels")
+    present, classes = np.unique(data.targets[:, 0].astype(np.int64), return_inverse=True)
+    labels = tuple(data.labels[number] for number in present)
+    _check_classes(data.target_names[0], labels, len(data), rules)
+    data = replace(data, labels=labels, targets=classes[:, None].astype(np.float64))
+    return data, Samples(data.inputs, classes)
+
+
+def affordable_rows(width: int) -> int:
+    """How many rows to learn from, if each takes so many numbers. More would gain little."""
+    return min(_MOST_ROWS, _MOST_CELLS // width)
+
+
+def remarks(data: Dataset, everything: Samples, used: Samples, rules: RuleTable) -> tuple[str, ...]:
+    """What the user should know about a classifier."""
+    notes, labels = [], np.array(data.labels, dtype=object)
+    lone = labels[everything.sizes == 1]
+    if len(lone) == len(everything):
+        target = data.target_names[0]
+        notes.append(f"every row has a label of its own: is {target!r} the right target?")
+    elif len(lone):
+        notes.append(f"a class of a single row will seldom be recognised: {_some(lone.tolist())}")
+    if len(ruleless := np.delete(labels, rules.classes)):
+        notes.append(f"no rule concludes {_some(ruleless.tolist())}")
+    if len(used) < len(everything):
+        notes.append(f"learned from a random {len(used):,} of the {len(everything):,} rows")
+    return tuple(notes)
+
+
+def _some(labels: list[str]) -> str:
+    return ", ".join(map(repr, labels[:3])) + (f" and {len(labels) - 3} more" if labels[3:] else "")
+
+
+def _check_classes(target: str, labels: tuple[str, ...], rows: int, rules: int | None) -> None:
+    if len(labels) < 2:
+        raise LearningError(
+            f"the target {target!r} has only one class, {labels[0]!r}",
+            mend="a classifier needs rows of at least two",
+        )
+    if len(labels) > MAX_RULES:
+        raise LearningError(
+            f"the target {target!r} has {len(labels):,} labels in {rows:,} rows, "
+            f"and a classifier can have {MAX_RULES:,}",
+            mend="choose the column that holds the classes as the target",
+        )
+    if rules is not None and rules < len(labels):
+        raise LearningError(
+            f"rules is {rules}, but each of the {len(labels)} classes needs one",
+            mend=f"it is the total, so give at least {len(labels)}",
+        )
