@@ -1,8 +1,6 @@
 """What makes a system meaningless (errors), or probably not what was meant (warnings)."""
 
-import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -11,26 +9,23 @@ from fmltool.model.dependencies import Node, dependency_graph
 from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
 from fmltool.model.operators import (
     AXIS_MODIFIERS,
-    Combination,
     Connector,
-    Defuzzifier,
     Inference,
     Modifier,
     SNorm,
     TNorm,
 )
 from fmltool.model.rules import Clause, Junction, Rule, RuleBase
-from fmltool.model.shape_faults import keyword_faults, term_faults
-from fmltool.model.shapes import Circular, Singleton
-from fmltool.model.system import FuzzySystem, Projection
+from fmltool.model.shape_faults import keyword_faults
+from fmltool.model.shapes import Circular
+from fmltool.model.system import FuzzySystem
+from fmltool.model.variable_faults import Faults, name_faults, projection_faults, variable_faults
 from fmltool.model.variables import (
     AggregatedVariable,
     AxisVariable,
-    Classes,
     DataCloud,
     FuzzyVariable,
     TskVariable,
-    TsukamotoVariable,
     Variable,
 )
 
@@ -41,8 +36,6 @@ MOST_LEAVES = 10_000
 MOST_FAULTS = 1000
 _MOST_COMPARISONS = 200_000
 """How many names are compared, in all, to suggest what a mistyped one stands for."""
-
-Faults = Iterator[Diagnostic]
 
 
 def find_faults(system: FuzzySystem) -> Faults:
@@ -71,14 +64,14 @@ class _Checker:
 
     def faults(self) -> Faults:
         system = self.system
-        yield from _name_faults(system.variables, "variable", "")
+        yield from name_faults(system.variables, "variable", "")
         if system.rules and not system.outputs:
             mend = 'mark a variable with type="output"'
             yield error("no-output", "the system has rules but no output", system.line, mend)
         for variable in system.variables:
-            yield from _variable_faults(variable, len(system.inputs))
+            yield from variable_faults(variable, len(system.inputs))
         if system.projection:
-            yield from _projection_faults(system.projection, system)
+            yield from projection_faults(system.projection, system)
         # Whatever walks a tree recurses, so depth comes first.
         too_deep = [node for node, tree in self.trees.items() if _height(tree) > MOST_DEPTH]
         if too_deep:
@@ -186,6 +179,8 @@ class _Checker:
         read = {clause[0] for clause in self.sound.get(None, ())}
         if not self.trees and read.isdisjoint(system.output_names):
             return
+        if any("" in v.term_index for v in system.variables if not isinstance(v, DataCloud)):
+            return  # in the graph, a nameless term would pass for its variable
         graph = dependency_graph(system)
         while True:
             try:
@@ -308,118 +303,3 @@ def _consequent_faults(clause: Clause, variable: Variable, kind: str, line: int 
     elif clause.modifier and not isinstance(variable, FuzzyVariable):
         message = f"only a Mamdani consequent can have a modifier, and {str(clause)!r} is none"
         yield error("misplaced-modifier", message, line, "remove the modifier")
-
-
-def _name_faults(parts: Iterable[Any], what: str, where: str) -> Faults:
-    lines: dict[str, int | None] = {}
-    for part in parts:
-        if not part.name:
-            yield error("missing-name", f"a {what}{where} has no name", part.line, "give it one")
-        elif part.name in lines:
-            first = f" (first at line {lines[part.name]})" if lines[part.name] else ""
-            message = f"{what} {part.name!r}{where} is defined again{first}"
-            if what == "term":
-                yield error("duplicate-term", message, part.line, "rename or remove one")
-            else:
-                yield error("duplicate-variable", message, part.line, "rename or remove one")
-        lines.setdefault(part.name, part.line)
-
-
-def _variable_faults(variable: Variable, input_count: int) -> Faults:
-    name, line = variable.name, variable.line
-    if isinstance(variable, DataCloud):
-        if not variable.data or not all(map(math.isfinite, variable.data)):
-            message = f"data cloud {name!r} needs samples, all of them finite"
-            yield error("bad-data-cloud", message, line, "give each <datum> a number")
-        return
-    if not variable.terms:
-        fault = error("no-terms", f"variable {name!r} has no terms", line, "add a term")
-        # An input without terms can still feed TSK consequents.
-        yield fault if variable.is_output else replace(fault, severity=Severity.WARNING)
-    yield from _name_faults(variable.terms, "term", f" of {name!r}")
-    if isinstance(variable, TskVariable | TsukamotoVariable):
-        yield from keyword_faults(variable.combination, Combination, line)
-    if isinstance(variable, TskVariable):
-        yield from _tsk_faults(variable, input_count)
-    if isinstance(variable, AxisVariable):
-        left, right = variable.domain or (0, 1)
-        if not (left < right and math.isfinite(right - left)):
-            message = f"the domain of {name!r} runs from {left:g} to {right:g}"
-            yield error("bad-domain", message, line, "give two finite ends, the lower one first")
-        for term in variable.terms:
-            yield from term_faults(term, variable)
-    if isinstance(variable, FuzzyVariable) and variable.is_output:
-        yield from _mamdani_faults(variable)
-    if isinstance(variable, FuzzyVariable) and variable.classes:
-        yield from _class_faults(variable, variable.classes)
-
-
-def _tsk_faults(variable: TskVariable, input_count: int) -> Faults:
-    for term in variable.terms:
-        title, count = f"term {term.name!r} of {variable.name!r}", len(term.values)
-        wanted = 1 + input_count * (term.order == 1)
-        counts = f"{title} has {count} value{'s' * (count != 1)}, but takes {wanted}"
-        mend = "give the constant and then one value for each input"
-        if term.order not in (0, 1):
-            yield error("tsk-order", f"{title} has order {term.order}", term.line, "use 0 or 1")
-        elif not all(map(math.isfinite, term.values)):
-            message = f"{title} has a value that is not finite"
-            yield error("bad-parameter", message, term.line, "give a finite number")
-        elif count == 0 or (count > wanted and term.order):
-            yield error("tsk-coefficients", counts, term.line, mend)
-        elif count > wanted:
-            message = f"{counts} at order 0, so the rest are ignored"
-            yield warning("tsk-ignored-values", message, term.line, 'set order="1", or remove them')
-        elif count < wanted:
-            yield warning("tsk-missing-values", f"{counts}, so the rest are 0", term.line, mend)
-
-
-def _mamdani_faults(output: FuzzyVariable) -> Faults:
-    yield from keyword_faults(output.accumulation, SNorm, output.line)
-    yield from keyword_faults(output.defuzzifier, Defuzzifier, output.line)
-    if output.defuzzifier in (Defuzzifier.COG, Defuzzifier.COGS, Defuzzifier.COA):
-        points = [t for t in output.terms if isinstance(t.shape, Singleton) and not t.complement]
-        if 0 < len(points) < len(output.terms):
-            message = (
-                f"singleton {points[0].name!r} of {output.name!r} counts for nothing "
-                "when a term with an area fires too"
-            )
-            mend = "make all terms singletons, or none"
-            yield warning("singleton-beside-area", message, points[0].line, mend)
-
-
-def _class_faults(output: FuzzyVariable, classes: Classes) -> Faults:
-    places = {
-        term.shape.parameters
-        for term in output.terms
-        if isinstance(term.shape, Singleton) and not term.complement
-    }
-    needs = {
-        "to be an output": output.is_output,
-        "a singleton in a place of its own for each term": len(places) == len(output.terms),
-        "one label of its own for each term": (
-            len(set(classes.labels)) == len(classes.labels) == len(output.terms)
-        ),
-        "a threshold between 0 and 1": 0 <= classes.threshold <= 1,
-    }
-    for need in (need for need, met in needs.items() if not met):
-        message = f"{output.name!r} has classes, so it needs {need}"
-        yield error("bad-classes", message, output.line, "mend it, or remove the classes")
-
-
-def _projection_faults(projection: Projection, system: FuzzySystem) -> Faults:
-    columns, components = projection.columns, projection.components
-    needs = {
-        "columns with names of their own": all(columns) and 0 < len(set(columns)) == len(columns),
-        "one component for each input": (
-            sorted(part.variable for part in components) == sorted(v.name for v in system.inputs)
-        ),
-        "a finite offset, and one finite weight a column, in each component": all(
-            len(part.weights) == len(columns)
-            and all(map(math.isfinite, (part.offset, *part.weights)))
-            for part in components
-        ),
-    }
-    for need in (need for need, met in needs.items() if not met):
-        message = f"the projection needs {need}"
-        yield error("bad-projection", message, projection.line, "mend it, or train again")

@@ -33,7 +33,7 @@ def _decoded(element: Element, attribute: str) -> str:
 
 
 def stated_convention(root: Element) -> dict[str, str]:
-    """The settings of `<?fmltool shapes="…" tsk-constant="…"?>`, which stands before the root."""
+    """The settings of `<?fmltool shapes="…" tskConstant="…"?>`, which stands before the root."""
     for sibling in root.itersiblings(preceding=True):
         if getattr(sibling, "target", None) == INSTRUCTION:
             return {str(name): str(value) for name, value in sibling.attrib.items()}

@@ -18,7 +18,7 @@ from fmltool.formats.fml.document import (
     show,
 )
 from fmltool.formats.fml.extensions import read_extensions, stated_convention, with_exact_names
-from fmltool.formats.fml.rules import read_rule_base
+from fmltool.formats.fml.rules import check_anya_clauses, read_rule_base
 from fmltool.formats.fml.variables import UNREADABLE, VariableReader
 from fmltool.model import Diagnostic, FuzzySystem, Source, Variable
 from fmltool.model.faults import find_faults
@@ -96,6 +96,9 @@ def _read(document: Document, data: bytes, shapes: str | None, constant: str | N
         source=Source(data, convention.shapes, convention.tsk_constant),
         line=line_of(root),
     )
+    for _, part in parts:
+        if local_name(part.tag).lower() == "anyarulebase":
+            check_anya_clauses(document, part, system)
     system, exact_names = read_extensions(document, system)
     system = with_exact_names(system, exact_names)
     return Reading(system, document.findings, root, dialect, convention, exact_names)
@@ -134,9 +137,9 @@ def _convention(
     root, stated = document.root, stated_convention(document.root)
     if not shapes and "shapes" in stated:
         shapes = document.choice(root, stated, "shapes", contested.JFML, contested.CLASSIC)
-    if not constant and "tsk-constant" in stated:
+    if not constant and "tskConstant" in stated:
         places = (contested.FIRST, contested.LAST, contested.MARKED)
-        constant = document.choice(root, stated, "tsk-constant", *places)
+        constant = document.choice(root, stated, "tskConstant", *places)
     shapes, shapes_remark = (shapes, None) if shapes else contested.tell_shapes(dialect, spelled)
     constant, constant_remark = (
         (constant, None) if constant else contested.tell_constant(dialect, spelled, bias_last)

@@ -9,9 +9,21 @@ from fmltool.formats.fml.document import (
     keyword,
     keywords,
     line_of,
+    show,
     text_of,
 )
-from fmltool.model import Clause, Connector, Inference, Modifier, Rule, RuleBase, SNorm, TNorm
+from fmltool.model import (
+    Clause,
+    Connector,
+    FuzzySystem,
+    Inference,
+    Modifier,
+    Rule,
+    RuleBase,
+    SNorm,
+    TNorm,
+    TskVariable,
+)
 from fmltool.model.diagnostics import warning
 from fmltool.model.operators import CUSTOM_PREFIX
 
@@ -37,6 +49,20 @@ def read_rule_base(document: Document, element: Element) -> RuleBase:
         keyword(attributes.get("activationmethod", TNorm.MIN), T_NORMS),
         line=line_of(element),
     )
+
+
+def check_anya_clauses(document: Document, element: Element, system: FuzzySystem) -> None:
+    """In an AnYa rule base only a clause's tag says which kind of output it expects."""
+    consequents = (part for part in element.iter() if document.kinds[part.tag] == "consequent")
+    for clause in (inner for part in consequents for inner in part.iter()):
+        if document.kinds[clause.tag] == "clause":
+            names = (text_of(child) for child in clause if document.kinds[child.tag] == "variable")
+            output = system.by_name.get(next(names, ""))
+            is_tsk = local_name(clause.tag).lower() == "tskclause"
+            if output and output.is_output and is_tsk != isinstance(output, TskVariable):
+                message = f"{show(clause)} does not fit the kind of the output {output.name!r}"
+                mend = "use <tskClause> for a TSK output, and <clause> for any other"
+                document.report("wrong-variable-kind", message, clause, mend)
 
 
 def _read_rule(document: Document, element: Element) -> Rule:

@@ -109,7 +109,7 @@ def _instruction(system: FuzzySystem, convention: Convention, dialect: Dialect, 
         settings += f' shapes="{convention.shapes}"'
     constant, doubt = contested.tell_constant(dialect, spelled, convention.bias_last)
     if _misleads(replace(convention, tsk_constant=constant), doubt, convention, spelled):
-        settings += f' tsk-constant="{convention.tsk_constant}"'
+        settings += f' tskConstant="{convention.tsk_constant}"'
     return settings and f"<?{extensions.INSTRUCTION}{settings}?>{end}"
 
 
