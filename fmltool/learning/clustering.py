@@ -17,7 +17,7 @@ def k_means(
     centers = _spread_seeds(points, count, random)
     members = np.full(len(points), -1)
     for _ in range(rounds):
-        nearest = _squared_distances(points, centers).argmin(axis=1)
+        nearest = squared_distances(points, centers).argmin(axis=1)
         if np.array_equal(nearest, members):
             break
         _, members, sizes = np.unique(nearest, return_inverse=True, return_counts=True)
@@ -35,7 +35,7 @@ def fuzzy_c_means(
     for _ in range(rounds):
         pulls = degrees**2
         centers = pulls.T @ points / pulls.sum(axis=0)[:, None]
-        distances = np.maximum(_squared_distances(points, centers), 1e-12)
+        distances = np.maximum(squared_distances(points, centers), 1e-12)
         degrees = 1 / distances
         degrees /= degrees.sum(axis=1, keepdims=True)
         cost = np.vdot(pulls, distances)
@@ -57,7 +57,8 @@ def _spread_seeds(points: Floats, count: int, random: np.random.Generator) -> Fl
     return np.array(seeds)
 
 
-def _squared_distances(points: Floats, centers: Floats) -> Floats:
+def squared_distances(points: Floats, centers: Floats) -> Floats:
+    """points × centres. Rounding can leave one slightly below 0."""
     distances: Floats = points @ (-2 * centers.T)
     distances += (centers**2).sum(axis=1)
     distances += (points**2).sum(axis=1, keepdims=True)

@@ -1,16 +1,25 @@
 """The options of the two trainers. The command line reads them without importing the trainers."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
+
+from fmltool.errors import LearningError
 
 
 @dataclass(frozen=True, kw_only=True)
 class TskOptions:
-    """Everything else is chosen on rows held out from training."""
+    """The trainer takes everything else from the data."""
 
     rules: int | None = field(
         default=None, metadata={"help": "The number of rules. Default: at most 32."}
     )
+    generations: int | None = field(
+        default=None, metadata={"help": "The number of mini-batches. Default: 1,000 to 12,000."}
+    )
+
+    def __post_init__(self) -> None:
+        _require_at_least(self, rules=1, generations=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,3 +51,23 @@ class MbgdRdaOptions:
             "Default: 5 for the grid; independent rules take the columns themselves."
         },
     )
+
+    def __post_init__(self) -> None:
+        _require_at_least(
+            self, terms=2, rules=1, generations=1, batch_size=1, penalty=0, components=1
+        )
+        if not 0 < self.learning_rate < math.inf:
+            raise LearningError(f"learning_rate must be above 0, not {self.learning_rate}")
+        if not 0 < self.keep <= 1:
+            raise LearningError(f"keep must be above 0 and at most 1, not {self.keep}")
+        if self.terms and self.rules:
+            raise LearningError(
+                "terms sets the size of a grid, and rules asks for no grid", mend="give only one"
+            )
+
+
+def _require_at_least(options: object, **least: int) -> None:
+    for name, bound in least.items():
+        value = getattr(options, name)
+        if value is not None and not bound <= value < math.inf:
+            raise LearningError(f"{name} must be at least {bound}, not {value}")

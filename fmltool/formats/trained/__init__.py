@@ -1,0 +1,1 @@
+"""Trained Gaussian TSK models as arrays."""

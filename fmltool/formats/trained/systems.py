@@ -1,0 +1,147 @@
+"""From the arrays of a Gaussian TSK model to a fuzzy system, and back."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fmltool.arrays import Floats
+from fmltool.errors import ConversionError
+from fmltool.formats.trained.gaussian import GaussianTsk, varies
+from fmltool.model import (
+    Clause,
+    Combination,
+    Connector,
+    FuzzySystem,
+    FuzzyVariable,
+    Gaussian,
+    Inference,
+    Rule,
+    RuleBase,
+    Term,
+    TNorm,
+    TskTerm,
+    TskVariable,
+)
+
+APPROXIMATE = "add --approximate to fit a Gaussian TSK model to it"
+
+
+def system_of(
+    model: GaussianTsk, input_names: Sequence[str], output_names: Sequence[str], domains: Floats
+) -> FuzzySystem:
+    """Rules that have the same Gaussian for an input share one term, as in a grid."""
+    numbers = model.term_numbers()
+    inputs = []
+    for place, (name, (left, right)) in enumerate(zip(input_names, domains.tolist(), strict=True)):
+        _, first_users = np.unique(numbers[:, place], return_index=True)
+        shapes = map(
+            Gaussian,
+            model.centers[first_users, place].tolist(),
+            model.sigmas[first_users, place].tolist(),
+        )
+        terms = (Term(f"mf{place + 1}_{n}", shape) for n, shape in enumerate(shapes, 1))
+        inputs.append(FuzzyVariable(name, tuple(terms), (left, right)))
+    outputs = [
+        TskVariable(name, consequents([f"z{place}_{n + 1}" for n in range(len(lines))], lines))
+        for place, (name, lines) in enumerate(zip(output_names, model.coefficients, strict=True), 1)
+    ]
+    rules = tuple(
+        Rule(
+            tuple(Clause(v.name, v.terms[n].name) for v, n in zip(inputs, chosen, strict=True)),
+            tuple(Clause(output.name, output.terms[number].name) for output in outputs),
+            name=f"rule{number + 1}",
+            and_method=TNorm.PROD,
+        )
+        for number, chosen in enumerate(numbers.tolist())
+    )
+    base = RuleBase(rules, Inference.TSK, "tsk_rules", TNorm.PROD, activation=TNorm.PROD)
+    return FuzzySystem((*inputs, *outputs), (base,), "gaussian_tsk")
+
+
+def consequents(names: Sequence[str], lines: Floats) -> tuple[TskTerm, ...]:
+    """One output's terms: of order 0 if none of them has a slope."""
+    order = int(lines[:, 1:].any())
+    values = (lines if order else lines[:, :1]).tolist()
+    return tuple(TskTerm(n, tuple(line), order) for n, line in zip(names, values, strict=True))
+
+
+def domains_of(rows: Floats) -> Floats:
+    """Each column's range, as columns × 2. That of a constant column is given some room."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    room = np.where(varies(rows), 0, np.maximum(np.abs(high), 1))
+    return np.column_stack([low - room, high + room])
+
+
+def model_of(system: FuzzySystem) -> GaussianTsk:
+    """The arrays over `system.inputs`, which follow its projection if it has one."""
+    if obstacle := next(obstacles(system), None):
+        raise ConversionError(
+            f"the system has no exact Gaussian TSK form: {obstacle}",
+            file=system.file,
+            mend=APPROXIMATE,
+        )
+    inputs = [v for v in system.inputs if isinstance(v, FuzzyVariable)]
+    outputs = [v for v in system.outputs if isinstance(v, TskVariable)]
+    shapes = np.empty((2, len(system.rules), len(inputs)))
+    coefficients = np.zeros((len(outputs), len(system.rules), 1 + len(inputs)))
+    for number, rule in enumerate(system.rules):
+        terms = terms_of(rule)
+        for place, variable in enumerate(inputs):
+            shape = variable.term(terms[variable.name]).shape
+            assert isinstance(shape, Gaussian)
+            shapes[:, number, place] = shape.center, abs(shape.sigma)
+        for place, output in enumerate(outputs):
+            line = output.term(terms[output.name]).coefficients
+            coefficients[place, number, : len(line)] = line
+    return GaussianTsk(shapes[0], shapes[1], coefficients)
+
+
+def terms_of(rule: Rule) -> dict[str, str]:
+    """The term that a rule names for each of its variables."""
+    return {clause.variable: clause.term for clause in rule.conditions + rule.conclusions}
+
+
+def obstacles(system: FuzzySystem) -> Iterator[str]:
+    """The reasons why a sound system is not a weighted average over products of Gaussians."""
+    for output in system.outputs:
+        if not isinstance(output, TskVariable):
+            kind = "Mamdani" if isinstance(output, FuzzyVariable) else "Tsukamoto"
+            yield f"{output.name!r} is a {kind} output"
+        elif output.combination != Combination.WA:
+            yield f"{output.name!r} combines its rules by {output.combination}, not by WA"
+    for variable in system.inputs:
+        if not isinstance(variable, FuzzyVariable):
+            yield f"{variable.name!r} is an AnYa data cloud"
+    if not system.rules:
+        yield "it has no rules"
+    rules = ((base, rule) for base in system.rule_bases for rule in base.rules)
+    for number, (base, rule) in enumerate(rules, 1):
+        for obstacle in _rule_obstacles(system, base, rule):
+            yield f"rule {repr(rule.name) if rule.name else number} {obstacle}"
+
+
+def _rule_obstacles(system: FuzzySystem, base: RuleBase, rule: Rule) -> Iterator[str]:
+    inputs = {v.name: v for v in system.inputs if isinstance(v, FuzzyVariable)}
+    for clause in rule.conditions:
+        if clause.variable not in inputs:
+            yield f"has a condition on {clause.variable!r}, which is not a plain input"
+            continue
+        term = inputs[clause.variable].term(clause.term)
+        if not isinstance(term.shape, Gaussian):
+            yield f"uses {str(clause)!r}, whose shape is {type(term.shape).__name__}, not Gaussian"
+        if term.complement:
+            yield f"uses {str(clause)!r}, which is a complement"
+        if clause.modifier:
+            yield f"has the modifier {str(clause.modifier)!r}"
+    joining = (rule.connector, base.method_of(rule))
+    if len(rule.conditions) > 1 and joining != (Connector.AND, TNorm.PROD):
+        yield f"joins its conditions with '{joining[0]}' ({joining[1]}), not with 'and' (PROD)"
+    if rule.weight != 1:
+        yield f"has the weight {rule.weight:g}, not 1"
+    if rule.otherwise:
+        yield "has an else part"
+    mentions = Counter(clause.variable for clause in rule.conditions + rule.conclusions)
+    for name in (*inputs, *system.output_names):
+        if mentions[name] != 1:
+            yield f"names {name!r} more than once" if mentions[name] else f"does not name {name!r}"

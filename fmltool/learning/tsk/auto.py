@@ -1,0 +1,142 @@
+"""The trainer that needs no options.
+
+A Gaussian process is fitted to the table, and labels made-up rows around the real ones. The rules
+learn from those labels, which have no noise to overfit. The more rows the table has for each
+parameter, the more the rules learn from its own targets instead.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fmltool.arrays import Floats
+from fmltool.errors import LearningError
+from fmltool.formats.trained.gaussian import GaussianTsk
+from fmltool.learning.clustering import k_means
+from fmltool.learning.task import Fit, Task
+from fmltool.learning.tsk.gradients import Layout, gradient
+from fmltool.learning.tsk.lessons import Lessons
+from fmltool.learning.tsk.optimizers import Adam, fading
+from fmltool.learning.tsk.options import TskOptions as Options
+from fmltool.learning.tsk.problem import Problem
+from fmltool.learning.tsk.teacher import Ranks, Teacher
+
+__all__ = ["Options", "fit"]
+
+_DEFAULT_RULES = 32
+_ROWS_FOR_A_RULE = 3
+_ROWS_A_PARAMETER = (4, 16)
+"""With so many, the share of the table's own targets goes from none to all."""
+_CLUSTERED_ROWS = 3000
+_CENTER_RATE, _SIGMA_RATE, _COEFFICIENT_RATE = 0.03, 0.05, 0.05
+_SIGMAS = (0.007, 1000)  # single precision cannot resolve a narrower Gaussian
+_RECORDS = 50
+
+
+def fit(task: Task, options: Options) -> Fit:
+    """Train independent rules, or the task's own system."""
+    if task.start and options.rules:
+        raise LearningError(
+            "a given system keeps its rules", mend="leave out --rules, or the system"
+        )
+    random = np.random.default_rng(task.seed)
+    with threadpool_limits(1):  # a sum that is split between threads rounds differently
+        problem = Problem(task)
+        start = problem.start
+        rules = start[0].rule_count if start else _rule_count(problem, options.rules)
+        teachers = _teachers(problem, random)
+        rows_a_parameter = problem.targets.size / problem.parameter_count(rules)
+        own_share = float(np.interp(rows_a_parameter, _ROWS_A_PARAMETER, (0, 1)))
+        if problem.progress.stopped:
+            own_share = 1
+        lessons = Lessons.mixed(Lessons(problem.rows, problem.targets), teachers, own_share, random)
+        first = start[0] if start else _clusters(lessons, rules, teachers, random)
+        layout = start[1] if start else problem.independent_layout(first.rule_count)
+        steps = options.generations or _step_count(len(problem.rows), teachers, own_share)
+        return problem.result(_train(problem, lessons, first, layout, steps, random), first)
+
+
+def _rule_count(problem: Problem, wanted: int | None) -> int:
+    if wanted is None:
+        wanted = max(1, min(_DEFAULT_RULES, problem.distinct_rows() // _ROWS_FOR_A_RULE))
+    return problem.possible_rules(wanted)
+
+
+def _teachers(problem: Problem, random: np.random.Generator) -> list[Teacher]:
+    teachers = []
+    for target in problem.targets.T:
+        teachers.append(Teacher(problem.rows, target, random))
+        if problem.progress.stopped:
+            break
+    return teachers
+
+
+def _step_count(rows: int, teachers: list[Teacher], own_share: float) -> int:
+    """The less noise there is, the closer it pays to follow a teacher. More rows hold more detail."""
+    noise = min(teacher.noise for teacher in teachers)
+    return int(max(np.clip(650 / np.sqrt(noise), 1000, 4000), own_share * min(rows, 12_000)))
+
+
+def _clusters(
+    lessons: Lessons, rules: int, teachers: list[Teacher], random: np.random.Generator
+) -> GaussianTsk:
+    """Rules that all propose the best straight line, narrow along the inputs that matter."""
+    relevance = np.mean([teacher.relevance for teacher in teachers], axis=0)
+    stretches = np.sqrt(relevance / np.sqrt(np.mean(relevance**2)))
+    chosen = random.permutation(len(lessons.rows))[: max(_CLUSTERED_ROWS, 2 * rules)]
+    rows = lessons.rows[chosen]
+    _, members = k_means(Ranks(rows)(rows) * stretches, rules, random, rounds=10)
+    clusters = [rows[members == number] for number in range(members.max() + 1)]
+    spreads = np.array([cluster.std(axis=0) for cluster in clusters])
+    # Distances grow with the number of inputs, and the widths must too, or one rule takes all.
+    sigmas = np.sqrt((spreads + 0.02) * np.linalg.norm(stretches)) / stretches
+    lines = _straight_lines(rows, lessons.targets[chosen])
+    return GaussianTsk(
+        np.array([cluster.mean(axis=0) for cluster in clusters]),
+        sigmas,
+        np.repeat(lines[:, None], len(clusters), axis=1),
+    )
+
+
+def _straight_lines(rows: Floats, targets: Floats) -> Floats:
+    """The constant and the slopes of a light ridge regression, for each target."""
+    terms = np.column_stack([np.ones(len(rows)), rows])
+    return np.linalg.solve(terms.T @ terms + 1e-3 * np.eye(terms.shape[1]), terms.T @ targets).T
+
+
+def _train(
+    problem: Problem,
+    lessons: Lessons,
+    first: GaussianTsk,
+    layout: Layout,
+    steps: int,
+    random: np.random.Generator,
+) -> GaussianTsk:
+    """Adam on mini-batches. It moves a sigma by a share of itself, and a centre by one of sigma."""
+    numbers, sigmas = layout.pack(first), layout.sigmas
+    rates = np.full_like(numbers, _COEFFICIENT_RATE)
+    rates[: sigmas.start], rates[sigmas] = _CENTER_RATE, _SIGMA_RATE
+    optimizer = Adam(rates, memory=0.99)
+    best, least_error = first, problem.error(first)
+    records = np.linspace(0, steps, min(steps, _RECORDS) + 1).astype(int)
+    problem.progress.record(least_error, of=len(records))
+    batches = lessons.batches(random)
+    for start, end in pairwise(records.tolist()):
+        for step in range(start, end):
+            if problem.progress.stopped:
+                return best
+            slopes = layout.pooled(gradient(layout.unpack(numbers), *next(batches)))
+            widths = numbers[sigmas]
+            slopes[sigmas] *= widths
+            change = optimizer.step(slopes) * fading(step, steps)
+            change[: sigmas.start] *= np.minimum(widths, 1)
+            change[sigmas] *= widths
+            numbers = numbers - change
+            numbers[sigmas] = numbers[sigmas].clip(*_SIGMAS)
+        model = layout.unpack(numbers)
+        error = problem.error(model)
+        problem.progress.record(error, of=len(records))
+        if error < least_error:
+            best, least_error = model, error
+    return model if error < problem.error(first) else best

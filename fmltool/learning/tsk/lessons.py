@@ -1,0 +1,63 @@
+"""The rows that the rules learn from: the table's own, and made-up ones that teachers label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fmltool.arrays import Floats
+from fmltool.learning.clustering import squared_distances
+from fmltool.learning.tsk.gradients import powers_of
+from fmltool.learning.tsk.teacher import Ranks, Teacher
+
+BATCH_ROWS = 256
+_MADE_UP_ROWS = 8000
+_PARENT_ROWS = 2000
+_NEIGHBOURS = 16
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Standardised rows with their targets. Each pass over them has a new order."""
+
+    rows: Floats
+    targets: Floats
+
+    @classmethod
+    def mixed(
+        cls, table: Self, teachers: list[Teacher], own_share: float, random: np.random.Generator
+    ) -> Self:
+        """Rows of which `own_share` carry the table's own targets."""
+        if own_share == 1:
+            return table
+        known = random.permutation(table.rows)[: 2 * _MADE_UP_ROWS]
+        rows = np.vstack([known, _made_up(known[:_PARENT_ROWS], random)])
+        targets = np.column_stack([teacher.predict(rows) for teacher in teachers])
+        count = round(len(rows) * own_share / (1 - own_share))
+        own = np.resize(random.permutation(len(table.rows)), count)
+        return cls(np.vstack([rows, table.rows[own]]), np.vstack([targets, table.targets[own]]))
+
+    def batches(self, random: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
+        """Powers and targets without end, in single precision, which is twice as fast."""
+        powers = powers_of(self.rows.astype(np.float32))
+        targets: Floats = self.targets.astype(powers.dtype)
+        while True:
+            order = random.permutation(len(powers))
+            for batch in np.array_split(order, max(1, len(order) // BATCH_ROWS)):
+                yield powers.take(batch, axis=0), targets.take(batch, axis=0)
+
+
+def _made_up(parents: Floats, random: np.random.Generator) -> Floats:
+    """Rows where new ones are likely to come: each a blend of two neighbours, then shaken."""
+    ranks = Ranks(parents)(parents)
+    count = min(_NEIGHBOURS, len(parents))
+    neighbours = np.argpartition(squared_distances(ranks, ranks), count - 1, axis=1)
+    first = np.arange(_MADE_UP_ROWS) % len(parents)
+    second = neighbours[first, random.integers(count, size=_MADE_UP_ROWS)]
+    rows = parents[first]
+    rows += random.uniform(-0.5, 1, rows.shape) * (parents[second] - rows)
+    # Most stay close. A quarter stray, so that the rules also behave in the gaps between the rows.
+    reach = random.choice([0.05, 0.4], size=(_MADE_UP_ROWS, 1), p=[0.75, 0.25])
+    rows += reach * random.standard_normal(rows.shape)
+    return rows.clip(parents.min(axis=0), parents.max(axis=0))

@@ -1,0 +1,158 @@
+"""Mini-batch gradient descent with regularisation, DropRule and AdaBound.
+
+D. Wu, Y. Yuan, J. Huang and Y. Tan, IEEE Transactions on Fuzzy Systems 28(5), 2020.
+"""
+
+import math
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fmltool.arrays import Floats
+from fmltool.errors import LearningError
+from fmltool.formats.trained.gaussian import GaussianTsk, grid_numbers
+from fmltool.learning.clustering import fuzzy_c_means
+from fmltool.learning.task import Fit, Task
+from fmltool.learning.tsk.gradients import (
+    Layout,
+    gradient,
+    gradient_with_kept_memberships,
+    powers_of,
+    predictions,
+)
+from fmltool.learning.tsk.optimizers import AdaBound, Adam, Descent
+from fmltool.learning.tsk.options import MbgdRdaOptions as Options
+from fmltool.learning.tsk.problem import MOST_RULES, Problem
+
+__all__ = ["Options", "fit"]
+
+_OPTIMIZERS = {"adabound": AdaBound, "adam": Adam, "descent": Descent}
+_GRID_TERMS = 2
+_GRID_COMPONENTS = 5
+_CLUSTERED_ROWS = 10_000
+# The method's steps are in the target's unit. The paper's targets have standard deviations from
+# 0.7 to 17; far below, it hardly moves its Gaussians, and far above, it never reaches the target.
+_PUBLISHED_SPREADS = (0.5, 20)
+
+
+def fit(task: Task, options: Options) -> Fit:
+    """Train a grid of shared Gaussians, independent rules, or the task's own system."""
+    if task.start and (options.terms or options.rules or options.components):
+        raise LearningError(
+            "a given system keeps its terms, rules and inputs",
+            mend="leave out --terms, --rules and --components, or the system",
+        )
+    components = options.components or (None if options.rules else _GRID_COMPONENTS)
+    random = np.random.default_rng(task.seed)
+    with threadpool_limits(1):  # a sum that is split between threads rounds differently
+        problem = Problem(task, components=components, unscaled_spreads=_PUBLISHED_SPREADS)
+        if (problem.target_scaling.scale != 1).any():
+            problem.notes.append(
+                "The target was standardised for training, as its spread is far from those for "
+                "which the method's steps were made. The system is in the original units."
+            )
+        first, layout = problem.start or _first_model(problem, options, random)
+        return problem.result(_train(problem, first, layout, options, random), first)
+
+
+def _first_model(
+    problem: Problem, options: Options, random: np.random.Generator
+) -> tuple[GaussianTsk, Layout]:
+    if options.rules is None:
+        return _grid(problem, options.terms or _GRID_TERMS)
+    rules = problem.possible_rules(options.rules)
+    return _clusters(problem, rules, random), problem.independent_layout(rules)
+
+
+def _grid(problem: Problem, terms: int) -> tuple[GaussianTsk, Layout]:
+    rows, inputs, outputs = problem.rows, problem.rows.shape[1], problem.targets.shape[1]
+    if not problem.has_room_for(terms**inputs):
+        raise LearningError(
+            f"a grid of {terms} terms on each of {inputs} inputs has {terms}^{inputs} rules, "
+            f"which is too many (the limit is {MOST_RULES:,})",
+            mend="use fewer --terms or --components, or independent rules with --rules 32",
+        )
+    centers = np.linspace(rows.min(axis=0), rows.max(axis=0), terms, axis=1)
+    sigmas = np.tile(rows.std(axis=0)[:, None], terms)
+    model = GaussianTsk.from_grid(centers, sigmas, np.zeros((outputs, terms**inputs, 1 + inputs)))
+    return model, Layout.of(grid_numbers(inputs, terms), outputs)
+
+
+def _clusters(problem: Problem, rules: int, random: np.random.Generator) -> GaussianTsk:
+    """A rule for each fuzzy cluster, with its spread and its mean target."""
+    chosen = random.permutation(len(problem.rows))[: max(_CLUSTERED_ROWS, rules)]
+    rows, targets = problem.rows[chosen], problem.targets[chosen]
+    centers, degrees = fuzzy_c_means(rows, rules, random)
+    weights = (degrees / degrees.sum(axis=0)).T
+    sigmas = np.sqrt(np.abs(weights @ rows**2 - (weights @ rows) ** 2))
+    has_spread = sigmas > 1e-3  # a cluster of one row has none
+    sigmas[~has_spread] = sigmas[has_spread].mean() if has_spread.any() else 1
+    coefficients = np.zeros((targets.shape[1], rules, 1 + rows.shape[1]))
+    coefficients[..., 0] = (weights @ targets).T
+    return GaussianTsk(centers, sigmas, coefficients)
+
+
+@np.errstate(all="ignore")  # a run that diverges is reported as such
+def _train(
+    problem: Problem,
+    first: GaussianTsk,
+    layout: Layout,
+    options: Options,
+    random: np.random.Generator,
+) -> GaussianTsk:
+    """The last iterate or, if training is stopped, the best one."""
+    optimizer = _OPTIMIZERS[options.optimizer](options.learning_rate)
+    is_first_grid = options.rules is None and problem.start is None
+    narrowest = first.sigmas.min() * (1 if is_first_grid else 0.1)
+    powers, numbers = powers_of(problem.rows), layout.pack(first)
+    model, best, least_error = first, first, problem.error(first)
+    problem.progress.record(least_error, of=options.generations + 1)
+    for _ in range(options.generations):
+        if problem.progress.stopped:
+            return best
+        batch = random.choice(len(powers), min(options.batch_size, len(powers)), replace=False)
+        rows, targets = powers[batch], problem.targets[batch]
+        if isinstance(optimizer, Descent):
+            optimizer.note_loss(float(((predictions(model, rows) - targets) ** 2).sum()))
+        slopes = _dropped_gradient(model, layout, rows, targets, options, random)
+        slopes.coefficients[..., 1:] += options.penalty * model.coefficients[..., 1:]
+        numbers = numbers - optimizer.step(layout.pooled(slopes))
+        numbers[layout.sigmas] = numbers[layout.sigmas].clip(min=narrowest)
+        model = layout.unpack(numbers)
+        error = problem.error(model)
+        if not math.isfinite(error):
+            raise _diverged(options)
+        if error < least_error:
+            best, least_error = model, error
+        problem.progress.record(error, of=options.generations + 1)
+    if problem.error(model) > 10 * problem.error(first) + 10 * problem.target_scaling.scale.max():
+        raise _diverged(options)
+    return model
+
+
+def _dropped_gradient(
+    model: GaussianTsk,
+    layout: Layout,
+    powers: Floats,
+    targets: Floats,
+    options: Options,
+    random: np.random.Generator,
+) -> GaussianTsk:
+    """The gradient of a batch, with a fresh draw for each row of what is left out."""
+    if options.drop == "none":
+        return gradient(model, powers, targets)
+    if options.drop == "rule":
+        kept = random.random((model.rule_count, len(powers))) < options.keep
+        return gradient(model, powers, targets, kept | ~kept.any(axis=0))
+    if options.drop == "mf":
+        draws = random.random((layout.gaussian_count, len(powers)))[layout.gaussians]
+    else:
+        draws = random.random((*layout.gaussians.shape, len(powers)))
+    return gradient_with_kept_memberships(model, powers, targets, draws < options.keep)
+
+
+def _diverged(options: Options) -> LearningError:
+    return LearningError(
+        "training diverged: the error grew instead of falling",
+        mend=f"use a --learning-rate below {options.learning_rate:g}, or --method tsk",
+    )
