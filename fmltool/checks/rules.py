@@ -1,0 +1,69 @@
+"""Doubts about rules: repeated ones, conflicting ones, and those that can never fire."""
+
+from collections.abc import Hashable, Iterator
+
+from fmltool.checks.phrases import listed, located, named
+from fmltool.checks.reach import Conditions
+from fmltool.model import Clause, Connector, FuzzySystem, Rule
+from fmltool.model.diagnostics import Diagnostic, warning
+
+
+def find_repeats(system: FuzzySystem) -> Iterator[Diagnostic]:
+    """Rules with the conditions of an earlier rule, and the same or a contrary conclusion."""
+    groups: dict[Hashable, list[Rule]] = {}
+    for rule in system.rules:
+        conditions = frozenset(rule.conditions)
+        connector = rule.connector if len(conditions) > 1 else Connector.AND
+        groups.setdefault((conditions, connector), []).append(rule)
+    for rules in groups.values():
+        if len(rules) > 1:
+            yield from _compare(rules)
+
+
+def _compare(rules: list[Rule]) -> Iterator[Diagnostic]:
+    first_alike: dict[Hashable, Rule] = {}
+    first_on_output: dict[str, tuple[Rule, Clause]] = {}
+    for rule in rules:
+        outcome = frozenset(rule.conclusions), frozenset(rule.otherwise)
+        if outcome in first_alike:
+            message = f"{named(rule)} repeats {located(first_alike[outcome])}"
+            mend = "remove one: unless the accumulation is MAX, the rule counts twice"
+            yield warning("duplicate-rule", message, rule.line, mend)
+            continue
+        first_alike[outcome] = rule
+        for clause in rule.conclusions:
+            earlier, rival = first_on_output.setdefault(clause.variable, (rule, clause))
+            if rival not in rule.conclusions:
+                message = (
+                    f"{named(rule)} concludes {str(clause)!r}, but {located(earlier)} "
+                    f"concludes {str(rival)!r} from the same conditions"
+                )
+                mend = "keep one of them, or add a condition that tells them apart"
+                yield warning("conflicting-rules", message, rule.line, mend)
+                break
+
+
+def find_dead_rules(system: FuzzySystem, conditions: Conditions) -> Iterator[Diagnostic]:
+    """Rules whose strength is 0 for every input."""
+    for rule, reach in zip(system.rules, conditions.rules, strict=True):
+        if rule.weight == 0:
+            cause, mend = "its weight is 0", "give it a weight above 0, or remove it"
+        elif not reach.boxes:
+            cause, mend = _why_dead(rule, conditions)
+        else:
+            continue
+        what = "can fire only its else-part" if rule.otherwise else "can never fire"
+        yield warning("dead-rule", f"{named(rule)} {what}: {cause}", rule.line, mend)
+
+
+def _why_dead(rule: Rule, conditions: Conditions) -> tuple[str, str]:
+    for clause in rule.conditions:
+        if not conditions.of(clause).boxes:
+            cause = f"{str(clause)!r} holds nowhere in the domain"
+            return cause, "correct the term or the domain, or remove the rule"
+    by_variable: dict[str, list[Clause]] = {}
+    for clause in rule.conditions:
+        by_variable.setdefault(clause.variable, []).append(clause)
+    rivals = [clause for group in by_variable.values() if len(group) > 1 for clause in group]
+    clauses = listed([repr(str(clause)) for clause in rivals or rule.conditions])
+    return f"{clauses} never hold together", "did you mean 'or'?"

@@ -1,0 +1,128 @@
+"""Everything that is wrong with a file, in one run."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from fmltool.checks.excerpts import excerpt
+from fmltool.checks.logic import find_doubts
+from fmltool.checks.portability import find_unportable
+from fmltool.checks.schema import Violation, find_violations
+from fmltool.engine import quick_start
+from fmltool.errors import FmlError
+from fmltool.files import PathLike
+from fmltool.formats import fml
+from fmltool.formats.fml.document import codec_of, line_of
+from fmltool.formats.loading import read_file
+from fmltool.formats.registry import FML, Format, format_of
+from fmltool.model.diagnostics import Diagnostic, Severity, error, note
+from fmltool.model.faults import find_faults
+
+_READER_TWINS = {
+    "dangling-reference": {"undefined-term", "undefined-variable"},
+    "invalid-name": {"missing-name"},
+    "invalid-value": {"bad-number", "bad-weight", "missing-attribute", "tsk-order"}
+    | {"unknown-keyword", "bad-point-set"},
+    "misplaced-element": {"repeated-element", "unknown-element"},
+    "missing-attribute": {"missing-attribute", "missing-name", "unknown-attribute"},
+    "missing-element": {"missing-element", "missing-shape", "no-terms", "empty-rule", "empty-tree"}
+    | {"bad-data-cloud", "bad-point-set", "tsk-coefficients"}
+    | {"undefined-term", "undefined-variable"},
+    "reused-name": {"duplicate-term", "duplicate-variable"},
+    "unknown-attribute": {"unknown-attribute"},
+    "unknown-element": {"unknown-element", "ignored-element", "not-monotonic"},
+}
+"""For each kind of schema violation, the findings in which the reader tells of the same fault."""
+
+
+def validate(
+    path: PathLike,
+    *,
+    strict: bool = False,
+    portability: bool = False,
+    shapes: str | None = None,
+    tsk_constant: str | None = None,
+) -> list[Diagnostic]:
+    """Check a system's syntax, meaning and logic. The diagnostics come in the order of their lines.
+
+    There is an error exactly if the file cannot be loaded or, with `strict`, if it is FML but not
+    valid IEEE 1855. `portability` adds warnings on what JFML computes differently.
+    """
+    file, file_format = str(path), format_of(path)
+    try:
+        data = read_file(path)
+    except FmlError as fault:
+        return [replace(_unreadable(fault), file=file)]
+    if file_format is FML:
+        reading = fml.examine(data, shapes=shapes, tsk_constant=tsk_constant)
+    else:
+        reading = _examine_other(file_format, data)
+    found = reading.findings
+    if reading.root is not None:
+        found = _merged(found, find_violations(reading.root), strict)
+    if reading.system:
+        errors = [each for each in reading.findings if each.severity == Severity.ERROR]
+        with quick_start():
+            found = [*found, *find_doubts(reading.system, errors)]
+        if portability:
+            found += find_unportable(reading.system, reading.root)
+    found = sorted(found, key=lambda each: (each.line or 0, each.severity != Severity.ERROR))
+    return list(_with_sources(found, file, data, reading))
+
+
+def _unreadable(fault: FmlError) -> Diagnostic:
+    return error("unreadable", fault.message, fault.line, fault.mend)
+
+
+def _examine_other(file_format: Format, data: bytes) -> fml.Reading:
+    try:
+        imported = file_format.read(data)
+    except FmlError as fault:
+        return fml.Reading(None, [_unreadable(fault)])
+    notes = [note("import-note", text, None) for text in imported.notes]
+    return fml.Reading(imported.system, [*notes, *find_faults(imported.system)])
+
+
+def _merged(
+    findings: list[Diagnostic], violations: list[Violation], strict: bool
+) -> list[Diagnostic]:
+    """The reader's findings and the schema's, each fault once.
+
+    The reader decides what is an error. Whatever it accepts is a warning, unless `strict`.
+    """
+    severity = Severity.ERROR if strict else Severity.WARNING
+    told = {(each.code, each.line): each for each in findings}
+    untold, raised = [], set()
+    for violation in violations:
+        twin = _twin(violation, told) if told else None
+        if twin is None:
+            untold.append(replace(violation.diagnostic, severity=severity))
+        elif strict:
+            raised.add(twin)
+    return [replace(f, severity=severity) if f in raised else f for f in findings] + untold
+
+
+def _twin(
+    violation: Violation, told: dict[tuple[str, int | None], Diagnostic]
+) -> Diagnostic | None:
+    """The reader may place a fault at the term or the rule around the faulty element."""
+    around = [violation.element, *islice(violation.element.iterancestors(), 2)]
+    codes = sorted(_READER_TWINS.get(violation.diagnostic.code, ()))
+    places = ((code, line) for line in map(line_of, around) for code in codes)
+    return next((told[place] for place in places if place in told), None)
+
+
+def _with_sources(
+    found: list[Diagnostic], file: str, data: bytes, reading: fml.Reading
+) -> Iterator[Diagnostic]:
+    lines: list[str] = []
+    if any(each.line for each in found):
+        with suppress(LookupError):  # libxml2 knows some encodings that Python does not
+            codec = "utf-8" if reading.root is None else codec_of(data, reading.root)
+            lines = data.decode(codec, "replace").split("\n")
+    for each in found:
+        line = lines[each.line - 1] if each.line and each.line <= len(lines) else None
+        yield replace(
+            each, file=file, source=line and excerpt(line, each.message).strip("\r\ufeff")
+        )
