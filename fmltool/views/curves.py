@@ -57,17 +57,20 @@ def visible_range(variable: Input | AxisVariable) -> Interval:
     return left, right
 
 
+def corners(variable: AxisVariable) -> Floats:
+    return np.array([position for shape in _plain_shapes(variable) for position in shape.positions])
+
+
 def sample_axis(variable: AxisVariable, interval: Interval | None = None) -> Floats:
     """Points that show every corner, jump and narrow peak of the variable's terms."""
     left, right = interval or visible_range(variable)
-    shapes = _plain_shapes(variable)
-    corners = np.array([position for shape in shapes for position in shape.positions])
-    beside = np.maximum(np.abs(np.spacing(corners)), (right - left) * 1e-12)
-    curved = [shape for shape in shapes if not shape.straight]
+    knots = corners(variable)
+    beside = np.maximum(np.abs(np.spacing(knots)), (right - left) * 1e-12)
+    curved = [shape for shape in _plain_shapes(variable) if not shape.straight]
     narrowest = sorted(curved, key=lambda shape: np.ptp(shape.extent))[:_MOST_REFINED_CURVES]
     fine = [np.linspace(*shape.extent, _POINTS_A_CURVE) for shape in narrowest]
     even = np.linspace(left, right, _EVEN_POINTS)
-    xs = np.unique(np.concatenate([even, corners - beside, corners, corners + beside, *fine]))
+    xs = np.unique(np.concatenate([even, knots - beside, knots, knots + beside, *fine]))
     return xs[(left <= xs) & (xs <= right)]
 
 

@@ -85,6 +85,9 @@ class Explanation:
             return ["An input is not a number."]
         return ["No rule with a weight above 0 concludes it."]
 
+    def rule_count(self, output: str) -> int:
+        return len({firing.rule_index for firing in self.firings[output]})
+
     def answer(self, output: str) -> str:
         return f"{output} = {phrases.value_text(self.outputs[output])}"
 
@@ -116,7 +119,7 @@ class Explanation:
         rows = [["share", "strength", "value", "rule", ""], *map(_firing_cells, shown)]
         if isinstance(output, FuzzyVariable):
             rows = [row[:2] + row[3:] for row in rows]
-        fired = counted(len({firing.rule_index for firing in firings}), "rule")
+        fired = counted(self.rule_count(output.name), "rule")
         lines = [f"{output.name} is the {phrases.method_of(output)} of {fired}"]
         lines += aligned(rows, right=range(len(rows[0]) - 2), indent="  ")
         if rest:
@@ -214,7 +217,11 @@ def _degrees_text(degrees: dict[str, float]) -> str:
     terms = list(degrees.items())
     if len(terms) > _MOST_TERMS:
         terms.sort(key=lambda term: -term[1])
-    return listed([f"{name} {number(degree, 3)}" for name, degree in terms], _MOST_TERMS)
+    return listed([f"{name} {_degree_text(degree)}" for name, degree in terms], _MOST_TERMS)
+
+
+def _degree_text(degree: float) -> str:
+    return "<0.001" if 0 < degree < 0.001 else number(degree, 3)
 
 
 def _firing_cells(firing: Firing) -> list[str]:

@@ -100,8 +100,8 @@ def _variable_section(
     terms = variable.terms[: extent.terms]
     rows = [(term.name, phrases.definition(term, system, extent.clauses)) for term in terms]
     if classes := phrases.classes_of(variable):
-        pairs = zip(terms, classes.labels, strict=False)
-        rows = [(term.name, f"class {label}") for term, label in pairs]
+        pairs = zip(rows, classes.labels, strict=False)
+        rows = [(name, f"class {label}") for (name, _), label in pairs]
     details = [_range(variable)]
     if not isinstance(variable, AggregatedVariable) and variable.is_output:
         details.append(_pooling(variable))

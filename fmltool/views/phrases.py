@@ -7,6 +7,7 @@ from typing import Any
 
 from fmltool.model import (
     AggregatedTerm,
+    AxisVariable,
     Circular,
     Classes,
     Clause,
@@ -46,7 +47,7 @@ def title_of(system: FuzzySystem) -> str:
     return system.name or (Path(system.file).name if system.file else "system")
 
 
-def unit_of(variable: Variable | None) -> str:
+def unit_of(variable: Variable | AxisVariable | None) -> str:
     unit = getattr(variable, "scale", "").strip()
     return "" if unit.casefold() in _PLACEHOLDER_UNITS else unit
 
@@ -57,7 +58,7 @@ def with_unit(system: FuzzySystem, name: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def classes_of(variable: Variable) -> Classes | None:
+def classes_of(variable: Variable | AxisVariable) -> Classes | None:
     return variable.classes if isinstance(variable, FuzzyVariable) else None
 
 

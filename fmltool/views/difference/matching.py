@@ -135,7 +135,11 @@ def _meaning(
     if isinstance(term, AggregatedTerm):
         return frozenset(_operands(term.tree, clause)), term.tree.connector, term.tree.method
     if isinstance(term.shape, Parametric):
-        return type(term.shape), tuple(map(rounded, term.shape.parameters)), term.complement
+        return (
+            type(term.shape).__name__,
+            tuple(map(rounded, term.shape.parameters)),
+            term.complement,
+        )
     return term.shape, term.complement
 
 

@@ -12,11 +12,11 @@ from fmltool.engine import Engine
 from fmltool.errors import ModelError
 from fmltool.formats.verify import sample_points
 from fmltool.model import AxisVariable, Interval, Output
-from fmltool.views.curves import input_ranges, visible_range
+from fmltool.views.curves import corners, input_ranges, visible_range
 from fmltool.views.difference.matching import Matching
 from fmltool.views.difference.report import OutputGap
 
-_EVEN_POINTS, _AIMED_POINTS = 4000, 500
+_EVEN_POINTS, _AIMED_POINTS, _CORNER_POINTS = 3000, 500, 1000
 _NEARBY_POINTS = 200
 _NEARBY_RADII = (0.1, 0.03, 0.01, 0.003)  # as shares of each input's range
 _NEGLIGIBLE = 1e-5  # of the range: what the defuzzifiers may be off by
@@ -60,7 +60,9 @@ class _Search:
         self._lows, self._highs = np.array(list(ranges.values())).T
         self._random = np.random.default_rng(0)
         even = self._random.uniform(self._lows, self._highs, (_EVEN_POINTS, len(ranges)))
-        self._points = np.vstack([even, *(self._aimed(side, even) for side in sides)])
+        self._points = np.vstack(
+            [even, *(self._aimed(side, even) for side in sides), self._at_corners(even)]
+        )
         self._first_answers = self._answers(self._points)
 
     def gap_of(self, output: Output) -> OutputGap | None:
@@ -89,6 +91,15 @@ class _Search:
         points[:, columns] = sample_points(side.engine.system, _AIMED_POINTS, self._random)
         return np.clip(points, self._lows, self._highs)
 
+    def _at_corners(self, even: Floats) -> Floats:
+        """Points on the ends and corners of terms: a gap may lie there and nowhere else."""
+        points = even[:_CORNER_POINTS].copy()
+        variables = self._sides[0].engine.system.by_name
+        for column, name in zip(points.T, self._names, strict=True):
+            if isinstance(variable := variables.get(name), AxisVariable):
+                column[:] = self._random.choice([*variable.span, *corners(variable)], len(column))
+        return np.clip(points, self._lows, self._highs)
+
     def _worst_near(self, centre: Floats, radius: float, output: str) -> Floats:
         steps = self._random.uniform(-radius, radius, (_NEARBY_POINTS, len(centre)))
         nearby = np.clip(centre + steps * (self._highs - self._lows), self._lows, self._highs)
@@ -104,7 +115,10 @@ class _Search:
 def _gaps(before: NDArray[Any], after: NDArray[Any]) -> Floats:
     if object in (before.dtype, after.dtype):
         return np.asarray(before != after, dtype=float)
-    return np.nan_to_num(np.abs(before - after))
+    # Where only one system has an answer, that counts as a gap of the answer's size, at least 1.
+    lone = np.isnan(before) != np.isnan(after)
+    gaps = np.abs(np.nan_to_num(before) - np.nan_to_num(after))
+    return np.where(lone, np.maximum(gaps, 1), gaps)
 
 
 def _range_of(output: Output, values: Floats) -> float:

@@ -5,7 +5,15 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from fmltool.views import phrases
-from fmltool.views.wording import aligned, counted, listed, number, percent, printable
+from fmltool.views.wording import (
+    aligned,
+    counted,
+    finite_or_none,
+    listed,
+    number,
+    percent,
+    printable,
+)
 
 Part = Literal["variable", "term", "rule"]
 
@@ -56,7 +64,8 @@ class Difference:
         return not self.changes and not self.gaps
 
     def as_dict(self) -> dict[str, Any]:
-        return {"same": self.same} | {name: list(parts) for name, parts in asdict(self).items()}
+        data = asdict(self, dict_factory=lambda pairs: {k: finite_or_none(v) for k, v in pairs})
+        return {"same": self.same} | {name: list(parts) for name, parts in data.items()}
 
     def as_text(self, most: int | None = _MOST_LISTED) -> str:
         blocks = [["The systems mean the same."]] if self.same else []

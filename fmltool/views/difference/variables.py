@@ -44,6 +44,8 @@ def variable_changes(matching: Matching) -> Iterator[Change]:
             yield Change("variable", variable.name, None, _summary(variable))
     for pair in matching.pairs:
         before, after = _settings(pair.a), _settings(pair.b)
+        if not _states_defaults(matching):
+            before.pop("default", None)
         for setting in [setting for setting in before if setting in after]:
             if before[setting] != after[setting]:
                 yield Change(
@@ -72,6 +74,11 @@ def remarks(matching: Matching) -> Iterator[str]:
     ours, theirs = matching.a.input_names, tuple(map(matching.name_in_a, matching.b.input_names))
     if ours != theirs and set(ours) == set(theirs):
         yield "the inputs are in another order"
+
+
+def _states_defaults(matching: Matching) -> bool:
+    """A .fis file cannot. If its implied default ever matters, the outputs show that."""
+    return not any(str(system.file).lower().endswith(".fis") for system in (matching.a, matching.b))
 
 
 def _role(variable: Variable) -> str:
@@ -146,8 +153,7 @@ def _projection_changes(matching: Matching) -> Iterator[Change]:
     ours, theirs = matching.a.projection, matching.b.projection
     if ours != theirs:
         before, after = (
-            each and f"from {listed(each.columns, _MOST_NAMES)}" for each in (ours, theirs)
+            f"of {listed(each.columns, _MOST_NAMES)}" if each else None for each in (ours, theirs)
         )
-        yield Change(
-            "variable", "projection", before, "other weights" if before == after else after
-        )
+        after = "other weights" if before == after else after
+        yield Change("variable", "projection", before, after)

@@ -101,7 +101,7 @@ def _strongest(degrees: Mapping[str, float]) -> list[tuple[int, float]]:
 def _output(engine: Engine, rows: Floats, explanation: Explanation, output: Output) -> Scene:
     firings, value = explanation.firings[output.name], explanation.outputs[output.name]
     shown, rest = firings[:_MOST_FIRINGS], firings[_MOST_FIRINGS:]
-    fired = counted(len({firing.rule_index for firing in firings}), "rule")
+    fired = counted(explanation.rule_count(output.name), "rule")
     scene: Scene = {
         "value": finite_or_none(value),
         "text": phrases.value_text(value),

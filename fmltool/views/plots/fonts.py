@@ -17,12 +17,19 @@ def fonts_for(characters: set[str]) -> tuple[list[str], set[str]]:
     # Matplotlib's own list is a cache, which lacks the fonts that were installed since.
     for path in sorted(font_manager.findSystemFonts(), key=_preference) if missing else ():
         if found := _covered(path, missing):
-            font_manager.fontManager.addfont(path)
-            families.append(font_manager.FontProperties(fname=path).get_name())
+            families.append(_register(path))
             missing -= found
         if not missing:
             break
     return families, missing
+
+
+def _register(path: str) -> str:
+    """A family of this one file. It passes for regular, or Matplotlib complains of its weight."""
+    entry = font_manager.FontEntry(path, name=Path(path).stem, weight=400, size="scalable")
+    if entry not in font_manager.fontManager.ttflist:
+        font_manager.fontManager.ttflist.append(entry)
+    return entry.name
 
 
 def _preference(path: str) -> tuple[int, str]:

@@ -38,7 +38,7 @@ def plot_history(history: Sequence[Generation], measure: str = "error") -> Figur
             panel.set_yscale("log")
             panel.yaxis.set_major_formatter(lambda value, _: number(value, 3))
             panel.yaxis.set_minor_formatter("")
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         panel.set(xlabel="generation" if population else "step", ylabel=measure)
         if history:
             first, last = (number(step.best, 4) for step in (history[0], history[-1]))

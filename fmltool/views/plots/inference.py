@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fmltool.engine import Engine
-from fmltool.model import AxisVariable, FuzzyVariable, Output
+from fmltool.model import AxisVariable, FuzzyVariable, Output, Singleton
 from fmltool.views import phrases
 from fmltool.views.curves import check_names, sample_axis
 from fmltool.views.explanation import Explanation, Firing, explain, strength_text
@@ -23,11 +23,13 @@ from fmltool.views.plots.figures import (
     grid_shape,
 )
 from fmltool.views.plots.terms import draw_terms
-from fmltool.views.wording import counted, number, percent, shortened
+from fmltool.views.wording import counted, display_width, number, percent, shortened
 
 _MOST_INPUTS, _MOST_OUTPUTS, _MOST_FIRINGS = 6, 4, 6
 _OUTPUT_HEIGHT = 2.9  # inches
-_LETTERS_AN_INCH = 16
+_LETTERS_AN_INCH = 15
+_LINES_A_PANEL = 14
+_FAINTEST = 0.002
 
 
 def plot_inference(engine: Engine, values: Mapping[str, float], only: Sequence[str]) -> Figure:
@@ -43,9 +45,9 @@ def plot_inference(engine: Engine, values: Mapping[str, float], only: Sequence[s
 
     rows, columns = grid_shape(len(variables))
     width = max(columns, 2) * PANEL_WIDTH
-    heights = [max(rows * (PANEL_HEIGHT + 0.2), 0.01), len(outputs) * _OUTPUT_HEIGHT]
+    heights = [max(rows * PANEL_HEIGHT, 0.01), len(outputs) * _OUTPUT_HEIGHT]
     with drawing(width, sum(heights)) as figure:
-        upper, lower = np.ravel(figure.subfigures(2, height_ratios=heights))
+        upper, lower = figure.subfigures(2, squeeze=False, height_ratios=heights).flat
         if variables:
             for panel, variable in zip(add_panels(upper, len(variables)), variables, strict=True):
                 _draw_input(panel, explanation, variable)
@@ -54,67 +56,88 @@ def plot_inference(engine: Engine, values: Mapping[str, float], only: Sequence[s
         )
         for (rule_panel, output_panel), output in zip(pairs, outputs, strict=True):
             letters = int((width - PANEL_WIDTH) * _LETTERS_AN_INCH)
-            _draw_firings(rule_panel, explanation, output, letters)
+            if explanation.firings[output.name]:
+                _draw_firings(rule_panel, explanation, output, letters)
+            else:
+                _draw_silence(rule_panel, explanation.silence(output.name), letters)
             _draw_output(output_panel, engine, explanation, output)
     return figure
 
 
 def _draw_input(panel: Axes, explanation: Explanation, variable: AxisVariable) -> None:
     value = explanation.values[variable.name]
-    draw_terms(panel, explanation.system, variable)
+    draw_terms(panel, explanation.system, variable, including=[value])
     _mark(panel, value)
     for index, degree in enumerate(explanation.degrees[variable.name].values()):
-        if degree > 0.005:
+        if degree > _FAINTEST:
             panel.plot(value, degree, "o", color=colour(index), mec="white", clip_on=False)
-    panel.set_title(f"{shortened(variable.name, 30)} = {number(value)}")
+    unit = shortened(phrases.unit_of(variable), 15)
+    panel.set_xlabel(f"{shortened(variable.name, 30)} = {number(value)} {unit}".rstrip(), size=10)
 
 
 def _mark(panel: Axes, value: float) -> None:
-    """A line at a value, which stays in view even outside the domain."""
-    if np.isfinite(value):
-        panel.plot([value, value], [0, 1], color=INK, lw=1.2, clip_on=False, zorder=2.5)
-        left, right = panel.get_xlim()
-        panel.set_xlim(min(left, value), max(right, value))
+    top = min(1, panel.get_ylim()[1])
+    panel.plot([value, value], [0, top], color=INK, lw=1.2, clip_on=False)
+
+
+def _draw_silence(panel: Axes, reasons: Sequence[str], letters: int) -> None:
+    lines = [textwrap.fill(reason, letters - 8, max_lines=4) for reason in reasons[:4]]
+    panel.text(0, 0.95, "\n".join(lines), size=8, va="top", in_layout=False, linespacing=1.5)
+    panel.set_title("No rule fires", loc="left")
+    panel.set_axis_off()
 
 
 def _draw_firings(panel: Axes, explanation: Explanation, output: Output, letters: int) -> None:
     firings = explanation.firings[output.name]
     shown = firings[:_MOST_FIRINGS]
-    panel.set(xlim=(0, 1), ylim=(_MOST_FIRINGS, 0), yticks=())
-    panel.spines["left"].set_visible(False)
-    if not firings:
-        lines = [
-            textwrap.fill(line, letters, max_lines=3) for line in explanation.silence(output.name)
-        ]
-        panel.text(0, 0.2, "\n".join(lines), size=8, va="top", in_layout=False, linespacing=1.5)
-        panel.set_title("No rule fires", loc="left")
-        panel.set_axis_off()
-        return
+    rows = max(len(shown), 3)
     for row, firing in enumerate(shown):
         panel.barh(row + 0.5, firing.strength, 0.88, color=_colour_of(output, firing), alpha=0.35)
-        text = f"{firing.label}: {phrases.sentence(firing.rule)}"
-        wrapped = textwrap.fill(text, letters - 8, max_lines=2, placeholder=" …")
-        panel.text(0.01, row + 0.5, wrapped, size=7, va="center", in_layout=False)
-        panel.text(1, row + 0.5, strength_text(firing), size=8, ha="right", va="center")
-    title = f"{counted(len(firings), 'rule')} fired"
+        text = _fitted(firing, letters - 8, _LINES_A_PANEL // rows)
+        panel.text(0.01, row + 0.5, text, size=7.5, va="center", in_layout=False)
+    title = f"{counted(explanation.rule_count(output.name), 'rule')} fired"
     if len(shown) < len(firings):
         title += f"; these have {percent(sum(firing.share for firing in shown))} of the strength"
     panel.set_title(title, loc="left")
-    panel.set_xlabel("strength")
+    panel.set_yticks(np.arange(len(shown)) + 0.5, list(map(strength_text, shown)))
+    panel.tick_params(axis="y", length=0)
+    panel.set(xlim=(0, 1), ylim=(rows, 0), xlabel="strength")
+    panel.spines["left"].set_visible(False)
+
+
+def _fitted(firing: Firing, letters: int, lines: int) -> str:
+    """The rule within so many lines. Conditions go first, so that the conclusion stays."""
+    for clauses in range(phrases.MOST_CLAUSES, 0, -1):
+        text = f"{firing.label}: {phrases.sentence(firing.rule, clauses)}"
+        width = letters * len(text) // display_width(text)
+        if len(textwrap.wrap(text, width)) <= lines:
+            break
+    return textwrap.fill(text, width, max_lines=lines, placeholder=" …")
 
 
 def _draw_output(panel: Axes, engine: Engine, explanation: Explanation, output: Output) -> None:
     firings = explanation.firings[output.name]
+    answers = [] if phrases.classes_of(output) else [explanation.outputs[output.name]]
+    weighty = [firing for firing in firings if firing.share > _FAINTEST * firings[0].share]
+    proposals = [firing.proposal for firing in weighty if firing.proposal is not None]
     if isinstance(output, AxisVariable):
-        draw_terms(panel, engine.system, output, faint=True)
+        draw_terms(panel, engine.system, output, including=answers + proposals, faint=True)
+    else:
+        label = f"value of each rule for {phrases.with_unit(engine.system, output.name)}"
+        top = 1.1 * firings[0].share if firings else 1
+        panel.set(xlabel=shortened(label, 55), ylabel="share", ylim=(0, top))
     if isinstance(output, FuzzyVariable):
         _draw_output_set(panel, engine, explanation, output)
     else:
-        _draw_proposals(panel, explanation, output)
-    if not phrases.classes_of(output):
-        _mark(panel, explanation.outputs[output.name])
+        # A Tsukamoto firing then lies on its curve.
+        heights = [f.strength if isinstance(output, AxisVariable) else f.share for f in weighty]
+        colours = [_colour_of(output, firing) for firing in weighty]
+        panel.vlines(proposals, 0, heights, colors=colours, lw=2, clip_on=False)
+        panel.scatter(proposals, heights, c=colours, clip_on=False, zorder=3)
+    for answer in answers:
+        _mark(panel, answer)
     method = phrases.method_of(output) if firings else "no rule fires"
-    panel.set_title(f"{shortened(explanation.answer(output.name), 32)} ({method})", weight="bold")
+    panel.set_title(f"{shortened(explanation.answer(output.name), 32)} ({method})")
 
 
 def _draw_output_set(
@@ -124,26 +147,12 @@ def _draw_output_set(
     sets = engine.output_set(engine.rows_of(explanation.inputs)[0], output.name, ys)
     for clause, part in sets.parts.items():
         panel.fill_between(ys, part, color=colour(output.term_index[clause.term]), alpha=0.35, lw=0)
-    panel.plot(ys, sets.total, color=INK, lw=1.8)
+    panel.plot(ys, sets.total, color=INK, lw=1.8, clip_on=False)
+    for term in output.terms:
+        if isinstance(term.shape, Singleton) and sets.total[ys == term.shape.position].any():
+            height = sets.total[ys == term.shape.position]
+            panel.plot(term.shape.position, height, "o", color=INK, clip_on=False)
     panel.set_ylim(top=max(panel.get_ylim()[1], np.nan_to_num(sets.total).max() * 1.04))
-
-
-def _draw_proposals(panel: Axes, explanation: Explanation, output: Output) -> None:
-    """Each firing as a stem at the value that it asks for."""
-    firings = explanation.firings[output.name]
-    weighty = [firing for firing in firings if firing.share >= firings[0].share / 1000]
-    on_curves = isinstance(output, AxisVariable)
-    places = np.array([firing.proposal for firing in weighty], dtype=float)
-    heights = [firing.strength if on_curves else firing.share for firing in weighty]
-    colours = [_colour_of(output, firing) for firing in weighty]
-    panel.vlines(places, 0, heights, colors=colours, lw=2)
-    panel.scatter(places, heights, c=colours, clip_on=False, zorder=3)
-    if on_curves:
-        left, right = panel.get_xlim()
-        panel.set_xlim(places.min(initial=left), places.max(initial=right))
-    else:
-        label = f"value of each rule for {phrases.with_unit(explanation.system, output.name)}"
-        panel.set(xlabel=shortened(label, 55), ylabel="share", ylim=(0, 1.04))
 
 
 def _colour_of(output: Output, firing: Firing) -> str:

@@ -69,7 +69,9 @@ def plot_surface(
             for panel, output in zip(add_panels(figure, len(outputs)), outputs, strict=True):
                 _draw_line(panel, system, output, tuned, before)
         else:
-            for row, output in zip(np.ravel(figure.subfigures(rows)), outputs, strict=True):
+            for row, output in zip(
+                figure.subfigures(rows, squeeze=False).flat, outputs, strict=True
+            ):
                 _draw_row(row, system, output, tuned, before)
         drawn = filter(None, (tuned, before if len(over) == 2 else None))
         if any(sweep.silent[output.name].any() for sweep in drawn for output in outputs):
@@ -149,7 +151,8 @@ def _draw_row(
         )
         panels["change"].set_title("change")
     for panel in panels.values():
-        panel.set(xlabel=_label(system, tuned.over[0]), ylabel=_label(system, tuned.over[1]))
+        panel.set(xlabel=_label(system, tuned.over[0]), xlim=tuned.axes[0][[0, -1]])
+        panel.set(ylabel=_label(system, tuned.over[1]), ylim=tuned.axes[1][[0, -1]])
 
 
 def _scale(grids: Sequence[Floats]) -> Normalize:
@@ -188,10 +191,15 @@ def _draw_relief(panel: Axes3D, sweep: Surface, name: str, label: str) -> None:
         norm=scale,
         cmap="viridis",
         lw=0,
+        rstride=2,
+        cstride=2,
         antialiased=False,
         rasterized=True,
     )
-    panel.set(zlabel=label, zlim=(scale.vmin, scale.vmax))
+    panel.set_zlim(scale.vmin, scale.vmax)
+    panel.zaxis.set_rotate_label(False)
+    panel.set_zlabel(label, rotation=90)
     panel.view_init(elev=28, azim=-125)
-    panel.set_box_aspect(None, zoom=0.88)
-    panel.locator_params(nbins=5)
+    panel.set_box_aspect(None, zoom=0.9)
+    panel.locator_params(nbins=4, steps=[1, 2, 5, 10])
+    panel.tick_params(labelsize=8, pad=0)

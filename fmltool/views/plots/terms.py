@@ -1,7 +1,10 @@
 """The membership functions, alone or over those of an original."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -9,9 +12,9 @@ from matplotlib.lines import Line2D
 
 from fmltool.arrays import Floats
 from fmltool.errors import ModelError
-from fmltool.model import AxisVariable, FuzzySystem
+from fmltool.model import AxisVariable, FuzzySystem, Singleton
 from fmltool.views import phrases
-from fmltool.views.curves import PALETTE, check_names, summit, term_curves
+from fmltool.views.curves import PALETTE, check_names, summit, term_curves, visible_range
 from fmltool.views.plots.figures import (
     INK,
     PANEL_HEIGHT,
@@ -27,8 +30,8 @@ from fmltool.views.wording import counted, display_width, shortened
 _MOST_PANELS = 16
 _LONGEST_NAME = 26
 _LETTERS_ACROSS = 58  # how many letters of a term's name span a panel
-_NAME_ROWS = 3
-_ROW_HEIGHT = 0.115  # in degrees of membership
+_NAME_ROWS = 6
+_ROW_HEIGHT = 0.08  # of a panel's height
 _ORIGINAL_DASHES = (0, (3, 2))
 
 
@@ -45,10 +48,12 @@ def plot_terms(system: FuzzySystem, original: FuzzySystem | None, only: Sequence
     with drawing(columns * PANEL_WIDTH, rows * PANEL_HEIGHT + 0.4) as figure:
         figure.suptitle(shortened(phrases.title_of(system), 40 * columns))
         for panel, variable in zip(add_panels(figure, len(variables)), variables, strict=True):
-            draw_terms(panel, system, variable)
             before = original.by_name.get(variable.name) if original else None
             if isinstance(before, AxisVariable):
+                draw_terms(panel, system, variable, including=visible_range(before))
                 _draw_original(panel, before, variable)
+            else:
+                draw_terms(panel, system, variable)
         if original:
             keys = [Line2D([], [], color=INK, lw=1, ls=_ORIGINAL_DASHES), Line2D([], [], color=INK)]
             figure.legend(keys, ["original", "tuned"], loc="outside lower center", ncols=2)
@@ -56,55 +61,69 @@ def plot_terms(system: FuzzySystem, original: FuzzySystem | None, only: Sequence
 
 
 def draw_terms(
-    panel: Axes, system: FuzzySystem, variable: AxisVariable, *, faint: bool = False
+    panel: Axes,
+    system: FuzzySystem,
+    variable: AxisVariable,
+    *,
+    including: Sequence[float] = (),
+    faint: bool = False,
 ) -> None:
-    """Draw the variable's curves with their names, and label the axes."""
+    """Draw the variable's curves with their names, on an axis that includes some more values."""
     xs, degrees = term_curves(variable)
+    ends = [xs[0], xs[-1], *filter(math.isfinite, including)]
+    panel.set_xlim(min(ends), max(ends))
     width = 0.8 if faint or len(degrees) > 2 * len(PALETTE) else None
-    for index, curve in enumerate(degrees):
-        panel.plot(xs, curve, color=colour(index), lw=width, clip_on=False)
-    role = "output " if variable in system.outputs else ""
+    for index, (term, curve) in enumerate(zip(variable.terms, degrees, strict=True)):
+        draw = partial(panel.plot, color=colour(index), lw=width, clip_on=False)
+        draw(xs, _lifted(curve))
+        if isinstance(term.shape, Singleton) and xs[0] <= term.shape.position <= xs[-1]:
+            draw(term.shape.position, float(not term.complement), "o", ms=4)
+    role = "output " if variable.name in system.output_names else ""
     label = shortened(role + phrases.with_unit(system, variable.name), 40)
-    named_rows = _name_curves(panel, variable, xs, degrees)
+    named_rows = _name_curves(panel, variable, [summit(xs, curve) for curve in degrees])
     if not named_rows:
         label += f", {counted(len(degrees), 'term')}"
-    top = 1.04 + named_rows * _ROW_HEIGHT
-    panel.set(
-        xlim=(xs[0], xs[-1]), ylim=(0, top), yticks=(0, 0.5, 1), xlabel=label, ylabel="degree"
-    )
+    top = 1.04 / (1 - named_rows * _ROW_HEIGHT)
+    panel.set(ylim=(0, top), yticks=(0, 0.5, 1), xlabel=label, ylabel="degree")
     panel.spines["left"].set_bounds(0, 1)
     panel.locator_params(axis="x", nbins=6)
+    if phrases.classes_of(variable):
+        panel.set_xticks(())  # the positions of classes mean nothing
+
+
+def _lifted(curve: Floats) -> Floats:
+    """The curve without its stretches at 0, which would only hide those of the others."""
+    return np.where(np.convolve(curve > 0, (1, 1, 1), "same") > 0, curve, np.nan)
 
 
 def _draw_original(panel: Axes, before: AxisVariable, after: AxisVariable) -> None:
     xs, degrees = term_curves(before)
     for term, curve in zip(before.terms, degrees, strict=True):
         shade = colour(after.term_index[term.name]) if term.name in after.term_index else INK
-        panel.plot(xs, curve, color=shade, lw=1, ls=_ORIGINAL_DASHES)
-    left, right = panel.get_xlim()
-    panel.set_xlim(min(left, xs[0]), max(right, xs[-1]))
+        panel.plot(xs, _lifted(curve), color=shade, lw=1, ls=_ORIGINAL_DASHES)
 
 
-def _name_curves(panel: Axes, variable: AxisVariable, xs: Floats, degrees: Floats) -> int:
+def _name_curves(panel: Axes, variable: AxisVariable, summits: Sequence[float]) -> int:
     """Write each name above its curve's summit, if all fit. Return the rows that this took."""
     classes = phrases.classes_of(variable)
     full_names = classes.labels if classes else [term.name for term in variable.terms]
     names = [shortened(name, _LONGEST_NAME) for name in full_names]
-    summits = [(summit(xs, curve) - xs[0]) / (xs[-1] - xs[0]) for curve in degrees]
-    places = _places(summits, [(display_width(name) + 1) / _LETTERS_ACROSS for name in names])
+    left, right = panel.get_xlim()
+    shares = [(x - left) / (right - left) for x in summits]
+    places = _places(shares, [(display_width(name) + 1) / _LETTERS_ACROSS for name in names])
+    rows = max((row + 1 for _, row in places.values()), default=0)
     for index, (middle, row) in places.items():
         red, green, blue = (0.8 * part for part in to_rgb(colour(index)))  # legible as thin text
         panel.text(
             middle,
-            1.04 + row * _ROW_HEIGHT,
+            1 - (rows - row) * _ROW_HEIGHT,
             names[index],
             color=(red, green, blue),
             size=8,
             ha="center",
-            transform=panel.get_yaxis_transform(),
-            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0},
+            transform=panel.transAxes,
         )
-    return max((row + 1 for _, row in places.values()), default=0)
+    return rows
 
 
 def _places(summits: Sequence[float], widths: Sequence[float]) -> dict[int, tuple[float, int]]:

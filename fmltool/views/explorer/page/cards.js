@@ -98,7 +98,9 @@ export class OutputCard {
     this.value.textContent = result.text;
     this.method.textContent = result.method;
     const shapes = result.total ? this.sets(result) : this.stems(result);
-    if (typeof result.value === "number") shapes.push(this.chart.mark(result.value));
+    if (typeof result.value === "number") {
+      shapes.push(this.chart.mark(result.value), this.chart.dot([result.value, 0], "black"));
+    }
     this.chart.live.replaceChildren(...shapes);
     this.rows.replaceChildren(...result.firings.map(firingRow));
     this.firings.hidden = !result.firings.length;
@@ -123,7 +125,7 @@ export class OutputCard {
       this.axis.replaceChildren(ticks(this.chart.across));
     }
     return weighty.flatMap(({ proposal, strength, share, term }) => {
-      const top = [proposal, this.output.range ? strength : share];
+      const top = [proposal, this.output.range ? strength : share / weighty[0].share];
       return [this.chart.line("stem", [[proposal, 0], top], colour(term)), this.chart.dot(top, colour(term))];
     });
   }

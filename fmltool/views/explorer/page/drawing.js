@@ -58,7 +58,7 @@ export class Chart {
     const frame = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };
     const baseline = svg("path", { class: "baseline", d: "M0,100H100" });
     const attributes = { class: "chart", role: "img", "aria-label": label, ...frame };
-    this.element = svg("svg", attributes, baseline, this.still, this.live);
+    this.element = svg("svg", attributes, this.still, baseline, this.live);
   }
 
   place([x, y]) {

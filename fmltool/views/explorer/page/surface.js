@@ -44,7 +44,8 @@ export class SurfaceCard {
   }
 
   show({ output, over }, rows) {
-    const heights = extent(rows.flat().filter((height) => height !== null));
+    // With the output's own range in it, the scale stands still while a slider moves.
+    const heights = extent([...(output.range ?? []), ...rows.flat().filter((height) => height !== null)]);
     const up = over[1] ?? { ...output, range: heights };
     this.over = over;
     this.chart = new Chart(`${output.name} over ${over.map(titled).join(" and ")}`, over[0].range, up.range);
