@@ -65,6 +65,13 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
     return values
 
 
+def split_names(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> tuple[str, ...] | None:
+    """The callback of an option that takes A,B and may be repeated."""
+    return tuple(word.strip() for words in given for word in words.split(",")) or None
+
+
 def refuse_to_overwrite(out: str | None, sources: Iterable[str | None], option: str) -> None:
     """Stop before a result takes the place of a file that the command reads or also writes."""
     for source in sources:

@@ -114,6 +114,7 @@ def gather(
     sheaf, notes = Sheaf(open_tables(table, looked_for, encoding=encoding)), list[str]()
     target, inputs = (split_names(names, sheaf.first.header) for names in (target, inputs))
     _name_columns(sheaf, system, target, inputs)
+    _check_row_count(sum(map(len, sheaf.chunks)), 0, sheaf.first.source)
     if system:
         roles = _roles_in_system(sheaf, system, target, inputs, notes)
     else:
@@ -245,12 +246,16 @@ def _merged(labels: pl.Series) -> pl.Series:
     return bare.zip_with(bare.is_in(labels.unique().implode()).fill_null(False), labels)
 
 
+def _check_row_count(rows: int, left_out: int, source: str) -> None:
+    if rows < FEWEST_ROWS:
+        blanks = f", and {left_out:,} with blanks" if left_out else ""
+        message = f"has too few rows to learn from: {rows}{blanks}"
+        raise LearningError(message, file=source, mend=f"at least {FEWEST_ROWS} are needed")
+
+
 def _check(material: Material, source: str) -> None:
     train = material.train
-    if len(train) < FEWEST_ROWS:
-        blanks = f", and {train.left_out:,} with blanks" if train.left_out else ""
-        message = f"has too few rows to learn from: {len(train)}{blanks}"
-        raise LearningError(message, file=source, mend=f"at least {FEWEST_ROWS} are needed")
+    _check_row_count(len(train), train.left_out, source)
     numeric = dict(zip(train.input_names, train.inputs.T, strict=True))
     for name, right in train.truth.items():
         if isinstance(right, pl.Series) and right.n_unique() == 1:

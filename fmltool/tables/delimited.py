@@ -19,7 +19,7 @@ from fmltool.tables.table import Part, Table
 _SEPARATORS = ("\t", ";", ",")  # commas last, since they may be decimal marks
 _MOST_LEFT_OUT = 2**23
 """How many cells the short lines of one block may leave out: each still takes memory."""
-_HEAD_CHARACTERS = 2**20
+_HEAD_CHARACTERS = 2**18
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,13 @@ class _Head:
 
 
 def read_delimited(blocks: Iterator[str], source: str, names: Sequence[str]) -> Table:
-    first = "".join(islice(blocks, 2))  # a small file is then read to its end, and closed
+    first = next(blocks, "")
+    if len(first) < _HEAD_CHARACTERS:
+        first += "".join(islice(blocks, 2))  # a small file is thus read to its end, and closed
     lines = _lines(first[: first.find("\n", _HEAD_CHARACTERS) + 1 or None])[: 10 * HEAD_ROWS]
     if lines and re.fullmatch(r'"?sep=.?"?\n', lines[0]):  # a hint for Excel
         lines[0] = "\n"
-    heads = [head for mark in _SEPARATORS if (head := _head(lines, mark, names))]
+    heads = [head for mark in _candidates(lines) if (head := _head(lines, mark, names))]
     if not heads or not first.strip("".join(_SEPARATORS) + " \n"):
         raise TableError("is empty", file=source)
     head = max(heads, key=lambda head: head.merit)
@@ -64,6 +66,13 @@ def read_delimited(blocks: Iterator[str], source: str, names: Sequence[str]) -> 
 
 def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="\n").readlines()
+
+
+def _candidates(lines: list[str]) -> list[str]:
+    """The separators that occur. If a line lacks them all, the table may have one column."""
+    present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
+    lone = not all(any(mark in line for mark in present) for line in lines if line.strip())
+    return [mark for mark in _SEPARATORS if mark in present or (lone and mark == ";")]
 
 
 def _head(lines: list[str], separator: str, names: Sequence[str]) -> _Head | None:

@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 import polars as pl
 
 from fmltool.tables.names import match_names
-from fmltool.tables.numbers import decimal_marks, looks_numeric, tidied
+from fmltool.tables.numbers import COMMA, POINT, decimal_marks, looks_numeric, tidied
 
 HEAD_ROWS = 100
 Rows = Sequence[Sequence[str]]
@@ -41,7 +41,8 @@ def find_layout(rows: Rows, names: Sequence[str]) -> Layout | None:
 
 def marks_in(rows: Rows) -> set[str]:
     """The decimal marks that these rows show."""
-    return decimal_marks(tidied(pl.Series([cell for row in rows for cell in row], dtype=pl.String)))
+    marked = [cell for row in rows for cell in row if POINT in cell or COMMA in cell]
+    return decimal_marks(tidied(pl.Series(marked, dtype=pl.String)))
 
 
 def _variety(row: Sequence[str]) -> int:

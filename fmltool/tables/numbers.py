@@ -55,5 +55,20 @@ def parse(cells: pl.Series, marks: set[str]) -> pl.Series:
 def looks_numeric(cells: pl.Series) -> pl.Series:
     """Which text cells are numbers under some decimal mark; null for blanks."""
     plain = tidied(cells)
-    found = parse(plain, {POINT}).is_not_null()
-    return found.set(plain.is_null(), None)
+    spelled = plain.str.contains(r"\d") & (_fits(plain, POINT) | _fits(plain, COMMA))
+    return spelled | plain.cast(pl.Float64, strict=False).is_not_null()
+
+
+def read(cells: pl.Series, marks: set[str]) -> tuple[pl.Series, pl.Series]:
+    """The values of text cells, and which cells are blank. Their own marks join `marks`."""
+    commas = marks == {COMMA}
+    if not (commas and cells.str.contains(POINT, literal=True).any()):
+        # The usual column, which needs no patterns.
+        plain = cells.str.replace(COMMA, POINT, literal=True) if commas else cells
+        values = plain.cast(pl.Float64, strict=False)
+        if values.null_count() == cells.null_count():
+            return values, cells.is_null()
+    cells = tidied(cells)
+    own = decimal_marks(cells)
+    marks |= own
+    return parse(cells, own or marks), cells.is_null()

@@ -119,17 +119,15 @@ class Chunk:
     def attempt_numbers(self, column: int) -> tuple[Floats, Ints]:
         """A column's values, and the rows in which it holds neither a finite number nor a blank."""
         cells = self.frame.to_series(column)
-        if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-            cells = as_text(cells)
-        values = cells.cast(pl.Float64, strict=False)
-        in_doubt = cells.dtype == pl.String and numbers.COMMA in self.table.marks
-        if in_doubt or values.null_count() > cells.null_count():
-            cells = numbers.tidied(cells)
-            own = numbers.decimal_marks(cells)
-            self.table.marks |= own
-            values = numbers.parse(cells, own or self.table.marks)
-        faulty = (values.is_null() & cells.is_not_null()) | values.is_infinite()
-        return values.to_numpy(), faulty.arg_true().to_numpy().astype(np.int64)
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            values, blank = cells.cast(pl.Float64), cells.is_null()
+        else:
+            values, blank = numbers.read(as_text(cells), self.table.marks)
+        floats = values.to_numpy()
+        faulty = np.isinf(floats)
+        if values.has_nulls():
+            faulty |= (values.is_null() & ~blank).to_numpy()
+        return floats, np.flatnonzero(faulty)
 
     def not_a_number(self, row: int, column: int) -> TableError:
         cell = as_text(self.frame.to_series(column)[row : row + 1])

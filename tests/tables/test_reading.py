@@ -258,8 +258,16 @@ COLUMNS = dict(zip(NAMES, np.transpose(VALUES).tolist(), strict=True))
 
 @pytest.mark.parametrize(
     "table",
-    [COLUMNS, pl.DataFrame(COLUMNS), pl.LazyFrame(COLUMNS), pd.DataFrame(COLUMNS), VALUES]
-    + [np.array(VALUES), pd.DataFrame(COLUMNS).convert_dtypes(), pd.DataFrame(COLUMNS, dtype=str)],
+    [
+        COLUMNS,
+        pl.DataFrame(COLUMNS),
+        pl.LazyFrame(COLUMNS),
+        pd.DataFrame(COLUMNS),
+        VALUES,
+        np.array(VALUES),
+        pd.DataFrame(COLUMNS).convert_dtypes(),
+        pd.DataFrame(COLUMNS, dtype=str),
+    ],
     ids=lambda table: type(table).__name__,
 )
 def test_tables_in_memory(table):

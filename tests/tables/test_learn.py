@@ -1,0 +1,241 @@
+"""What all learners share. Each learner's own behaviour is tested beside it."""
+
+import json
+import signal
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from places import SAMPLES
+
+import fmltool
+from fmltool.errors import FmlError, FmlWarning
+from fmltool.learning import learn
+from fmltool.learning.plan import make_plan
+from fmltool.learning.result import RuleChanges
+from fmltool.learning.splits import validation_rows
+from fmltool.learning.task import Dataset, Progress
+from fmltool.model import Clause, FuzzySystem, Rule, RuleBase
+
+QUICK = ("--population", 8, "--generations", 3)
+A, B, Y = [3.5, 1, 4, 1, 5, 9], [2, 7, 1, 8, 2, 8], [1.5, 4, 1, 4, 2, 1]
+TABLE = {"a": A, "b": B, "y": Y}
+
+
+def data_of(table, **options):
+    return make_plan(table, **options).task.data
+
+
+def test_columns_that_are_no_inputs_are_left_out_and_named():
+    extras = {
+        "": range(6),
+        "ID": [9, 4, 7, 1, 2, 30],
+        "file": A,
+        "town": list("abcabc"),
+        "k": [1] * 6,
+    }
+    plan = make_plan(
+        {key: list(cells) for key, cells in (extras | TABLE).items()} | {"z": [None] * 6}
+    )
+    assert (plan.task.data.input_names, plan.task.data.target_names) == (("a", "b"), ("y",))
+    for reason in (
+        "has no name",
+        "'ID' numbers",
+        "'file' names",
+        "'town' holds text",
+        "'k' is const",
+    ):
+        assert reason in plan.material.notes[0]
+
+
+def test_a_counter_is_an_input_only_if_it_is_named_or_alone():
+    table = {"n": np.arange(1, 7), **TABLE}
+    assert data_of(table).input_names == ("a", "b")
+    assert data_of(table, inputs="n, A").input_names == ("n", "a")
+    assert data_of({"n": np.arange(6), "y": Y}).input_names == ("n",)
+
+
+def test_a_name_may_hold_a_comma():
+    assert data_of({"size, m": A, **TABLE}, target="size, m").target_names == ("size, m",)
+    assert data_of(TABLE, target="y,a").target_names == ("y", "a")
+
+
+def test_rows_with_blanks_are_left_out_and_counted():
+    plan = make_plan(
+        pd.DataFrame(TABLE | {"b": [None, *B[1:]], "note": [None] * 5 + ["x"]}), target="y"
+    )
+    assert plan.task.data.targets[:, 0].tolist() == Y[1:]
+    assert "1 of 6 rows have blanks" in plan.material.notes[-1]
+
+
+def test_an_array_holds_the_inputs_and_then_the_target():
+    array = np.column_stack([A, B, Y])
+    assert data_of(array).input_names == ("x1", "x2")
+    tipper = fmltool.load(SAMPLES / "tipper.fml")
+    assert data_of(array, system=tipper).target_names == ("tip",)
+    renamed = data_of(TABLE, system=tipper, inputs="b,a", target="y")
+    assert (renamed.input_names, renamed.inputs[0].tolist()) == (("food", "service"), [2, 3.5])
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "method", "labels"),
+    [
+        (Y, {}, "ga", None),
+        (["b", "a", "NA", "b ", "a", "é"], {}, "nefclass-m", ("NA", "a", "b", "é")),
+        ([10, 2, 2, 10, 2, 1], {"method": "nefclass"}, "nefclass", ("1", "2", "10")),
+        (np.array([1.0, 0.5] * 3), {"method": "nefclass-m"}, "nefclass-m", ("0.5", "1")),
+        (["01", "1.0"] * 3, {"method": "nefclass-m"}, "nefclass-m", ("01", "1.0")),
+    ],
+)
+def test_the_target_chooses_the_method(column, options, method, labels):
+    plan = make_plan(TABLE | {"y": column}, **options)
+    assert (plan.method.name, plan.task.data.labels) == (method, labels)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (TABLE, {"target": "yy"}, "no column 'yy'; did you mean 'y'"),
+        (TABLE, {"target": "y", "inputs": "a,y"}, "'y' is named twice"),
+        (TABLE | {"y": [2] * 6}, {}, "target 'y' is constant"),
+        (TABLE | {"y": ["p"] * 6}, {}, "only one class"),
+        (TABLE | {"y": list("pqpqpq")}, {"method": "tsk"}, "holds labels, and tsk needs numbers"),
+        (TABLE | {"a": [*A[:5], "?"]}, {}, r"row 5: column 'a' holds '\?'"),
+        (TABLE | {"a": list("pqpqpq")}, {"inputs": "a"}, "column 'a' holds 'p'"),
+        (TABLE | {"a": [*A[:5], 1e200]}, {}, "larger unit"),
+        ({"a": list("pqpqpq"), "y": Y}, {}, "no column to learn 'y' from; 'a' holds text"),
+        ({"a": A[:3], "y": Y[:3]}, {}, "too few rows"),
+        ({"a": A[:1], "y": Y[:1]}, {}, "too few rows"),
+        ({"a": A[:3], "y": Y}, {}, "differ in length"),
+        (TABLE, {"test": {"a": A, "y": Y}}, "no column 'b'"),
+        (TABLE, {"method": "tsk", "population": 5}, "tsk does not take 'population'.* ga"),
+        (TABLE, {"generatons": 5}, "did you mean 'generations'"),
+        (TABLE, {"method": "mbgd-rda", "drop": "all"}, "one of rule, mf"),
+        (TABLE, {"rules": 2.5}, "whole number"),
+        (TABLE, {"method": "forest"}, "choose from ga"),
+        (TABLE, {"seed": -1}, "at least 0"),
+        (TABLE, {"system": "tipper.fml"}, "fmltool.load"),
+        (None, {}, "either a table"),
+        (None, {"loss": abs}, "needs a system"),
+    ],
+)
+def test_a_fault_shows_before_any_work(table, options, message):
+    with pytest.raises(FmlError, match=message):
+        make_plan(table, **options)
+
+
+def test_validation_rows_are_seeded_and_leave_every_class_something_to_train_on():
+    classes = np.repeat([0.0, 1, 2], [20, 10, 1])[:, None]
+    data = Dataset(("x",), ("y",), classes, classes, ("a", "b", "c"))
+    marked = validation_rows(data, 0.6, seed=1)
+    assert classes[marked, 0].tolist() == [0] * 12 + [1] * 6
+    assert (marked == validation_rows(data, 0.6, seed=1)).all()
+
+
+def test_rule_changes_are_counted():
+    def system(*rules):
+        return FuzzySystem(
+            (), (RuleBase(tuple(Rule((Clause("x", a),), (Clause("y", b),)) for a, b in rules)),)
+        )
+
+    changes = RuleChanges.between(system("ap", "bq", "cr"), system("bq", "aq", "dp", "ep"))
+    assert changes == RuleChanges(total=4, changed=1, added=2, dropped=1)
+
+
+def test_the_summary_has_the_errors_of_the_saved_file(run):
+    words = ("tipper.fml", "tipper.csv", "--test", "tipper-test.csv", "-o", "tuned.fml", *QUICK)
+    report = json.loads(run("learn", *words, "--json", "--history", "history.csv").stdout)
+    assert (report["inputs"], report["targets"]) == (["food", "service"], ["tip"])
+    for part, table in (("train", "tipper.csv"), ("test", "tipper-test.csv")):
+        for stage, system in (("before", "tipper.fml"), ("after", "tuned.fml")):
+            score = json.loads(run("score", system, table, "--json").stdout)["outputs"]
+            assert report[part][stage]["tip"] == pytest.approx(score["tip"], rel=1e-12)
+    rows = pl.read_csv("tipper.csv").to_numpy()
+    residual = np.linalg.lstsq(np.c_[rows[:, :2], np.ones(len(rows))], rows[:, 2])[1][0]
+    assert report["train"]["baseline"]["tip"]["mse"] == pytest.approx(residual / len(rows))
+    history = pl.read_csv("history.csv")
+    assert (history.columns, len(history)) == (
+        ["generation", "best", "mean", "worst"],
+        report["steps"],
+    )
+
+    text = run("learn", *words, "--plot", "curve.svg").stdout
+    for expected in ("inputs  food, service", "test RMSE", "least squares", "changed", "tuned.fml"):
+        assert expected in text
+    assert "<svg" in Path("curve.svg").read_text()
+
+
+def test_labels_survive_from_the_table_to_the_saved_file(run):
+    names = {"apple": "007", "lemon": "<é & 檸檬>", "mandarin": 'a, "b"'}
+    pl.read_csv("fruit.csv").with_columns(pl.col("fruit").replace(names)).write_csv("odd.csv")
+    assert "commonest class" in run("learn", "odd.csv", "-o", "odd.fml").stdout
+    score = json.loads(run("score", "odd.fml", "odd.csv", "--json").stdout)["outputs"]["fruit"]
+    assert set(score["labels"]) == set(names.values())
+    assert score["accuracy"] > 0.9
+    strict = run("score", "odd.fml", "odd.csv", "--json", "--threshold", 0.999).stdout
+    assert json.loads(strict)["outputs"]["fruit"]["unrecognised"] > 0
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_a_classifier_is_tuned_and_gains_no_mark(run, sorter, marked):
+    system = sorter(marked=marked)
+    table = "x,size\n" + "".join(f"{x / 4},{'small' if x < 28 else 'big'}\n" for x in range(41))
+    report = json.loads(
+        run("learn", system, "-", "-o", "t.fml", "--json", *QUICK, stdin=table).stdout
+    )
+    accuracy = {stage: scores["size"]["accuracy"] for stage, scores in report["train"].items()}
+    assert accuracy["after"] > accuracy["before"]
+    assert bool(fmltool.load("t.fml").outputs[0].classes) == marked
+    stranger = run("learn", system, "-", "-o", "t.fml", stdin=table + "1,smal\n", status=1)
+    assert "did you mean 'small'" in stranger.stderr
+
+
+def test_ctrl_c_saves_the_best_so_far(run, monkeypatch):
+    record = Progress.record
+
+    def interrupted(progress, **errors):
+        record(progress, **errors)
+        if len(progress.history) == 2:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Progress, "record", interrupted)
+    words = ("tipper.fml", "tipper.csv", "-o", "tuned.fml", "--generations", 100_000)
+    assert "Interrupted" in run("learn", *words).stdout
+    assert fmltool.load("tuned.fml").input_names == ("food", "service")
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    with pytest.warns(FmlWarning, match="interrupted"):
+        assert learn(SAMPLES / "fan.csv", generations=100_000).stopped
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("tipper.fml -o t.fml", 2, "give a TABLE"),
+        ("tipper.csv -o tipper.csv", 2, "not a table"),
+        ("tipper.csv -o t.fml --history tipper.csv", 2, "would overwrite"),
+        ("tipper.csv -o t.fml --method tsk --terms 3", 2, "tsk does not take 'terms'"),
+        ("tipper.fml tipper.csv -o t.fml --method nefclass", 2, "from the table alone"),
+        ("tipper.csv -o absent/t.fml", 1, "folder does not exist"),
+        ("tipper.csv -o t.fml --plot curve.txt", 1, ".png"),
+        ("tipper.fml fan.csv -o t.fml", 1, "no column 'food'"),
+    ],
+)
+def test_a_wrong_command_does_no_work(run, words, status, message):
+    result = run("learn", *words.split(), status=status)
+    assert message in result.stderr
+    assert not result.stdout
+
+
+def test_a_loss_function_stands_in_for_a_table():
+    def loss(system):
+        return abs(fmltool.System.of(system)(food=10, service=5)["tip"] - 20)
+
+    with warnings.catch_warnings(action="ignore"):
+        result = learn(
+            system=fmltool.load(SAMPLES / "tipper.fml"), loss=loss, population=8, generations=4
+        )
+        assert (result.method, result.scores) == ("ga", {})
+        assert loss(result.system) < 5
