@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from fmltool.errors import FmlError, FmlWarning, LearningError
 from fmltool.learning import learn
 from fmltool.learning.classes import spelled_as
 from fmltool.learning.examples import FEWEST_ROWS
+from fmltool.learning.methods import METHODS
 from fmltool.system import System
 
 try:
@@ -34,6 +35,7 @@ class FitError(LearningError, ValueError):
 
 class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
     system_: System
+    _classifies: ClassVar[bool]
 
     def __init__(
         self,
@@ -66,6 +68,7 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
         table = dict(zip((*inputs, *names), (*rows.T, *targets), strict=True))
         request = {**self.get_params(deep=False), **(self.options or {})}
         del request["options"]
+        request["method"] = self._method()
         request["seed"] = _seed(request.pop("random_state"))
         try:
             result = learn(table, inputs=None if self.system else inputs, target=names, **request)
@@ -74,6 +77,19 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
         if result.stopped:
             raise KeyboardInterrupt  # so that Ctrl-C ends a search, and not only one of its fits
         self.system_, self.history_ = System.of(result.system), result.history
+
+    def _method(self) -> str:
+        """Left to itself, `learn` would choose by the data, not by the kind of estimator."""
+        if self.system and self._classifies:
+            fitting = ["ga"]
+        else:
+            fitting = [name for name, way in METHODS.items() if way.classifies == self._classifies]
+        if self.method is None:
+            return "nefclass-m" if "nefclass-m" in fitting else "ga"
+        if self.method not in fitting:
+            message = f"{self.method!r} is no method for {type(self).__name__}"
+            raise FitError(message, mend=f"choose {' or '.join(fitting)}")
+        return self.method
 
     def _input_names(self) -> list[str]:
         if hasattr(self, "feature_names_in_"):
@@ -98,6 +114,8 @@ class FuzzyRegressor(RegressorMixin, _FuzzyEstimator):  # type: ignore[misc]
     The parameters are those of `fmltool.learn`; `options` holds any further ones, and
     `random_state` is the seed. After `fit`, `system_` is the learned `fmltool.System`.
     """
+
+    _classifies = False
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         names = _names_of(y)
@@ -129,6 +147,8 @@ class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
     The parameters are those of `FuzzyRegressor`. scikit-learn has no word for an unrecognised
     row, so where no rule fires, the classes' shares of the training rows stand in.
     """
+
+    _classifies = True
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         names = _names_of(y)

@@ -13,9 +13,9 @@ import click
     help="How many of the lowest spatial frequencies to measure.",
 )
 @click.option(
-    "-o", "--output", type=click.Path(), required=True, metavar="TABLE", help="The table to write."
+    "-o", "--out", type=click.Path(), required=True, metavar="TABLE", help="The table to write."
 )
-def features(images: str, fourier: int, output: str) -> None:
+def features(images: str, fourier: int, out: str) -> None:
     """Turn a folder of images into a table to learn from.
 
     IMAGES has one subfolder for each class, with PGM, PNG or JPEG files of one size.
@@ -29,6 +29,6 @@ def features(images: str, fourier: int, output: str) -> None:
     from fmltool.learning.images import fourier_table
 
     table = fourier_table(images, fourier)
-    tables.write(table, output)
+    tables.write(table, out)
     classes = table["class"].drop_nulls().n_unique()
-    click.echo(f"wrote {output} (images: {table.height}, classes: {classes})", err=True)
+    click.echo(f"Saved {out}: {table.height:,} images of {classes:,} classes", err=True)

@@ -51,7 +51,7 @@ class NefclassMOptions:
     objective: Objective = field(
         default="cross-entropy", metadata={"help": "What the tuning of nefclass-m minimises."}
     )
-    generations: int = field(default=150, metadata=_GENERATIONS)
+    generations: int = field(default=100, metadata=_GENERATIONS)
     prune: bool = field(default=True, metadata=_PRUNE)
     threshold: float = field(default=0.0, metadata=_THRESHOLD)
 

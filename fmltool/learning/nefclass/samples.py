@@ -40,6 +40,13 @@ class Samples:
     def by_class(self) -> list[Floats]:
         return [self.inputs[members] for members in self.one_hot]
 
+    def fences(self) -> tuple[Floats, Floats]:
+        """The bounds past which a value is far from all its class, and must not set the scale."""
+        lows, highs = np.array([_bulk(members) for members in self.by_class]).transpose(1, 0, 2)
+        reach = highs.max(axis=0) - lows.min(axis=0)
+        reach[reach == 0] = np.inf
+        return (lows - reach)[self.classes], (highs + reach)[self.classes]
+
     def take(self, rows: Ints | Bools) -> "Samples":
         return Samples(self.inputs[rows], self.classes[rows])
 
@@ -88,6 +95,12 @@ def remarks(data: Dataset, everything: Samples, used: Samples, rules: RuleTable)
     if len(used) < len(everything):
         notes.append(f"learned from a random {len(used):,} of the {len(everything):,} rows")
     return tuple(notes)
+
+
+def _bulk(values: Floats) -> Floats:
+    """The least and greatest of each column, but for a few at either end."""
+    few = 0 if len(values) < 10 else 1 + len(values) // 100
+    return np.sort(values, axis=0)[[few, -1 - few]]
 
 
 def _some(labels: list[str]) -> str:

@@ -16,6 +16,7 @@ from fmltool.learning.nefclass.layout import RuleTable, classifier
 from fmltool.learning.nefclass.options import NefclassOptions as Options
 from fmltool.learning.nefclass.samples import Samples, affordable_rows, labelled_rows, remarks
 from fmltool.learning.nefclass.selection import PROPOSERS, RULES_A_CLASS, select_rules
+from fmltool.learning.partitions import domain_of
 from fmltool.learning.task import Fit, Task
 
 __all__ = ["Options", "fit"]
@@ -29,7 +30,7 @@ def fit(task: Task, options: Options) -> Fit:
     count = options.rules or RULES_A_CLASS * len(everything.sizes)
     width = max(count, len(data.input_names) * options.terms)
     samples = everything.at_most(affordable_rows(width), random)
-    even = Partitions.even(everything.inputs, options.terms)
+    even = Partitions.even(samples, options.terms)
     partitions = Partitions(np.array([shortened(corners) for corners in even.corners]))
     rules = _first_rules(partitions, samples.at_most(PROPOSERS, random), options, count)
 
@@ -48,7 +49,8 @@ def fit(task: Task, options: Options) -> Fit:
             )
             partitions = tuned(partitions, rules, samples, len(passes), random, go_on)
         rules = _tidied(partitions, rules, samples)
-    inputs = list(map(variable_of, data.input_names, partitions.corners))
+    domains = map(domain_of, data.inputs.T)
+    inputs = list(map(variable_of, data.input_names, partitions.corners, domains))
     system = classifier(data, inputs, rules, threshold=options.threshold)
     return Fit(system, notes=remarks(data, everything, samples, rules))
 

@@ -9,21 +9,24 @@ from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.nefclass.samples import Samples
 from fmltool.learning.nefclass.selection import even_peaks
 from fmltool.learning.partitions import domain_of, term_names
-from fmltool.model import FuzzyVariable, Term, Trapezoid, Triangle
+from fmltool.model import FuzzyVariable, Interval, Term, Trapezoid, Triangle
 
 _SQUARED_ERROR_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
 class Partitions:
-    """The outermost terms are shoulders. Their outer feet stay at the ends of the domain."""
+    """The outermost terms are shoulders. Their outer feet stay where they are."""
 
     corners: Floats  # inputs × terms × (left foot, peak, right foot)
 
     @classmethod
-    def even(cls, inputs: Floats, terms: int) -> "Partitions":
+    def even(cls, samples: Samples, terms: int) -> "Partitions":
+        """Evenly spaced over each input's values, but for strays."""
+        usual = samples.inputs == samples.inputs.clip(*samples.fences())
+        spans = (domain_of(x[kept]) for x, kept in zip(samples.inputs.T, usual.T, strict=True))
         marks = [0, *even_peaks(terms), 1]
-        knots = np.array([np.interp(marks, (0, 1), domain_of(column)) for column in inputs.T])
+        knots = np.array([np.interp(marks, (0, 1), span) for span in spans])
         return cls(np.lib.stride_tricks.sliding_window_view(knots, 3, axis=1).copy())
 
     def degrees(self, inputs: Floats) -> Floats:
@@ -37,15 +40,17 @@ class Partitions:
         return degrees
 
 
-def variable_of(name: str, corners: Floats) -> FuzzyVariable:
+def variable_of(name: str, corners: Floats, domain: Interval | None = None) -> FuzzyVariable:
+    """The shoulders reach out to the ends of the domain, if that is wider than the corners."""
     first, *inner, last = corners.tolist()
+    left, right = min([first[0], *(domain or ())]), max([last[2], *(domain or ())])
     shapes = (
-        Trapezoid(first[0], *first),
+        Trapezoid(left, left, first[1], first[2]),
         *(Triangle(*points) for points in inner),
-        Trapezoid(last[0], last[1], last[2], last[2]),
+        Trapezoid(last[0], last[1], right, right),
     )
     terms = tuple(map(Term, term_names(len(shapes)), shapes))
-    return FuzzyVariable(name, terms, domain=(first[0], last[2]))
+    return FuzzyVariable(name, terms, domain=(left, right))
 
 
 def proposals(degrees: Floats) -> Ints:

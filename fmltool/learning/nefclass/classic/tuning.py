@@ -11,7 +11,7 @@ from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.nefclass.samples import Samples
 from fmltool.learning.rounding import shorten
 
-_LEARNING_RATE = 0.05
+LEARNING_RATE = 0.05
 _ROWS_A_PASS = 200
 _PATIENCE = 5
 
@@ -29,7 +29,7 @@ def tuned(
     for number in range(passes):
         moving = Partitions(partitions.corners.copy())
         for row in random.permutation(len(samples))[:_ROWS_A_PASS]:
-            _learn_row(moving, rules, samples.inputs[row], samples.classes[row])
+            learn_row(moving, rules, samples.inputs[row], samples.classes[row])
         partitions = Partitions(np.array(list(map(_allowed, partitions.corners, moving.corners))))
         cost, now_missed = judged(partitions, rules, samples)
         if cost < least_cost:
@@ -39,7 +39,7 @@ def tuned(
     return best
 
 
-def _learn_row(partitions: Partitions, rules: RuleTable, values: Floats, target: int) -> None:
+def learn_row(partitions: Partitions, rules: RuleTable, values: Floats, target: int) -> None:
     degrees = partitions.degrees(values[None])[np.arange(len(values)), rules.picks, 0]
     strengths = degrees.min(axis=1)
     scores = np.zeros(rules.classes.max() + 1)
@@ -57,7 +57,7 @@ def _move(corners: Floats, term: int, value: float, error: float) -> None:
     """
     left, peak, right = corners[term].tolist()
     start, end, last = corners[0, 0], corners[-1, 2], len(corners) - 1
-    widening = _LEARNING_RATE * error * (right - left)
+    widening = LEARNING_RATE * error * (right - left)
     shift = widening if value > peak else -widening
     moved = (
         start if term == 0 else left + shift - widening,

@@ -21,7 +21,7 @@ class Rows(Samples):
 
     @classmethod
     def of(cls, samples: Samples) -> "Rows":
-        values = _without_strays(samples)
+        values = samples.inputs.clip(*samples.fences())
         lows, ranges = values.min(axis=0), np.ptp(values, axis=0)
         ranges[ranges == 0] = 1
         values = (values - lows) / ranges  # whose squares cannot overflow
@@ -58,19 +58,3 @@ class Rows(Samples):
 def powers_of(inputs: Floats) -> Floats:
     """x², x and 1, as (2 inputs + 1) × rows. The log of a rule's strength is linear in them."""
     return np.vstack([inputs.T**2, inputs.T, np.ones(len(inputs))])
-
-
-def _without_strays(samples: Samples) -> Floats:
-    """Pull in values that lie far from the rest of their class: they would set the scale."""
-    values = samples.inputs.astype(np.float64)
-    bulks = np.array([_bulk(members) for members in samples.by_class])
-    lows, highs = bulks[:, 0], bulks[:, 1]
-    reach = highs.max(axis=0) - lows.min(axis=0)
-    reach[reach == 0] = np.inf
-    return values.clip((lows - reach)[samples.classes], (highs + reach)[samples.classes])
-
-
-def _bulk(values: Floats) -> Floats:
-    """The least and greatest of each column, but for a few at either end."""
-    few = 0 if len(values) < 10 else 1 + len(values) // 100
-    return np.sort(values, axis=0)[[few, -1 - few]]
