@@ -5,6 +5,7 @@ import math
 from fmltool.formats.exchange.draft import Curve, Draft, DraftTerm, DraftVariable
 from fmltool.formats.exchange.import_outputs import reach
 from fmltool.formats.exchange.outlines import exact_curve
+from fmltool.formats.exchange.singletons import position_of
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.naming import UniqueNames
 from fmltool.formats.rule_text import Statement
@@ -12,8 +13,6 @@ from fmltool.model import (
     Clause,
     FuzzyVariable,
     Interval,
-    Parametric,
-    Term,
     TskVariable,
     TsukamotoVariable,
 )
@@ -68,33 +67,22 @@ class SingletonExporter:
 
     def __init__(self, variable: FuzzyVariable, target: Target) -> None:
         self.variable, self.target = variable, target
-        self.terms: dict[float, DraftTerm] = {}
-        for term in filter(is_singleton, variable.terms):
-            # Singletons in one place accumulate as if they were one term.
-            curve = Curve("Constant", (self._position(term),))
-            self.terms.setdefault(self._position(term), DraftTerm(term.name, curve, term.line))
+        self.terms: dict[float | None, DraftTerm] = {}
+        left, right = variable.span
+        for term in variable.terms:
+            if (position := position_of(term)) is not None and left <= position <= right:
+                # Singletons in one place accumulate as if they were one term.
+                constant = DraftTerm(term.name, Curve("Constant", (position,)), term.line)
+                self.terms.setdefault(position, constant)
 
     def statement(self, clause: Clause) -> Statement:
         term = self.variable.term(clause.term)
-        left, right = self.variable.span
-        if not left <= self._position(term) <= right:
+        if position_of(term) not in self.terms:
             self.target.refuse(f"the singleton {term.name!r} outside its domain", term.line)
-        return Statement(clause.variable, self.terms[self._position(term)].name)
+        return Statement(clause.variable, self.terms[position_of(term)].name)
 
     def finish(self, drafted: DraftVariable) -> None:
         drafted.terms = list(self.terms.values())
-
-    @staticmethod
-    def _position(term: Term) -> float:
-        assert isinstance(term.shape, Parametric)
-        return term.shape.positions[0]
-
-
-def is_singleton(term: Term) -> bool:
-    shape = term.shape
-    if term.complement or not isinstance(shape, Parametric):
-        return False
-    return shape.support[0] == shape.support[1]
 
 
 def _rounded_outwards(least: float, greatest: float) -> Interval:

@@ -83,7 +83,7 @@ class RuleExporter:
             (hedge in _RISING_HEDGES and method in _IDEMPOTENT)
             or (hedge in POWERS and method == TNorm.PROD)
         ):
-            self.target.refuse(f"the hedge {hedge!r} on an aggregated term under {method}", line)
+            self.target.refuse(f"the hedge '{hedge}' on an aggregated term under {method}", line)
         return join(connector, method, [self._hedge(o, hedge, line) for o in condition.operands])
 
 

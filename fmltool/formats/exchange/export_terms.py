@@ -62,7 +62,7 @@ class TermExporter:
 
     def _refuse(self, term: Term, clause: Clause) -> NoReturn:
         if clause.modifier and self._exactly(replace(term, complement=False), None):
-            self.target.refuse(f"the hedge {clause.modifier!r} in {str(clause)!r}", clause.line)
+            self.target.refuse(f"the hedge '{clause.modifier}' in {str(clause)!r}", clause.line)
         what = f"term {term.name!r} of {self.variable.name!r}"
         self.target.refuse(f"the {_shape_name(term)} of {what}", term.line)
 

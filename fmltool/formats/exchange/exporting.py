@@ -1,6 +1,5 @@
 """From a system to a draft that a format can print."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,20 +8,19 @@ from fmltool.formats.exchange.export_outputs import (
     SingletonExporter,
     TskExporter,
     TsukamotoExporter,
-    is_singleton,
 )
 from fmltool.formats.exchange.export_rules import RuleExporter, into_blocks
 from fmltool.formats.exchange.export_terms import TermExporter
 from fmltool.formats.exchange.operators import SYNONYMS, WEIGHTED
 from fmltool.formats.exchange.sampling import OUTPUT_ERROR
+from fmltool.formats.exchange.singletons import prepare_singletons
 from fmltool.formats.exchange.spelling import rename
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.registry import EXACT, Exported
 from fmltool.model import (
-    Clause,
+    Classes,
     Combination,
     DataCloud,
-    Defuzzifier,
     FuzzySystem,
     FuzzyVariable,
     Output,
@@ -67,31 +65,24 @@ def export(system: FuzzySystem, target: Target) -> Export:
 
 
 def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, Exporter]:
+    system, weighed = prepare_singletons(system, draft, target)
     exporters: dict[str, Exporter] = {}
     for variable in system.inputs:
         if isinstance(variable, DataCloud):
             target.refuse(f"the AnYa data cloud {variable.name!r}", variable.line)
         draft.variables.append(DraftVariable(variable.name, False, variable.line, variable.span))
         exporters[variable.name] = TermExporter(variable, draft, target)
-    concluded: defaultdict[str, list[Clause]] = defaultdict(list)
-    for rule in system.rules:
-        for clause in rule.consequents:
-            concluded[clause.variable].append(clause)
     for output in system.outputs:
-        drafted = DraftVariable(output.name, True, output.line, default=output.default)
-        draft.variables.append(drafted)
-        exporters[output.name] = _start_output(
-            output, concluded[output.name], drafted, draft, target
-        )
+        exporters[output.name] = _start_output(output, output.name in weighed, draft, target)
     units = [f"{v.name} ({unit})" for v in system.variables if (unit := getattr(v, "scale", ""))]
     if units:
         draft.note(f"units are left out: {', '.join(units)}")
     return exporters
 
 
-def _start_output(
-    output: Output, concluded: list[Clause], drafted: DraftVariable, draft: Draft, target: Target
-) -> Exporter:
+def _start_output(output: Output, weighed: bool, draft: Draft, target: Target) -> Exporter:
+    drafted = DraftVariable(output.name, True, output.line, default=output.default)
+    draft.variables.append(drafted)
     if isinstance(output, TskVariable):
         drafted.defuzzifier = output.combination
         return TskExporter(output, draft, target)
@@ -99,22 +90,19 @@ def _start_output(
     if isinstance(output, TsukamotoVariable):
         drafted.defuzzifier = output.combination
         return TsukamotoExporter(output, target)
-    if output.classes:
-        target.refuse(f"the class labels of {output.name!r}", output.line)
     drafted.accumulation = SYNONYMS.get(output.accumulation, output.accumulation)
     drafted.defuzzifier = SYNONYMS.get(output.defuzzifier, output.defuzzifier)
-    singletons = [_is_bare_singleton(output, clause) for clause in concluded]
-    if singletons and all(singletons):
-        if drafted.defuzzifier == Defuzzifier.COG:
-            drafted.defuzzifier = Combination.WA
-            return SingletonExporter(output, target)
-        if not target.has_singletons:
-            what = f"singletons under the defuzzifier {output.defuzzifier}, in {output.name!r}"
-            target.refuse(f"{what}: its tools sample the output, and would miss them", output.line)
-    elif any(singletons):
-        draft.note(f"tools that sample the output {output.name!r} will miss its singletons")
+    if output.classes:
+        _note_classes(output, output.classes, draft, target)
+    if weighed:
+        drafted.defuzzifier = Combination.WA
+        return SingletonExporter(output, target)
     return TermExporter(output, draft, target)
 
 
-def _is_bare_singleton(output: FuzzyVariable, clause: Clause) -> bool:
-    return not clause.modifier and is_singleton(output.term(clause.term))
+def _note_classes(output: FuzzyVariable, classes: Classes, draft: Draft, target: Target) -> None:
+    if classes.threshold:
+        target.refuse(f"the threshold for recognising a class of {output.name!r}", output.line)
+    pairs = zip(output.terms, classes.labels, strict=True)
+    numbers = ", ".join(f"{term.name!r} for {label!r}" for term, label in pairs)
+    draft.note(f"{output.name!r} gives the position of a term in place of a label: {numbers}")

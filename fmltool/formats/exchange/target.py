@@ -27,6 +27,8 @@ class Target:
     negates_strengths: bool = False
     """Whether `not` in a conclusion gives 1 minus the strength of the rule."""
     has_singletons: bool = False
+    sugeno_only: bool = False
+    """Whether a weighted average must count each rule, and be the method of every output."""
     has_linear_terms: bool = True
     has_tsukamoto: bool = False
     mend: str = "keep the system as FML"

@@ -24,7 +24,7 @@ from fmltool.formats.exchange.target import Target
 from fmltool.formats.exchange.text import write_number
 from fmltool.formats.registry import Exported
 from fmltool.formats.rule_text import Statement, TextRule
-from fmltool.model import Connector, FuzzySystem, Interval, Modifier, SNorm, TNorm
+from fmltool.model import Connector, Defuzzifier, FuzzySystem, Interval, Modifier, SNorm, TNorm
 
 _RESERVED_WORDS = """
     ACCU ACT ASUM BDIF BSUM COA COG COGF COGS COS COSINE DEFAULT DEFUZZIFY DMAX DMIN
@@ -41,8 +41,9 @@ def _legal_name(name: str) -> str:
 
 
 def _recast_for_fuzzylite(curve: Curve, domain: Interval) -> Curve:
-    """It would read a lone number as a constant degree, so a singleton is a triangle."""
-    return as_fuzzylite(curve) if curve.kind == "Singleton" else as_points(curve, domain) or curve
+    """Points where they are as good as a name. A lone number it would read as a constant degree."""
+    upright = curve.kind in ("Singleton", "Rectangle")
+    return as_fuzzylite(curve) if upright else as_points(curve, domain) or curve
 
 
 def _recast_for_iec(curve: Curve, domain: Interval) -> Curve | None:
@@ -61,7 +62,7 @@ FUZZYLITE = Target(
 )
 IEC = Target(
     title="standard FCL",
-    operators=spellings("iec"),
+    operators=spellings("iec") | {Defuzzifier.MOM: "MM"},
     recast=_recast_for_iec,
     holds_hedges=lambda hedges: hedges == (Modifier.NOT,),
     legal_name=_legal_name,
@@ -161,6 +162,8 @@ class _Printer:
 
     def _output_settings(self, output: DraftVariable) -> Iterator[str]:
         yield self._method("METHOD", output.defuzzifier or "", "defuzzifier", output.line)
+        if output.defuzzifier == Defuzzifier.MOM and self.standard:
+            self.draft.note("METHOD : MM is not in the standard, but jFuzzyLogic reads it")
         if output.accumulation and not self.standard:
             yield self._method("ACCU", output.accumulation, "accumulation", output.line)
         if math.isfinite(output.default) or not self.standard:

@@ -46,6 +46,7 @@ TARGET = Target(
     holds_hedges=lambda hedges: _without_negation(hedges) in _HUNDREDTHS,
     legal_name=_legal_name,
     complements_conclusions=True,
+    sugeno_only=True,
     mend=".fll holds more, and FML holds all",
 )
 
@@ -69,10 +70,6 @@ def _system_lines(draft: Draft, rule_count: int) -> Iterator[str]:
     outputs, blocks = draft.outputs, draft.blocks
     defuzzifier = _sole("defuzzifier", ((each.defuzzifier, each.line) for each in outputs), "COG")
     sugeno = outputs[0].defuzzifier in WEIGHTED
-    for output in outputs:
-        if term := draft.merged_term(output):
-            what = f"the {output.accumulation} of the rules that share the singleton {term!r}"
-            TARGET.refuse(what, output.line)
     accumulations = [] if sugeno else [(each.accumulation, each.line) for each in outputs]
     methods = {
         "And": _sole("and-method", ((each.and_method, each.line) for each in blocks), TNorm.MIN),
@@ -157,6 +154,11 @@ class _RuleWriter:
         hedges = _without_negation(statement.hedges)
         sign = "-" if hedges != statement.hedges else ""
         fraction = f".{_HUNDREDTHS[hedges]:02}" if hedges else ""
+        if sign and statement.variable in self.outputs:
+            self.draft.note(
+                "a negative index of an output is the term's complement in MATLAB and Octave; "
+                "fuzzylite negates the rule's strength instead"
+            )
         if hedges:
             message = f"the hedge '{' '.join(hedges)}' is written as the fraction {fraction}"
             self.draft.note(f"{message} of an index: Octave and fuzzylite read it, MATLAB does not")
