@@ -4,7 +4,6 @@
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -22,6 +21,7 @@ from fmltool.model import (
     Interval,
     Singleton,
     Term,
+    TNorm,
 )
 
 WALL = -1
@@ -77,24 +77,38 @@ def find_covered(variable: AxisVariable) -> list[tuple[str, str]]:
 
 
 def exempt_variables(system: FuzzySystem) -> frozenset[str]:
-    """The inputs of a scatter system, whose terms each belong to one rule and are no words."""
-    uses = Counter((c.variable, c.term) for rule in system.rules for c in rule.conditions)
-    rule_counts = Counter(name for name, _ in uses)
-    is_scatter = (
-        all(base.kind == Inference.TSK for base in system.rule_bases)
-        and all(rule.connector == Connector.AND for rule in system.rules)
-        and all(count == 1 for count in uses.values())
-        and all(count == len(system.rules) for count in rule_counts.values())
-    )
-    if not is_scatter:
+    """The inputs whose terms are not words that share an axis."""
+    names = frozenset(clause.variable for rule in system.rules for clause in rule.conditions)
+    if any(rule.connector != Connector.AND for rule in system.rules):
         return frozenset()
-    if len(rule_counts) == 1:
+    is_exempt = _is_scatter(system, names) or _is_gaussian_classifier(system, names)
+    return names if is_exempt else frozenset()
+
+
+def _is_scatter(system: FuzzySystem, names: frozenset[str]) -> bool:
+    """Whether each TSK rule has a term of its own for each input."""
+    clauses = [(c.variable, c.term) for rule in system.rules for c in rule.conditions]
+    return (
+        all(base.kind == Inference.TSK for base in system.rule_bases)
+        and len(set(clauses)) == len(clauses) == len(names) * len(system.rules)
         # With a single input, even plain words have one rule each.
-        variable = system.by_name.get(next(iter(rule_counts)))
-        terms = variable.terms if isinstance(variable, AxisVariable) else ()
-        if not all(getattr(term.shape, "endless", False) for term in terms):
-            return frozenset()
-    return frozenset(rule_counts)
+        and (len(names) > 1 or _are_endless(system, names))
+    )
+
+
+def _is_gaussian_classifier(system: FuzzySystem, names: frozenset[str]) -> bool:
+    """Only the ratios of its scores count, so a faint degree is no gap."""
+    return (
+        all(getattr(output, "classes", None) for output in system.outputs)
+        and all(base.method_of(r) == TNorm.PROD for base in system.rule_bases for r in base.rules)
+        and _are_endless(system, names)
+    )
+
+
+def _are_endless(system: FuzzySystem, names: frozenset[str]) -> bool:
+    variables = (system.by_name.get(name) for name in names)
+    terms = (term for v in variables if isinstance(v, AxisVariable) for term in v.terms)
+    return all(getattr(term.shape, "endless", False) for term in terms)
 
 
 def outlines_of(variable: AxisVariable) -> dict[int, Outline]:

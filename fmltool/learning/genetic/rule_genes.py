@@ -25,6 +25,7 @@ from fmltool.model import (
     Rule,
     RuleBase,
     TNorm,
+    TskVariable,
 )
 
 ABSENT = -1
@@ -165,6 +166,7 @@ def rule_table(
     is_open = np.array(pool.is_open)
     is_free = np.array([origin not in scope.frozen_rules for origin in pool.origins])
     may_change = is_free & ("rules" in scope.parts)
+    is_scatter = bool(exempt_variables(start)) and isinstance(start.outputs[0], TskVariable)
     usual_weight = float(np.median([rule.weight for rule in start.rules if rule.weight] or [1]))
     bases = [base for base in pool.system.rule_bases for _ in base.rules]
     return RuleTable(
@@ -178,7 +180,7 @@ def rule_table(
         families=_families(origins, inputs),
         is_open=is_open,
         may_drop=may_change & [_can_be_dropped(*pair) for pair in zip(rules, bases, strict=True)],
-        may_conclude=may_change & (not exempt_variables(start)),
+        may_conclude=may_change & (not is_scatter),
         may_weigh=is_free & ("weights" in scope.parts),
         most_live=most,
     )
