@@ -8,6 +8,9 @@ import numpy as np
 
 from fmltool.arrays import Bools, Floats, Ints
 
+# The logs of shares that change no sum, by the size of a float. Denormal products would be slow.
+_NEGLIGIBLE = {4: -30.0, 8: -300.0}
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -58,6 +61,12 @@ class GaussianTsk:
     def output_count(self) -> int:
         return len(self.coefficients)
 
+    def is_sound(self) -> bool:
+        """Whether all numbers are finite, and all widths positive."""
+        return (
+            all(np.isfinite(part).all() for part in vars(self).values()) and self.sigmas.min() > 0
+        )
+
     def shares(self, rows: Floats) -> Floats:
         """Each rule's share of the total strength: rules × rows."""
         logs = np.zeros((self.rule_count, len(rows)))
@@ -97,10 +106,10 @@ class GaussianTsk:
         return cls(centers[chosen], sigmas[chosen], coefficients)
 
     def as_grid(self) -> tuple[Floats, Floats, Floats] | None:
-        """The arguments of `from_grid`, if the rules are a full grid in whatever order."""
+        """The arguments of `from_grid`, if the rules share terms as a full grid, in any order."""
         numbers = self.term_numbers()
         terms = int(numbers.max()) + 1
-        if terms**self.input_count != self.rule_count:
+        if terms == self.rule_count or not is_grid_size(self.rule_count, self.input_count, terms):
             return None
         order = np.lexsort(numbers.T[::-1])
         if not np.array_equal(numbers[order], grid_numbers(self.input_count, terms)):
@@ -109,6 +118,11 @@ class GaussianTsk:
         chosen = np.arange(self.input_count), numbers
         centers[chosen], sigmas[chosen] = self.centers, self.sigmas
         return centers, sigmas, self.coefficients[:, order]
+
+
+def is_grid_size(rules: int, inputs: int, terms: int) -> bool:
+    """Whether there are terms ** inputs rules, without computing a power that may be enormous."""
+    return bool(terms ** min(inputs, rules.bit_length()) == rules)
 
 
 def grid_numbers(inputs: int, terms: int) -> Ints:
@@ -123,10 +137,6 @@ def softmax(logs: Floats) -> Floats:
     np.exp(logs, out=logs)
     logs /= logs.sum(axis=0)
     return logs
-
-
-# By the size of a float. Smaller shares change no sum, and their denormal products are slow.
-_NEGLIGIBLE = {4: -30.0, 8: -300.0}
 
 
 def varies(rows: Floats) -> Bools:

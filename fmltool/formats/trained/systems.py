@@ -24,7 +24,9 @@ from fmltool.model import (
     TskVariable,
 )
 
-APPROXIMATE = "add --approximate to fit a Gaussian TSK model to it"
+# The FML file of a system within these limits can still be read.
+MOST_RULES = 20_000
+MOST_COEFFICIENTS = 200_000
 
 
 def system_of(
@@ -79,7 +81,7 @@ def model_of(system: FuzzySystem) -> GaussianTsk:
         raise ConversionError(
             f"the system has no exact Gaussian TSK form: {obstacle}",
             file=system.file,
-            mend=APPROXIMATE,
+            mend="add --approximate (in Python, use fmltool.approximate) to fit one to it",
         )
     inputs = [v for v in system.inputs if isinstance(v, FuzzyVariable)]
     outputs = [v for v in system.outputs if isinstance(v, TskVariable)]
@@ -95,6 +97,18 @@ def model_of(system: FuzzySystem) -> GaussianTsk:
             line = output.term(terms[output.name]).coefficients
             coefficients[place, number, : len(line)] = line
     return GaussianTsk(shapes[0], shapes[1], coefficients)
+
+
+def unprojected_model_of(system: FuzzySystem) -> GaussianTsk:
+    """The arrays for a format that has no place for a projection."""
+    if system.projection:
+        raise ConversionError(
+            "the system computes principal components from its columns, which this format "
+            "cannot hold",
+            file=system.file,
+            mend="convert it to .npz, or train it with --rules or --method tsk, which use none",
+        )
+    return model_of(system)
 
 
 def terms_of(rule: Rule) -> dict[str, str]:

@@ -73,7 +73,7 @@ def _teachers(problem: Problem, random: np.random.Generator) -> list[Teacher]:
 
 
 def _step_count(rows: int, teachers: list[Teacher], own_share: float) -> int:
-    """The less noise there is, the closer it pays to follow a teacher. More rows hold more detail."""
+    """The less noise, the more it pays to follow a teacher closely. More rows hold more detail."""
     noise = min(teacher.noise for teacher in teachers)
     return int(max(np.clip(650 / np.sqrt(noise), 1000, 4000), own_share * min(rows, 12_000)))
 

@@ -7,7 +7,7 @@ import numpy as np
 from fmltool.arrays import Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk, Scaling, varies
-from fmltool.formats.trained.systems import domains_of, model_of, system_of
+from fmltool.formats.trained.systems import MOST_COEFFICIENTS, domains_of, model_of, system_of
 from fmltool.learning.metrics import rmse
 from fmltool.learning.task import Dataset, Fit, Task
 from fmltool.learning.tsk.gradients import Layout, powers_of, predictions
@@ -15,7 +15,6 @@ from fmltool.learning.tsk.projecting import principal_components, project
 from fmltool.learning.tsk.starts import aligned, retrained, shared_terms
 from fmltool.model import FuzzySystem
 
-MOST_PARAMETERS = 1_000_000
 MOST_RULES = 4096
 _WATCHED_ROWS = 1000
 
@@ -76,13 +75,14 @@ class Problem:
         if not self.has_room_for(count):
             raise LearningError(
                 f"{count:,} rules over {self.rows.shape[1]:,} inputs are too many: the limits are "
-                f"{MOST_RULES:,} rules and {MOST_PARAMETERS:,} parameters",
+                f"{MOST_RULES:,} rules and {MOST_COEFFICIENTS:,} coefficients",
                 mend="ask for fewer with --rules, or name fewer --inputs",
             )
         return count
 
     def has_room_for(self, rules: int) -> bool:
-        return rules <= MOST_RULES and self.parameter_count(rules) <= MOST_PARAMETERS
+        coefficients = rules * (1 + self._inputs.shape[1]) * self.targets.shape[1]
+        return bool(rules <= MOST_RULES and coefficients <= MOST_COEFFICIENTS)
 
     def parameter_count(self, rules: int) -> int:
         """That of so many independent rules."""
@@ -112,7 +112,7 @@ class Problem:
     def _system(self, scaled: GaussianTsk) -> FuzzySystem:
         with np.errstate(all="ignore"):
             model = scaled.unscaled(self._input_scaling, self.target_scaling)
-        if not all(np.isfinite(part).all() for part in vars(model).values()):
+        if not model.is_sound():
             raise LearningError(
                 "the model's numbers do not fit in floating point",
                 mend="express the columns in units that bring them nearer to 1",
@@ -128,7 +128,7 @@ class Problem:
         return replace(system, projection=self._projection)
 
     def _with_constant_inputs(self, model: GaussianTsk, domains: Floats) -> GaussianTsk:
-        """A constant column stays an input, without effect: one Gaussian for all rules, no slope."""
+        """A constant column stays an input with no effect: one shared Gaussian, and no slope."""
         centers = np.tile(domains.mean(axis=1), (model.rule_count, 1))
         sigmas = np.tile(np.ptp(domains, axis=1), (model.rule_count, 1))
         coefficients = np.zeros((model.output_count, model.rule_count, 1 + len(domains)))

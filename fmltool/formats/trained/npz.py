@@ -1,0 +1,151 @@
+"""Our own arrays: `centers`, `sigmas` and `coefficients`, with optional names and domains."""
+
+import io
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fmltool.arrays import Floats
+from fmltool.errors import ConversionError, FormatError
+from fmltool.formats.registry import Exported, Imported
+from fmltool.formats.trained import checking
+from fmltool.formats.trained.gaussian import GaussianTsk
+from fmltool.formats.trained.importing import Decoded, check_model_size, imported
+from fmltool.formats.trained.systems import model_of
+from fmltool.formats.trained.training_data import ScalingOption, TrainingData
+from fmltool.model import Component, FuzzySystem, FuzzyVariable, Projection
+
+_KEYS = (
+    *("centers", "sigmas", "coefficients"),
+    *("input_names", "output_names", "domains"),
+    *("projection", "column_names"),
+)
+
+
+def read(
+    data: bytes,
+    table: Any = None,
+    scaling: ScalingOption = None,
+    target_scaling: ScalingOption = None,
+) -> Imported:
+    with checking.unpacking("an .npz archive", "save the arrays with numpy.savez"):
+        checking.check_unpacked_size(data)
+        with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
+            arrays = {name: _member(archive, name) if name in _KEYS else None for name in archive}
+    return from_arrays(arrays, table, scaling, target_scaling)
+
+
+def write(system: FuzzySystem) -> Exported:
+    stream = io.BytesIO()
+    np.savez(stream, **to_arrays(system))  # type: ignore[arg-type]  # no key is "allow_pickle"
+    note = "the inputs are components, which the array 'projection' computes from the columns"
+    return Exported(stream.getvalue(), (note,) if system.projection else ())
+
+
+def from_arrays(
+    arrays: Mapping[str, Any],
+    table: Any = None,
+    scaling: ScalingOption = None,
+    target_scaling: ScalingOption = None,
+) -> Imported:
+    decoded = _decode(arrays)
+    training = TrainingData(table, scaling, target_scaling)
+    if "projection" not in arrays:
+        return imported(decoded, training)
+    if any(option is not None for option in (table, scaling, target_scaling)):
+        raise ConversionError("a model with a projection takes no table and no scaling")
+    result = imported(decoded, training)
+    projection = _projection(arrays, result.system.input_names)
+    return replace(result, system=replace(result.system, projection=projection))
+
+
+def to_arrays(system: FuzzySystem) -> dict[str, NDArray[Any]]:
+    model = model_of(system)
+    inputs = [variable for variable in system.inputs if isinstance(variable, FuzzyVariable)]
+    arrays = {
+        "centers": model.centers,
+        "sigmas": model.sigmas,
+        "coefficients": model.coefficients[0] if model.output_count == 1 else model.coefficients,
+        "input_names": np.array([variable.name for variable in inputs]),
+        "output_names": np.array(system.output_names),
+        "domains": np.array([variable.span for variable in inputs], dtype=np.float64),
+    }
+    if system.projection:
+        lines = {c.variable: (c.offset, *c.weights) for c in system.projection.components}
+        arrays["projection"] = np.array([lines[variable.name] for variable in inputs])
+        arrays["column_names"] = np.array(system.projection.columns)
+    return arrays
+
+
+def _member(archive: Mapping[str, Any], name: str) -> Any:
+    try:
+        return archive[name]
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        raise FormatError(
+            f"{name!r} holds pickled Python objects, which are never loaded",
+            mend="save numbers with dtype=float, and names with dtype=str",
+        ) from error
+
+
+def _decode(arrays: Mapping[str, Any]) -> Decoded:
+    centers = checking.numbers(arrays, "centers", 2)
+    rules, inputs = centers.shape
+    sigmas = checking.widths(arrays, "sigmas", centers.shape)
+    outputs = checking.numbers(arrays, "coefficients", 2, 3).shape[:-2]
+    coefficients = checking.shaped(
+        arrays, "coefficients", (*outputs, rules, 1 + inputs), "a constant and slopes for each rule"
+    )
+    model = GaussianTsk(centers, sigmas, coefficients.reshape(-1, rules, 1 + inputs))
+    check_model_size(rules, inputs, model.output_count)
+    unknown = ", ".join([repr(name) for name in arrays if name not in _KEYS][:10])
+    return Decoded(
+        model,
+        input_names=_names(arrays, "input_names", inputs),
+        output_names=_names(arrays, "output_names", model.output_count),
+        domains=_domains(arrays, inputs) if "domains" in arrays else None,
+        notes=(f"these arrays are not used: {unknown}",) if unknown else (),
+    )
+
+
+def _names(arrays: Mapping[str, Any], key: str, count: int) -> tuple[str, ...] | None:
+    if key not in arrays:
+        return None
+    given = np.asarray(arrays[key])
+    if given.size != count:
+        raise FormatError(f"{key!r} has {given.size} names, but the model needs {count}")
+    with checking.unpacking(f"a model: {key!r} is not text"):
+        names = [n.decode() if isinstance(n, bytes) else n for n in given.ravel().tolist()]
+    if not all(isinstance(name, str) and name.strip() and name.isprintable() for name in names):
+        raise FormatError(f"{key!r} must hold printable text, and no empty name")
+    name, uses = Counter(names).most_common(1)[0]
+    if uses > 1:
+        raise FormatError(f"{key!r} has {name!r} more than once", mend="give each its own name")
+    return tuple(names)
+
+
+def _domains(arrays: Mapping[str, Any], inputs: int) -> Floats:
+    domains = checking.shaped(arrays, "domains", (inputs, 2), "two ends for each input")
+    for number, (left, right) in enumerate(domains):
+        if left > right:
+            raise FormatError(f"domains[{number}] runs from {left:g} down to {right:g}")
+    return domains
+
+
+def _projection(arrays: Mapping[str, Any], inputs: tuple[str, ...]) -> Projection:
+    count = checking.numbers(arrays, "projection", 2).shape[1] - 1
+    columns = _names(arrays, "column_names", count) if count else None
+    if not columns:
+        raise FormatError("'projection' needs 'column_names', one for each of its weights")
+    shape = len(inputs), 1 + count
+    lines = checking.shaped(arrays, "projection", shape, "a line for each input").tolist()
+    components = (
+        Component(name, offset, tuple(weights))
+        for name, (offset, *weights) in zip(inputs, lines, strict=True)
+    )
+    return Projection(columns, tuple(components))
