@@ -45,11 +45,9 @@ def plot(
     loaded = formats.load(system, **reading)
     before = formats.load(original, **reading) if original else None
 
+    from fmltool.tables.names import split_names
     from fmltool.views import plots
 
-    figure = plots.plot(loaded, values, surface=_names(surface), original=before, only=_names(only))
+    over, chosen = (split_names(names, list(loaded.by_name)) for names in (surface, only))
+    figure = plots.plot(loaded, values, surface=over, original=before, only=chosen)
     plots.save_figure(figure, output)
-
-
-def _names(words: str | None) -> list[str]:
-    return [word.strip() for word in words.split(",")] if words else []

@@ -5,7 +5,7 @@ import pytest
 from places import EVALUATING_PROBES, SAMPLES, corpus
 
 import fmltool
-from fmltool.model import Clause, PointSet, Rule, Term
+from fmltool.model import Clause, FallingGaussian, PointSet, Rule, Term
 from fmltool.views.difference import compare
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
@@ -106,6 +106,23 @@ def test_a_system_equals_its_strict_copy(path, tmp_path):
     system = fmltool.load(path)
     system.save(tmp_path / "copy.fml", strict=True)
     assert compare(system, fmltool.load(tmp_path / "copy.fml")).same
+
+
+def test_another_format_may_rebuild_a_shape_but_not_change_it(tipper, tmp_path):
+    food = tipper.by_name["food"]
+    terms = (Term("rancid", FallingGaussian(2, 2)), food.terms[1])
+    curved = tipper.with_variables(replace(food, terms=terms))
+    curved.save(tmp_path / "copy.fis")
+    assert compare(curved, fmltool.load(tmp_path / "copy.fis")).same
+    assert not compare(tipper, fmltool.load(tmp_path / "copy.fis")).same
+
+
+def test_a_default_counts_and_is_found_where_it_shows(tipper_with):
+    touching = {'param2="4" param3="6" param4="9"': 'param2="4" param3="5" param4="6"'}
+    a = fmltool.load(tipper_with(touching))
+    difference = compare(a, a.with_variables(replace(a.by_name["tip"], default=7)))
+    assert [change.name for change in difference.changes] == ["tip: default"]
+    assert (difference.gaps[0].largest, difference.gaps[0].at["service"]) == (7, 6)
 
 
 def test_the_command(run, tipper_with):

@@ -19,13 +19,13 @@ from fmltool.model import (
     FuzzyVariable,
     Junction,
     Parametric,
-    PointSet,
+    Term,
     TskTerm,
     TskVariable,
     TsukamotoVariable,
     Variable,
 )
-from fmltool.views.curves import sample_axis, visible_range
+from fmltool.views.curves import corners, sample_axis, visible_range
 
 ROUNDING = 1e-9
 # Terms of the later kinds refer to variables of the earlier ones.
@@ -107,13 +107,16 @@ class Matching:
             return lambda i, j: ours[i] == theirs[j]
         our_curves, their_curves = pair.curves
         our_means, their_means = (curves.mean(axis=1).tolist() for curves in pair.curves)
-        return lambda i, j: (
-            ours[i] == theirs[j]
-            or (
-                abs(our_means[i] - their_means[j]) <= ROUNDING
-                and np.abs(our_curves[i] - their_curves[j]).max() <= ROUNDING
-            )
-        )
+        # Far tails are all but 0 and still decide weighted averages, so their numbers must agree.
+        our_tails, their_tails = ([_tail(term) for term in terms_of(v)] for v in (pair.a, pair.b))
+
+        def alike(i: int, j: int) -> bool:
+            if our_tails[i] and their_tails[j] and our_tails[i] != their_tails[j]:
+                return False
+            near = abs(our_means[i] - their_means[j]) <= ROUNDING  # a quick first test
+            return near and bool(np.abs(our_curves[i] - their_curves[j]).max() <= ROUNDING)
+
+        return lambda i, j: ours[i] == theirs[j] or alike(i, j)
 
 
 def terms_of(variable: Variable) -> Sequence[Any]:
@@ -123,6 +126,12 @@ def terms_of(variable: Variable) -> Sequence[Any]:
 def rounded(value: float) -> float:
     """A number without the last digits, which writing and reading it may have changed."""
     return float(f"{value:.12g}")
+
+
+def _tail(term: Term) -> tuple[float, ...]:
+    if not (isinstance(term.shape, Parametric) and term.shape.endless):
+        return ()
+    return tuple(abs(rounded(parameter)) for parameter in term.shape.parameters)
 
 
 def _meaning(
@@ -157,15 +166,11 @@ def _operands(tree: Junction[Clause], clause: Callable[[Clause], Clause]) -> Ite
 def _curves(a: Variable, b: Variable) -> tuple[Floats, Floats] | None:
     if not (isinstance(a, AxisVariable) and isinstance(b, AxisVariable)) or a.terms == b.terms:
         return None
-    shapes = [term.shape for term in a.terms + b.terms]
-    if any(isinstance(shape, CustomShape) for shape in shapes):
+    if any(isinstance(term.shape, CustomShape) for term in a.terms + b.terms):
         return None
     ends = [*visible_range(a), *visible_range(b)]
-    for shape in shapes:
-        # These are read outside the domain too.
-        beyond = isinstance(a, TsukamotoVariable) or getattr(shape, "endless", False)
-        if beyond and isinstance(shape, Parametric | PointSet):
-            ends += shape.extent
+    if isinstance(a, TsukamotoVariable):  # its firings are not confined to the domain
+        ends += [*corners(a), *corners(b)]
     interval = min(ends), max(ends)
     xs = np.union1d(sample_axis(a, interval), sample_axis(b, interval))
     return memberships(a, xs), memberships(b, xs)

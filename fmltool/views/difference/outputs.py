@@ -37,8 +37,6 @@ class _Side:
 
 def output_gaps(matching: Matching) -> tuple[OutputGap, ...]:
     """A gap for each common output that differs. The search is seeded, and is not a proof."""
-    if not (matching.a.rules or matching.b.rules):
-        return ()
     sides = _Side(Engine(matching.a), {}), _Side(Engine(matching.b), matching.variable_names)
     ranges = {matching.name_in_a(name): ends for name, ends in input_ranges(matching.b).items()}
     ranges = input_ranges(matching.a) | {
@@ -86,9 +84,10 @@ class _Search:
 
     def _aimed(self, side: _Side, even: Floats) -> Floats:
         """Points at which one system's rules fire: among many inputs, even points miss them."""
-        points = even[:_AIMED_POINTS].copy()
+        count = max(_AIMED_POINTS, 2 * len(side.engine.system.rules))  # every other one is aimed
+        points = np.resize(even, (count, even.shape[1]))
         columns = [self._names.index(side.names.get(name, name)) for name in side.engine.inputs]
-        points[:, columns] = sample_points(side.engine.system, _AIMED_POINTS, self._random)
+        points[:, columns] = sample_points(side.engine.system, count, self._random)
         return np.clip(points, self._lows, self._highs)
 
     def _at_corners(self, even: Floats) -> Floats:

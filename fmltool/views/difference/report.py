@@ -55,20 +55,17 @@ class OutputGap:
 class Difference:
     """What `fmltool diff` prints. The notes are about things that leave the meaning alone."""
 
+    same: bool
     changes: tuple[Change, ...]
     gaps: tuple[OutputGap, ...]
     notes: tuple[str, ...]
 
-    @property
-    def same(self) -> bool:
-        return not self.changes and not self.gaps
-
     def as_dict(self) -> dict[str, Any]:
-        data = asdict(self, dict_factory=lambda pairs: {k: finite_or_none(v) for k, v in pairs})
-        return {"same": self.same} | {name: list(parts) for name, parts in data.items()}
+        return asdict(self, dict_factory=lambda pairs: {k: finite_or_none(v) for k, v in pairs})
 
     def as_text(self, most: int | None = _MOST_LISTED) -> str:
-        blocks = [["The systems mean the same."]] if self.same else []
+        reworded = ", although their formats put these parts differently" if self.changes else ""
+        blocks = [[f"The systems mean the same{reworded}."]] if self.same else []
         for part in ("variable", "term", "rule"):
             if changes := [change for change in self.changes if change.part == part]:
                 blocks.append(_change_lines(part, changes, most))

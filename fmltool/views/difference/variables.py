@@ -44,8 +44,6 @@ def variable_changes(matching: Matching) -> Iterator[Change]:
             yield Change("variable", variable.name, None, _summary(variable))
     for pair in matching.pairs:
         before, after = _settings(pair.a), _settings(pair.b)
-        if not _states_defaults(matching):
-            before.pop("default", None)
         for setting in [setting for setting in before if setting in after]:
             if before[setting] != after[setting]:
                 yield Change(
@@ -74,11 +72,6 @@ def remarks(matching: Matching) -> Iterator[str]:
     ours, theirs = matching.a.input_names, tuple(map(matching.name_in_a, matching.b.input_names))
     if ours != theirs and set(ours) == set(theirs):
         yield "the inputs are in another order"
-
-
-def _states_defaults(matching: Matching) -> bool:
-    """A .fis file cannot. If its implied default ever matters, the outputs show that."""
-    return not any(str(system.file).lower().endswith(".fis") for system in (matching.a, matching.b))
 
 
 def _role(variable: Variable) -> str:
