@@ -75,11 +75,11 @@ def largest_difference(
         got = found.values[second.outputs.index(in_b[output.name])]
         # A format that cannot hold a default value says so itself.
         fired = ~(silent & (np.isnan(wanted) | (wanted == output.default)))
-        differences.append(_difference(output, wanted[fired], got[fired]))
+        differences.append(output_difference(output, wanted[fired], got[fired]))
     return max(differences, key=lambda each: (each.exceeds(0), each.share))
 
 
-def _difference(output: Output, wanted: Floats, got: Floats) -> Difference:
+def output_difference(output: Output, wanted: Floats, got: Floats) -> Difference:
     agree = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
     gaps = np.abs(wanted[~agree] - got[~agree])
     absolute = float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0))

@@ -14,7 +14,7 @@ from fmltool.formats.trained.gaussian import GaussianTsk, Scaling
 from fmltool.formats.trained.systems import MOST_COEFFICIENTS, MOST_RULES, domains_of, system_of
 from fmltool.formats.trained.training_data import TrainingData, complete_rows
 from fmltool.formats.verify import POINTS, Difference, sample_points
-from fmltool.formats.verify import _difference as output_difference
+from fmltool.formats.verify import output_difference
 from fmltool.model import FuzzySystem
 
 _TOLERANCE = 1e-6
