@@ -11,6 +11,7 @@ from fmltool.formats.loading import import_file
 from fmltool.formats.registry import BY_SUFFIX, FML, FML_SUFFIXES, Format, format_of
 
 _Options = dict[str, Any]
+_SCALINGS = click.Choice(["standard", "minmax", "center"])
 
 
 @click.command()
@@ -35,20 +36,25 @@ _Options = dict[str, Any]
     type=click.Choice(["grid", "scatter"]),
     help="How a PyTSK model's rules are laid out, where its arrays do not show it.",
 )
+@click.option(
+    "--epsilon", type=click.FloatRange(min=0), help="The eps of a PyTSK antecedent. Default: 1e-8."
+)
+@click.option(
+    "--batch-norm-epsilon",
+    type=click.FloatRange(min=0),
+    help="The eps of its batch normalisation. Default: 1e-5.",
+)
 @click.option("--table", help="A trained model's data, for names, domains and scaling.")
 @click.option("--inputs", metavar="A,B", help="The table's inputs, in the model's order.")
 @click.option("--target", metavar="A,B", help="The table's outputs.")
 @encoding_option
 @click.option(
     "--scaling",
-    type=click.Choice(["standard", "minmax"]),
-    help="How the table's inputs were scaled for training; the scaling is folded in.",
+    type=_SCALINGS,
+    help="How the table's inputs were scaled for training; the scaling is folded in. "
+    "For .mat, standard divides by n - 1, as MATLAB's zscore does.",
 )
-@click.option(
-    "--target-scaling",
-    type=click.Choice(["standard", "minmax", "center"]),
-    help="The same for the outputs.",
-)
+@click.option("--target-scaling", type=_SCALINGS, help="The same for the outputs.")
 @click.option(
     "--approximate",
     is_flag=True,

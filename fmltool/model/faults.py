@@ -34,6 +34,7 @@ MOST_DEPTH = 100
 MOST_LEAVES = 10_000
 """The leaves of a term's tree, with each term that it names written out in full."""
 MOST_FAULTS = 1000
+_MOST_CYCLES = 10
 _MOST_COMPARISONS = 200_000
 """How many names are compared, in all, to suggest what a mistyped one stands for."""
 
@@ -85,7 +86,7 @@ class _Checker:
 
     def _suggest(self, name: str, known: Iterable[str], otherwise: str) -> str:
         names = list(known) if self.comparisons < _MOST_COMPARISONS else []
-        self.comparisons += len(names)
+        self.comparisons += len(names) * (1 + len(name) ** 2 // 100)  # long names cost more
         return did_you_mean(name[:200], names) or otherwise
 
     def _tree_faults(self, owner: Variable, tree: Junction[Any]) -> Faults:
@@ -182,28 +183,26 @@ class _Checker:
         if any("" in v.term_index for v in system.variables if not isinstance(v, DataCloud)):
             return  # in the graph, a nameless term would pass for its variable
         graph = dependency_graph(system)
-        while True:
+        for _ in range(_MOST_CYCLES):
             try:
                 order = list(TopologicalSorter({n: sorted(graph[n]) for n in graph}).static_order())
-                break
             except CycleError as found:
-                cycle = found.args[1]
-                yield self._cycle(cycle)
-                for node in cycle:
-                    graph[node] = set()
-                if len(graph) > 2000:  # each further search would take long
-                    return
-        yield from self._expansion_faults([node for node in order if node in self.trees])
+                yield self._cycle(found.args[1])
+                graph.update((node, set()) for node in found.args[1])
+            else:
+                yield from self._expansion_faults([node for node in order if node in self.trees])
+                return
 
     def _cycle(self, cycle: list[Node]) -> Diagnostic:
         steps = [f"{name} is {term}" if term else name for name, term in reversed(cycle)]
         if len(steps) > 12:
             steps[10:-1] = ["…"]
+        members = set(cycle)
         lines = [self.trees[node].line for node in cycle if node in self.trees] or [
             rule.line
             for rule in self.system.rules
-            if any((c.variable, c.term) in cycle for c in rule.conditions)
-            and any((c.variable, "") in cycle for c in rule.consequents)
+            if any((c.variable, c.term) in members for c in rule.conditions)
+            and any((c.variable, "") in members for c in rule.consequents)
         ]
         line = min(filter(None, lines), default=None)
         message = f"these depend on each other in a cycle: {' → '.join(steps)}"

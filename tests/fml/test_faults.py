@@ -58,6 +58,13 @@ def circular(*names):
         (WARM, points("smooth", (1, 0)), "error", "unknown-keyword", 11),
         (WARM, circular("cold", "warm"), "error", "cycle", 12),
         (WARM, circular("cold", "hot"), "error", "undefined-term", 12),
+        (
+            WARM,
+            circular("cold").replace("<and", '<and t-conorm="MAX"'),
+            "error",
+            "unknown-attribute",
+            12,
+        ),
         (WARM, circular(), "error", "empty-tree", 12),
         ('"warm" complement="false"', '"warm" complement="no"', "error", "unknown-keyword", 11),
         ('"warm" complement', '"warm" complment', "error", "unknown-attribute", 11),

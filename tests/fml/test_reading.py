@@ -208,6 +208,22 @@ def test_too_much_markup_is_refused(monkeypatch):
     assert codes(HEATER) == ["too-large"]
 
 
+def test_any_number_of_remarks_is_ignored():
+    assert read(edited(HEATER, "<else/>", "<remark/>" * 3000)) == read(HEATER)
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "".join(f"<x{n}/>" for n in range(2000)),
+        "<clause " + " ".join(f'a{n}=""' for n in range(200)) + "/>",
+    ],
+    ids=["elements", "attributes"],
+)
+def test_a_flood_of_unknown_names_is_refused(markup):
+    assert codes(edited(HEATER, "<antecedent>", f"<antecedent>{markup}"))[-1] == "too-large"
+
+
 def test_lines_stay_right_past_65535():
     text = edited(HEATER, "<knowledgeBase>", "<knowledgeBase>" + "\n" * 70_000, ">cold<", ">col<")
     assert [finding.line for finding in findings(text)] == [70_031]

@@ -129,6 +129,15 @@ def test_strict_lists_what_it_renames_and_keeps_the_rest():
     assert (saved.count("10.0.0.7"), saved.count("<editor:window")) == (3, 1)
 
 
+def test_strict_moves_comments_out_of_elements_that_must_be_empty():
+    text = edited(
+        HEATER, '30.0" />', '30.0"><!-- one --></triangularShape>', "d</", "d<!-- two --></"
+    )
+    saved = written(read(text), strict=True)
+    assert_valid(saved)
+    assert saved.count("<!--") == text.count("<!--")
+
+
 def test_strict_says_what_the_schema_has_no_place_for():
     note = '<n:note xmlns:n="urn:example:notes"/>'
     text = edited(HEATER, "<else/>", note, "<knowledgeBase>", f"{note}<knowledgeBase>")

@@ -51,7 +51,7 @@ class Carrier:
     def _carry(self, new: Node, element: Element) -> Node:
         if element.keys():
             new = self._with_address(new, element)
-        if not len(element) or new.text:
+        if not len(element) or not new.children:
             return new
         places: dict[str | None, deque[int]] = defaultdict(deque)
         for place, child in enumerate(new.children):
@@ -62,7 +62,7 @@ class Carrier:
             emptied = kind == "ruleBase" and not any(self._kinds[rule.tag] for rule in source)
             if places[kind] and not emptied:
                 place = places[kind].popleft()
-                if new.children[place].text:
+                if not new.children[place].children:  # it may hold nothing else
                     extras += self._comments(source)
                 groups[place], extras = [*extras, self._carry(new.children[place], source)], []
             else:

@@ -3,13 +3,14 @@
 import codecs
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import TypeAlias, cast
 
 from lxml import etree
 
 from fmltool.errors import did_you_mean
-from fmltool.formats.fml.dialects import KINDS, NAMESPACE, kind_of, local_name
+from fmltool.formats.fml.dialects import ATTRIBUTES, KINDS, NAMESPACE, kind_of, local_name
 from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
 from fmltool.model.operators import CUSTOM_PREFIX
 
@@ -20,6 +21,7 @@ Attributes = dict[str, str]
 MOST_BYTES = 128 * 2**20
 MOST_MARKUP = 5_000_000
 """Tags and attributes together. They, and not the bytes, decide how much memory a tree takes."""
+MOST_ATTRIBUTES = 100
 MOST_FINDINGS = 1000
 
 _DOCTYPE = re.compile(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+(?=<!DOCTYPE)", re.DOTALL | re.IGNORECASE)
@@ -52,9 +54,7 @@ class UnreadableError(Exception):
 def parse(data: bytes, *, comments: bool = False) -> Element:
     """The root of a document. Nothing that the document names is opened or expanded."""
     if len(data) > MOST_BYTES or data.count(b"<") + data.count(b"=") > MOST_MARKUP:
-        limits = f"{MOST_BYTES >> 20} MB, or {MOST_MARKUP:,} tags and attributes"
-        message = f"the document is past the limit of {limits}"
-        raise UnreadableError("too-large", message, None, "split the system")
+        raise _too_large(f"{MOST_BYTES >> 20} MB, or {MOST_MARKUP:,} tags and attributes", None)
     # Without its zero bytes, the markup of UTF-16 reads as ASCII.
     prolog = _DOCTYPE.match(data.replace(b"\0", b""))
     if prolog:
@@ -69,6 +69,12 @@ def parse(data: bytes, *, comments: bool = False) -> Element:
     if root.getroottree().docinfo.internalDTD is not None:
         raise _doctype_refusal(1)
     return root
+
+
+def _too_large(limit: str, element: Element | None) -> UnreadableError:
+    line = None if element is None else line_of(element)
+    message = f"the document is past the limit of {limit}"
+    return UnreadableError("too-large", message, line, "split it, or remove what is not FML")
 
 
 def _doctype_refusal(line: int) -> UnreadableError:
@@ -88,12 +94,12 @@ def _syntax_refusal(fault: etree.XMLSyntaxError, parser: etree.XMLParser) -> Unr
     return UnreadableError("not-well-formed", message, line or None, mend)
 
 
-def codec_of(data: bytes, root: Element) -> str:
+def codec_of(data: bytes, root: Element | None) -> str:
     """The codec of a document. It reads a byte-order mark as a character, and so keeps it."""
     for codec in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
         if data.startswith(("\ufeff".encode(codec), "<".encode(codec))):
             return codec
-    declared = root.getroottree().docinfo.encoding
+    declared = None if root is None else root.getroottree().docinfo.encoding
     return "utf-8" if data.startswith(codecs.BOM_UTF8) or not declared else declared
 
 
@@ -157,16 +163,21 @@ class Document:
         self.root = root
         self.kinds = Kinds(root)
         self.findings: list[Diagnostic] = []
-        self._checked: set[tuple[str, ...]] = set()
+        self._counts: Counter[Severity] = Counter()
+        self._suggestions: dict[tuple[str, tuple[str, ...]], str | None] = {}
+        self._names: dict[tuple[str, ...], list[str]] = {}
 
     def report(self, code: str, message: str, element: Element, mend: str | None = None) -> None:
         self.add(error(code, message, line_of(element), mend))
 
     def add(self, finding: Diagnostic) -> None:
-        if len(self.findings) >= MOST_FINDINGS:
-            message = f"reading stopped here, after {MOST_FINDINGS} findings"
+        """Keep a finding. Too many errors end the reading; further warnings are dropped."""
+        self._counts[finding.severity] += 1
+        if self._counts[finding.severity] <= MOST_FINDINGS:
+            self.findings.append(finding)
+        elif finding.severity == Severity.ERROR:
+            message = f"reading stopped here, after {MOST_FINDINGS} errors"
             raise UnreadableError("too-many-faults", message, finding.line, "mend those first")
-        self.findings.append(finding)
 
     def has_errors(self, since: int) -> bool:
         """Whether an error was reported after the first `since` findings."""
@@ -196,7 +207,7 @@ class Document:
     def _report_stray(self, child: Element, parent: Element, wanted: tuple[str, ...]) -> None:
         # Skipping a mistyped or misplaced element would change the results silently.
         message = f"{show(child)} does not belong in {show(parent)}"
-        meant = _nearest(str(self.kinds[child.tag]), wanted)
+        meant = self._nearest(str(self.kinds[child.tag]), wanted, child)
         if meant or any(str(self.kinds[each.tag]).lower() in KINDS for each in child.iter()):
             expected = f"expected {' or '.join(f'<{kind}>' for kind in wanted)}"
             self.report("unknown-element", message, child, meant or expected)
@@ -204,43 +215,44 @@ class Document:
             mend = "give it a namespace of its own"
             self.add(warning("ignored-element", f"{message}; it is ignored", line_of(child), mend))
 
+    def _nearest(self, name: str, known: tuple[str, ...], element: Element) -> str | None:
+        """A suggestion, only if `name` is so near that it can hardly be anything but a slip."""
+        from difflib import get_close_matches
+
+        if (name, known) not in self._suggestions:
+            if len(self._suggestions) >= MOST_FINDINGS:
+                raise _too_large(f"{MOST_FINDINGS} names that FML does not know", element)
+            near = get_close_matches(name.lower()[:80], [word.lower() for word in known], 1, 0.72)
+            self._suggestions[name, known] = did_you_mean(name, known) if near else None
+        return self._suggestions[name, known]
+
     def attributes(self, element: Element, *known: str) -> Attributes:
         """An element's attributes. One that looks like a mistyped `known` one is reported."""
-        pairs = cast(list[tuple[str, str]], element.items())
-        found = {name.lower(): value for name, value in pairs if value and not value.isspace()}
         signature = (element.tag, *cast(list[str], element.keys()))
-        if signature not in self._checked:
-            found = self._check_names(element, found, known, signature)
-        return found
+        names = self._names.get(signature) or self._checked_names(element, signature, known)
+        pairs = zip(names, cast(list[str], element.values()), strict=True)
+        return {name: value for name, value in pairs if value and not value.isspace()}
 
-    def _check_names(
-        self,
-        element: Element,
-        found: Attributes,
-        known: tuple[str, ...],
-        signature: tuple[str, ...],
-    ) -> Attributes:
-        names = [name for name in signature[1:] if not name.startswith("{")]
-        folded = {name.lower() for name in names}
-        absent = [name for name in known if name.lower() not in folded]
-        strangers = folded - {name.lower() for name in known}
-        faults = [
-            (f"{show(element)} has no attribute {name!r}", meant)
-            for name in names
-            if name.lower() in strangers and (meant := _nearest(name, absent))
-        ]
-        if len(folded) < len(names):
-            faults.append((f"{show(element)} has an attribute twice, in two cases", "keep one"))
-        for message, mend in faults:
-            self.report("unknown-attribute", message, element, mend)
-        qualified = {local_name(k): v for k, v in found.items() if self._is_qualified(k)}
-        if not faults and not qualified:
-            self._checked.add(signature)
-        return qualified | found
-
-    @staticmethod
-    def _is_qualified(name: str) -> bool:
-        return name.startswith(f"{{{NAMESPACE}}}")
+    def _checked_names(
+        self, element: Element, signature: tuple[str, ...], known: tuple[str, ...]
+    ) -> list[str]:
+        """The names of the attributes in lower case. Sound ones are remembered."""
+        if len(signature) > MOST_ATTRIBUTES + 1:
+            raise _too_large(f"{MOST_ATTRIBUTES} attributes on one element", element)
+        written = [name.removeprefix(f"{{{NAMESPACE}}}") for name in signature[1:]]
+        names, reported = [name.lower() for name in written], len(self.findings)
+        absent = tuple(name for name in known if name.lower() not in names)
+        for name in written:
+            stranger = name.lower() not in ATTRIBUTES and not name.startswith("{")
+            if stranger and (meant := self._nearest(name, absent, element)):
+                message = f"{show(element)} has no attribute {name!r}"
+                self.report("unknown-attribute", message, element, meant)
+        if len(set(names)) < len(names):
+            message = f"{show(element)} has one attribute in two spellings"
+            self.report("unknown-attribute", message, element, "keep one")
+        if len(self.findings) == reported:
+            self._names[signature] = names
+        return names
 
     def required(self, element: Element, attributes: Attributes, name: str) -> str | None:
         value = attributes.get(name)
@@ -280,11 +292,3 @@ class Document:
         if attributes.get(name, "0") in ("0", "1"):
             return attributes.get(name) == "1"
         return self.choice(element, attributes, name, "false", "true") == "true"
-
-
-def _nearest(name: str, known: Collection[str]) -> str | None:
-    """A suggestion, only if `name` is so near that it can hardly be anything but a slip."""
-    from difflib import get_close_matches
-
-    near = get_close_matches(name.lower()[:80], [word.lower() for word in known], 1, 0.72)
-    return did_you_mean(name, known) if near else None

@@ -43,6 +43,8 @@ def stated_convention(root: Element) -> dict[str, str]:
 def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySystem, dict[str, str]]:
     """The system with its extensions, and the exact name of each variable that has one."""
     exact_names: dict[str, str] = {}
+    classified: list[FuzzyVariable] = []
+    projection = None
     for extensions in document.root.iterchildren(QUALIFIED_TAG):
         if extensions.get("version") != VERSION:
             message = f"these extensions are of version {extensions.get('version')}, not {VERSION}"
@@ -52,20 +54,24 @@ def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySyste
             if element.tag == f"{_OWN}exactName":
                 exact_names[clean(element.get("of", ""))] = _decoded(element, "is")
             elif element.tag == f"{_OWN}classes":
-                system = _with_classes(document, element, system)
+                classified.extend(_classified(document, element, system))
             elif element.tag == f"{_OWN}projection":
-                system = replace(system, projection=_read_projection(document, element))
+                projection = _read_projection(document, element)
             else:
                 message = f"{show(element)} is no extension of version {VERSION}"
                 document.report("bad-extension", message, element, "remove it")
-    return system, exact_names
+    if classified:
+        system = system.with_variables(*classified)
+    return replace(system, projection=projection), exact_names
 
 
 def with_exact_names(system: FuzzySystem, exact_names: Mapping[str, str]) -> FuzzySystem:
     return renamed(system, exact_names, {}) if exact_names else system
 
 
-def _with_classes(document: Document, element: Element, system: FuzzySystem) -> FuzzySystem:
+def _classified(
+    document: Document, element: Element, system: FuzzySystem
+) -> Iterator[FuzzyVariable]:
     name = clean(element.get("of", ""))
     output = system.by_name.get(name)
     labels = {
@@ -75,10 +81,10 @@ def _with_classes(document: Document, element: Element, system: FuzzySystem) -> 
     if not isinstance(output, FuzzyVariable) or labels.keys() != output.term_index.keys():
         message = f"the classes do not match the terms of a fuzzy variable {name!r}"
         document.report("bad-extension", message, element, "give each of its terms one class")
-        return system
+        return
     threshold = document.number(element, element.get("threshold", "0"), "threshold")
     classes = Classes(tuple(labels[term.name] for term in output.terms), threshold)
-    return system.with_variables(replace(output, classes=classes))
+    yield replace(output, classes=classes)
 
 
 def _read_projection(document: Document, element: Element) -> Projection:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from fmltool.errors import FormatError
+from fmltool.formats.collector import collector_paused
 from fmltool.formats.fml import contested
 from fmltool.formats.fml.contested import Convention
 from fmltool.formats.fml.dialects import NAMESPACE, Dialect, local_name
@@ -49,6 +50,7 @@ class Reading:
     """For each variable that has a stand-in name in the document, the name that it stands for."""
 
 
+@collector_paused()
 def examine(data: bytes, *, shapes: str | None = None, tsk_constant: str | None = None) -> Reading:
     """Read a document and find its faults. Only a wrong option raises an error."""
     for name, value, allowed in (

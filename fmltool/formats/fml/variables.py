@@ -247,6 +247,16 @@ class VariableReader:
         complement = self.document.flag(element, attributes, "complement")
         return TermName(text_of(element), complement, line=line_of(element))
 
+    def _norm(self, connector: str, element: Element, attributes: Attributes) -> str:
+        is_and = connector == Connector.AND
+        own, other = ("t-norm", "t-conorm") if is_and else ("t-conorm", "t-norm")
+        if other in attributes and own not in attributes:
+            message = f"{show(element)} has no attribute {other!r}"
+            self.document.report("unknown-attribute", message, element, f"did you mean {own!r}?")
+        if is_and:
+            return keyword(attributes.get(own, TNorm.MIN), T_NORMS)
+        return keyword(attributes.get(own, SNorm.MAX), S_NORMS)
+
     def _tree(
         self, parent: Element, leaf: str, read_leaf: Callable[[Element], Leaf]
     ) -> Junction[Leaf]:
@@ -254,10 +264,7 @@ class VariableReader:
 
         def junction(kind: str, element: Element) -> Junction[Leaf]:
             attributes = self.document.attributes(element, "t-norm", "t-conorm")
-            if kind == Connector.AND:
-                method = keyword(attributes.get("t-norm", TNorm.MIN), T_NORMS)
-            else:
-                method = keyword(attributes.get("t-conorm", SNorm.MAX), S_NORMS)
+            method = self._norm(kind, element, attributes)
             operands = [
                 read_leaf(child) if child_kind == leaf else junction(child_kind, child)
                 for child_kind, child in self.document.children(element, leaf, "and", "or")
