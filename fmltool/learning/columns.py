@@ -1,6 +1,5 @@
-"""Choosing the columns to learn from, and reading them."""
+"""Tables that are held whole, column by column."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,14 +10,9 @@ import polars as pl
 from fmltool.arrays import Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.tables import Chunk, Table
-from fmltool.tables.names import folded
 from fmltool.tables.numbers import looks_numeric
 
-_UNNAMED = re.compile(r"(unnamed: ?\d+)?")
-_INDEX_NAME = re.compile(
-    r"(.*[ _.])?id|index|idx|level_0|#|no\.?|nr\.?|序號|編號|序号|编号"
-    r"|(row|sample|record|serial)[ _.]?(id|no\.?|number)?"
-)
+MOST_CELLS = 50_000_000
 
 
 class Column:
@@ -48,6 +42,10 @@ class Column:
     @property
     def is_empty(self) -> bool:
         return not self._number_count and not any(len(faulty) for _, faulty in self._attempts)
+
+    @property
+    def is_boolean(self) -> bool:
+        return all(chunk.frame.dtypes[place] == pl.Boolean for chunk, place in self.parts)
 
     @property
     def is_whole(self) -> bool:
@@ -84,7 +82,14 @@ class Sheaf:
 
     @cached_property
     def chunks(self) -> list[Chunk]:
-        chunks = [chunk for table in self.tables for chunk in table.chunks()]
+        chunks, cells = [], 0
+        for chunk in (chunk for table in self.tables for chunk in table.chunks()):
+            chunks.append(chunk)
+            if (cells := cells + len(chunk) * chunk.frame.width) > MOST_CELLS:
+                message = f"learning takes at most {MOST_CELLS:,} cells"
+                raise LearningError(
+                    message, file=chunk.table.source, mend="give a sample of the rows"
+                )
         if not chunks:
             raise LearningError("has no data rows", file=self.first.source)
         return chunks
@@ -120,39 +125,3 @@ class Sheaf:
             for n, name in enumerate(names)
         )
         return [column for column in columns if not column.is_empty]
-
-
-def default_target(columns: Sequence[Column], inputs: Sequence[str]) -> str:
-    """The last column that has a name and is no input."""
-    taken = set(map(folded, inputs))
-    names = [c.name for c in columns if not is_unnamed(c.name) and folded(c.name) not in taken]
-    if not names:
-        raise LearningError("the table has no named column to take as the target")
-    return names[-1]
-
-
-def is_unnamed(name: str) -> bool:
-    return bool(_UNNAMED.fullmatch(folded(name)))
-
-
-def default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str]]:
-    """The names of those columns that can be learned from, and why each other is left out."""
-    left_out = {column.name: why for column in columns if (why := _why_no_input(column))}
-    usable = [column for column in columns if column.name not in left_out]
-    # A lone counter is the input, such as the time; beside others and first, it numbers the rows.
-    if len(usable) > 1 and usable[0].parts[0][1] == 0 and usable[0].counts_rows:
-        left_out[usable.pop(0).name] = "numbers the rows"
-    return [column.name for column in usable], left_out
-
-
-def _why_no_input(column: Column) -> str | None:
-    if is_unnamed(column.name):
-        return "has no name"
-    if folded(column.name) == "file":
-        return "names files"
-    if column.is_text:
-        return "holds text"
-    if _INDEX_NAME.fullmatch(folded(column.name)) and column.identifies_rows:
-        return "numbers the rows"
-    values = column.numbers()
-    return "is constant" if np.nanmin(values) == np.nanmax(values) else None

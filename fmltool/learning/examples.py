@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -17,34 +18,21 @@ from fmltool.learning.classes import (
     output_named,
     term_centres,
 )
-from fmltool.learning.columns import Column, Sheaf, default_inputs, default_target
+from fmltool.learning.columns import Sheaf
 from fmltool.learning.metrics import least_squares
+from fmltool.learning.roles import Roles, choose_roles, name_columns
 from fmltool.learning.scores import ClassScore, NumericScore, Score
-from fmltool.learning.scoring import Scorer, holds_labels, pair_names, respelled, target_columns
+from fmltool.learning.scoring import Scorer, respelled
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem
-from fmltool.model.dependencies import used_inputs
 from fmltool.tables import open_tables
-from fmltool.tables.names import match_names, split_names
+from fmltool.tables.names import folded, split_names
 
 FEWEST_ROWS = 4
 LARGEST_VALUE = 1e150
 """The square of anything larger is past the range of a float."""
 
 Names = str | Sequence[str] | None
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The column of each input and target variable, and the targets that hold labels."""
-
-    inputs: Mapping[str, str]
-    targets: Mapping[str, str]
-    labelled: frozenset[str] = frozenset()
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.inputs.values(), *self.targets.values()]
 
 
 @dataclass(frozen=True)
@@ -113,16 +101,9 @@ def gather(
     looked_for = [*variables, *(name for x in (target, inputs) for name in split_names(x, ()))]
     sheaf, notes = Sheaf(open_tables(table, looked_for, encoding=encoding)), list[str]()
     target, inputs = (split_names(names, sheaf.first.header) for names in (target, inputs))
-    _name_columns(sheaf, system, target, inputs)
+    name_columns(sheaf, system, target, inputs)
     _check_row_count(sum(map(len, sheaf.chunks)), 0, sheaf.first.source)
-    if system:
-        roles = _roles_in_system(sheaf, system, target, inputs, notes)
-    else:
-        roles = _roles_in_table(sheaf, target, inputs, classifies, notes)
-    if twice := [name for name in roles.columns if roles.columns.count(name) > 1]:
-        mend = "a column is either one input or one target"
-        raise LearningError(f"the column {twice[0]!r} is named twice", mend=mend)
-
+    roles = choose_roles(sheaf, system, target, inputs, classifies, notes)
     known = {name: labels_of(output_named(system, name)) for name in roles.labelled if system}
     material = Material(roles, _examples(sheaf, roles, known, notes), notes=notes)
     _check(material, sheaf.first.source)
@@ -138,75 +119,6 @@ def gather(
     return material
 
 
-def _name_columns(
-    sheaf: Sheaf, system: FuzzySystem | None, target: Sequence[str], inputs: Sequence[str]
-) -> None:
-    """Tables without a header hold the inputs and then the targets."""
-    for table in sheaf.tables:
-        targets = list(target or (system.output_names if system else ["y"]))
-        numbered = [f"x{place + 1}" for place in range(len(table.header) - len(targets))]
-        if not system and set(inputs) <= {*numbered, "y"} and set(target) <= {*numbered, "y"}:
-            table.name_by_place([*(f"x{n}" for n in range(1, len(table.header))), "y"])
-        table.name_by_place([*(inputs or (system.input_names if system else numbered)), *targets])
-
-
-def _roles_in_system(
-    sheaf: Sheaf, system: FuzzySystem, target: Sequence[str], named: Sequence[str], notes: list[str]
-) -> Roles:
-    if not system.outputs:
-        raise LearningError("has no output to learn", file=system.file)
-    needed = used_inputs(system) if system.rules else ()
-    if named:
-        inputs = pair_names(named, system.input_names, "input")
-        for name in (name for name in needed if name not in inputs):
-            raise LearningError(f"the rules use {name!r}, so it must be among the inputs")
-    else:
-        variables = (*system.input_names, *system.output_names)
-        present = sheaf.first.find(variables, required=needed or system.input_names)
-        inputs = {name: name for name in system.input_names if name in present}
-    targets = target_columns(system, sheaf.first, target)
-    if not target and (absent := [name for name in system.output_names if name not in targets]):
-        notes.append(f"the table has no column for the output {', '.join(map(repr, absent))}")
-    columns = zip(targets, sheaf.columns(list(targets.values())), strict=True)
-    labelled = (name for name, c in columns if holds_labels(output_named(system, name), c.parts))
-    return Roles(inputs, targets, frozenset(labelled))
-
-
-def _roles_in_table(
-    sheaf: Sheaf,
-    target: Sequence[str],
-    inputs: Sequence[str],
-    classifies: bool | None,
-    notes: list[str],
-) -> Roles:
-    header = [name.strip() for name in sheaf.first.header]
-    places = sheaf.first.find([*target, *inputs], required=[*target, *inputs])
-    target, inputs = ([header[places[name]] for name in names] for names in (target, inputs))
-    columns = sheaf.surveyed() if not (target and inputs) else []
-    target = target or [default_target(columns, inputs)]
-    if not inputs:
-        inputs, left_out = default_inputs([c for c in columns if c.name not in target])
-        reasons = [f"{repr(name) if name else 'a column'} {why}" for name, why in left_out.items()]
-        because = "; ".join(reasons[:10]) + (f"; {len(reasons) - 10} more" if reasons[10:] else "")
-        if not inputs:
-            message = f"has no column to learn {target[0]!r} from"
-            raise LearningError(message, file=sheaf.first.source, mend=because or None)
-        if left_out:
-            notes.append(f"not learned from: {because}")
-    labelled = (c.name for c in sheaf.columns(target) if _is_class(c, classifies, notes))
-    return Roles({name: name for name in inputs}, {n: n for n in target}, frozenset(labelled))
-
-
-def _is_class(column: Column, classifies: bool | None, notes: list[str]) -> bool:
-    if classifies or column.is_text:
-        return True
-    # This is what `fmltool features` makes of folders called 1, 2, 3, …
-    if classifies is None and match_names(["class"], [column.name]) and column.is_whole:
-        notes.append(f"{column.name!r} is taken as labels; for a quantity, choose --method ga")
-        return True
-    return False
-
-
 def _examples(
     sheaf: Sheaf, roles: Roles, known: Mapping[str, Sequence[str]], notes: list[str]
 ) -> Examples:
@@ -219,7 +131,7 @@ def _examples(
         else:
             labels = column.labels()
             values[variable] = (
-                respelled(labels, known[variable]) if variable in known else _merged(labels)
+                respelled(labels, known[variable]) if variable in known else _merged(labels, notes)
             )
     blanks = {
         name: cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)
@@ -240,10 +152,21 @@ def _examples(
     return Examples(tuple(roles.inputs), inputs, truth, left_out)
 
 
-def _merged(labels: pl.Series) -> pl.Series:
-    """A label with stray blanks is the one without them, where that occurs too."""
-    bare = labels.str.strip_chars()
-    return bare.zip_with(bare.is_in(labels.unique().implode()).fill_null(False), labels)
+def _merged(labels: pl.Series, notes: list[str]) -> pl.Series:
+    """Labels that look alike take their commonest spelling. Case is seen, so it is only noted."""
+    spellings = (
+        labels.drop_nulls()
+        .alias("label")
+        .value_counts()
+        .sort("count", "label", descending=[True, False])
+    )
+    usual: dict[str, str] = {}
+    merged = {x: usual.setdefault(normalize("NFC", x).strip(), x) for x in spellings["label"]}
+    first: dict[str, str] = {}
+    for label in (x for x in usual.values() if first.setdefault(folded(x), x) != x):
+        notes.append(f"{first[folded(label)]!r} and {label!r} are taken as different classes")
+        break
+    return labels.replace(merged)
 
 
 def _check_row_count(rows: int, left_out: int, source: str) -> None:
@@ -260,7 +183,7 @@ def _check(material: Material, source: str) -> None:
     for name, right in train.truth.items():
         if isinstance(right, pl.Series) and right.n_unique() == 1:
             message = f"the target {name!r} has only one class, {right[0]!r}"
-            raise LearningError(message, file=source, mend="a classifier needs at least two")
+            raise LearningError(message, file=source, mend="name another with --target")
         if not isinstance(right, pl.Series):
             numeric[name] = right
     for name, values in numeric.items():
@@ -270,7 +193,9 @@ def _check(material: Material, source: str) -> None:
         if values.min() == values.max():
             message = f"{name!r} is constant: {values[0]:g} in every row"
             if name in train.truth:
-                raise LearningError(f"the target {message}", file=source, mend="choose another")
+                raise LearningError(
+                    f"the target {message}", file=source, mend="name another with --target"
+                )
             material.notes.append(f"the input {message}")
 
 

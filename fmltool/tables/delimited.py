@@ -101,7 +101,7 @@ class _Parser:
     def parts(self, blocks: Iterable[str]) -> Iterator[Part]:
         unfinished = ""
         for block in blocks:
-            block = unfinished + block
+            block = unfinished + block.removesuffix("```\n")  # pasted with its code fence
             count = block.count("\n")
             if count * self.width > len(block) + _MOST_LEFT_OUT:
                 message = f"most lines from here on have far fewer than {self.width} cells"

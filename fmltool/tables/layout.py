@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
+from statistics import mode
 
 import polars as pl
 
@@ -71,11 +72,17 @@ def _counts_columns(row: Sequence[str]) -> bool:
 
 
 def _header_above(rows: Rows, first_data: int) -> int | None:
-    """The fullest of the rows that stand together above the data; of equals, the first."""
+    """Of the rows that stand together above the data, the first as wide with the most words."""
     together: list[int] = []
     for number in reversed(range(first_data)):
         if _variety(rows[number]):
             together.insert(0, number)
         elif together:
             break
-    return max(together, key=lambda number: _variety(rows[number]), default=None)
+    width = mode(len(row) for row in rows[first_data:] if _variety(row))
+
+    def merit(number: int) -> tuple[bool, int]:
+        words = [cell for cell in rows[number] if any(map(str.isalpha, cell))]
+        return len(rows[number]) == width and bool(words), _variety(words)
+
+    return max(together, key=merit, default=None)

@@ -15,6 +15,8 @@ _SOURCE = "the table"
 def read_memory(data: Any) -> Table:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
+    elif hasattr(data, "column_names") or getattr(getattr(data, "dtype", None), "names", None):
+        data = pl.DataFrame(data)  # an Arrow table, or an array of records
     named = isinstance(data, pl.DataFrame) or hasattr(data, "items")
     columns = list(_named_columns(data) if named else _array_columns(data))
     series = [_series(name, values) for name, values in columns]
@@ -38,17 +40,21 @@ def _array_columns(data: Any) -> Iterable[tuple[str, Any]]:
             f"a table must be a path, a DataFrame, a mapping or a 2-D array, "
             f"but this {type(data).__name__} has {array.ndim} dimensions"
         )
-    return (("", column) for column in np.asarray(array).T)
+    return (("", column) for column in array.T)
 
 
 def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
+    if np.ma.isMaskedArray(values):
+        values = values.tolist()
     array = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
     if array.ndim != 1:
         raise TableError(f"column {name!r} must have one dimension, but has {array.ndim}")
     if array.dtype.kind in "iuf":
         return pl.Series(name, array.astype(np.float64) if array.dtype.kind == "f" else array)
+    if array.dtype.kind in "mM":  # as Python objects, the finest of these would be numbers
+        return pl.Series(name, array.astype(str)).replace("NaT", None)
     blank = np.asarray(values.isna()) if hasattr(values, "isna") else (array != array)
     cells = [None if gone else cell for cell, gone in zip(array.tolist(), blank, strict=True)]
     kinds = {type(cell) for cell in cells if cell is not None}

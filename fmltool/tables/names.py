@@ -32,4 +32,6 @@ def split_names(names: str | Sequence[str] | None, header: Sequence[str]) -> lis
     """Names given one by one or as "A,B". A column may have a comma in its own name."""
     if isinstance(names, str) and not match_names([names], header):
         return [name.strip() for name in next(csv.reader(names.splitlines()), []) if name.strip()]
-    return [names] if isinstance(names, str) else [] if names is None else list(map(str, names))
+    if names is None:
+        return []
+    return [str(names)] if isinstance(names, str | int) else list(map(str, names))

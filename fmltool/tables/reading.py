@@ -36,18 +36,27 @@ def open_tables(
     `names` are the columns that are looked for, which tell the header from titles above it.
     A file without a header takes that of another file with as many columns.
     """
-    paths = [tables] if isinstance(tables, str | os.PathLike) else tables
-    if not isinstance(paths, list | tuple) or not paths:
-        return [read_memory(tables)]
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        return [read_memory(tables)]
-    opened = [_open(file, names, encoding) for path in paths for file in _files(os.fspath(path))]
+    listed = isinstance(tables, list | tuple) and tables and all(map(_is_one_table, tables))
+    sources = tables if listed else [tables]
+    if sum(isinstance(source, str) and source == STANDARD_INPUT for source in sources) > 1:
+        raise TableError("standard input can be read only once")
+    opened: list[Table] = []
+    for source in sources:
+        if isinstance(source, str | os.PathLike):
+            opened += [_open(file, names, encoding) for file in _files(os.fspath(source))]
+        else:
+            opened.append(read_memory(source))
     headers = {table.header for table in opened if table.named}
     for table in opened:
         fitting = [header for header in headers if len(header) == len(table.header)]
         if len(fitting) == 1:
             table.name_by_place(fitting[0])
     return opened
+
+
+def _is_one_table(item: Any) -> bool:
+    """A list is several tables, unless its items are the rows of one."""
+    return isinstance(item, str | os.PathLike) or hasattr(item, "columns")
 
 
 def _files(path: str) -> list[str]:

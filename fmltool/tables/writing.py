@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -32,9 +32,7 @@ def write(frame: pl.DataFrame, path: PathLike | None) -> None:
 def write_parts(header: Sequence[str], frames: Frames, path: PathLike | None) -> None:
     """Write frames, whose columns are those of `header` by place, one below the other."""
     if path is None or path == "-":
-        sys.stdout.flush()
-        _write_text(header, frames, sys.stdout.buffer, ",")
-        sys.stdout.buffer.flush()
+        _write_standard_output(header, frames)
         return
     check_table_path(path)
     suffix = Path(path).suffix.lower()
@@ -42,7 +40,10 @@ def write_parts(header: Sequence[str], frames: Frames, path: PathLike | None) ->
         if suffix == ".xlsx":
             _write_workbook(header, frames, stream, path)
         elif suffix == ".parquet":
-            _write_parquet(header, frames, stream)
+            try:
+                _write_parquet(header, frames, stream)
+            except pl.exceptions.PolarsError as error:
+                raise OSError(str(error).partition("\n")[0]) from None
         else:
             _write_text(header, frames, stream, "\t" if suffix == ".tsv" else ",")
 
@@ -67,6 +68,17 @@ def unique_names(header: Sequence[str]) -> list[str]:
             free = f"{name}_{(copy := copy + 1)}"
         names[free] = None
     return list(names)
+
+
+def _write_standard_output(header: Sequence[str], frames: Frames) -> None:
+    try:
+        sys.stdout.flush()
+        _write_text(header, frames, sys.stdout.buffer, ",")
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise  # the reader has seen enough, which is no fault
+    except OSError as error:
+        raise TableError(f"cannot be written: {error.strerror}", file="standard output") from None
 
 
 def _write_text(header: Sequence[str], frames: Frames, stream: BinaryIO, separator: str) -> None:
@@ -163,8 +175,17 @@ def _write_workbook(
                         if value is not None:
                             sheet.write(row, column, value, style)
         finally:
-            book.close()
+            _close(book)
         stream.write(packed.getbuffer())
+
+
+def _close(book: Any) -> None:
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        book.close()
+    except FileCreateError as error:
+        raise OSError(str(error)) from None
 
 
 def _sheet_values(cells: pl.Series) -> list[object]:

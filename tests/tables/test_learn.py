@@ -84,7 +84,8 @@ def test_an_array_holds_the_inputs_and_then_the_target():
     ("column", "options", "method", "labels"),
     [
         (Y, {}, "ga", None),
-        (["b", "a", "NA", "b ", "a", "é"], {}, "nefclass-m", ("NA", "a", "b", "é")),
+        (np.array(Y) > 1, {}, "nefclass-m", ("false", "true")),
+        (["b", "e\u0301 ", "NA", "b ", "é", "é"], {}, "nefclass-m", ("NA", "b", "é")),
         ([10, 2, 2, 10, 2, 1], {"method": "nefclass"}, "nefclass", ("1", "2", "10")),
         (np.array([1.0, 0.5] * 3), {"method": "nefclass-m"}, "nefclass-m", ("0.5", "1")),
         (["01", "1.0"] * 3, {"method": "nefclass-m"}, "nefclass-m", ("01", "1.0")),

@@ -11,7 +11,7 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from fmltool.errors import FmlWarning, TableError
-from fmltool.tables import decoding, open_tables, workbooks
+from fmltool.tables import decoding, open_tables, workbook_limits
 
 CLEAN = "food,service\n2.5,8\n1.25,7.5\n10,-3\n"
 VALUES = [[2.5, 8], [1.25, 7.5], [10, -3]]
@@ -68,6 +68,7 @@ AS_SAVED = {
     "no last line end": CLEAN.rstrip(),
     "title": "Meals of 2024,\n,\n" + CLEAN,
     "title without separators": "Meals; lunch, dinner, and tea\n\n" + CLEAN,
+    "wide title": "Meals, lunch, dinner, tea\n" + CLEAN,
     "details": "# rows: 3\nYear,2024\n\n" + CLEAN,
     "group names": "Marks,Marks\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -81,6 +82,7 @@ AS_SAVED = {
     "padded quotes": '"food", "service"\n"2.5", "8"\n"1.25", "7.5"\n"10", "-3"\n',
     "inches": 'food,service,size\n2.5,8,5"\n1.25,7.5,6"\n10,-3,7"\n',
     "line break in a cell": 'food,service,note\n2.5,8,"a\n1,2"\n1.25,7.5,\n10,-3,\n',
+    "code fence": f"```csv\n{CLEAN}```\n",
     "other signs": "food,service\n２.５,+8\n1.25e0,\u00a07.5 \n10.,−3\n",
 }
 
@@ -191,6 +193,11 @@ def test_names_that_differ_only_in_case_stay_apart(saved):
         numbers(saved("x,y\n1,2\n"), ("x", "X"))
 
 
+def test_a_bad_first_row_is_not_taken_for_the_header(saved):
+    with pytest.raises(TableError, match=":2: column 'food' holds 'x'"):
+        numbers(saved(",food,service\n0,x,2\n1,3,4\n2,5,6\n"), looked_for=())
+
+
 def test_one_column_with_decimal_commas(saved):
     assert numbers(saved("x\n1,5\n2,25\n"), ("x",)) == [[1.5], [2.25]]
 
@@ -239,18 +246,20 @@ def test_the_sheet_with_the_columns_is_read_with_every_digit(workbook):
 
 
 def test_a_bad_cell_of_a_sheet_has_its_row(workbook):
-    with pytest.raises(TableError, match=r"book.xlsx:5: column 'food' holds 'x'"):
-        numbers(workbook(data={2: NAMES, 3: [1, 2], 4: ["x", 3]}))
+    with pytest.raises(TableError, match=r"book.xlsx:5: column 'food' holds 'n/a'"):
+        numbers(workbook(data={2: NAMES, 3: [1, 2], 4: ["n/a", 3]}))
 
 
 def test_a_small_workbook_that_would_expand_is_refused(workbook, tmp_path, monkeypatch):
     with pytest.raises(TableError, match="spans 1,000,001 rows and 16,001 columns"):
         numbers(workbook(data={0: NAMES, 1_000_000: [None] * 16_000 + [1]}))
-    monkeypatch.setattr(workbooks, "MOST_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr(workbook_limits, "MOST_UNPACKED_BYTES", 10**6)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * (10**6 + 1))
     with pytest.raises(TableError, match="unpacks to more than 1 MB"):
         numbers(tmp_path / "big.xlsx")
+    with pytest.raises(TableError, match="unpacks to more than 1 MB"):
+        numbers(workbook(data=[NAMES, *[[1, 2, "x" * 30_000]] * 100]))
 
 
 COLUMNS = dict(zip(NAMES, np.transpose(VALUES).tolist(), strict=True))
@@ -272,6 +281,14 @@ COLUMNS = dict(zip(NAMES, np.transpose(VALUES).tolist(), strict=True))
 )
 def test_tables_in_memory(table):
     assert numbers(table) == VALUES
+
+
+def test_several_frames_records_masks_and_dates():
+    assert numbers([pl.DataFrame(COLUMNS), pd.DataFrame(COLUMNS)]) == VALUES * 2
+    assert numbers(pl.DataFrame(COLUMNS).reverse().to_numpy(structured=True)) == VALUES[::-1]
+    assert_array_equal(numbers(np.ma.masked_equal([[1.0, 2]], 2)), [[1, np.nan]])
+    with pytest.raises(TableError, match="row 0: column 'food' holds '2024"):
+        numbers({"food": np.array(["2024-05-01"], "datetime64[ns]"), "service": [1]})
 
 
 def test_seeded_damage_gives_values_or_a_message(saved):

@@ -1,10 +1,11 @@
 import datetime
 import zipfile
+from pathlib import Path
 
 import polars as pl
 import pytest
 
-from fmltool.errors import TableError
+from fmltool.errors import FmlError, TableError
 from fmltool.tables import open_tables, write, write_parts, writing
 
 TEXTS = ["007", "1.10", "=1+1", "{=A1}", "http://example.org", 'a,"b"\nc', "氣溫", "1" * 20]
@@ -61,6 +62,14 @@ def test_a_fault_half_way_leaves_the_old_file_and_nothing_else(tmp_path, suffix)
     with pytest.raises(TableError, match="half way"):
         write_parts(["a"], parts(), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_a_full_disk_is_a_message(tmp_path, suffix):
+    (path := tmp_path / f"out{suffix}").symlink_to("/dev/full")
+    with pytest.raises(FmlError, match=r"cannot be written.*No space left"):
+        write(pl.DataFrame({"a": [1]}), path)
 
 
 def test_what_a_sheet_would_cut_off_is_refused(tmp_path, monkeypatch):

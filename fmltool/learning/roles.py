@@ -1,0 +1,163 @@
+"""Choosing the columns that are the inputs and the targets."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmltool.errors import LearningError
+from fmltool.learning.classes import output_named
+from fmltool.learning.columns import Column, Sheaf
+from fmltool.learning.scoring import holds_labels, pair_names, target_columns
+from fmltool.model import FuzzySystem
+from fmltool.model.dependencies import used_inputs
+from fmltool.tables.names import folded
+
+_UNNAMED = re.compile(r"(unnamed: ?\d+)?")
+_INDEX_NAME = re.compile(
+    r"(.*[ _.])?id|index|idx|level_0|#|no\.?|nr\.?|序號|編號|序号|编号"
+    r"|(row|sample|record|serial)[ _.]?(id|no\.?|number)?"
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The column of each input and target variable, and the targets that hold labels."""
+
+    inputs: Mapping[str, str]
+    targets: Mapping[str, str]
+    labelled: frozenset[str] = frozenset()
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.inputs.values(), *self.targets.values()]
+
+
+def name_columns(
+    sheaf: Sheaf, system: FuzzySystem | None, target: Sequence[str], inputs: Sequence[str]
+) -> None:
+    """Tables without a header hold the inputs and then the targets."""
+    for table in sheaf.tables:
+        numbered = [*(f"x{number}" for number in range(1, len(table.header))), "y"]
+        if system:
+            table.name_by_place([*(inputs or system.input_names), *(target or system.output_names)])
+        elif {*inputs, *target} <= set(numbered):
+            table.name_by_place(numbered)
+        else:
+            targets = target or ["y"]
+            table.name_by_place([*(inputs or numbered[: -len(targets)]), *targets])
+
+
+def choose_roles(
+    sheaf: Sheaf,
+    system: FuzzySystem | None,
+    target: Sequence[str],
+    inputs: Sequence[str],
+    classifies: bool | None,
+    notes: list[str],
+) -> Roles:
+    """`classifies` is None while no method is chosen. What is left out is added to `notes`."""
+    if system:
+        roles = _roles_in_system(sheaf, system, target, inputs, notes)
+    else:
+        roles = _roles_in_table(sheaf, target, inputs, classifies, notes)
+    if twice := [name for name, uses in Counter(roles.columns).items() if uses > 1]:
+        mend = "a column is either one input or one target"
+        raise LearningError(f"the column {twice[0]!r} is named twice", mend=mend)
+    return roles
+
+
+def _roles_in_system(
+    sheaf: Sheaf, system: FuzzySystem, target: Sequence[str], named: Sequence[str], notes: list[str]
+) -> Roles:
+    if not system.outputs:
+        raise LearningError("has no output to learn", file=system.file)
+    needed = used_inputs(system) if system.rules else ()
+    if named:
+        inputs = pair_names(named, system.input_names, "input")
+        if lacking := [name for name in needed if name not in inputs]:
+            raise LearningError(f"the rules use {lacking[0]!r}, so it must be among the inputs")
+    else:
+        variables = (*system.input_names, *system.output_names)
+        present = sheaf.first.find(variables, required=needed or system.input_names)
+        inputs = {name: name for name in system.input_names if name in present}
+    targets = target_columns(system, sheaf.first, target)
+    if not target and (absent := [name for name in system.output_names if name not in targets]):
+        notes.append(f"the table has no column for the output {', '.join(map(repr, absent))}")
+    columns = zip(targets, sheaf.columns(list(targets.values())), strict=True)
+    labelled = (name for name, c in columns if holds_labels(output_named(system, name), c.parts))
+    return Roles(inputs, targets, frozenset(labelled))
+
+
+def _roles_in_table(
+    sheaf: Sheaf,
+    target: Sequence[str],
+    inputs: Sequence[str],
+    classifies: bool | None,
+    notes: list[str],
+) -> Roles:
+    header = [name.strip() for name in sheaf.first.header]
+    places = sheaf.first.find([*target, *inputs], required=[*target, *inputs])
+    target, inputs = ([header[places[name]] for name in names] for names in (target, inputs))
+    columns = sheaf.surveyed() if not (target and inputs) else []
+    target = target or [_default_target(columns, inputs)]
+    if not inputs:
+        inputs, left_out = _default_inputs([c for c in columns if c.name not in target])
+        reasons = [f"{repr(name) if name else 'a column'} {why}" for name, why in left_out.items()]
+        because = "; ".join(reasons[:10]) + (f"; {len(reasons) - 10} more" if reasons[10:] else "")
+        if not inputs:
+            message = f"has no column to learn {target[0]!r} from"
+            raise LearningError(message, file=sheaf.first.source, mend=because or None)
+        if left_out:
+            notes.append(f"not learned from: {because}")
+    labelled = (c.name for c in sheaf.columns(target) if _is_class(c, classifies, notes))
+    return Roles({name: name for name in inputs}, {n: n for n in target}, frozenset(labelled))
+
+
+def _is_class(column: Column, classifies: bool | None, notes: list[str]) -> bool:
+    if classifies or column.is_text:
+        return True
+    # `fmltool features` makes such a column of folders called 1, 2, 3, …
+    numbered = folded(column.name) == "class" and column.is_whole
+    if classifies is None and (numbered or column.is_boolean):
+        notes.append(f"{column.name!r} is taken as labels; for a quantity, choose --method ga")
+        return True
+    return False
+
+
+def _default_target(columns: Sequence[Column], inputs: Sequence[str]) -> str:
+    """The last column that has a name and is no input."""
+    taken = set(map(folded, inputs))
+    names = [c.name for c in columns if not _is_unnamed(c.name) and folded(c.name) not in taken]
+    if not names:
+        raise LearningError("the table has no named column to take as the target")
+    return names[-1]
+
+
+def _is_unnamed(name: str) -> bool:
+    return bool(_UNNAMED.fullmatch(folded(name)))
+
+
+def _default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str]]:
+    """The names of those columns that can be learned from, and why each other is left out."""
+    left_out = {column.name: why for column in columns if (why := _why_no_input(column))}
+    usable = [column for column in columns if column.name not in left_out]
+    # A lone counter is the input, such as the time; beside others and first, it numbers the rows.
+    if len(usable) > 1 and usable[0].parts[0][1] == 0 and usable[0].counts_rows:
+        left_out[usable.pop(0).name] = "numbers the rows"
+    return [column.name for column in usable], left_out
+
+
+def _why_no_input(column: Column) -> str | None:
+    if _is_unnamed(column.name):
+        return "has no name"
+    if folded(column.name) == "file":
+        return "names files"
+    if column.is_text:
+        return "holds text"
+    if _INDEX_NAME.fullmatch(folded(column.name)) and column.identifies_rows:
+        return "numbers the rows"
+    values = column.numbers()
+    return "is constant" if np.nanmin(values) == np.nanmax(values) else None
