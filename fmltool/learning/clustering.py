@@ -38,7 +38,7 @@ def fuzzy_c_means(
         distances = np.maximum(squared_distances(points, centers), 1e-12)
         degrees = 1 / distances
         degrees /= degrees.sum(axis=1, keepdims=True)
-        cost = np.vdot(pulls, distances)
+        cost = float(np.vdot(pulls, distances))
         if abs(last_cost - cost) < 1e-3:
             break
         last_cost = cost

@@ -1,4 +1,4 @@
-"""The arrays `C`, `Sigma` and `W` of the MATLAB programs MBGD_RDA (grid) and MBGD_RDA2 (scatter)."""
+"""The arrays `C`, `Sigma` and `W` of MATLAB's MBGD_RDA (grid) and MBGD_RDA2 (scatter)."""
 
 import io
 from collections.abc import Mapping
@@ -16,14 +16,13 @@ from fmltool.formats.trained.importing import (
     lost_names,
     renaming,
 )
+from fmltool.formats.trained.matlab_files import read_matrices
 from fmltool.formats.trained.systems import unprojected_model_of
 from fmltool.formats.trained.training_data import ScalingOption, TrainingData
 from fmltool.model import FuzzySystem
 
 _KEYS = ("C", "Sigma", "W")
 _HEADER = b"MATLAB 5.0 MAT-file, written by fmltool".ljust(116)  # SciPy's would hold the time
-_HDF5 = b"\x89HDF"
-_NUMERIC = ("double", "single", "int", "uint")
 
 
 def read(
@@ -32,11 +31,10 @@ def read(
     scaling: ScalingOption = None,
     target_scaling: ScalingOption = None,
 ) -> Imported:
-    is_hdf5 = data.startswith(_HDF5) or data.startswith(_HDF5, 512)
     with checking.unpacking(
         "a .mat file", "write it with save('model.mat', 'C', 'Sigma', 'W', '-v7')"
     ):
-        arrays = _read_hdf5(data) if is_hdf5 else _read_classic(data)
+        arrays = read_matrices(data, _KEYS)
     return from_arrays(arrays, table, scaling, target_scaling)
 
 
@@ -97,42 +95,5 @@ def _decode(arrays: Mapping[str, Any]) -> GaussianTsk:
         return GaussianTsk.from_grid(centers, sigmas, coefficients[None])
     raise FormatError(
         f"'W' has {rules} rules over {inputs} inputs, so 'C' must be {rules} x {inputs}, or "
-        f"{inputs} x K for a grid of K^{inputs} rules, but it is {checking.described(centers.shape)}"
+        f"{inputs} x K for a grid of K^{inputs} rules, not {checking.described(centers.shape)}"
     )
-
-
-def _read_classic(data: bytes) -> dict[str, Any]:
-    """All variables of a file up to version 7; those that are not needed stay unread."""
-    from scipy.io import loadmat, whosmat
-
-    variables = whosmat(io.BytesIO(data))
-    for name, shape, kind in variables:
-        if name in _KEYS:
-            checking.check_size(name, shape)
-            if not kind.startswith(_NUMERIC):
-                raise FormatError(f"{name!r} must be a full matrix of numbers, but is {kind}")
-    found = loadmat(io.BytesIO(data), variable_names=_KEYS)
-    return {name: found.get(name) for name, _, _ in variables}
-
-
-def _read_hdf5(data: bytes) -> dict[str, Any]:
-    """The same for version 7.3, which stores each matrix transposed."""
-    try:
-        import h5py
-    except ImportError as error:
-        raise FormatError(
-            "is a version 7.3 file, and reading those needs h5py",
-            mend="pip install h5py, or save the file with '-v7'",
-        ) from error
-    with h5py.File(io.BytesIO(data), "r") as file:
-        arrays = dict.fromkeys(file)
-        for name in arrays.keys() & _KEYS:
-            # Links and external storage would make us read other files of this computer.
-            matrix = isinstance(file.get(name, getlink=True), h5py.HardLink) and file[name]
-            is_plain = isinstance(matrix, h5py.Dataset) and matrix.dtype.kind in "fiu"
-            if not is_plain or matrix.external or matrix.is_virtual:
-                raise FormatError(f"{name!r} must be a matrix of numbers, stored in this file")
-            checking.check_size(name, matrix.shape)
-            checking.check_size(name, matrix.chunks or ())
-            arrays[name] = matrix[()].T
-    return arrays

@@ -80,10 +80,11 @@ class Network:
         sigmas = checking.widths(arrays, SIGMA, centers.shape)
         weight = checking.numbers(arrays, WEIGHT, 2)
         bias = checking.shaped(arrays, BIAS, weight.shape[:1], "one for each output")
-        layout, order = _arrangement(*centers.shape, weight.shape[1], layout)
-        normalised = _batch_norm(arrays, len(centers), settings) if order else None
+        inputs, terms = centers.shape
+        layout, order = _arrangement(inputs, terms, weight.shape[1], layout)
+        normalised = _batch_norm(arrays, inputs, settings) if order else None
         network = cls(centers, sigmas, weight, bias, layout, order, settings, normalised)
-        check_model_size(network.rule_count, len(centers), len(weight))
+        check_model_size(network.rule_count, inputs, len(weight))
         return network
 
     @classmethod

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fmltool.arrays import Floats
+from fmltool.arrays import Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk, grid_numbers
 from fmltool.learning.clustering import fuzzy_c_means
@@ -104,13 +104,14 @@ def _train(
     optimizer = _OPTIMIZERS[options.optimizer](options.learning_rate)
     is_first_grid = options.rules is None and problem.start is None
     narrowest = first.sigmas.min() * (1 if is_first_grid else 0.1)
-    powers, numbers = powers_of(problem.rows), layout.pack(first)
+    usable, numbers = _without_far_rows(problem), layout.pack(first)
+    powers = powers_of(problem.rows)
     model, best, least_error = first, first, problem.error(first)
     problem.progress.record(least_error, of=options.generations + 1)
     for _ in range(options.generations):
         if problem.progress.stopped:
             return best
-        batch = random.choice(len(powers), min(options.batch_size, len(powers)), replace=False)
+        batch = random.choice(usable, min(options.batch_size, len(usable)), replace=False)
         rows, targets = powers[batch], problem.targets[batch]
         if isinstance(optimizer, Descent):
             optimizer.note_loss(float(((predictions(model, rows) - targets) ** 2).sum()))
@@ -128,6 +129,18 @@ def _train(
     if problem.error(model) > 10 * problem.error(first) + 10 * problem.target_scaling.scale.max():
         raise _diverged(options)
     return model
+
+
+def _without_far_rows(problem: Problem) -> Ints:
+    """The rows to train on. At the rate 0.01, one with |x|² > 200 makes a step overshoot."""
+    squares = (problem.rows**2).sum(axis=1)
+    far = squares > max(200, 10 * squares.mean())
+    if far.any():
+        problem.notes.append(
+            f"Training passed over {far.sum():,} of the rows, whose inputs lie so far from the "
+            "others that the method's steps would be unstable."
+        )
+    return np.flatnonzero(~far)
 
 
 def _dropped_gradient(

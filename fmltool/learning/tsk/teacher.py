@@ -57,7 +57,7 @@ class Kernel:
 
     def __call__(self, these: Floats, those: Floats) -> Floats:
         distances = self._distances(these, those)
-        covariances = np.exp(np.log(self.signal) - distances)
+        covariances: Floats = np.exp(np.log(self.signal) - distances)
         distances += 1
         covariances *= distances
         covariances += self._linear(these, those)
@@ -128,7 +128,8 @@ class Teacher:
             covariances = self._kernel(features[part], self._basis)
             normal += covariances.T @ covariances
             projected += target[part] @ covariances
-        return np.linalg.solve(normal + 1e-14 * normal.diagonal().max() * identity, projected)
+        normal += 1e-14 * normal.diagonal().max() * identity  # duplicate rows make it singular
+        return np.linalg.solve(normal, projected).astype(np.float64)
 
 
 def _likeliest_kernel(features: Floats, target: Floats, random: np.random.Generator) -> Kernel:

@@ -1,0 +1,106 @@
+"""The matrices in a MATLAB file. Variables that are not wanted are listed as None, unread.
+
+SciPy's reader is not used, because a damaged file can make it crash the interpreter.
+"""
+
+import io
+import struct
+import zlib
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from fmltool.errors import FormatError
+from fmltool.formats.trained import checking
+
+_HDF5 = b"\x89HDF"
+_HEADER_BYTES = 128
+_BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
+_COMPRESSED = 15
+_INTEGERS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 12: "i8", 13: "u8"}
+_STORED_AS = {7: "f4", 9: "f8", **_INTEGERS}  # MATLAB stores whole doubles as small integers
+_NUMERIC_CLASSES, _OBJECT_CLASS, _COMPLEX = range(6, 16), 17, 0x800
+_NAMING_BYTES = 1024  # the start of a variable, which has its class, shape and name
+_MOST_VARIABLES = 10_000
+
+
+def read_matrices(data: bytes, wanted: Collection[str]) -> dict[str, Any]:
+    if data.startswith(_HDF5) or data.startswith(_HDF5, 512):
+        return _read_hdf5(data, wanted)
+    order = _BYTE_ORDERS.get(data[_HEADER_BYTES - 2 : _HEADER_BYTES])
+    if order is None:
+        raise ValueError("it has no header of version 5, 6, 7 or 7.3")
+    variables = {}
+    elements = _elements(memoryview(data)[_HEADER_BYTES:], order)
+    for kind, body in islice(elements, _MOST_VARIABLES):
+        start = _inflated(body, whole=False) if kind == _COMPRESSED else body
+        name = _name(start, order)
+        if name in wanted and name not in variables:
+            whole = _inflated(body, whole=True) if kind == _COMPRESSED else body
+            variables[name] = _matrix(name, whole, order)
+        variables.setdefault(name, None)
+    return variables
+
+
+def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
+    """Each element is its type, its size, and its bytes padded to a multiple of 8."""
+    place = 0
+    while place < len(data):
+        kind, size = struct.unpack_from(f"{order}II", data, place)
+        if kind >> 16:  # a small element has both numbers in one word, and its bytes in the other
+            yield kind & 0xFFFF, data[place + 4 : place + 4 + min(kind >> 16, 4)]
+            place += 8
+        else:
+            yield kind, data[place + 8 : place + 8 + size]
+            place += 8 + size + (0 if kind == _COMPRESSED else -size % 8)
+
+
+def _inflated(body: memoryview, *, whole: bool) -> memoryview:
+    """The bytes of the one element inside a compressed one."""
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(body, checking.MOST_BYTES + 1 if whole else _NAMING_BYTES)
+    checking.check_bytes(len(data))
+    if whole and not inflater.eof:
+        raise ValueError("it is cut short")
+    return memoryview(data)[8:]
+
+
+def _name(variable: memoryview, order: str) -> str:
+    (_, flags), (_, second), (_, third) = islice(_elements(variable, order), 3)
+    is_object = struct.unpack_from(f"{order}I", flags)[0] & 0xFF == _OBJECT_CLASS
+    return bytes(second if is_object else third).decode(errors="replace")  # objects have no shape
+
+
+def _matrix(name: str, variable: memoryview, order: str) -> Any:
+    elements = _elements(variable, order)
+    (flags,) = struct.unpack_from(f"{order}I", next(elements)[1])
+    if flags & 0xFF not in _NUMERIC_CLASSES or flags & _COMPLEX:
+        raise FormatError(f"{name!r} must be a full matrix of real numbers")
+    (_, shape), _, (kind, values) = islice(elements, 3)
+    matrix = np.frombuffer(values, order + _STORED_AS[kind])
+    return matrix.reshape(np.frombuffer(shape, f"{order}u4"), order="F")
+
+
+def _read_hdf5(data: bytes, wanted: Collection[str]) -> dict[str, Any]:
+    """Version 7.3, which stores each matrix transposed."""
+    try:
+        import h5py
+    except ImportError as error:
+        raise FormatError(
+            "is a version 7.3 file, and reading those needs h5py",
+            mend="pip install h5py, or save the file with '-v7'",
+        ) from error
+    with h5py.File(io.BytesIO(data), "r") as file:
+        variables = dict.fromkeys(file)
+        for name in (name for name in wanted if name in variables):
+            # Links and external storage would make us read other files of this computer.
+            matrix: Any = isinstance(file.get(name, getlink=True), h5py.HardLink) and file[name]
+            is_plain = isinstance(matrix, h5py.Dataset) and matrix.dtype.kind in "fiu"
+            if not is_plain or matrix.external or matrix.is_virtual:
+                raise FormatError(f"{name!r} must be a matrix of real numbers, stored in this file")
+            checking.check_size(name, matrix.shape)
+            checking.check_size(name, matrix.chunks or ())
+            variables[name] = matrix[()].T
+    return variables
