@@ -8,11 +8,14 @@ import numpy as np
 from fmltool.arrays import Bools, Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.learning.nefclass.layout import RuleTable
-from fmltool.learning.nefclass.options import MAX_RULES
 from fmltool.learning.task import Dataset, Task
 
+MAX_CLASSES = 500
+MAX_CONDITIONS = 500_000
+_MOST_TINY_CLASSES = 200
+"""More labels than this, with under two rows each, are identifiers or quantities."""
 _MOST_ROWS = 20_000
-_MOST_CELLS = 4_000_000
+_MOST_CELLS = 8_000_000
 _RARE = 50
 """Sampling leaves each class this many rows, if it has them."""
 
@@ -71,9 +74,13 @@ def labelled_rows(task: Task, rules: int | None) -> tuple[Dataset, Samples]:
         raise LearningError("NEFClass needs a table with one target column of labels")
     present, classes = np.unique(data.targets[:, 0].astype(np.int64), return_inverse=True)
     labels = tuple(data.labels[number] for number in present)
-    _check_classes(data.target_names[0], labels, len(data), rules)
+    _check_size(data, len(labels), rules)
     data = replace(data, labels=labels, targets=classes[:, None].astype(np.float64))
     return data, Samples(data.inputs, classes)
+
+
+def affordable_rules(samples: Samples) -> int:
+    return MAX_CONDITIONS // samples.inputs.shape[1]
 
 
 def affordable_rows(width: int) -> int:
@@ -85,9 +92,9 @@ def remarks(data: Dataset, everything: Samples, used: Samples, rules: RuleTable)
     """What the user should know about a classifier."""
     notes, labels = [], np.array(data.labels, dtype=object)
     lone = labels[everything.sizes == 1]
-    if len(lone) == len(everything):
+    if 2 * len(lone) > len(everything):
         target = data.target_names[0]
-        notes.append(f"every row has a label of its own: is {target!r} the right target?")
+        notes.append(f"most rows have a label of their own: is {target!r} the right target?")
     elif len(lone):
         notes.append(f"a class of a single row will seldom be recognised: {_some(lone.tolist())}")
     if len(ruleless := np.delete(labels, rules.classes)):
@@ -107,20 +114,21 @@ def _some(labels: list[str]) -> str:
     return ", ".join(map(repr, labels[:3])) + (f" and {len(labels) - 3} more" if labels[3:] else "")
 
 
-def _check_classes(target: str, labels: tuple[str, ...], rows: int, rules: int | None) -> None:
-    if len(labels) < 2:
+def _check_size(data: Dataset, classes: int, rules: int | None) -> None:
+    target = data.target_names[0]
+    if classes > MAX_CLASSES or classes > max(len(data) / 2, _MOST_TINY_CLASSES):
         raise LearningError(
-            f"the target {target!r} has only one class, {labels[0]!r}",
-            mend="a classifier needs rows of at least two",
+            f"the target {target!r} has too many labels for a classifier: "
+            f"{classes:,} labels in {len(data):,} rows",
+            mend="choose the column that holds the classes or, for a quantity, the method ga",
         )
-    if len(labels) > MAX_RULES:
+    if rules is not None and rules < classes:
         raise LearningError(
-            f"the target {target!r} has {len(labels):,} labels in {rows:,} rows, "
-            f"and a classifier can have {MAX_RULES:,}",
-            mend="choose the column that holds the classes as the target",
+            f"rules is {rules}, but each of the {classes} classes needs one",
+            mend=f"it is the total, so give at least {classes}",
         )
-    if rules is not None and rules < len(labels):
+    if (conditions := (rules or classes) * len(data.input_names)) > MAX_CONDITIONS:
         raise LearningError(
-            f"rules is {rules}, but each of the {len(labels)} classes needs one",
-            mend=f"it is the total, so give at least {len(labels)}",
+            f"the rules would have {conditions:,} conditions, and the limit is {MAX_CONDITIONS:,}",
+            mend="use fewer inputs or fewer rules",
         )

@@ -7,12 +7,16 @@ import numpy as np
 from fmltool.arrays import Floats, Ints
 from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.nefclass.options import Selection
-from fmltool.learning.nefclass.samples import Samples
+from fmltool.learning.nefclass.samples import Samples, affordable_rules
 
-RULES_A_CLASS = 3
-"""Unless the user gives a total."""
+_RULES_A_CLASS = 3
 PROPOSERS = 2000
 """The rows that propose and score rules, since the work grows with their square."""
+
+
+def usual_count(samples: Samples) -> int:
+    """How many rules to select, unless the user says."""
+    return min(_RULES_A_CLASS * len(samples.sizes), affordable_rules(samples))
 
 
 def even_peaks(count: int) -> Floats:

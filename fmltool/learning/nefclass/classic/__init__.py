@@ -15,7 +15,7 @@ from fmltool.learning.nefclass.classic.tuning import shortened, tuned
 from fmltool.learning.nefclass.layout import RuleTable, classifier
 from fmltool.learning.nefclass.options import NefclassOptions as Options
 from fmltool.learning.nefclass.samples import Samples, affordable_rows, labelled_rows, remarks
-from fmltool.learning.nefclass.selection import PROPOSERS, RULES_A_CLASS, select_rules
+from fmltool.learning.nefclass.selection import PROPOSERS, select_rules, usual_count
 from fmltool.learning.partitions import domain_of
 from fmltool.learning.task import Fit, Task
 
@@ -27,7 +27,7 @@ _PRUNING_ROUNDS = 3
 def fit(task: Task, options: Options) -> Fit:
     data, everything = labelled_rows(task, options.rules)
     random = np.random.default_rng(task.seed)
-    count = options.rules or RULES_A_CLASS * len(everything.sizes)
+    count = options.rules or usual_count(everything)
     width = max(count, len(data.input_names) * options.terms)
     samples = everything.at_most(affordable_rows(width), random)
     even = Partitions.even(samples, options.terms)

@@ -16,7 +16,7 @@ from fmltool.learning.nefclass.gaussian.variables import in_words
 from fmltool.learning.nefclass.layout import classifier
 from fmltool.learning.nefclass.options import NefclassMOptions as Options
 from fmltool.learning.nefclass.samples import affordable_rows, labelled_rows, remarks
-from fmltool.learning.nefclass.selection import RULES_A_CLASS
+from fmltool.learning.nefclass.selection import usual_count
 from fmltool.learning.task import Fit, Progress, Task
 
 __all__ = ["Options", "fit"]
@@ -47,7 +47,7 @@ def _first_network(
     if options.selection == "clusters":
         network = from_clusters(rows, options.rules or enough_rules(rows, random, progress), random)
     else:
-        count = options.rules or RULES_A_CLASS * len(rows.sizes)
+        count = options.rules or usual_count(rows)
         network = from_grid(rows, options.terms or _GRID_TERMS, options.selection, count, random)
     if options.objective == "squared-error":
         return audible(network, rows)

@@ -8,7 +8,7 @@ from fmltool.learning.nefclass.gaussian.descent import GOALS, descend
 from fmltool.learning.nefclass.gaussian.network import relative
 from fmltool.learning.nefclass.gaussian.rows import Rows, powers_of
 from fmltool.learning.nefclass.gaussian.start import from_clusters
-from fmltool.learning.nefclass.samples import Samples
+from fmltool.learning.nefclass.samples import Samples, affordable_rules
 from fmltool.learning.task import Progress
 
 _RULES_A_CLASS = (1, 2, 3, 5, 8, 12)
@@ -25,8 +25,8 @@ _RELATIVE_GAIN, _ABSOLUTE_GAIN = 0.02, 0.001
 def enough_rules(rows: Rows, random: np.random.Generator, progress: Progress) -> int:
     """The smallest number of rules that more rules do not clearly beat on unseen rows."""
     classes = len(rows.sizes)
-    counts = [each * classes for each in _RULES_A_CLASS]
-    counts = [count for count in counts if count <= min(_MOST_RULES, len(rows))]
+    most = min(_MOST_RULES, len(rows), affordable_rules(rows))
+    counts = [each * classes for each in _RULES_A_CLASS if each * classes <= most]
     if len(counts) < 2:
         return classes
     splits = _splits(rows.at_most(_MOST_ROWS, random), random)
