@@ -51,7 +51,7 @@ TARGET = Target(
     holds_hedges=holds_fuzzylite_hedges,
     legal_name=identifier,
     sampling_error=FINE,
-    negates_strengths=True,
+    hedges_strengths=True,
     has_tsukamoto=True,
 )
 

@@ -309,6 +309,10 @@ def test_encodings(load, encoding):
     assert load(FIS, "b b", "Größe (°C)", encoding=encoding).input_names == ("a", "Größe (°C)")
 
 
+def test_a_few_chinese_letters_stay_utf_8(load):
+    assert load(FLL, "ways", "盾涣痕 渐揣脚尽").name == "盾涣痕 渐揣脚尽"
+
+
 def mutated(text, chance):
     lines, words = text.splitlines(keepends=True), re.split(r"([\w.]+)", text)
     match chance.randrange(4):

@@ -100,6 +100,20 @@ def test_singletons_that_rules_share_keep_their_outputs(defuzzifier, way):
     assert b"trimf',[1 1 1]" not in exported.data and b"Triangle 1 1 1" not in exported.data
 
 
+def test_a_hedge_on_a_whole_condition_goes_into_fuzzylites_conclusion():
+    variables = [Input(name, (0, 1), ["s", "t"]) for name in "ab"]
+    output = TskOutput("y", {"one": 1}, combination="WTSUM")
+    text = fll.write(build([*variables, output], "if a is t and b is t then y is one")).data
+    text = text.replace(b"Minimum", b"EinsteinProduct").replace(b"is one", b"is very seldom one")
+    assert fll.write(fll.read(text).system).data == text
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_system_without_an_output_is_refused(way):
+    with pytest.raises(ConversionError, match="without an output"):
+        round_trip(build([Input("a", (0, 1), ["s", "t"])], []), way)
+
+
 def trained(shape=None):
     inputs = [Input(name, (0, 10), {"t": shape or Gaussian(3, 2)}) for name in "ab"]
     output = TskOutput("y", {"t": Linear(1, a=10, b=100)}, default=4)

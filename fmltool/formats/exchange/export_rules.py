@@ -37,8 +37,15 @@ class RuleExporter:
     def rules(self, rule: Rule, base: RuleBase) -> Iterator[TextRule]:
         """The rule, and another for its else-part. Each group in them has its method."""
         tree = Junction(rule.connector, base.method_of(rule), rule.conditions, line=rule.line)
-        condition = self._condition(tree, 0)
         conclusions = tuple(map(self.statement, rule.conclusions))
+        if self.target.hedges_strengths and rule.weight == 1 and not rule.otherwise:
+            hedges, inner = self._outer_hedges(tree)
+            if hedges and len(_operands(inner)) > 1 and self.target.holds_hedges(hedges):
+                condition = self._condition(inner, 0)
+                for each in conclusions:  # one to a rule, or it would act on the next too
+                    yield TextRule(condition, (each._replace(hedges=hedges),), line=rule.line)
+                return
+        condition = self._condition(tree, 0)
         yield TextRule(condition, conclusions, (), rule.weight, rule.line)
         otherwise = tuple(map(self.statement, rule.otherwise))
         if otherwise and rule.weight == 1:
@@ -46,11 +53,22 @@ class RuleExporter:
                 self._hedge(condition, Modifier.NOT, rule.line), otherwise, line=rule.line
             )
         elif otherwise:
-            if not self.target.negates_strengths:
+            if not self.target.hedges_strengths:
                 self.target.refuse("an else-part in a rule with a weight", rule.line)
             for each in otherwise:
                 negated = each._replace(hedges=(Modifier.NOT,))
                 yield TextRule(condition, (negated,), (), rule.weight, rule.line)
+
+    def _outer_hedges(self, tree: Junction[Clause]) -> tuple[tuple[str, ...], Junction[Clause]]:
+        """The hedges that act on a whole condition, and what they act on. `not` can move in."""
+        sole, *others = _operands(tree)
+        if others or isinstance(sole, Junction) or sole.modifier in (Modifier.NOT, Modifier.ANY):
+            return (), tree
+        variable = self.variables[sole.variable]
+        if not isinstance(variable, AggregatedVariable):
+            return (), tree
+        hedges, inner = self._outer_hedges(variable.term(sole.term).tree)
+        return ((sole.modifier, *hedges) if sole.modifier else hedges), inner
 
     def _condition(self, part: Clause | Junction[Clause], depth: int) -> Condition:
         self.written += 1
@@ -58,8 +76,8 @@ class RuleExporter:
             self.target.refuse("aggregated terms that are this large when written out", part.line)
         if isinstance(part, Junction):
             method = SYNONYMS.get(part.method, part.method)
-            parts = dict.fromkeys(part.operands) if method in _IDEMPOTENT else part.operands
-            return join(part.connector, method, [self._condition(p, depth + 1) for p in parts])
+            operands = [self._condition(each, depth + 1) for each in _operands(part)]
+            return join(part.connector, method, operands)
         variable = self.variables[part.variable]
         if variable.is_output:
             self.target.refuse(f"a chain: the output {variable.name!r} in a condition", part.line)
@@ -85,6 +103,11 @@ class RuleExporter:
         ):
             self.target.refuse(f"the hedge '{hedge}' on an aggregated term under {method}", line)
         return join(connector, method, [self._hedge(o, hedge, line) for o in condition.operands])
+
+
+def _operands(tree: Junction[Clause]) -> list[Clause | Junction[Clause]]:
+    """Without the repeats that make no difference."""
+    return list(dict.fromkeys(tree.operands) if tree.method in _IDEMPOTENT else tree.operands)
 
 
 def join(connector: str, method: str, operands: list[Condition]) -> Condition:

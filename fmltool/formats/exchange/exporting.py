@@ -49,6 +49,9 @@ def export(system: FuzzySystem, target: Target) -> Export:
     """Draft the system in what the target has, or refuse the first part that it cannot hold."""
     if system.projection:
         target.refuse("a projection of the input columns", system.projection.line)
+    if not system.inputs or not system.outputs:
+        lacking = "output" if system.inputs else "input"
+        target.refuse(f"a system without an {lacking}", system.line, f"add an {lacking}")
     draft = Draft(system.name or "system")
     exporters = _start_variables(system, draft, target)
     rules = RuleExporter(system, target, lambda each: exporters[each.variable].statement(each))

@@ -53,9 +53,11 @@ def parse_rules(draft: Draft) -> None:
     _check_unique(draft.variables, "variable")
     for variable in draft.variables:
         _check_unique(variable.terms, "term")
-    parser = RuleParser(draft.term_names, FUZZYLITE_HEDGES)
     texts = [text for block in draft.blocks for text in block.texts]
-    check_rule_count(len(texts), texts[-1][1] if texts else None)
+    if not texts:
+        return
+    check_rule_count(len(texts), texts[-1][1])
+    parser = RuleParser(draft.term_names, FUZZYLITE_HEDGES)
     for block in draft.blocks:
         if block.disabled_at:
             draft.note("the rules of a block that is not enabled are left out", block.disabled_at)
@@ -67,7 +69,8 @@ def _check_unique(members: Iterable[DraftVariable | DraftTerm], what: str) -> No
     seen = set()
     for member in members:
         if member.name in seen:
-            raise FormatError(f"the {what} {member.name!r} is declared twice", line=member.line)
+            message = f"the {what} {member.name!r} is declared twice"
+            raise FormatError(message, line=member.line, mend="rules need a name for each")
         seen.add(member.name)
 
 
@@ -95,11 +98,18 @@ def complement_conclusions(draft: Draft) -> None:
 
 
 def _input(variable: DraftVariable, draft: Draft) -> Variable:
-    if variable.clipped_at:
+    imported = FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
+    if variable.clipped_at and not _is_held_anyway(imported, draft):
         message = f"lock-range of {variable.name!r} has no FML form"
         outside = "outside its range, curves and linear terms follow their formulas"
         draft.note(f"{message}; {outside}", variable.clipped_at)
-    return FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
+    return imported
+
+
+def _is_held_anyway(variable: FuzzyVariable, draft: Draft) -> bool:
+    """Outside its domain most shapes keep the degree at its end, which is what clipping does."""
+    linear = any(term.curve.kind == "Linear" for output in draft.outputs for term in output.terms)
+    return not linear and not any(getattr(t.shape, "endless", False) for t in variable.terms)
 
 
 def _rule_base(block: DraftBlock) -> RuleBase:

@@ -24,8 +24,8 @@ class Target:
     """The error allowed where a curve becomes points; None if it has no lists of points."""
     complements_conclusions: bool = False
     """Whether `not` in a conclusion gives the complement of the term."""
-    negates_strengths: bool = False
-    """Whether `not` in a conclusion gives 1 minus the strength of the rule."""
+    hedges_strengths: bool = False
+    """Whether a hedge in a conclusion acts on the strength of the rule."""
     has_singletons: bool = False
     sugeno_only: bool = False
     """Whether a weighted average must count each rule, and be the method of every output."""

@@ -11,6 +11,8 @@ from fmltool.model import Interval
 MOST_BYTES = 16_000_000
 MOST_RULES = 100_000
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+
 Meaning = TypeVar("Meaning")
 
 
@@ -18,9 +20,9 @@ def decode(data: bytes) -> str:
     """The file's text, with a line feed at the end of each line."""
     if len(data) > MOST_BYTES:
         raise FormatError(f"the file is larger than the limit of {MOST_BYTES:,} bytes", line=1)
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if text is None:
-        raise FormatError("the file is not text", line=1, mend="save it as UTF-8")
+    # The library's own ranking can take a few Chinese names in UTF-8 for Western text.
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+    text = min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default="")
     return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -52,9 +52,10 @@ def read(data: bytes) -> Imported:
 
 
 def _is_fuzzylites(text: str, blocks: list[Block]) -> bool:
-    """fuzzylite signs its files, and puts ACCU with the output. It means a few words otherwise."""
-    settings = (s for block in blocks if block.keyword == "DEFUZZIFY" for s in block.statements)
-    return bool(_SIGNATURE.search(text)) or any(_setting(s)[0] == "ACCU" for s in settings)
+    """fuzzylite signs its files, and reads only lower-case rules, in blocks without ACCU."""
+    texts = [s.text for block in blocks if block.keyword == "RULEBLOCK" for s in block.statements]
+    foreign = any(each.upper().startswith("ACCU") or "THEN" in each for each in texts)
+    return bool(_SIGNATURE.search(text)) or not foreign
 
 
 def _setting(statement: Statement) -> tuple[str, str]:

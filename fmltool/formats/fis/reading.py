@@ -94,7 +94,7 @@ def _read_variable(variable: DraftVariable, section: Section, draft: Draft) -> N
     text, line = section.take("Range")
     left, right = variable.range = read_range(_numbers_in(text), line)
     variable.default = left / 2 + right / 2
-    names = UniqueNames()
+    names, input_count = UniqueNames(), len(draft.inputs) if variable.is_output else 0
     while entry := section.entries.pop(f"mf{len(variable.terms) + 1}", None):
         parts = _TERM.fullmatch(entry.text)
         if not parts:
@@ -102,7 +102,7 @@ def _read_variable(variable: DraftVariable, section: Section, draft: Draft) -> N
             raise FormatError(message, line=entry.line)
         otherwise = f"mf{len(variable.terms) + 1}"
         name = _claim(names, Entry(f"'{parts[2]}'", entry.line), otherwise, draft)
-        curve = _curve(parts[3], parts[4], len(draft.inputs), entry.line)
+        curve = _curve(parts[3], parts[4], input_count, entry.line)
         variable.terms.append(DraftTerm(name, curve, entry.line))
     for stray in filter(_TERM_KEY.fullmatch, section.entries):
         message = f"{stray.upper()} stands here, but MF{len(variable.terms) + 1} is missing"
