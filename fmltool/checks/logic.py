@@ -24,7 +24,7 @@ def find_doubts(system: FuzzySystem, errors: Sequence[Diagnostic] = ()) -> Itera
     yield from find_repeats(sound)
     yield from find_dead_rules(sound, conditions)
     yield from find_unused(system)
-    if not errors:  # Whether no rule fires depends on every rule.
+    if system.inputs and not errors:  # Whether no rule fires depends on every rule.
         yield from find_silent_regions(system, conditions)
 
 

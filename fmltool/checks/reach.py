@@ -77,7 +77,8 @@ class Axis:
         exact = all(_changes_at_knots(term, norms) for term in variable.terms)
         outlines = filter(None, map(outline_of, variable.terms))
         grid = np.linspace(*variable.span, 2 if exact else _GRID)
-        knots = np.unique(np.concatenate([grid, *(o.xs for o in outlines)]).clip(*variable.span))
+        knots = np.concatenate([grid, *(outline.xs for outline in outlines)]).clip(*variable.span)
+        knots = np.array(sorted(set(knots.tolist())))  # np.unique would import numpy.ma
         samples = knots.repeat(2)[:-1]
         samples[1::2] = knots[:-1] / 2 + knots[1:] / 2
         return cls(samples, exact)

@@ -16,6 +16,7 @@ from fmltool.formats import fml
 from fmltool.formats.fml.document import codec_of, line_of
 from fmltool.formats.loading import read_file
 from fmltool.formats.registry import FML, Format, format_of
+from fmltool.garbage import collection_paused
 from fmltool.model.diagnostics import Diagnostic, Severity, error, note
 from fmltool.model.faults import find_faults
 
@@ -36,6 +37,7 @@ _READER_TWINS = {
 """For each kind of schema violation, the findings in which the reader tells of the same fault."""
 
 
+@collection_paused()
 def validate(
     path: PathLike,
     *,
@@ -53,7 +55,7 @@ def validate(
     try:
         data = read_file(path)
     except FmlError as fault:
-        return [replace(_unreadable(fault), file=file)]
+        return [replace(_unreadable(fault), file=file, mend=fault.mend or "check the path")]
     if file_format is FML:
         reading = fml.examine(data, shapes=shapes, tsk_constant=tsk_constant)
     else:

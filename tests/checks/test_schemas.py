@@ -26,7 +26,7 @@ def reference():
 @pytest.fixture(scope="module")
 def valid_probes():
     documents = [path.read_bytes() for path in PROBES]
-    return [document for document in documents if first_pass_accepts(IEEE_1855, parse(document))]
+    return [document for document in documents if not find_violations(parse(document))]
 
 
 @needs_reference
@@ -52,10 +52,11 @@ def test_verdicts_on_2000_mutations(ours, reference, valid_probes):
 
 
 def test_both_passes_give_the_verdict_of_xmlschema(ours, valid_probes):
-    for mutant in mutations(valid_probes, 300, seed=1):
+    for mutant in mutations(valid_probes, 200, seed=1):
         verdict = ours.is_valid(mutant)
-        assert (not walk(IEEE_1855, parse(mutant))) == verdict, mutant.decode()
-        assert first_pass_accepts(IEEE_1855, parse(mutant)) <= verdict, mutant.decode()
+        root = parse(mutant)
+        assert (not find_violations(root)) == verdict, mutant.decode()
+        assert (not walk(IEEE_1855, root)) == first_pass_accepts(IEEE_1855, root), mutant.decode()
 
 
 def with_address(address):

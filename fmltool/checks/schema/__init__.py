@@ -3,6 +3,7 @@
 from lxml import etree
 
 from fmltool.checks.schema.files import IEEE_1855, PRE_STANDARD, first_pass_accepts
+from fmltool.checks.schema.names import name_violations
 from fmltool.checks.schema.wording import Violation, pre_standard
 
 __all__ = ["Violation", "find_violations"]
@@ -14,10 +15,10 @@ def find_violations(root: etree._Element) -> list[Violation]:
     The pre-standard dialect is one violation, followed by the departures from its own schema.
     """
     is_old = etree.QName(root).localname.casefold() == "fuzzycontroller"
-    found = [pre_standard(root)] if is_old else []
+    found = [pre_standard(root)] if is_old else list(name_violations(root))
     schema = PRE_STANDARD if is_old else IEEE_1855
     if not first_pass_accepts(schema, root):
-        # Importing xmlschema takes longer than checking most valid files.
+        # Importing xmlschema takes longer than checking most files.
         from fmltool.checks.schema.walk import walk
 
         found += walk(schema, root)

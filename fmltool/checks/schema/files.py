@@ -1,5 +1,7 @@
 """Where the schemas are, and the quick pass that lets a valid document through."""
 
+import re
+from functools import cache
 from pathlib import Path
 
 from lxml import etree
@@ -12,20 +14,21 @@ IEEE_1855 = _FOLDER / "ieee-1855.xsd"
 PRE_STANDARD = _FOLDER / "pre-standard.xsd"
 
 
+def without_ids(schema: Path) -> str:
+    """A schema's text, with names and references as plain text. `names` checks those."""
+    return re.sub('"xs:ID(REF)?"', '"xs:string"', schema.read_text(encoding="utf-8"))
+
+
 def first_pass_accepts(schema: Path, root: etree._Element) -> bool:
-    """Whether a document is surely valid. If not, xmlschema has the last word."""
-    # The stream validator, unlike the tree validator, spends no time on locating its errors.
-    parser = etree.XMLParser(schema=etree.XMLSchema(file=str(schema)), resolve_entities=False)
+    """Whether a document is surely valid, names aside. If not, xmlschema has the last word."""
+    # Validating the tree itself would take quadratic time, as lxml finds the path of each error.
     try:
-        etree.fromstring(etree.tostring(root), parser)
+        etree.fromstring(etree.tostring(root), etree.XMLParser(schema=_validator(schema)))
     except etree.XMLSyntaxError:
         return False
-    return schema == PRE_STANDARD or _names_agree(root)
+    return True
 
 
-def _names_agree(root: etree._Element) -> bool:
-    """Check what lxml leaves out: that ids are unique and that references resolve."""
-    own = f"{{{etree.QName(root).namespace}}}"
-    references = {e.text for e in root.iter(f"{own}variable", f"{own}term", f"{own}dataCloudName")}
-    names = [name.strip() for e in root.iter(f"{own}*") if (name := e.get("name"))]
-    return len(set(names)) == len(names) and references.issubset(names)
+@cache
+def _validator(schema: Path) -> etree.XMLSchema:
+    return etree.XMLSchema(etree.fromstring(without_ids(schema).encode()))

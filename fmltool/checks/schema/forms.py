@@ -7,8 +7,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 import xmlschema
-from xmlschema.names import XSD_ID, XSD_IDREF
 from xmlschema.validators import XMLSchemaChildrenValidationError, XsdElement
+
+from fmltool.checks.schema.files import without_ids
 
 FOREIGN = "{urn:any-other-namespace}element"
 """Stands for any element of another namespace in a list of children."""
@@ -20,8 +21,6 @@ class ValueType:
     def __init__(self, xsd_type: Any) -> None:
         self._type = xsd_type
         self._verdicts: dict[str, bool] = {}
-        self.is_name = xsd_type.name == XSD_ID
-        self.is_reference = xsd_type.name == XSD_IDREF
 
     def accepts(self, text: str) -> bool:
         if text not in self._verdicts:
@@ -86,4 +85,4 @@ def root_form(schema: Path) -> Form:
 
 @cache
 def _load(schema: Path) -> xmlschema.XMLSchema10:
-    return xmlschema.XMLSchema10(schema)
+    return xmlschema.XMLSchema10(without_ids(schema))

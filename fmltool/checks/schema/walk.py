@@ -1,4 +1,4 @@
-"""Finding all schema violations of a document in one pass.
+"""Finding all of a document's schema violations, other than in names, in one pass.
 
 A validator gives up on an element that it does not expect, and checks each of 30,000 like rules
 afresh. This walk carries on past a wrong namespace or letter case, and asks xmlschema once about
@@ -12,12 +12,12 @@ from lxml import etree
 
 from fmltool.checks.schema import wording
 from fmltool.checks.schema.forms import FOREIGN, Form, ValueType, root_form
+from fmltool.checks.schema.names import BLANKS
 from fmltool.checks.schema.wording import Violation
 from fmltool.formats.fml.document import Element
 
 _XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
 _SCHEMA_HINTS = {f"{_XSI}schemaLocation", f"{_XSI}noNamespaceSchemaLocation"}
-_BLANKS = " \t\r\n"
 _LONGEST_RUN = 3
 """No schema counts beyond two, so a longer run of one tag has the verdict of its first three."""
 
@@ -31,8 +31,7 @@ class _Walk:
         self.root = root
         self.namespace = etree.QName(root).namespace or ""
         self.found: list[Violation] = []
-        self.names: dict[str, Element] = {}
-        self.references: list[tuple[str, Element]] = []
+        self.sound_clauses: set[tuple[Form, bytes]] = set()
 
     def through(self, top: Form) -> list[Violation]:
         name = etree.QName(self.root).localname.casefold()
@@ -43,8 +42,7 @@ class _Walk:
             if self.namespace != form.namespace:
                 self.found.append(wording.wrong_namespace(self.root, form.namespace))
             self.visit(self.root, form)
-        dangling = [(name, element) for name, element in self.references if name not in self.names]
-        return self.found + [wording.dangling_reference(at, name) for name, at in dangling]
+        return self.found
 
     def visit(self, element: Element, form: Form) -> None:
         if element.tag != form.tag:
@@ -58,8 +56,16 @@ class _Walk:
             self.check_children(element, form)
         if form.text:
             self.check_value(element, None, text, form.text)
-        elif text.strip(_BLANKS) if form.children else text:
+        elif text.strip(BLANKS) if form.children else text:
             self.found.append(wording.stray_text(element, text))
+
+    def visit_clause(self, element: Element, form: Form) -> None:
+        """Most of a large file is a few clauses, over and over."""
+        key, known = (form, etree.tostring(element, with_tail=False)), len(self.found)
+        if key not in self.sound_clauses:
+            self.visit(element, form)
+            if len(self.found) == known:
+                self.sound_clauses.add(key)
 
     def check_tag(self, element: Element, form: Form) -> None:
         tag = etree.QName(element)
@@ -87,23 +93,12 @@ class _Walk:
     def check_value(
         self, element: Element, attribute: str | None, text: str, kind: ValueType
     ) -> None:
-        if kind.is_reference:  # A reference to an invalid name is reported at that name.
-            self.references.append((text.strip(_BLANKS), element))
-        elif kind.is_name:
-            self.check_name(element, text.strip(_BLANKS), kind)
-        elif kind.accepts(text):
+        if kind.accepts(text):
             return
-        elif kind.description:
+        if kind.description:
             self.found.append(wording.invalid_value(element, attribute, text, kind.description))
         else:
             self.found.append(wording.invalid_keyword(element, str(attribute), text, kind.keywords))
-
-    def check_name(self, element: Element, name: str, kind: ValueType) -> None:
-        first = self.names.setdefault(name, element)
-        if not kind.accepts(name):
-            self.found.append(wording.invalid_name(element, name))
-        elif first is not element:
-            self.found.append(wording.reused_name(element, name, first))
 
     def check_children(self, parent: Element, form: Form) -> None:
         outline: list[Element] = []
@@ -113,7 +108,9 @@ class _Walk:
             namespace, _, name = child.tag.rpartition("}")
             is_own = namespace[1:] in ("", self.namespace, form.namespace)
             child_form = form.children.get(name.casefold()) if is_own else None
-            if child_form:
+            if child_form and "variable" in child_form.children:
+                self.visit_clause(child, child_form)
+            elif child_form:
                 self.visit(child, child_form)
             elif is_own or not form.takes_foreign:
                 allowed = [each.name for each in form.children.values()]

@@ -1,6 +1,5 @@
 """What to tell the user about each kind of schema violation."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -116,18 +115,10 @@ def invalid_keyword(element: Element, attribute: str, value: str, words: list[st
     return invalid_value(element, attribute, value, wanted)
 
 
-def invalid_name(element: Element, name: str) -> Violation:
-    """A name that is no XML id."""
-    name = name.strip()
-    signs = re.findall(r"[^\w.\-]", name)
-    if not name:
-        cause = "is empty"
-    elif signs:
-        cause = "holds a blank" if signs[0].isspace() else f"holds {signs[0]!r}"
-    elif name[0] in "0123456789.-":
-        cause = f"starts with {name[0]!r}"
-    else:
-        cause = "holds a sign that XML does not allow in an id"
+def invalid_name(element: Element, name: str, place: int) -> Violation:
+    """A name that is no XML id, because of the character at this place."""
+    sign = "a blank" if name[place : place + 1] == " " else repr(name[place : place + 1])
+    cause = "is empty" if not name else f"holds {sign}" if place else f"starts with {sign}"
     mend = f"use letters, digits, '_', '-' and '.', starting with a letter; {_CONVERT}"
     message = f"the name {name!r} {cause}"
     return _violation("invalid-name", message, element, mend)
