@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from fmltool.errors import FormatError, did_you_mean
 from fmltool.files import PathLike
-from fmltool.formats.collector import collector_paused
+from fmltool.garbage import collection_paused
 from fmltool.model import FuzzySystem
 
 Action = Literal["read", "write"]
@@ -50,13 +50,13 @@ class Format:
     title: str
     module: str
 
-    @collector_paused()
+    @collection_paused()
     def read(self, data: bytes, **options: Any) -> Imported:
         self.check_options("read", options)
         imported: Imported = import_module(self.module).read(data, **options)
         return imported
 
-    @collector_paused()
+    @collection_paused()
     def write(self, system: FuzzySystem, **options: Any) -> Exported:
         self.check_options("write", options)
         exported: Exported = import_module(self.module).write(system, **options)

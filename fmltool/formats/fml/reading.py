@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from fmltool.errors import FormatError
-from fmltool.formats.collector import collector_paused
 from fmltool.formats.fml import contested
 from fmltool.formats.fml.contested import Convention
 from fmltool.formats.fml.dialects import NAMESPACE, Dialect, local_name
@@ -18,9 +17,11 @@ from fmltool.formats.fml.document import (
     parse,
     show,
 )
-from fmltool.formats.fml.extensions import read_extensions, stated_convention, with_exact_names
+from fmltool.formats.fml.extensions import read_extensions, stated_convention
+from fmltool.formats.fml.renaming import renamed
 from fmltool.formats.fml.rules import check_anya_clauses, read_rule_base
 from fmltool.formats.fml.variables import UNREADABLE, VariableReader
+from fmltool.garbage import collection_paused
 from fmltool.model import Diagnostic, FuzzySystem, Source, Variable
 from fmltool.model.faults import find_faults
 
@@ -50,7 +51,7 @@ class Reading:
     """For each variable that has a stand-in name in the document, the name that it stands for."""
 
 
-@collector_paused()
+@collection_paused()
 def examine(data: bytes, *, shapes: str | None = None, tsk_constant: str | None = None) -> Reading:
     """Read a document and find its faults. Only a wrong option raises an error."""
     for name, value, allowed in (
@@ -102,7 +103,7 @@ def _read(document: Document, data: bytes, shapes: str | None, constant: str | N
         if local_name(part.tag).lower() == "anyarulebase":
             check_anya_clauses(document, part, system)
     system, exact_names = read_extensions(document, system)
-    system = with_exact_names(system, exact_names)
+    system = renamed(system, exact_names, {})
     return Reading(system, document.findings, root, dialect, convention, exact_names)
 
 
