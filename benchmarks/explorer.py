@@ -1,9 +1,10 @@
 """How long the rule viewer takes from a move of a slider to the updated page.
 
-Needs Chromium and its driver. Run as `python benchmarks/explorer.py`.
+Needs Chromium and its driver. Run as `python benchmarks/explorer.py [WORKLOAD...]`.
 """
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from browsing import chromium, serving
 from places import WORKLOADS
 
-MOVES = 200
+NAMES = sys.argv[1:] or ["mamdani-3", "gaussian-125", "tsk-32", "mamdani-3125"]
+MOVES = 60
 
 # Moves the last slider. With three inputs or more, that changes the whole surface too.
 TIME_MOVES = """
@@ -37,16 +39,28 @@ const laidOut = async (name) => (await next(name), document.body.offsetHeight, p
 """
 
 
+def cpu_seconds(browser) -> np.ndarray:
+    """So far, of the page's main thread and of this process, which holds the server."""
+    metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    page = next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+    return np.array([page, time.process_time()])
+
+
 def main() -> None:
     shares = np.random.default_rng(0).random(MOVES).tolist()
-    print(f"{'workload':14} {'median ms':>10} {'95th centile':>13}")
+    print("milliseconds   median  95th centile  page CPU  server CPU")
     with chromium() as browser:
         browser.set_script_timeout(300)
-        for path in sorted(WORKLOADS.glob("*.fml")):
+        browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+        for path in [WORKLOADS / f"{name}.fml" for name in NAMES]:
             with serving(path) as url:
                 browser.get(url)
+                browser.execute_async_script(TIME_MOVES, shares[:3])  # loads the kernels
+                before = cpu_seconds(browser)
                 times = browser.execute_async_script(TIME_MOVES, shares)
-            print(f"{path.stem:14} {np.median(times):10.1f} {np.percentile(times, 95):13.1f}")
+                page, server = (cpu_seconds(browser) - before) * 1000 / MOVES
+            median, slow = np.percentile(times, [50, 95])
+            print(f"{path.stem:13} {median:7.1f} {slow:13.1f} {page:9.1f} {server:11.1f}")
 
 
 if __name__ == "__main__":

@@ -4,24 +4,32 @@ from typing import Any
 
 import click
 
-from fmltool.cli.options import parse_assignments, reading_options, refuse_to_overwrite
+from fmltool.cli.options import parse_assignments, reading_options, refuse_to_overwrite, split_names
 
 
 @click.command()
 @click.argument("system")
 @click.argument("assignments", nargs=-1, metavar="[NAME=VALUE]...")
 @click.option("-o", "--output", required=True, metavar="PICTURE", help="A .png, .svg or .pdf file.")
-@click.option("--surface", metavar="A[,B]", help="Draw the outputs over one or two inputs.")
+@click.option(
+    "--surface",
+    metavar="A[,B]",
+    multiple=True,
+    callback=split_names,
+    help="Draw the outputs over one or two inputs.",
+)
 @click.option("--original", metavar="SYSTEM", help="Lay this system under the terms or surface.")
-@click.option("--only", metavar="A,B", help="Draw these variables only.")
+@click.option(
+    "--only", metavar="A,B", multiple=True, callback=split_names, help="Draw these variables only."
+)
 @reading_options
 def plot(
     system: str,
     assignments: tuple[str, ...],
     output: str,
-    surface: str | None,
+    surface: tuple[str, ...] | None,
     original: str | None,
-    only: str | None,
+    only: tuple[str, ...] | None,
     **reading: Any,
 ) -> None:
     """Draw the membership functions of SYSTEM, one inference, or a surface.
@@ -45,9 +53,7 @@ def plot(
     loaded = formats.load(system, **reading)
     before = formats.load(original, **reading) if original else None
 
-    from fmltool.tables.names import split_names
     from fmltool.views import plots
 
-    over, chosen = (split_names(names, list(loaded.by_name)) for names in (surface, only))
-    figure = plots.plot(loaded, values, surface=over, original=before, only=chosen)
+    figure = plots.plot(loaded, values, surface=surface or (), original=before, only=only or ())
     plots.save_figure(figure, output)

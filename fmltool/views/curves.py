@@ -12,6 +12,7 @@ from fmltool.model import (
     AxisVariable,
     DataCloud,
     FuzzySystem,
+    FuzzyVariable,
     Input,
     Interval,
     Output,
@@ -78,6 +79,19 @@ def term_curves(variable: AxisVariable) -> tuple[Floats, Floats]:
     """Points of the axis, and the degree of each term at them."""
     xs = sample_axis(variable)
     return xs, memberships(variable, xs)
+
+
+def output_curves(
+    engine: Engine, rows: Floats, output: FuzzyVariable
+) -> tuple[Floats, Floats, list[tuple[int, Floats]]]:
+    """For one row: points of the axis, the accumulated set, and its parts by their term's place."""
+    ys = sample_axis(output)
+    if output.classes:  # shares stay visible, however small the strengths
+        shares = engine.class_scores(rows)[output.name].values()
+        spikes = memberships(output, ys) * np.array(list(shares))
+        return ys, spikes.sum(axis=0), list(enumerate(spikes))
+    sets = engine.output_set(rows[0], output.name, ys)
+    return ys, sets.total, [(output.term_index[c.term], part) for c, part in sets.parts.items()]
 
 
 def summit(xs: Floats, degrees: Floats) -> float:

@@ -61,6 +61,8 @@ class Explanation:
     """For each output, strongest first."""
     near_misses: dict[str, NearMiss]
     """For each output that no rule fired for."""
+    scores: dict[str, dict[str, float]]
+    """For each class output, the share of each class."""
     outputs: dict[str, Any]
 
     def as_dict(self) -> dict[str, Any]:
@@ -72,6 +74,7 @@ class Explanation:
                 name: list(map(_firing_data, firings)) for name, firings in self.firings.items()
             },
             "nearest": {name: _miss_data(miss) for name, miss in self.near_misses.items()},
+            "scores": {name: _json_safe(shares) for name, shares in self.scores.items()},
             "outputs": _json_safe(self.outputs),
         }
 
@@ -123,8 +126,11 @@ class Explanation:
         lines = [f"{output.name} is the {phrases.method_of(output)} of {fired}"]
         lines += aligned(rows, right=range(len(rows[0]) - 2), indent="  ")
         if rest:
-            together = percent(sum(firing.share for firing in rest))
-            lines.append(f"  … {len(rest):,} weaker, with {together} together")
+            lines.append(f"  {weaker_text(rest)}")
+        if scores := self.scores.get(output.name):
+            ranked = sorted(scores.items(), key=lambda score: -score[1])
+            shares = [f"{label} {percent(share)}" for label, share in ranked]
+            lines.append(f"  Scores: {listed(shares, _MOST_TERMS)}")
         return lines
 
     def _obstacle_lines(self, miss: NearMiss) -> Iterator[str]:
@@ -156,7 +162,14 @@ def explain_outputs(engine: Engine, rows: Floats, outputs: dict[str, Any]) -> Ex
     silent = [] if blank else [name for name, fired in firings.items() if not fired]
     misses = {name: nearest_rule(system, name, values, of_clause) for name in silent}
     near_misses = {name: miss for name, miss in misses.items() if miss}
-    return Explanation(system, inputs, values, degrees, firings, near_misses, outputs)
+    scores = {
+        output.name: {
+            label: x.item() for label, x in engine.class_scores(rows)[output.name].items()
+        }
+        for output in system.outputs
+        if phrases.classes_of(output)
+    }
+    return Explanation(system, inputs, values, degrees, firings, near_misses, scores, outputs)
 
 
 def _readings(
@@ -228,6 +241,10 @@ def _firing_cells(firing: Firing) -> list[str]:
     proposal = "" if firing.proposal is None else number(firing.proposal, 4)
     strength = strength_text(firing)
     return [percent(firing.share), strength, proposal, firing.label, phrases.sentence(firing.rule)]
+
+
+def weaker_text(rest: list[Firing]) -> str:
+    return f"… {len(rest):,} weaker, with {percent(sum(each.share for each in rest))} together"
 
 
 def strength_text(firing: Firing) -> str:

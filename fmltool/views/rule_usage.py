@@ -13,7 +13,7 @@ from fmltool.views import phrases
 from fmltool.views.explanation import shares_of
 from fmltool.views.wording import aligned, counted, number, percent
 
-_CELLS_AT_ONCE = 2_000_000  # of rules × rows
+_CELLS_AT_ONCE = 2_000_000  # of (rules + terms) × rows, which a trace holds
 
 
 class RuleUsage:
@@ -36,7 +36,8 @@ class RuleUsage:
     def add(self, rows: Floats, truth: Mapping[str, ArrayLike]) -> None:
         """Count rows. In `truth`, NaN or None marks an unknown value."""
         columns = {name: np.asarray(column) for name, column in truth.items()}
-        step = max(1, _CELLS_AT_ONCE // len(self._rules))
+        terms = sum(len(getattr(each, "terms", ())) for each in self._engine.system.variables)
+        step = max(1, _CELLS_AT_ONCE // (len(self._rules) + terms))
         for start in range(0, len(rows), step):
             part = slice(start, start + step)
             self._add(rows[part], {name: column[part] for name, column in columns.items()})

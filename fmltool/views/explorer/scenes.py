@@ -9,7 +9,13 @@ from fmltool.arrays import Floats
 from fmltool.engine import Engine
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output
 from fmltool.views import curves, phrases
-from fmltool.views.explanation import Explanation, Firing, explain_outputs, strength_text
+from fmltool.views.explanation import (
+    Explanation,
+    Firing,
+    explain_outputs,
+    strength_text,
+    weaker_text,
+)
 from fmltool.views.explorer.following import Snapshot
 from fmltool.views.outline import headline
 from fmltool.views.wording import counted, finite_or_none, percent
@@ -17,8 +23,9 @@ from fmltool.views.wording import counted, finite_or_none, percent
 Scene = dict[str, Any]
 
 _SURFACE_POINTS = {1: 201, 2: 41}
-_MOST_FIRINGS = 40
+_MOST_FIRINGS = 20
 _MOST_DEGREES = 12
+_UNSEEN_BEND = 1e-5
 
 
 def system_scene(snapshot: Snapshot) -> Scene:
@@ -84,11 +91,11 @@ def _variable(system: FuzzySystem, name: str) -> Scene:
 
 
 def _points(xs: Floats, ys: Floats) -> list[list[float]]:
-    """A curve without the points in the middle of its level stretches."""
-    ys = np.nan_to_num(ys).round(4)
-    sloping = np.diff(ys) != 0
-    needed = np.append(True, sloping) | np.append(sloping, True)
-    points: list[list[float]] = np.column_stack([xs, ys])[needed].tolist()
+    """A curve without the points in the middle of its straight stretches."""
+    ys = np.nan_to_num(ys)
+    slopes = np.diff(ys) / np.diff(xs) * (xs[-1] - xs[0])
+    bending = np.abs(np.diff(slopes)) > _UNSEEN_BEND
+    points: list[list[float]] = np.column_stack([xs, ys.round(4)])[[True, *bending, True]].tolist()
     return points
 
 
@@ -110,13 +117,11 @@ def _output(engine: Engine, rows: Floats, explanation: Explanation, output: Outp
         "remarks": [] if firings else explanation.silence(output.name),
     }
     if rest:
-        together = percent(sum(firing.share for firing in rest))
-        scene["remarks"] = [f"… {len(rest):,} weaker, with {together} together"]
+        scene["remarks"] = [weaker_text(rest)]
     if isinstance(output, FuzzyVariable):
-        ys = curves.sample_axis(output)
-        sets = engine.output_set(rows[0], output.name, ys)
-        parts = [(output.term_index[c.term], _points(ys, part)) for c, part in sets.parts.items()]
-        scene |= {"total": _points(ys, sets.total), "parts": parts}
+        ys, total, parts = curves.output_curves(engine, rows, output)
+        scene["total"] = _points(ys, total)
+        scene["parts"] = [(term, _points(ys, part)) for term, part in parts]
     return scene
 
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fmltool.engine import Engine
-from fmltool.model import AxisVariable, FuzzyVariable, Output, Singleton
+from fmltool.model import AxisVariable, FuzzyVariable, Output, Singleton, TskVariable
 from fmltool.views import phrases
-from fmltool.views.curves import check_names, sample_axis
+from fmltool.views.curves import check_names, output_curves
 from fmltool.views.explanation import Explanation, Firing, explain, strength_text
 from fmltool.views.plots.figures import (
     INK,
@@ -77,7 +77,7 @@ def _draw_input(panel: Axes, explanation: Explanation, variable: AxisVariable) -
 
 def _mark(panel: Axes, value: float) -> None:
     top = min(1, panel.get_ylim()[1])
-    panel.plot([value, value], [0, top], color=INK, lw=1.2, clip_on=False)
+    panel.plot([value, value], [0, top], "--^", color=INK, lw=1.2, markevery=[0], clip_on=False)
 
 
 def _draw_silence(panel: Axes, reasons: Sequence[str], letters: int) -> None:
@@ -91,17 +91,21 @@ def _draw_firings(panel: Axes, explanation: Explanation, output: Output, letters
     firings = explanation.firings[output.name]
     shown = firings[:_MOST_FIRINGS]
     rows = max(len(shown), 3)
+    # Where only their ratios count, strengths can be too small to see.
+    by_share = isinstance(output, TskVariable) or bool(phrases.classes_of(output))
     for row, firing in enumerate(shown):
-        panel.barh(row + 0.5, firing.strength, 0.88, color=_colour_of(output, firing), alpha=0.35)
+        length = firing.share if by_share else firing.strength
+        panel.barh(row + 0.5, length, 0.88, color=_colour_of(output, firing), alpha=0.35)
         text = _fitted(firing, letters - 8, _LINES_A_PANEL // rows)
         panel.text(0.01, row + 0.5, text, size=7.5, va="center", in_layout=False)
     title = f"{counted(explanation.rule_count(output.name), 'rule')} fired"
     if len(shown) < len(firings):
         title += f"; these have {percent(sum(firing.share for firing in shown))} of the strength"
     panel.set_title(title, loc="left")
-    panel.set_yticks(np.arange(len(shown)) + 0.5, list(map(strength_text, shown)))
+    sizes = [percent(firing.share) if by_share else strength_text(firing) for firing in shown]
+    panel.set_yticks(np.arange(len(shown)) + 0.5, sizes)
     panel.tick_params(axis="y", length=0)
-    panel.set(xlim=(0, 1), ylim=(rows, 0), xlabel="strength")
+    panel.set(xlim=(0, 1), ylim=(rows, 0), xlabel="share" if by_share else "strength")
     panel.spines["left"].set_visible(False)
 
 
@@ -143,16 +147,16 @@ def _draw_output(panel: Axes, engine: Engine, explanation: Explanation, output: 
 def _draw_output_set(
     panel: Axes, engine: Engine, explanation: Explanation, output: FuzzyVariable
 ) -> None:
-    ys = sample_axis(output)
-    sets = engine.output_set(engine.rows_of(explanation.inputs)[0], output.name, ys)
-    for clause, part in sets.parts.items():
-        panel.fill_between(ys, part, color=colour(output.term_index[clause.term]), alpha=0.35, lw=0)
-    panel.plot(ys, sets.total, color=INK, lw=1.8, clip_on=False)
-    for term in output.terms:
-        if isinstance(term.shape, Singleton) and sets.total[ys == term.shape.position].any():
-            height = sets.total[ys == term.shape.position]
-            panel.plot(term.shape.position, height, "o", color=INK, clip_on=False)
-    panel.set_ylim(top=max(panel.get_ylim()[1], np.nan_to_num(sets.total).max() * 1.04))
+    ys, total, parts = output_curves(engine, engine.rows_of(explanation.inputs), output)
+    for term, part in parts:
+        panel.fill_between(ys, part, color=colour(term), alpha=0.35, lw=0)
+    panel.plot(ys, total, color=INK, lw=1.8, clip_on=False)
+    shapes = (term.shape for term in output.terms)
+    spikes = np.isin(ys, [s.position for s in shapes if isinstance(s, Singleton)]) & (total > 0)
+    panel.scatter(ys[spikes], total[spikes], color=INK, clip_on=False, zorder=3)
+    panel.set_ylim(top=max(panel.get_ylim()[1], np.nan_to_num(total).max() * 1.04))
+    if output.classes:
+        panel.set_ylabel("score")
 
 
 def _colour_of(output: Output, firing: Firing) -> str:

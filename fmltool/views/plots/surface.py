@@ -60,7 +60,8 @@ def plot_surface(
     if len(over) == 1:
         rows, columns = grid_shape(len(outputs))
     else:
-        rows, columns = len(outputs), 2 + (before is not None)
+        maps = 1 if before is None else 2
+        rows, columns = len(outputs), maps if all(map(phrases.classes_of, outputs)) else maps + 1
     with drawing(max(columns, 1.4) * PANEL_WIDTH, rows * _MAP_HEIGHT) as figure:
         others = [f"{name} = {number(held[name], 4)}" for name in engine.needed if name not in over]
         title = phrases.title_of(system) + (f", at {listed(others, 4)}" if others else "")
@@ -202,4 +203,4 @@ def _draw_relief(panel: Axes3D, sweep: Surface, name: str, label: str) -> None:
     panel.view_init(elev=28, azim=-125)
     panel.set_box_aspect(None, zoom=0.9)
     panel.locator_params(nbins=4, steps=[1, 2, 5, 10])
-    panel.tick_params(labelsize=8, pad=0)
+    panel.tick_params(labelsize=8, pad=2)

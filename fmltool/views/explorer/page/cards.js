@@ -7,7 +7,9 @@ const MOST_KEYS = 12;
 /** A value from a slider or a click, rounded to about a thousandth of its range. */
 export function tidy(value, range) {
   const step = 10 ** Math.floor(Math.log10((range[1] - range[0]) / 1000));
-  return range.includes(value) ? value : clamp(Number(short(Math.round(value / step) * step, 15)), range);
+  return range.includes(value)
+    ? value
+    : clamp(Number(short(Math.round(value / step) * step, 15)), range);
 }
 
 /** Draws a variable's curves once its chart comes into view: there may be hundreds of charts. */
@@ -34,12 +36,29 @@ export class InputCard {
     const id = `input-${place}`;
     this.input = input;
     this.slider = html("input", { type: "range", id, min, max, step: "any" });
-    this.field = html("input", { type: "number", step: "any", ariaLabel: `${input.name}, exactly` });
+    this.field = html("input", {
+      type: "number",
+      step: "any",
+      ariaLabel: `${input.name}, exactly`,
+    });
     this.chart = new Chart(`The terms of ${input.name}`, input.range);
     this.key = termKey(input);
-    const heading = html("div", { className: "heading" }, html("label", { htmlFor: id }, titled(input)), this.field);
+    const heading = html(
+      "div",
+      { className: "heading" },
+      html("label", { htmlFor: id }, titled(input)),
+      this.field,
+    );
     const chart = input.terms.length ? [this.chart.element] : [];
-    this.element = html("div", { className: "card input" }, heading, ...chart, this.slider, ticks(input.range), this.key);
+    this.element = html(
+      "div",
+      { className: "card input" },
+      heading,
+      ...chart,
+      this.slider,
+      ticks(input.range),
+      this.key,
+    );
     if (input.terms.length) drawTermsWhenSeen(this.chart, input.name, ask);
 
     this.slider.addEventListener("input", () => {
@@ -70,7 +89,8 @@ export class InputCard {
       return keyEntry(colour(term), text, degree > 0 ? "" : "idle");
     });
     const [low, high] = this.input.range;
-    if (value < low || value > high) entries.push(html("li", {}, html("em", {}, "outside the range")));
+    if (value < low || value > high)
+      entries.push(html("li", {}, html("em", {}, "outside the range")));
     this.key.replaceChildren(...entries);
   }
 }
@@ -84,12 +104,29 @@ export class OutputCard {
     this.axis = html("div", {}, ...(output.range && !output.classes ? [ticks(output.range)] : []));
     this.rows = html("tbody");
     this.remarks = html("div", { className: "remarks" });
-    const header = html("tr", {}, ...["Share", "Strength", "Rule"].map((name) => html("th", {}, name)));
+    const header = html(
+      "tr",
+      {},
+      ...["Share", "Strength", "Rule"].map((name) => html("th", {}, name)),
+    );
     const table = html("table", {}, html("thead", {}, header), this.rows);
     this.firings = html("div", { className: "firings", hidden: true }, table);
-    const title = html("h3", {}, `${output.name} = `, this.value, html("span", { className: "unit" }, ` ${output.unit}`));
+    const title = html(
+      "h3",
+      {},
+      `${output.name} = `,
+      this.value,
+      html("span", { className: "unit" }, ` ${output.unit}`),
+    );
     const heading = html("div", { className: "heading" }, title, this.method);
-    const parts = [heading, this.chart.element, this.axis, termKey(output), this.firings, this.remarks];
+    const parts = [
+      heading,
+      this.chart.element,
+      this.axis,
+      termKey(output),
+      this.firings,
+      this.remarks,
+    ];
     this.element = html("div", { className: "card output" }, ...parts);
     if (output.terms.length) drawTermsWhenSeen(this.chart, output.name, ask);
   }
@@ -111,7 +148,10 @@ export class OutputCard {
     // A sum of sets can rise above 1; the terms' curves shrink with the scale.
     const top = Math.max(1, ...total.map(([, height]) => height));
     const shrink = (points) => points.map(([x, y]) => [x, y / top]);
-    this.chart.still.setAttribute("transform", `translate(0 ${100 - 100 / top}) scale(1 ${1 / top})`);
+    this.chart.still.setAttribute(
+      "transform",
+      `translate(0 ${100 - 100 / top}) scale(1 ${1 / top})`,
+    );
     const areas = parts.map(([term, points]) => this.chart.area(shrink(points), colour(term)));
     return [...areas, this.chart.line("total", shrink(total))];
   }
@@ -126,13 +166,19 @@ export class OutputCard {
     }
     return weighty.flatMap(({ proposal, strength, share, term }) => {
       const top = [proposal, this.output.range ? strength : share / weighty[0].share];
-      return [this.chart.line("stem", [[proposal, 0], top], colour(term)), this.chart.dot(top, colour(term))];
+      return [
+        this.chart.line("stem", [[proposal, 0], top], colour(term)),
+        this.chart.dot(top, colour(term)),
+      ];
     });
   }
 }
 
 function firingRow({ label, text, term, share, shareText, strengthText }) {
-  const bar = html("div", { className: "bar", style: { width: `${100 * share}%`, minWidth: "3px", background: colour(term) } });
+  const bar = html("div", {
+    className: "bar",
+    style: { width: `${100 * share}%`, minWidth: "3px", background: colour(term) },
+  });
   const rule = html("td", {}, html("strong", {}, label), ` ${text}`);
   return html("tr", {}, html("td", {}, shareText, bar), html("td", {}, strengthText), rule);
 }

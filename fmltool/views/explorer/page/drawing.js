@@ -45,7 +45,9 @@ export function ticks(range, direction = "across") {
   const labels = values
     .filter((value) => fraction(value, range) <= 1 + 1e-9)
     .map((value) => {
-      const style = { [direction === "up" ? "bottom" : "left"]: `${100 * fraction(value, range)}%` };
+      const style = {
+        [direction === "up" ? "bottom" : "left"]: `${100 * fraction(value, range)}%`,
+      };
       return html("span", { style }, short(value, 10));
     });
   return html("div", { className: `ticks ${direction}`, ariaHidden: "true" }, ...labels);
@@ -83,6 +85,9 @@ export class Chart {
   }
 
   mark(x) {
-    return this.line("mark", this.up.map((y) => [x, y]));
+    return this.line(
+      "mark",
+      this.up.map((y) => [x, y]),
+    );
   }
 }

@@ -12,7 +12,8 @@ let inputCards = [];
 let outputCards = [];
 let drawnSurface = "";
 
-const currentValues = () => Object.fromEntries(inputCards.map((card) => [card.input.name, card.value]));
+const currentValues = () =>
+  Object.fromEntries(inputCards.map((card) => [card.input.name, card.value]));
 
 /** The server's answer, or null if there is none for the system that is now on the page. */
 async function ask(path, question) {
@@ -97,7 +98,9 @@ function showNotice(element, heading, lines) {
 }
 
 function showDiagnostics({ errors, warnings, stale }) {
-  const fault = stale ? "The file is broken; below is its last readable version." : "The system cannot be run.";
+  const fault = stale
+    ? "The file is broken; below is its last readable version."
+    : "The system cannot be run.";
   showNotice(byId("errors"), html("strong", {}, fault), errors);
   const count = `${warnings.length} warning${warnings.length === 1 ? "" : "s"}`;
   showNotice(byId("warnings"), html("summary", {}, count), warnings);
@@ -111,7 +114,9 @@ function showSystem(fresh) {
   palette.splice(0, Infinity, ...system.palette);
   document.title = byId("title").textContent = system.title || "fmltool";
   showDiagnostics(system);
-  inputCards = system.inputs.map((input, place) => new InputCard(input, place, { ask, onChange: update }));
+  inputCards = system.inputs.map(
+    (input, place) => new InputCard(input, place, { ask, onChange: update }),
+  );
   for (const card of inputCards) {
     const { name, range } = card.input;
     card.set(before.get(name) ?? tidy((range[0] + range[1]) / 2, range));

@@ -1,17 +1,40 @@
 // One output over one or two inputs, with a dot at the present values.
 
-import { Chart, colour, extent, fraction, html, keyEntry, short, svg, ticks, titled } from "./drawing.js";
+import {
+  Chart,
+  colour,
+  extent,
+  fraction,
+  html,
+  keyEntry,
+  short,
+  svg,
+  ticks,
+  titled,
+} from "./drawing.js";
 
 // From dark to light, in even steps of lightness (viridis).
-const RAMP = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
+const RAMP = [
+  [68, 1, 84],
+  [59, 82, 139],
+  [33, 145, 140],
+  [94, 201, 98],
+  [253, 231, 37],
+];
 const byId = (id) => document.getElementById(id);
 
 function rampColour(share) {
   const place = share * (RAMP.length - 1);
   const below = Math.min(Math.floor(place), RAMP.length - 2);
-  const mixed = RAMP[below].map((part, at) => part + (RAMP[below + 1][at] - part) * (place - below));
-  return `rgb(${mixed.join(" ")})`;
+  return RAMP[below].map((part, at) => part + (RAMP[below + 1][at] - part) * (place - below));
 }
+
+const classColour = (index) =>
+  colour(index)
+    .match(/\w\w/g)
+    .map((pair) => parseInt(pair, 16));
+
+const ownRange = ({ classes, terms, range }) => (classes ? [0, terms.length - 1] : (range ?? []));
 
 function offer(select, names, usual) {
   const chosen = select.selectedOptions[0]?.textContent;
@@ -31,7 +54,11 @@ export class SurfaceCard {
     const [output, across, up] = this.selects;
     this.system = system;
     this.chart = null;
-    offer(output, system.outputs.map(({ name }) => name), 0);
+    offer(
+      output,
+      system.outputs.map(({ name }) => name),
+      0,
+    );
     offer(across, names, 0);
     offer(up, [...names, "(the output)"], 1);
   }
@@ -44,20 +71,39 @@ export class SurfaceCard {
   }
 
   show({ output, over }, rows) {
+    const all = rows.flat();
     // With the output's own range in it, the scale stands still while a slider moves.
-    const heights = extent([...(output.range ?? []), ...rows.flat().filter((height) => height !== null)]);
+    const heights = extent([...ownRange(output), ...all.filter((height) => height !== null)]);
     const up = over[1] ?? { ...output, range: heights };
+    const frame = JSON.stringify([output.name, over.map(({ name }) => name), up.range]);
+    if (!this.chart || frame !== this.frame) this.buildFrame(output, over, up, rows.length);
+    this.frame = frame;
+    if (over[1]) paint(this.canvas, rows, output, heights);
+    else this.chart.still.replaceChildren(brokenLine(this.chart, rows[0]));
+    byId("surface-key").replaceChildren(...keyOf(output, over, heights, all.includes(null)));
+  }
+
+  buildFrame(output, over, up, size) {
+    const [across] = over;
+    const label = `${output.name} over ${over.map(titled).join(" and ")}`;
     this.over = over;
-    this.chart = new Chart(`${output.name} over ${over.map(titled).join(" and ")}`, over[0].range, up.range);
-    const area = html("div", { className: over[1] ? "area" : "area line" }, this.chart.element);
-    if (over[1]) area.prepend(paintedMap(rows, output, heights));
-    else this.chart.still.append(brokenLine(this.chart, rows[0]));
+    this.chart = new Chart(label, across.range, up.range);
+    this.canvas = html("canvas", { width: size, height: size });
+    this.canvas.classList.toggle("classes", Boolean(output.classes));
+    const area = html("div", { className: "area" }, this.canvas, this.chart.element);
+    area.classList.toggle("line", !over[1]);
     area.addEventListener("pointerdown", (event) => this.pick(event, area));
     area.addEventListener("pointermove", (event) => event.buttons && this.pick(event, area));
-    const names = [html("div", { className: "name up" }, titled(up)), html("div", { className: "name" }, titled(over[0]))];
-    const parts = [names[0], ticks(up.range, "up"), area, ticks(over[0].range), names[1]];
-    byId("surface-picture").replaceChildren(html("div", { className: "plot" }, ...parts));
-    byId("surface-key").replaceChildren(...keyOf(output, over, heights, rows.flat().includes(null)));
+    const plot = html(
+      "div",
+      { className: "plot" },
+      html("div", { className: "name up" }, titled(up)),
+      ticks(up.range, "up"),
+      area,
+      ticks(across.range),
+      html("div", { className: "name" }, titled(across)),
+    );
+    byId("surface-picture").replaceChildren(plot);
   }
 
   point(values) {
@@ -71,23 +117,28 @@ export class SurfaceCard {
 
   pick({ clientX, clientY }, area) {
     const box = area.getBoundingClientRect();
-    const shares = [fraction(clientX, [box.left, box.right]), fraction(clientY, [box.bottom, box.top])];
-    this.onPick(this.over.map(({ name, range: [low, high] }, at) => [name, low + shares[at] * (high - low)]));
+    const shares = [
+      fraction(clientX, [box.left, box.right]),
+      fraction(clientY, [box.bottom, box.top]),
+    ];
+    this.onPick(
+      this.over.map(({ name, range: [low, high] }, at) => [name, low + shares[at] * (high - low)]),
+    );
   }
 }
 
-function paintedMap(rows, output, heights) {
-  const size = rows.length;
-  const canvas = html("canvas", { width: size, height: size, className: output.classes ? "classes" : "" });
-  const pen = canvas.getContext("2d");
-  rows.forEach((row, y) =>
-    row.forEach((height, x) => {
+/** One pixel for each point of the grid; those where no rule fires stay clear. */
+function paint(canvas, rows, output, heights) {
+  const image = new ImageData(rows.length, rows.length);
+  rows
+    .toReversed()
+    .flat()
+    .forEach((height, at) => {
       if (height === null) return;
-      pen.fillStyle = output.classes ? colour(height) : rampColour(fraction(height, heights));
-      pen.fillRect(x, size - 1 - y, 1, 1);
-    }),
-  );
-  return canvas;
+      const parts = output.classes ? classColour(height) : rampColour(fraction(height, heights));
+      image.data.set([...parts, 255], 4 * at);
+    });
+  canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
 /** A line with gaps where no rule fires. */
@@ -104,11 +155,15 @@ function brokenLine(chart, heights) {
 function keyOf(output, over, heights, hasGaps) {
   const entries = [];
   if (output.classes) {
-    entries.push(...output.terms.map((label, at) => (over[1] ? keyEntry(colour(at), label) : html("li", {}, `${at}: ${label}`))));
+    const entry = (label, at) =>
+      over[1] ? keyEntry(colour(at), label) : html("li", {}, `${at}: ${label}`);
+    entries.push(...output.terms.map(entry));
   } else if (over[1]) {
     const background = `linear-gradient(to right, ${RAMP.map((parts) => `rgb(${parts.join(" ")})`).join()})`;
     const ramp = html("span", { className: "ramp", style: { background } });
-    entries.push(html("li", {}, `${titled(output)}: ${short(heights[0])}`, ramp, short(heights[1])));
+    entries.push(
+      html("li", {}, `${titled(output)}: ${short(heights[0])}`, ramp, short(heights[1])),
+    );
   }
   if (hasGaps) {
     const sign = over[1] ? html("span", { className: "swatch silent" }) : "gaps: ";
