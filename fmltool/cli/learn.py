@@ -12,13 +12,15 @@ import click
 from fmltool import formats
 from fmltool.cli import options
 from fmltool.cli.method_options import method_options
-from fmltool.formats.registry import BY_SUFFIX
+from fmltool.errors import ConversionError
+from fmltool.formats.registry import BY_SUFFIX, FML, format_of
 from fmltool.learning.methods import METHODS, OptionError
 from fmltool.learning.task import Generation, Progress
 from fmltool.views.pictures import check_picture_path
 from fmltool.views.wording import number, printable
 
 if TYPE_CHECKING:
+    from fmltool.learning.plan import Plan
     from fmltool.learning.result import Result
 
 
@@ -84,6 +86,7 @@ def learn(
     except OptionError as error:
         raise click.UsageError(str(error)) from None
     assert plan.material
+    _check_format(out, plan)
     click.echo(describe_plan(plan), err=as_json)
     _tell(plan.material.notes)
     with stopping_on_interrupt(plan.task.progress):
@@ -137,6 +140,19 @@ def _check_outputs(
         check_picture_path(plot)
     for path in filter(None, (out, history, plot)):
         options.check_writable(path)
+
+
+def _check_format(out: str, plan: "Plan") -> None:
+    """Tuning keeps a system's kind, so a format that cannot hold the start cannot hold the end."""
+    form, mend = format_of(out), "write FML, and convert that afterwards"
+    if form is not FML and plan.system and plan.system.rules:
+        try:
+            form.write(plan.system)
+        except ConversionError as error:
+            raise ConversionError(error.message, file=out, mend=mend) from None
+    elif ".trained." in form.module and not plan.method.module.startswith("tsk."):
+        message = f"{form.title} can hold only TSK systems, and {plan.method.name} makes none"
+        raise ConversionError(message, file=out, mend=mend)
 
 
 def _tell(notes: Sequence[str]) -> None:

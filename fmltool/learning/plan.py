@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fmltool.errors import FmlWarning, LearningError
 from fmltool.learning.classes import marked_as_classes, with_marks_of
 from fmltool.learning.methods import METHODS, Method, OptionError, check_value, method_named
-from fmltool.learning.result import Result, RuleChanges, Scores
+from fmltool.learning.result import Result, RuleChanges, Scores, count_tuned_terms
 from fmltool.learning.task import Fit, Progress, Task
 from fmltool.model import FuzzySystem
 
@@ -52,6 +52,7 @@ class Plan:
             tuple(progress.history),
             self.method.name,
             RuleChanges.between(self.system, fit.system),
+            count_tuned_terms(self.system, fit.system),
             notes=fit.notes,
             stopped=progress.stopped,
         )

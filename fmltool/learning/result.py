@@ -34,6 +34,15 @@ class RuleChanges:
         return cls(len(after.rules), *(count.total() for count in counts))
 
 
+def count_tuned_terms(before: FuzzySystem | None, after: FuzzySystem) -> int:
+    """The terms that both systems have, but with other numbers."""
+    old, new = (
+        {(v.name, term.name): term for v in system.variables for term in getattr(v, "terms", ())}
+        for system in (before or after, after)
+    )
+    return sum(old.get(key, term) != term for key, term in new.items())
+
+
 def _nameless(rule: Rule) -> Rule:
     return replace(rule, name="")
 
@@ -42,11 +51,12 @@ def _nameless(rule: Rule) -> Rule:
 class Result:
     """The learned system and how it came about. `stopped` says that Ctrl-C cut learning short."""
 
-    system: Any
+    system: Any = field(repr=False)
     """A `FuzzySystem`; from `fmltool.learn`, a `fmltool.System`."""
     history: tuple[Generation, ...] = field(repr=False)
     method: str
     rules: RuleChanges
+    terms_tuned: int = 0
     inputs: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     scores: Scores = field(default_factory=dict, repr=False)
@@ -70,6 +80,7 @@ class Result:
             "rows_left_out": self.rows_left_out,
             **scores,
             "rules": asdict(self.rules),
+            "terms_tuned": self.terms_tuned,
             "steps": len(self.history),
             "stopped": self.stopped,
             "notes": list(self.notes),

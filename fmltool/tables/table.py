@@ -1,5 +1,6 @@
 """A table as a header and a stream of chunks, whatever file it came from."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import polars as pl
 from fmltool.arrays import Floats, Ints
 from fmltool.errors import FmlWarning, TableError, did_you_mean
 from fmltool.tables import numbers
-from fmltool.tables.names import match_names
+from fmltool.tables.names import folded, match_names
 
 CHUNK_CELLS = 2**20
 MOST_COLUMNS = 16_384
@@ -72,6 +73,8 @@ class Table:
     def missing(self, name: str, taken: set[int]) -> TableError:
         others = [text.strip() for place, text in enumerate(self.header) if place not in taken]
         mend = did_you_mean(name, others) or f"its columns are {_listed(self.header)}"
+        if len(self.header) == 1 and folded(name) in re.split(r"[ |:]+", folded(self.header[0])):
+            mend = "its cells must be separated by commas, semicolons or tabs"
         return TableError(f"has no column {name!r}", file=self.source, mend=mend)
 
     def chunks(self) -> Iterator["Chunk"]:

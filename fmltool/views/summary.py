@@ -96,7 +96,8 @@ def _columns(of_variables: Mapping[str, str]) -> str:
 def describe_result(result: Result, file: str) -> str:
     lines = [line for target in result.targets for line in (*_comparison(result, target), "")]
     saved = "Interrupted; saved the best system so far as" if result.stopped else "Saved"
-    return "\n".join([*lines, f"{saved} {printable(file)}: {_rules(result.rules)}"])
+    terms = f", {counted(result.terms_tuned, 'term')} tuned" if result.terms_tuned else ""
+    return "\n".join([*lines, f"{saved} {printable(file)}: {_rules(result.rules)}{terms}"])
 
 
 def _comparison(result: Result, target: str) -> list[str]:

@@ -154,6 +154,7 @@ def test_the_summary_has_the_errors_of_the_saved_file(run):
         for stage, system in (("before", "tipper.fml"), ("after", "tuned.fml")):
             score = json.loads(run("score", system, table, "--json").stdout)["outputs"]
             assert report[part][stage]["tip"] == pytest.approx(score["tip"], rel=1e-12)
+    assert report["terms_tuned"] > 0
     rows = pl.read_csv("tipper.csv").to_numpy()
     residual = np.linalg.lstsq(np.c_[rows[:, :2], np.ones(len(rows))], rows[:, 2])[1][0]
     assert report["train"]["baseline"]["tip"]["mse"] == pytest.approx(residual / len(rows))
@@ -221,6 +222,8 @@ def test_ctrl_c_saves_the_best_so_far(run, monkeypatch):
         ("tipper.fml tipper.csv -o t.fml --method nefclass", 2, "from the table alone"),
         ("tipper.csv -o absent/t.fml", 1, "folder does not exist"),
         ("tipper.csv -o t.fml --plot curve.txt", 1, ".png"),
+        ("tipper.fml tipper.csv -o t.npz", 1, "write FML"),
+        ("fruit.csv -o t.npz", 1, "only TSK"),
         ("tipper.fml fan.csv -o t.fml", 1, "no column 'food'"),
     ],
 )

@@ -170,6 +170,7 @@ def test_blanks_are_nan(saved):
         ("food;service\n1.234;2,5\n", "'1.234', which could have"),
         ('food,service\n1,2\n"3,4\n5,6\n', ":3: a quoted cell is not closed"),
         ("food,servise\n1,2\n", "no column 'service'; did you mean 'servise'"),
+        ("food|service\n1|2\n", "must be separated by commas"),
         ("a,b\n1,2\n", "no column 'food'; its columns are 'a', 'b'"),
         ("food,food,service\n1,2,3\n", "columns 1 and 2 are each called 'food'"),
         ("1,2,3\n4,5,6\n", "no header.*add a first line"),
