@@ -134,7 +134,8 @@ def _read_columns(
     path: str, inputs: str | None = None, target: str | None = None, encoding: str | None = None
 ) -> _Options:
     """The numeric columns of a table: the inputs, then the targets."""
-    from fmltool.learning.columns import Sheaf, default_inputs
+    from fmltool.learning.columns import Sheaf
+    from fmltool.learning.roles import default_inputs
     from fmltool.tables import open_tables
     from fmltool.tables.names import split_names
 

@@ -104,7 +104,7 @@ def _roles_in_table(
     columns = sheaf.surveyed() if not (target and inputs) else []
     target = target or [_default_target(columns, inputs)]
     if not inputs:
-        inputs, left_out = _default_inputs([c for c in columns if c.name not in target])
+        inputs, left_out = default_inputs([c for c in columns if c.name not in target])
         reasons = [f"{repr(name) if name else 'a column'} {why}" for name, why in left_out.items()]
         because = "; ".join(reasons[:10]) + (f"; {len(reasons) - 10} more" if reasons[10:] else "")
         if not inputs:
@@ -140,7 +140,7 @@ def _is_unnamed(name: str) -> bool:
     return bool(_UNNAMED.fullmatch(folded(name)))
 
 
-def _default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str]]:
+def default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str]]:
     """The names of those columns that can be learned from, and why each other is left out."""
     left_out = {column.name: why for column in columns if (why := _why_no_input(column))}
     usable = [column for column in columns if column.name not in left_out]
