@@ -61,9 +61,9 @@ def reweighted(system):
 
 
 def seconds(action, *arguments):
-    """The least processor time of three runs."""
+    """The least processor time of as many runs as fit in a second."""
     times = []
-    for _ in range(3):
+    while sum(times) < 1:
         start = time.process_time()
         action(*arguments)
         times.append(time.process_time() - start)

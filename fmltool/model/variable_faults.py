@@ -52,7 +52,8 @@ def variable_faults(variable: Variable, input_count: int) -> Faults:
     if not variable.terms:
         fault = error("no-terms", f"variable {name!r} has no terms", line, "add a term")
         # An input without terms can still feed TSK consequents.
-        yield fault if variable.is_output else replace(fault, severity=Severity.WARNING)
+        harmless = isinstance(variable, FuzzyVariable) and not variable.is_output
+        yield replace(fault, severity=Severity.WARNING) if harmless else fault
     yield from name_faults(variable.terms, "term", f" of {name!r}")
     if isinstance(variable, TskVariable | TsukamotoVariable):
         yield from keyword_faults(variable.combination, Combination, line)

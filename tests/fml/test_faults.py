@@ -115,6 +115,11 @@ def test_faults_of_other_kinds_of_system(text, expected):
     assert codes(text) == expected
 
 
+def test_only_a_fuzzy_input_may_do_without_terms():
+    found = findings(with_terms(more='<aggregatedFuzzyVariable name="both"/>'))
+    assert [finding.severity for finding in found] == ["warning", "error"]
+
+
 def test_a_tsukamoto_point_set_must_not_turn():
     curve = points("linear", (0, 0), (1, 1), (2, 0.5), tag="pointSetMonotonicShape")
     term = f'<tsukamotoTerm name="t">{curve}</tsukamotoTerm>'

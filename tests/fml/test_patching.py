@@ -20,6 +20,7 @@ from fmltool import FmlError
 from fmltool.formats import fml
 from fmltool.model import (
     Bell,
+    Classes,
     Clause,
     FallingRamp,
     Gaussian,
@@ -168,6 +169,20 @@ def test_an_empty_pre_standard_rule_base_gets_rules_in_its_dialect():
     saved = written(replace(system, rule_bases=(flows, replace(costs, rules=(rule,)))))
     assert '<RuleBase name="costs" type="TSK">\n    <Rule name="rule2" connector="and"' in saved
     assert read(saved).rules[1].conclusions == rule.conclusions
+
+
+def test_the_first_pre_standard_rules_state_their_operator():
+    system = read(re.sub(r"<Rule .*</Rule>", "", PRE_STANDARD, flags=re.DOTALL))
+    rule = Rule((Clause("level", "high"),), (Clause("flow", "some"),))
+    assert 'connector="and" operator="MIN" weight="1">' in written(with_rules(system, rule))
+
+
+def test_a_pre_standard_classifier_keeps_its_labels_as_term_names():
+    text = re.sub("<UserShape>.*</UserShape>", '<SingletonShape Param1="1"/>', PRE_STANDARD)
+    system = read(text)
+    marked = system.with_variables(replace(system.outputs[0], classes=Classes(("some",))))
+    exported = fml.write(marked)
+    assert (exported.data.decode(), len(exported.notes)) == (text, 1)
 
 
 def test_a_change_that_the_dialect_cannot_hold_is_refused():

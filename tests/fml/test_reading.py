@@ -203,6 +203,22 @@ def test_what_cannot_be_read_has_no_system(data, code):
     assert (reading.system, reading.findings[-1].code) == (None, code)
 
 
+@pytest.mark.parametrize(
+    ("data", "mend"),
+    [
+        (b"\n" + HEATER.encode(), "everything before"),
+        (HEATER.encode("cp1252"), "save the file as UTF-8"),
+        (HEATER.replace("UTF-8", "utf-16").encode(), "not in UTF-16"),
+        (HEATER.replace("air", "a&b").encode(), "&amp;"),
+        (HEATER.replace('"air"', "“air”").encode(), "straight quotes"),
+        (HEATER[:900].encode(), "cut short"),
+    ],
+    ids=range(6),
+)
+def test_a_slip_in_saving_or_typing_is_named(data, mend):
+    assert mend in findings(data)[0].mend
+
+
 def test_too_much_markup_is_refused(monkeypatch):
     monkeypatch.setattr(document, "MOST_MARKUP", 50)
     assert codes(HEATER) == ["too-large"]

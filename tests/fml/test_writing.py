@@ -84,6 +84,13 @@ def test_version_1_of_the_extensions_keeps_its_meaning():
     assert codes(edited(text, 'term="first"', 'term="third"')) == ["bad-extension"]
 
 
+def test_a_rule_base_can_take_the_place_of_the_extensions():
+    system = plain(read(written(classifier())))
+    second = RuleBase((replace(system.rules[0], name="again"),), name="more")
+    changed = replace(system, rule_bases=(*system.rule_bases, second))
+    assert read(written(changed)) == changed
+
+
 def test_a_plain_system_has_nothing_of_ours():
     assert "fmltool" not in written(plain(classifier()))
 

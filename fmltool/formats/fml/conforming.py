@@ -1,11 +1,11 @@
 """Reshaping a system, without changing its outputs, into one that the IEEE schema accepts."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import count
+from itertools import chain
 from typing import Any, Generic, TypeVar
 from xml.parsers import expat
 
@@ -45,6 +45,22 @@ class Conformed:
     renamings: list[tuple[str, str, str]] = field(default_factory=list)
     """What was renamed, from what and to what."""
     notes: list[str] = field(default_factory=list)
+
+    def report(self, *, full: bool) -> tuple[str, ...]:
+        """Notes for the user. Unless they are to be full, one example stands for all new names."""
+        notes, changes = [], defaultdict(list)
+        for what, old, new in self.renamings:
+            if what == "variable":
+                notes.append(f"variable {old!r} is {new!r} to other tools; fmltool keeps its name")
+            else:
+                changes[what].append(f"{old!r} → {new!r}")
+        if full:
+            notes += [f"renamed {what}: {', '.join(pairs)}" for what, pairs in changes.items()]
+        elif changes:
+            first, *others = chain(*changes.values())
+            more = f", and {len(others):,} more" if others else ""
+            notes.append(f"renamed to make valid, unique XML ids: {first}{more}")
+        return (*notes, *self.notes)
 
 
 def conform(system: FuzzySystem) -> Conformed:
@@ -167,7 +183,7 @@ def _named_parts(system: FuzzySystem) -> Iterator[tuple[str, str, str]]:
     yield "system", system.name, system.name or "system"
     for base in system.rule_bases:
         yield "rule base", base.name, base.name or "rules"
-    for number, rule in zip(count(1), system.rules):
+    for number, rule in enumerate(system.rules, 1):
         prefix = "rule" if rule.name[:1].isdigit() else ""
         yield "rule", rule.name, prefix + rule.name or f"rule{number}"
 
@@ -209,4 +225,4 @@ def _given_ids(system: FuzzySystem, ids: Iterator[str]) -> FuzzySystem:
         for base in bases
     ]
     named = replace(system, name=name, rule_bases=tuple(bases))
-    return renamed(named, variables, terms) if variables or terms else named
+    return renamed(named, variables, terms)

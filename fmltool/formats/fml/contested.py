@@ -66,6 +66,24 @@ class Convention:
             return replace(variable, terms=self._rotated(variable, 1))
         return variable
 
+    def unevident(self, variables: tuple[Variable, ...], dialect: Dialect) -> dict[str, str]:
+        """The settings that a document must state, since a reader would not tell them from it."""
+        spelled = tuple(map(self.spelled, variables))
+
+        def misleads(told: Convention, doubt: Diagnostic | None) -> bool:
+            if doubt and doubt.severity == Severity.ERROR:
+                return True
+            return told != self and any(told.meant(each) != self.meant(each) for each in spelled)
+
+        settings = {}
+        shapes, doubt = tell_shapes(dialect, spelled)
+        if misleads(replace(self, shapes=shapes), doubt):
+            settings["shapes"] = self.shapes
+        constant, doubt = tell_constant(dialect, spelled, self.bias_last)
+        if misleads(replace(self, tsk_constant=constant), doubt):
+            settings["tskConstant"] = self.tsk_constant
+        return settings
+
     def _rotated(self, variable: TskVariable, steps: int) -> tuple[TskTerm, ...]:
         return tuple(
             replace(term, values=term.values[steps:] + term.values[:steps])

@@ -25,10 +25,11 @@ MOST_ATTRIBUTES = 100
 MOST_FINDINGS = 1000
 
 _DOCTYPE = re.compile(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+(?=<!DOCTYPE)", re.DOTALL | re.IGNORECASE)
+_FALSE_UTF16 = re.compile(rb"<\?xml[^>]*utf-16", re.IGNORECASE)
 _LAST_COUNTED_LINE = 65535
 _SYNTAX_MENDS = {
-    "ERR_DOCUMENT_EMPTY": "an FML file is XML with the root <fuzzySystem>; "
-    "other formats are told by their suffix",
+    "ERR_DOCUMENT_EMPTY": "FML is XML with no text outside <fuzzySystem>; "
+    "a file in another format needs that format's suffix",
     "ERR_INVALID_ENCODING": "save the file as UTF-8, or name its encoding in the <?xml ?> line",
     "ERR_UNSUPPORTED_ENCODING": "save the file as UTF-8, and say so in the <?xml ?> line",
     "ERR_RESERVED_XML_NAME": "remove everything before <?xml, even blank lines",
@@ -65,7 +66,7 @@ def parse(data: bytes, *, comments: bool = False) -> Element:
     try:
         root = etree.fromstring(data or b" ", parser)
     except etree.XMLSyntaxError as fault:
-        raise _syntax_refusal(fault, parser) from None
+        raise _syntax_refusal(fault, parser, data) from None
     if root.getroottree().docinfo.internalDTD is not None:
         raise _doctype_refusal(1)
     return root
@@ -82,7 +83,9 @@ def _doctype_refusal(line: int) -> UnreadableError:
     return UnreadableError("doctype", message, line, "remove <!DOCTYPE …>; FML needs none")
 
 
-def _syntax_refusal(fault: etree.XMLSyntaxError, parser: etree.XMLParser) -> UnreadableError:
+def _syntax_refusal(
+    fault: etree.XMLSyntaxError, parser: etree.XMLParser, data: bytes
+) -> UnreadableError:
     first = next(iter(parser.error_log.filter_from_errors()), None)
     cause, line = (first.message, first.line) if first else (str(fault), fault.lineno)
     if "Excessive depth" in cause:
@@ -90,6 +93,10 @@ def _syntax_refusal(fault: etree.XMLSyntaxError, parser: etree.XMLParser) -> Unr
     mend = _SYNTAX_MENDS.get(
         first.type_name if first else "", "mend the XML at or before this line"
     )
+    if _FALSE_UTF16.match(data):
+        mend = 'the file is not in UTF-16, as it claims: write encoding="UTF-8"'
+    elif data.startswith(b"<") and (line or 0) > data.count(b"\n") and not data.endswith(b">"):
+        mend = _SYNTAX_MENDS["ERR_TAG_NOT_FINISHED"]
     message = f"this is not well-formed XML: {' '.join(cause.split())}"
     return UnreadableError("not-well-formed", message, line or None, mend)
 

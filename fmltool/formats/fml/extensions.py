@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from fmltool.formats.fml.document import Document, Element, clean, line_of, show, text_of
 from fmltool.formats.fml.nodes import NOT_IN_XML, Node, node, number
-from fmltool.formats.fml.renaming import renamed
 from fmltool.model import Classes, Component, FuzzySystem, FuzzyVariable, Projection
 
 NAMESPACE = "urn:fmltool:extensions"
@@ -20,16 +19,16 @@ INSTRUCTION = "fmltool"
 
 _OWN = f"{{{NAMESPACE}}}"
 TAG, QUALIFIED_TAG = "fmltool:extensions", f"{_OWN}extensions"
-_NEEDS_ESCAPE = re.compile(rf"\\(?=u)|[{NOT_IN_XML}]")
-_ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})")
+_NEEDS_ESCAPE = rf"\\(?=u)|[{NOT_IN_XML}]"
+_ESCAPED = r"\\u([0-9a-fA-F]{4})"
 
 
 def _encoded(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return re.sub(_NEEDS_ESCAPE, lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _decoded(element: Element, attribute: str) -> str:
-    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), element.get(attribute, ""))
+    return re.sub(_ESCAPED, lambda found: chr(int(found[1], 16)), element.get(attribute, ""))
 
 
 def stated_convention(root: Element) -> dict[str, str]:
@@ -38,6 +37,12 @@ def stated_convention(root: Element) -> dict[str, str]:
         if getattr(sibling, "target", None) == INSTRUCTION:
             return {str(name): str(value) for name, value in sibling.attrib.items()}
     return {}
+
+
+def instruction(settings: Mapping[str, str], newline: str) -> str:
+    """The line that states these settings; nothing if there are none."""
+    stated = "".join(f' {name}="{value}"' for name, value in settings.items())
+    return stated and f"<?{INSTRUCTION}{stated}?>{newline}"
 
 
 def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySystem, dict[str, str]]:
@@ -63,10 +68,6 @@ def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySyste
     if classified:
         system = system.with_variables(*classified)
     return replace(system, projection=projection), exact_names
-
-
-def with_exact_names(system: FuzzySystem, exact_names: Mapping[str, str]) -> FuzzySystem:
-    return renamed(system, exact_names, {}) if exact_names else system
 
 
 def _classified(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 NOT_IN_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff"
 """The characters that XML cannot hold even as references, as a class of a regular expression."""
 
-_SPECIAL = re.compile(f'[&<>"\t\n\r{NOT_IN_XML}]')
+_SPECIAL = f'[&<>"\t\n\r{NOT_IN_XML}]'  # slow to compile, so that waits for its first use
 _REFERENCES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 _REFERENCES |= {blank: f"&#{ord(blank)};" for blank in "\t\n\r"}
 
@@ -36,7 +36,7 @@ def number(value: float) -> str:
 
 
 def escape(text: str) -> str:
-    return _SPECIAL.sub(lambda found: _REFERENCES.get(found[0], "\ufffd"), text)
+    return re.sub(_SPECIAL, lambda found: _REFERENCES.get(found[0], "\ufffd"), text)
 
 
 def render(element: Node, margin: str = "\n", step: str = "  ", prefix: str = "") -> str:

@@ -37,6 +37,10 @@ class Span:
     children: list["Span"] = field(default_factory=list)
 
 
+def newline_of(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
 def scan(text: str, root: Element) -> Span:
     """The spans of a well-formed document, whose parsed root is given."""
     kinds, elements = Kinds(root), root.iter("*")
@@ -74,9 +78,9 @@ class Patcher:
     def __init__(self, text: str, root: Element) -> None:
         self._text = text
         self.root = scan(text, root)
+        self.newline = newline_of(text)
         first = next(iter(self.root.children), None)
         self._step = self._margin(first).lstrip("\r\n") if first else "  "
-        self.newline = "\r\n" if "\r\n" in text else "\n"
 
     def patched(self, span: Span, old: Node, new: Node) -> str:
         """The text of the element at `span`, changed from saying `old` to saying `new`."""
@@ -85,7 +89,7 @@ class Patcher:
             return text[span.start : span.end]
         children = self._paired(span, old, new)
         if children is None or old.tag != new.tag or new.tag == extensions.TAG:
-            return self._rendered(new, self._margin(span), span)
+            return self._rendered(new, self._margin(span))
         head = _with_attributes(text[span.start : span.inside], old, new)
         if old.children == new.children and old.text == new.text:
             return head + text[span.inside : span.end]
@@ -136,7 +140,7 @@ class Patcher:
             model = templates.get(wanted.tag) if partner is None else children[partner]
             pieces.append(margin if partner is None else leads[partner])
             if model is None:
-                pieces.append(self._rendered(wanted, margin, span))
+                pieces.append(self._rendered(wanted, margin))
             else:
                 pieces.append(self.patched(model.span, model.node, wanted))
         return "".join(pieces) + stranded + rest
@@ -148,12 +152,10 @@ class Patcher:
             start -= 1
         if span is not self.root and self._text[start - 1 : start] != "\n":
             return ""
-        return ("\r\n" if self._text[start - 2 : start] == "\r\n" else "\n") + self._text[
-            start : span.start
-        ]
+        return self.newline + self._text[start : span.start]
 
-    def _rendered(self, new: Node, margin: str, neighbour: Span) -> str:
-        prefix = "".join(neighbour.name.rpartition(":")[:2])
+    def _rendered(self, new: Node, margin: str) -> str:
+        prefix = "".join(self.root.name.rpartition(":")[:2])
         return render(new, margin, self._step if margin else "", prefix)
 
 

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
-from fmltool.formats.fml.dialects import SHAPE_TAGS
+from fmltool.errors import ConversionError
+from fmltool.formats.fml.dialects import SHAPE_TAGS, Dialect
 from fmltool.formats.fml.layout import Attributes, Layout
 from fmltool.formats.fml.nodes import Node, node
 from fmltool.model import (
@@ -104,6 +105,18 @@ class PreStandardLayout(Layout):
 def _capitalised(element: Node) -> Node:
     tag = _IRREGULAR_TAGS.get(element.tag) or element.tag[0].upper() + element.tag[1:]
     return Node(tag, element.attributes, tuple(map(_capitalised, element.children)), element.text)
+
+
+def refuse(found: Iterable[Obstacle]) -> None:
+    lines: dict[str, int | None] = {}
+    for construct, line in found:
+        lines.setdefault(construct, line)
+    if lines:
+        raise ConversionError(
+            f"the pre-standard dialect cannot hold {', '.join(list(lines)[:10])}",
+            line=next(iter(lines.values())),
+            mend=f"write the dialect {Dialect.IEEE}",
+        )
 
 
 def obstacles(system: FuzzySystem) -> Iterator[Obstacle]:

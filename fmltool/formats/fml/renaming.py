@@ -24,6 +24,8 @@ def renamed(
     system: FuzzySystem, variables: Mapping[str, str], terms: Mapping[tuple[str, str], str]
 ) -> FuzzySystem:
     """A copy with new names. `terms` is keyed by the old names of a variable and its term."""
+    if not variables and not terms:
+        return system
 
     def clause(old: Clause) -> Clause:
         variable = variables.get(old.variable, old.variable)
