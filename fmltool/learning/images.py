@@ -81,13 +81,15 @@ def read_grey(path: Path) -> Floats:
         ):
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            image.getexif()
+            image.info.pop("exif", None)  # or Pillow would write it anew, and fail on odd tags
             ImageOps.exif_transpose(image, in_place=True)
             return _grey_levels(image)
     except Image.DecompressionBombError:
         raise TableError(
             f"has more than {MAX_PIXELS:,} pixels", file=path, mend="scale the images down"
         ) from None
-    except (OSError, ValueError, SyntaxError) as error:
+    except Exception as error:  # on damaged files, Pillow raises errors of many kinds
         unknown = isinstance(error, UnidentifiedImageError)
         cause = "it is no PGM, PNG, JPEG or BMP" if unknown else getattr(error, "strerror", None)
         raise TableError(

@@ -80,6 +80,13 @@ def test_a_photograph_is_turned_upright(tmp_path):
     assert (read_grey(put(tmp_path / "turned.png", np.rot90(PIXELS), exif=exif)) == PIXELS).all()
 
 
+def test_a_faulty_tag_does_not_stop_the_turning(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "maker"
+    text_as_resolution = exif.tobytes().replace(b"\x01\x0f", b"\x01\x1a")
+    assert read_grey(put(tmp_path / "odd.jpg", exif=text_as_resolution)).shape == (10, 12)
+
+
 def test_the_odd_size_is_named_even_if_it_comes_first(tmp_path):
     for name, pixels in (("1", PIXELS[:5]), ("2", PIXELS), ("3", PIXELS)):
         put(tmp_path / "a" / f"{name}.png", pixels)
