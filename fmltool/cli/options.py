@@ -90,8 +90,9 @@ def check_writable(out: str) -> None:
         "its folder is read-only": not special and not os.access(folder, os.W_OK),
         "it is read-only": path.exists() and not os.access(path, os.W_OK),
     }
-    for cause in (cause for cause, holds in faults.items() if holds):
-        raise FmlError(f"cannot be written: {cause}", file=out)
+    for cause, holds in faults.items():
+        if holds:
+            raise FmlError(f"cannot be written: {cause}", file=out)
 
 
 def echo_json(value: Any) -> None:

@@ -1,5 +1,6 @@
 """From the user's tables to the rows that a learner is given and judged on."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -128,11 +129,11 @@ def _examples(
         column = columns.pop(name)
         if variable not in roles.labelled:
             values[variable] = column.numbers()
+        elif variable in known:
+            values[variable] = respelled(column.labels(), known[variable])
         else:
             labels = column.labels()
-            values[variable] = (
-                respelled(labels, known[variable]) if variable in known else _merged(labels, notes)
-            )
+            values[variable] = labels if sheaf.first.in_memory else _merged(labels, notes)
     blanks = {
         name: cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)
         for name, cells in values.items()
@@ -153,19 +154,19 @@ def _examples(
 
 
 def _merged(labels: pl.Series, notes: list[str]) -> pl.Series:
-    """Labels that look alike take their commonest spelling. Case is seen, so it is only noted."""
-    spellings = (
-        labels.drop_nulls()
-        .alias("label")
-        .value_counts()
-        .sort("count", "label", descending=[True, False])
-    )
+    """Typed labels that look alike take their commonest spelling. Case shows, so it is kept."""
+    counts = Counter(labels.drop_nulls())
     usual: dict[str, str] = {}
-    merged = {x: usual.setdefault(normalize("NFC", x).strip(), x) for x in spellings["label"]}
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        usual.setdefault(normalize("NFC", label).strip(), label)
+    merged = {label: usual[normalize("NFC", label).strip()] for label in counts}
+    if slips := [label for label in merged if merged[label] != label]:
+        notes.append(f"the label {slips[0]!r} is taken as {merged[slips[0]]!r}")
     first: dict[str, str] = {}
-    for label in (x for x in usual.values() if first.setdefault(folded(x), x) != x):
-        notes.append(f"{first[folded(label)]!r} and {label!r} are taken as different classes")
-        break
+    if twins := [
+        label for label in usual.values() if first.setdefault(folded(label), label) != label
+    ]:
+        notes.append(f"{first[folded(twins[0])]!r} and {twins[0]!r} are taken as different classes")
     return labels.replace(merged)
 
 
@@ -208,7 +209,7 @@ def as_dataset(examples: Examples, start: FuzzySystem | None) -> Dataset:
             continue
         output = output_named(start, name) if start else None
         known = labels_of(output) if output else _ordered(right.unique())
-        for stranger in right.filter(~right.is_in(known)).head(1):
+        if stranger := next(iter(right.filter(~right.is_in(known))), None):
             mend = did_you_mean(stranger, known) or f"its classes are {', '.join(known)}"
             raise LearningError(f"{name!r} has no class {stranger!r}", mend=mend)
         indexes = right.replace_strict(known, range(len(known))).to_numpy()

@@ -1,6 +1,7 @@
 """Reading a sheet of an xlsx workbook."""
 
 import logging
+import warnings
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 import fastexcel
 import polars as pl
 
-from fmltool.errors import TableError
+from fmltool.errors import FmlWarning, TableError
 from fmltool.tables.layout import HEAD_ROWS, Layout, find_layout, marks_in
 from fmltool.tables.table import Table, sliced
 from fmltool.tables.workbook_limits import check_size
@@ -25,6 +26,10 @@ class _Sheet:
     number: int
     layout: Layout
 
+    @property
+    def merit(self) -> tuple[int, bool]:
+        return self.layout.names_found, self.layout.width > 1
+
 
 def read_workbook(data: bytes, source: str, names: Sequence[str]) -> Table:
     """The first visible sheet that has the most of the wanted names and, after that, a table."""
@@ -34,7 +39,7 @@ def read_workbook(data: bytes, source: str, names: Sequence[str]) -> Table:
         sheets = [s for n in range(len(book.sheet_names)) if (s := _sheet(book, n, names))]
         if not sheets:
             raise TableError("is empty", file=source)
-        sheet = max(sheets, key=lambda sheet: (sheet.layout.names_found, sheet.layout.width > 1))
+        sheet = max(sheets, key=lambda sheet: sheet.merit)
         frame = _cells(book, sheet)
     except (
         fastexcel.FastExcelError,
@@ -45,6 +50,9 @@ def read_workbook(data: bytes, source: str, names: Sequence[str]) -> Table:
     ) as error:
         cause = "cannot be read as a workbook: " + str(error).partition("\n")[0]
         raise TableError(cause, file=source, mend="save it again as xlsx or CSV") from None
+    if sum(other.merit == sheet.merit for other in sheets) > 1:
+        message = f"{source}: only the sheet {book.sheet_names[sheet.number]!r} is read"
+        warnings.warn(f"{message}; save another as a file of its own", FmlWarning, stacklevel=2)
     start, header = sheet.layout.start, sheet.layout.header
     return Table(
         source,

@@ -208,5 +208,7 @@ def _check_fits_sheet(frame: pl.DataFrame, rows_before: int, path: PathLike) -> 
             (cells.str.len_chars() > LONGEST_SHEET_TEXT).any() for cells in texts
         ),
     }
-    for limit in (limit for limit, passed in limits.items() if passed):
-        raise TableError(f"a sheet holds at most {limit}", file=path, mend="write CSV or Parquet")
+    for limit, passed in limits.items():
+        if passed:
+            mend = "write CSV or Parquet"
+            raise TableError(f"a sheet holds at most {limit}", file=path, mend=mend)

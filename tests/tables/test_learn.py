@@ -18,7 +18,7 @@ from fmltool.learning.plan import make_plan
 from fmltool.learning.result import RuleChanges
 from fmltool.learning.splits import validation_rows
 from fmltool.learning.task import Dataset, Progress
-from fmltool.model import Clause, FuzzySystem, Rule, RuleBase
+from fmltool.model import Clause, FuzzySystem, Rule, RuleBase, Triangle
 
 QUICK = ("--population", 8, "--generations", 3)
 A, B, Y = [3.5, 1, 4, 1, 5, 9], [2, 7, 1, 8, 2, 8], [1.5, 4, 1, 4, 2, 1]
@@ -85,7 +85,7 @@ def test_an_array_holds_the_inputs_and_then_the_target():
     [
         (Y, {}, "ga", None),
         (np.array(Y) > 1, {}, "nefclass-m", ("false", "true")),
-        (["b", "e\u0301 ", "NA", "b ", "é", "é"], {}, "nefclass-m", ("NA", "b", "é")),
+        (["b", "NA", "b "] * 2, {}, "nefclass-m", ("NA", "b", "b ")),
         ([10, 2, 2, 10, 2, 1], {"method": "nefclass"}, "nefclass", ("1", "2", "10")),
         (np.array([1.0, 0.5] * 3), {"method": "nefclass-m"}, "nefclass-m", ("0.5", "1")),
         (["01", "1.0"] * 3, {"method": "nefclass-m"}, "nefclass-m", ("01", "1.0")),
@@ -126,6 +126,14 @@ def test_the_target_chooses_the_method(column, options, method, labels):
 def test_a_fault_shows_before_any_work(table, options, message):
     with pytest.raises(FmlError, match=message):
         make_plan(table, **options)
+
+
+def test_typed_labels_that_look_alike_are_one_class(tmp_path):
+    labels = ["b", "e\u0301 ", "B", "b ", "é", "é"]
+    pl.DataFrame({"a": A, "y": labels}).write_csv(tmp_path / "typed.csv")
+    plan = make_plan(tmp_path / "typed.csv")
+    assert plan.task.data.labels == ("B", "b", "é")
+    assert "'B' and 'b' are taken as different classes" in plan.material.notes
 
 
 def test_validation_rows_are_seeded_and_leave_every_class_something_to_train_on():
@@ -181,9 +189,11 @@ def test_labels_survive_from_the_table_to_the_saved_file(run):
     assert json.loads(strict)["outputs"]["fruit"]["unrecognised"] > 0
 
 
-@pytest.mark.parametrize("marked", [True, False])
-def test_a_classifier_is_tuned_and_gains_no_mark(run, sorter, marked):
-    system = sorter(marked=marked)
+@pytest.mark.parametrize(
+    ("marked", "shape"), [(True, None), (False, None), (False, lambda x: Triangle(x - 1, x, x + 1))]
+)
+def test_a_classifier_is_tuned_and_gains_no_mark(run, sorter, marked, shape):
+    system = sorter(marked=marked, shape=shape)
     table = "x,size\n" + "".join(f"{x / 4},{'small' if x < 28 else 'big'}\n" for x in range(41))
     report = json.loads(
         run("learn", system, "-", "-o", "t.fml", "--json", *QUICK, stdin=table).stdout

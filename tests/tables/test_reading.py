@@ -246,6 +246,11 @@ def test_the_sheet_with_the_columns_is_read_with_every_digit(workbook):
     assert [(row[0], row[3]) for row in cells(path)] == [("007", day), ("8", day)]
 
 
+def test_a_sheet_that_is_passed_over_is_mentioned(workbook):
+    with pytest.warns(FmlWarning, match="only the sheet 'may' is read"):
+        assert numbers(workbook(may=[NAMES, [1, 2]], june=[NAMES, [3, 4]])) == [[1, 2]]
+
+
 def test_a_bad_cell_of_a_sheet_has_its_row(workbook):
     with pytest.raises(TableError, match=r"book.xlsx:5: column 'food' holds 'n/a'"):
         numbers(workbook(data={2: NAMES, 3: [1, 2], 4: ["n/a", 3]}))
