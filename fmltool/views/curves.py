@@ -25,6 +25,9 @@ from fmltool.views.phrases import classes_of
 # which is faint on white.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#666666")
 
+ENDLESS = 1e30
+"""Numbers beyond this stand for infinity, and have no place on an axis."""
+
 _EVEN_POINTS = 201
 _POINTS_A_CURVE = 41
 _MOST_REFINED_CURVES = 30
@@ -51,11 +54,13 @@ def visible_range(variable: Input | AxisVariable) -> Interval:
         return left - margin, right + margin
     left, right = variable.span
     ends = [end for shape in _plain_shapes(variable) for end in shape.extent]
+    ends = [end for end in (*ends, *corners(variable).tolist()) if abs(end) < ENDLESS]
+    left, right = max(left, -ENDLESS), min(right, ENDLESS)
     first, last = min(ends, default=left), max(ends, default=right)
     # Some tools write the range of a float as the domain, in which no term could be seen.
     if 0 < (last - first) * _PLACEHOLDER_RATIO < right - left and left < last and first < right:
         return first, last
-    return left, right
+    return (left, right) if left < right else variable.span
 
 
 def corners(variable: AxisVariable) -> Floats:
@@ -144,6 +149,7 @@ def surface(
             places = {label: place for place, label in enumerate(classes.labels)}
             heights = np.array([places.get(label, np.nan) for label in heights], dtype=float)
         unanswered = np.isnan(heights) if classes else flagged & _is_default(heights, output)
+        heights = np.where(np.abs(heights) < ENDLESS, heights, np.nan)
         values[output.name], silent[output.name] = heights.reshape(shape), unanswered.reshape(shape)
     return Surface(tuple(ranges), axes, values, silent)
 

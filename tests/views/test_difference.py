@@ -35,6 +35,14 @@ def test_a_moved_term_and_the_largest_gap(tipper, tipper_with):
     assert gap.largest >= 0.99 * on_grid
 
 
+def test_a_term_that_was_moved_and_renamed_leaves_its_rules_alone(tipper, tipper_with):
+    difference = compare(tipper, fmltool.load(tipper_with(MOVED | {"delicious": "tasty"})))
+    assert [(change.name, change.moved) for change in difference.changes] == [
+        ("food: delicious", -1.5)
+    ]
+    assert difference.notes == ("renamed terms: delicious → tasty",)
+
+
 def test_rules_that_changed_came_and_went(tipper):
     first, second, _ = tipper.rules
     new = Rule((Clause("food", "delicious"),), (Clause("tip", "average"),), name="new")

@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from places import ROOT, SAMPLES
 
 import fmltool
 from fmltool.learning.task import Generation
-from fmltool.model import FuzzyVariable, Term, Triangle
+from fmltool.model import Classes, FuzzyVariable, Singleton, Term, Trapezoid
 from fmltool.views.curves import term_curves
 from fmltool.views.plots import plot, plot_history, save_figure
 from fmltool.views.plots.fonts import fonts_for
@@ -80,8 +81,34 @@ def test_each_kind_of_inference_is_titled_with_its_answer(probe):
     assert plot(system, values).axes[-1].get_title().startswith(answer)
 
 
+@pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
+@pytest.mark.parametrize("value", [1e308, -np.inf, np.nan])
+def test_a_value_that_no_axis_can_hold(value):
+    fan = fmltool.load(SAMPLES / "fan.fml")
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        figure = plot(fan, {"temperature": value, "humidity": 50})
+        figure.draw_without_rendering()
+    assert figure.axes[0].get_xlim() == (10, 40)
+
+
+def test_a_classifier_shows_its_scores_and_regions(tipper):
+    labels = ("low", "fair", "high")
+    terms = tuple(
+        Term(term.name, Singleton(10 * at)) for at, term in enumerate(tipper.outputs[0].terms)
+    )
+    tip = replace(tipper.outputs[0], terms=terms, defuzzifier="LM", classes=Classes(labels))
+    classifier, values = tipper.with_variables(tip), {"food": 8, "service": 3}
+    assert str(classifier.explain(values)).endswith(
+        "fair 66.7%, low 33.3%, high 0.0%\n\ntip = fair"
+    )
+    spikes = plot(classifier, values).axes[-1].collections[-1].get_offsets()
+    assert spikes.ravel().tolist() == pytest.approx([0, 1 / 3, 10, 2 / 3])
+    regions = plot(classifier, surface=["food", "service"]).axes[0].collections[0].get_array()
+    assert (regions[30, 80], regions[100, 100]) == (1, 2)
+
+
 def test_a_narrow_term_in_a_placeholder_domain_is_seen():
-    variable = FuzzyVariable("x", (Term("t", Triangle(1, 1.001, 2)),), (0, 3.4e38))
+    variable = FuzzyVariable("x", (Term("t", Trapezoid(1, 1.001, 2, 3.4e38)),), (0, 3.4e38))
     xs, (degrees,) = term_curves(variable)
     assert (xs[0], xs[-1], degrees.max()) == (1, 2, 1)
 

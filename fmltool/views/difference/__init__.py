@@ -14,6 +14,8 @@ __all__ = ["Difference", "compare"]
 
 def compare(a: FuzzySystem, b: FuzzySystem) -> Difference:
     """What changes from `a` to `b`. Order, spelling and a mere change of name do not count."""
+    if (a.variables, a.rule_bases, a.projection) == (b.variables, b.rule_bases, b.projection):
+        return Difference(True, (), (), ())
     matching = Matching(a, b)
     changes = (*variable_changes(matching), *rule_changes(matching))
     notes = tuple(remarks(matching))

@@ -78,7 +78,7 @@ class Matching:
     def _accept(self, pair: Pair) -> None:
         self.pairs.append(pair)
         self.variable_names[pair.b.name] = pair.a.name
-        for ours, theirs in pair.same.items():
+        for ours, theirs in (pair.same | pair.changed).items():
             name = terms_of(pair.b)[theirs].name
             self.term_names[pair.b.name, name] = terms_of(pair.a)[ours].name
 
@@ -97,6 +97,9 @@ class Matching:
             twin = next((name for name, theirs in free.items() if alike(ours, theirs)), None)
             if twin is not None:
                 pair.same[ours] = free.pop(twin)
+        # What is left in the same place of both lists was renamed and changed at once.
+        left = set(unnamed) - set(pair.same)
+        pair.changed |= {place: place for place in free.values() if place in left}
         return pair
 
     def _likeness(self, pair: Pair) -> Callable[[int, int], bool]:

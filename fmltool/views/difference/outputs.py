@@ -12,7 +12,7 @@ from fmltool.engine import Engine
 from fmltool.errors import ModelError
 from fmltool.formats.verify import sample_points
 from fmltool.model import AxisVariable, Interval, Output
-from fmltool.views.curves import corners, input_ranges, visible_range
+from fmltool.views.curves import ENDLESS, corners, input_ranges, visible_range
 from fmltool.views.difference.matching import Matching
 from fmltool.views.difference.report import OutputGap
 
@@ -116,11 +116,12 @@ def _gaps(before: NDArray[Any], after: NDArray[Any]) -> Floats:
         return np.asarray(before != after, dtype=float)
     # Where only one system has an answer, that counts as a gap of the answer's size, at least 1.
     lone = np.isnan(before) != np.isnan(after)
-    gaps = np.abs(np.nan_to_num(before) - np.nan_to_num(after))
-    return np.where(lone, np.maximum(gaps, 1), gaps)
+    ours, theirs = (np.nan_to_num(values).clip(-ENDLESS, ENDLESS) for values in (before, after))
+    gaps: Floats = np.maximum(np.abs(ours - theirs), lone)
+    return gaps
 
 
 def _range_of(output: Output, values: Floats) -> float:
     if isinstance(output, AxisVariable):
         return float(np.ptp(visible_range(output)))
-    return float(np.ptp(np.nan_to_num(values))) or 1.0
+    return float(np.ptp(np.nan_to_num(values).clip(-ENDLESS, ENDLESS))) or 1.0

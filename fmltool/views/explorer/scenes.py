@@ -25,7 +25,7 @@ Scene = dict[str, Any]
 _SURFACE_POINTS = {1: 201, 2: 41}
 _MOST_FIRINGS = 20
 _MOST_DEGREES = 12
-_UNSEEN_BEND = 1e-5
+_UNSEEN_BEND = 1e-5  # radians
 
 
 def system_scene(snapshot: Snapshot) -> Scene:
@@ -93,8 +93,8 @@ def _variable(system: FuzzySystem, name: str) -> Scene:
 def _points(xs: Floats, ys: Floats) -> list[list[float]]:
     """A curve without the points in the middle of its straight stretches."""
     ys = np.nan_to_num(ys)
-    slopes = np.diff(ys) / np.diff(xs) * (xs[-1] - xs[0])
-    bending = np.abs(np.diff(slopes)) > _UNSEEN_BEND
+    directions = np.arctan2(np.diff(ys), np.diff(xs) / (xs[-1] - xs[0]))
+    bending = np.abs(np.diff(directions)) > _UNSEEN_BEND
     points: list[list[float]] = np.column_stack([xs, ys.round(4)])[[True, *bending, True]].tolist()
     return points
 

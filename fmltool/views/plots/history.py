@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from fmltool.files import PathLike
 from fmltool.learning.task import Generation
 from fmltool.views.plots.figures import colour, drawing, save_figure
 from fmltool.views.wording import number
 
-_LOG_SCALE_RATIO = 30
+_LOG_SCALE_RATIO = 10
 
 
 def plot_history(history: Sequence[Generation], measure: str = "error") -> Figure:
@@ -36,6 +36,8 @@ def plot_history(history: Sequence[Generation], measure: str = "error") -> Figur
             panel.legend()
         if table and 0 < best.min() * _LOG_SCALE_RATIO < worst.max():
             panel.set_yscale("log")
+            few_decades = worst.max() < 1000 * best.min()
+            panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
             panel.yaxis.set_major_formatter(lambda value, _: number(value, 3))
             panel.yaxis.set_minor_formatter("")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))

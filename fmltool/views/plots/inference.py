@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from fmltool.engine import Engine
 from fmltool.model import AxisVariable, FuzzyVariable, Output, Singleton, TskVariable
 from fmltool.views import phrases
-from fmltool.views.curves import check_names, output_curves
+from fmltool.views.curves import ENDLESS, check_names, output_curves
 from fmltool.views.explanation import Explanation, Firing, explain, strength_text
 from fmltool.views.plots.figures import (
     INK,
@@ -69,13 +69,15 @@ def _draw_input(panel: Axes, explanation: Explanation, variable: AxisVariable) -
     draw_terms(panel, explanation.system, variable, including=[value])
     _mark(panel, value)
     for index, degree in enumerate(explanation.degrees[variable.name].values()):
-        if degree > _FAINTEST:
+        if degree > _FAINTEST and abs(value) < ENDLESS:
             panel.plot(value, degree, "o", color=colour(index), mec="white", clip_on=False)
     unit = shortened(phrases.unit_of(variable), 15)
     panel.set_xlabel(f"{shortened(variable.name, 30)} = {number(value)} {unit}".rstrip(), size=10)
 
 
 def _mark(panel: Axes, value: float) -> None:
+    if abs(value) > ENDLESS:
+        return
     top = min(1, panel.get_ylim()[1])
     panel.plot([value, value], [0, top], "--^", color=INK, lw=1.2, markevery=[0], clip_on=False)
 
@@ -122,7 +124,11 @@ def _fitted(firing: Firing, letters: int, lines: int) -> str:
 def _draw_output(panel: Axes, engine: Engine, explanation: Explanation, output: Output) -> None:
     firings = explanation.firings[output.name]
     answers = [] if phrases.classes_of(output) else [explanation.outputs[output.name]]
-    weighty = [firing for firing in firings if firing.share > _FAINTEST * firings[0].share]
+    weighty = [
+        firing
+        for firing in firings
+        if firing.share > _FAINTEST * firings[0].share and abs(firing.proposal or 0) < ENDLESS
+    ]
     proposals = [firing.proposal for firing in weighty if firing.proposal is not None]
     if isinstance(output, AxisVariable):
         draw_terms(panel, engine.system, output, including=answers + proposals, faint=True)

@@ -1,6 +1,5 @@
 """The membership functions, alone or over those of an original."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,7 +13,7 @@ from fmltool.arrays import Floats
 from fmltool.errors import ModelError
 from fmltool.model import AxisVariable, FuzzySystem, Singleton
 from fmltool.views import phrases
-from fmltool.views.curves import PALETTE, check_names, summit, term_curves, visible_range
+from fmltool.views.curves import ENDLESS, PALETTE, check_names, summit, term_curves, visible_range
 from fmltool.views.plots.figures import (
     INK,
     PANEL_HEIGHT,
@@ -70,7 +69,7 @@ def draw_terms(
 ) -> None:
     """Draw the variable's curves with their names, on an axis that includes some more values."""
     xs, degrees = term_curves(variable)
-    ends = [xs[0], xs[-1], *filter(math.isfinite, including)]
+    ends = [xs[0], xs[-1], *(x for x in including if abs(x) < ENDLESS)]
     panel.set_xlim(min(ends), max(ends))
     width = 0.8 if faint or len(degrees) > 2 * len(PALETTE) else None
     for index, (term, curve) in enumerate(zip(variable.terms, degrees, strict=True)):
