@@ -9,6 +9,7 @@ from fmltool.arrays import Floats
 from fmltool.learning.rounding import round_outwards, shorten
 from fmltool.model import Interval, Term, Trapezoid, Triangle
 
+_IRREGULAR = {1: ("any",), 4: ("low", "medium", "high", "very_high")}
 _GRADES_OF_LOW = {
     1: ("low",),
     2: ("very_low", "low"),
@@ -20,8 +21,8 @@ _GRADES_OF_LOW = {
 
 def term_names(count: int) -> tuple[str, ...]:
     """Names for so many terms from left to right: low, medium, high and their grades."""
-    if count == 1:
-        return ("any",)
+    if count in _IRREGULAR:
+        return _IRREGULAR[count]
     if count // 2 not in _GRADES_OF_LOW:
         return tuple(f"level_{number + 1}" for number in range(count))
     lows = _GRADES_OF_LOW[count // 2]

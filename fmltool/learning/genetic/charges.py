@@ -15,36 +15,39 @@ from fmltool.learning.genetic.genome import Genome
 from fmltool.learning.genetic.rule_genes import RuleTable
 from fmltool.learning.genetic.rule_operators import count_conditions, is_live
 
-import os
-
-_RULE = float(os.environ.get("KR", 4.0))
-_CONDITION = float(os.environ.get("KC", 1.5))
-_CONCLUSION = 2.0  # for changing an author's
-_USUAL_MOVE = float(os.environ.get("UM", 0.5))  # as a share of a gene's freedom
 _MOST_TRACED = 2_000_000
 
 
+class Tariff(NamedTuple):
+    rule: float
+    condition: float
+    conclusion: float  # for changing an author's
+    usual_move: float  # the share of a gene's freedom that costs 1
+
+
+# A system from the data is kept from overfitting by `smoothing`, and has no author to respect.
+_BUILT = Tariff(rule=1.5, condition=0.5, conclusion=0.0, usual_move=1.0)
+_AUTHORED = Tariff(rule=5.0, condition=1.5, conclusion=2.0, usual_move=0.7)
+
+
 class Charges(NamedTuple):
+    tariff: Tariff
     start: Floats
     genes: Ints  # those that are held near their start
     stiffnesses: Floats  # for each of them, the charge for a move of 1, which grows as its square
     rules: Floats  # the charge for each rule while it is live
-    condition: float = _CONDITION
 
 
 def charges_for(genome: Genome, rows: Floats) -> Charges:
+    tariff = _BUILT if genome.scope.built else _AUTHORED
     freedoms, rules = genome.terms.freedoms * (genome.terms.steps > 0), genome.rules
     authored_weights = rules.may_weigh & ~rules.is_open
     freedoms[rules.weights[authored_weights]] = rules.full_weights[authored_weights]
     held = np.flatnonzero(freedoms)
     # Where the rows say nothing about an author's rule, that is no reason to drop it.
-    for_authored = np.where(_is_tested(genome, rows), _RULE / 2, -_RULE)
-    return Charges(
-        genome.start,
-        held,
-        (_USUAL_MOVE * freedoms[held]) ** -2.0,
-        np.where(rules.is_open, _RULE, for_authored),
-    )
+    shares = np.where(rules.is_open, 1, np.where(_is_tested(genome, rows), 0.4, -1))
+    stiffnesses = (tariff.usual_move * freedoms[held]) ** -2.0
+    return Charges(tariff, genome.start, held, stiffnesses, shares * tariff.rule)
 
 
 def _is_tested(genome: Genome, rows: Floats) -> Bools:
@@ -68,10 +71,11 @@ def _add_up(candidates: Floats, charges: Charges, rules: RuleTable, totals: Floa
                 continue
             total += charges.rules[rule]
             if rules.is_open[rule]:
-                total += charges.condition * count_conditions(genes, rules, rule)
+                total += charges.tariff.condition * count_conditions(genes, rules, rule)
             else:
                 for gene in rules.choices[rule]:
-                    total += _CONCLUSION * (gene >= 0 and genes[gene] != charges.start[gene])
+                    if gene >= 0 and genes[gene] != charges.start[gene]:
+                        total += charges.tariff.conclusion
         totals[candidate] = total
 
 

@@ -5,7 +5,7 @@ Each knot of a term's outline is linear in the term's genes. So "these corners a
 another, and one small routine can push any candidate back within all of them.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, permutations
 from typing import NamedTuple

@@ -6,14 +6,19 @@ same result on every machine.
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from fmltool.learning.genetic.objectives import TableObjective
 from fmltool.learning.genetic.options import GeneticOptions
+from fmltool.learning.genetic.refinement import MOST_GENES
 from fmltool.model import Defuzzifier, FuzzySystem, FuzzyVariable, Output, Singleton, SNorm, TNorm
 
-import os
-
-_NANOSECONDS = float(os.environ.get("NS", 5e9))  # for 1,000 rows
-_POPULATION = int(os.environ.get("POP", 48))
-_MOST_GENERATIONS = 3000
+_NANOSECONDS = 4.5e9  # for breeding on up to 1,000 rows
+_POPULATIONS = (24, 96)
+_GENERATIONS = (10, 1000)
+_WANTED_GENERATIONS = 200  # a smaller population is better than fewer generations than this
+_POLISHING_SHARE = 0.25
+_POLISHING_STEPS = (1, 15)
 
 
 @dataclass(frozen=True)
@@ -24,23 +29,36 @@ class Effort:
 
 def effort_for_loss(options: GeneticOptions) -> Effort:
     """A simulation is far slower than a table, and nothing tells how much."""
+    generations = 60 if options.generations is None else options.generations
+    return Effort(options.population or 32, generations)
+
+
+def effort_for_table(options: GeneticOptions, objective: TableObjective) -> Effort:
+    candidates = _affordable_candidates(objective)
+    population = int(np.clip(candidates // _WANTED_GENERATIONS, *_POPULATIONS))
+    generations = int(np.clip(candidates // population, *_GENERATIONS))
     return Effort(
-        options.population or 32, 60 if options.generations is None else options.generations
+        options.population or population,
+        generations if options.generations is None else options.generations,
     )
 
 
-def effort_for_table(options: GeneticOptions, system: FuzzySystem, rows: int, genes: int) -> Effort:
-    population = options.population or _POPULATION
-    if options.generations is not None:
-        return Effort(population, options.generations)
-    budget = _NANOSECONDS * max(rows / 1000, 1) ** 0.5
-    a_candidate = 8000 + 3 * genes + rows * nanoseconds_a_row(system)
-    return Effort(
-        population, min(max(int(budget / a_candidate / _POPULATION), 10), _MOST_GENERATIONS)
-    )
+def polishing_steps(objective: TableObjective) -> int:
+    """How many steps of refinement the winner gets on all rows."""
+    genome = objective.genome
+    genes = np.count_nonzero(genome.terms.steps) + np.count_nonzero(genome.rules.may_weigh)
+    steps = _POLISHING_SHARE * _affordable_candidates(objective) / min(genes + 1, MOST_GENES)
+    return int(np.clip(steps, *_POLISHING_STEPS))
 
 
-def nanoseconds_a_row(system: FuzzySystem) -> float:
+def _affordable_candidates(objective: TableObjective) -> float:
+    genome = objective.genome
+    a_row = _nanoseconds_a_row(genome.system) + 0.3 * np.count_nonzero(genome.rules.is_open)
+    a_candidate = 8000 + 3 * len(genome.start) + len(objective.data) * a_row
+    return float(_NANOSECONDS * max(objective.given / 1000, 1) ** 0.5 / a_candidate)
+
+
+def _nanoseconds_a_row(system: FuzzySystem) -> float:
     """A rough guess at what one row costs the engine."""
     conditions = sum(len(rule.conditions) for rule in system.rules)
     terms = sum(len(getattr(variable, "terms", ())) for variable in system.inputs)

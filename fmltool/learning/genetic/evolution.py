@@ -15,9 +15,7 @@ from fmltool.learning.genetic.operators import Mutation
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.task import Progress
 
-import os
-
-_REFINE_EVERY = int(os.environ.get("RE", 20))
+_REFINE_EVERY = 15
 _FIRST_MUTATIONS = 3
 
 
@@ -44,7 +42,7 @@ class Population:
     @classmethod
     def scored(cls, objective: Objective, genes: Floats) -> Self:
         errors, costs = objective.score(genes)
-        return cls(genes, *(np.where(np.isnan(each), np.inf, each) for each in (errors, costs)))
+        return cls(genes, np.fmin(errors, np.inf), np.fmin(costs, np.inf))  # NaN is the worst
 
 
 def evolve(
@@ -87,8 +85,9 @@ def survivors(parents: Population, children: Population, size: int) -> Populatio
     chosen = np.unique(costs, return_index=True)[1][:size]
     if errors[chosen].min() > errors.min():
         chosen = np.append(chosen[: size - 1], errors.argmin())
-    genes = np.concatenate([parents.genes, children.genes])
-    return Population(genes[chosen], errors[chosen], costs[chosen])
+    genes, is_child = parents.genes.take(chosen, axis=0, mode="clip"), chosen >= len(parents.genes)
+    genes[is_child] = children.genes[chosen[is_child] - len(parents.genes)]
+    return Population(genes, errors[chosen], costs[chosen])
 
 
 class Breeder:
@@ -146,7 +145,7 @@ def mutation_wheel(genome: Genome) -> Floats:
     """The running total of the chances of the mutations that this genome allows."""
     rules = genome.rules
     chances = {
-        Mutation.EDGE: float(os.environ.get("ED", 3)) * (len(genome.terms.table.movable) > 0),
+        Mutation.EDGE: 3 * (len(genome.terms.table.movable) > 0),
         Mutation.CONCLUSION: 1.5 * rules.may_conclude.any(),
         Mutation.CREATION: 3 * rules.may_drop.any(),
         Mutation.CONDITION: (2.5 if genome.scope.built else 0.5) * rules.is_open.any(),

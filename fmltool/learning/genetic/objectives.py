@@ -1,29 +1,24 @@
-"""How good a candidate is: its error on a table, or the user's loss."""
+"""How good a candidate is: its error on a table."""
 
-import hashlib
-import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fmltool.arrays import Floats
-from fmltool.engine import Engine, Flag
+from fmltool.arrays import Floats, Ints
+from fmltool.engine import Engine
 from fmltool.errors import LearningError
-from fmltool.learning.genetic.chance import NO_MISTAKES, Mistakes
+from fmltool.learning.genetic.chance import Mistakes
 from fmltool.learning.genetic.charges import Charges, add_up
 from fmltool.learning.genetic.genome import Genome
+from fmltool.learning.genetic.rows import count_silent, engine_rows
+from fmltool.learning.genetic.smoothing import Guesses
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, FuzzyVariable
 
-import os
-
 _MOST_VALUES = 2_000_000  # evaluated in one call
-_MOST_EVIDENCE = int(
-    os.environ.get("ME", 1500)
-)  # more rows than this buy no more complexity, so the result stays readable
+_MOST_EVIDENCE = 1500  # more rows than this buy no more complexity, so the result stays readable
 _SILENCE = 6.0  # the charge for a row on which no rule fires
 
 
@@ -40,21 +35,12 @@ class Objective(Protocol):
     def mistakes(self, genes: Floats) -> Mistakes: ...
 
 
-def engine_rows(system: FuzzySystem, data: Dataset) -> Floats:
-    """The inputs in the system's order. One that the table lacks has no bearing on the outputs."""
-    rows = np.zeros((len(data), len(system.input_names)))
-    for name, values in zip(data.input_names, data.inputs.T, strict=True):
-        if name in system.input_names:
-            rows[:, system.input_names.index(name)] = values
-    return rows
-
-
 @dataclass(frozen=True)
 class Setting:
     """What all objectives of one run on a table share.
 
     `importances` weigh the targets' errors, and `probes` are made-up rows on which some rule
-    must go on firing.
+    must go on firing. `guesses` are made-up rows that count in the cost, but not in the error.
     """
 
     genome: Genome
@@ -62,15 +48,20 @@ class Setting:
     importances: Floats
     probes: Floats
     threads: int | None
+    guesses: Guesses | None = None
 
 
 class TableObjective:
     """The cost is the log of the mean squared residual, plus each row's share of the charges."""
 
     def __init__(self, setting: Setting, data: Dataset, evidence: int | None) -> None:
-        self.setting, self.data = setting, data
-        self.genome = setting.genome
+        self.setting, self.genome, self.given = setting, setting.genome, len(data)
         self.evidence = evidence or min(len(data), _MOST_EVIDENCE)
+        if guesses := setting.guesses:
+            inputs = np.concatenate([data.inputs, guesses.data.inputs])
+            targets = np.concatenate([data.targets, guesses.data.targets])
+            data = replace(data, inputs=inputs, targets=targets)
+        self.data = data
         self._rows = np.concatenate([engine_rows(self.genome.system, data), setting.probes])
         self._examples = np.column_stack([data.inputs, self._target_positions()])
         self.wanted = self._wanted()
@@ -80,7 +71,7 @@ class TableObjective:
         errors, squares, charges = np.empty((3, len(candidates)))
         add_up(candidates, self.setting.charges, self.genome.rules, charges)
         for part, residuals, silences in self._evaluate(candidates):
-            squares[part] = np.einsum("cvr,cvr->c", residuals, residuals) / self.wanted.size
+            squares[part] = _mean_squares(residuals)
             errors[part] = self._errors(residuals, squares[part])
             charges[part] += _SILENCE * silences
         return Scores(errors, np.log(squares + self.floor) + charges / self.evidence)
@@ -95,14 +86,13 @@ class TableObjective:
         wheel = np.cumsum(np.square(residuals).sum(axis=0) ** 0.75 + 1e-300)
         return Mistakes(self._examples, np.ascontiguousarray(self._misses(residuals)), wheel)
 
-    def _evaluate(self, candidates: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+    def _evaluate(self, candidates: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
         numbers, count = self.genome.numbers_of(candidates), len(self.data)
         at_once = max(_MOST_VALUES // (len(self.wanted) * len(self._rows)), 1)
         for first in range(0, len(numbers), at_once):
             part = slice(first, first + at_once)
             answers = self.genome.variants.evaluate(numbers[part], self._rows, self.setting.threads)
-            silences = (answers.flags >= Flag.SILENT.value).sum(axis=1, dtype=np.int32)
-            yield part, self._residuals(answers.values[:, :, :count]), silences
+            yield part, self._residuals(answers.values[:, :, :count]), count_silent(answers.flags)
 
     def _wanted(self) -> Floats:
         return np.ascontiguousarray(self.data.targets.T)
@@ -117,18 +107,26 @@ class TableObjective:
         if outputs != targets:
             values = values[:, [outputs.index(name) for name in targets]]
         values -= self.wanted
+        if self.setting.guesses:
+            values[:, :, self.given :] *= self.setting.guesses.trust
         if len(targets) > 1:
             values *= self.setting.importances[:, np.newaxis]
         return values
 
     def _errors(self, residuals: Floats, squares: Floats) -> Floats:
-        return np.sqrt(squares)
+        return np.sqrt(
+            _mean_squares(residuals[:, :, : self.given]) if self.setting.guesses else squares
+        )
 
     def _misses(self, residuals: Floats) -> Floats:
         return -residuals.T / self.setting.importances
 
     def _target_positions(self) -> Floats:
         return self.data.targets
+
+
+def _mean_squares(residuals: Floats) -> Floats:
+    return np.asarray(np.einsum("cvr,cvr->c", residuals, residuals) / residuals[0].size)
 
 
 class ClassObjective(TableObjective):
@@ -192,35 +190,3 @@ def errors_of(system: FuzzySystem, data: Dataset, threads: int | None) -> Floats
     pairs = zip(data.target_names, data.targets.T, strict=True)
     errors = [np.mean(np.square(answers[name] - right)) for name, right in pairs]
     return np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
-
-
-class LossObjective:
-    """The user's function, called once for each different candidate. NaN counts as the worst."""
-
-    def __init__(
-        self, genome: Genome, loss: Callable[[FuzzySystem], float], executor: Executor | None
-    ) -> None:
-        self._genome, self._loss, self._executor = genome, loss, executor
-        self._known: dict[bytes, float] = {}
-
-    def score(self, candidates: Floats) -> Scores:
-        keys = [hashlib.blake2b(genes.tobytes(), digest_size=16).digest() for genes in candidates]
-        fresh = {
-            k: genes for k, genes in zip(keys, candidates, strict=True) if k not in self._known
-        }
-        systems = [self._genome.system_of(genes) for genes in fresh.values()]
-        results = (self._executor.map if self._executor else map)(self._loss, systems)
-        self._known.update(zip(fresh, map(_as_loss, results), strict=True))
-        losses = np.array([self._known[key] for key in keys])
-        return Scores(losses, losses)
-
-    def mistakes(self, genes: Floats) -> Mistakes:
-        return NO_MISTAKES
-
-
-def _as_loss(result: float) -> float:
-    try:
-        loss = float(result)
-    except (TypeError, ValueError):
-        raise LearningError(f"the loss must return one number, not {result!r}") from None
-    return math.inf if math.isnan(loss) else loss

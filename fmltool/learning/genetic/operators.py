@@ -20,11 +20,9 @@ from fmltool.learning.genetic.rule_operators import (
     wrong_row,
 )
 from fmltool.learning.genetic.term_genes import TermTable
-from fmltool.learning.genetic.term_operators import blend, change_edge, pull
+from fmltool.learning.genetic.term_operators import blend, change_edge, pull, wander
 
-import os
-
-_PULL_RATE = float(os.environ.get("PULL", 0.1))
+_PULL_RATE = 0.1
 _SECOND_MUTATION_RATE = 0.15
 _ATTEMPTS = 4
 
@@ -63,7 +61,9 @@ def _cross(
         if len(terms.movable):
             variable = terms.variables[terms.movable[pick(dice, len(terms.movable))]]
             blend(genes, partner, terms, variable, 1.5 * roll(dice))
-            if terms.columns[variable] >= 0 and roll(dice) < _PULL_RATE:
+            if terms.columns[variable] < 0:
+                wander(genes, terms, variable, dice)
+            elif roll(dice) < _PULL_RATE:
                 pull(genes, terms, variable, mistakes, dice)
             if not settle(genes, limits, variable, terms.steps, scratch):
                 blend(genes, parent, terms, variable, 1.0)

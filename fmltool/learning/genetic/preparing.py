@@ -4,11 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fmltool.arrays import Floats
-from fmltool.engine import Engine, Flag
 from fmltool.errors import LearningError
 from fmltool.learning.classes import classes_of, output_named
-from fmltool.learning.genetic.objectives import engine_rows
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.repair import close_gaps
 from fmltool.learning.genetic.scope import Scope, choose_scope
@@ -19,10 +16,8 @@ from fmltool.model import FuzzySystem, Output
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
 
-import os
-
-_READABLE_RULES = int(os.environ.get("MR", 60))
-_FIRST_RULES = int(os.environ.get("FR", 27))
+_READABLE_RULES = 60
+_FIRST_RULES = 27
 _MOST_ROWS = 50_000  # that the start is made from
 
 
@@ -72,24 +67,6 @@ def _check(system: FuzzySystem, data: Dataset | None, options: GeneticOptions) -
             file=system.file,
             mend="write some rules, or learn from a table first",
         )
-
-
-def made_up_rows(
-    system: FuzzySystem, data: Dataset, count: int, random: np.random.Generator
-) -> Floats:
-    """Rows unlike the data: half from anywhere in the domains, half from columns shuffled apart."""
-    picks = random.integers(len(data), size=(count, len(data.input_names)))
-    shuffled = replace(data, inputs=np.take_along_axis(data.inputs, picks, axis=0))
-    rows = engine_rows(system, shuffled)
-    for column, name in enumerate(system.input_names):
-        if span := getattr(system.by_name.get(name), "span", None):
-            rows[::2, column] = random.uniform(*span, size=len(rows[::2]))
-    return rows
-
-
-def answered(system: FuzzySystem, rows: Floats) -> Floats:
-    """Those rows on which a rule fires for every output."""
-    return rows[Engine(system).evaluate(rows, 1).flags & Flag.SILENT.value == 0]
 
 
 def sensible_defaults(system: FuzzySystem, data: Dataset, options: GeneticOptions) -> list[Output]:

@@ -13,13 +13,9 @@ from fmltool.learning.genetic.objectives import TableObjective
 from fmltool.learning.genetic.operators import settle_all
 from fmltool.learning.genetic.rule_genes import LIGHTEST
 
-import os
-
-_NUDGE = float(
-    os.environ.get("NU", 0.02)
-)  # of a step; wide enough to see past the kinks of min and max
+_NUDGE = 0.02  # of a step; wide enough to see past the kinks of min and max
 _STRIDES = np.array([2, 1, 0.5, 0.2, 0.05])
-_MOST_GENES = 320  # at a time
+MOST_GENES = 320  # at a time
 _MOST_SLOPES = 20_000_000
 _ACTIVE_SET_ROUNDS = 3
 
@@ -38,14 +34,12 @@ class Refiner:
         self._lightest[rules.weights] = LIGHTEST * rules.full_weights
         self._damping = 30.0
 
-    def improve(self, genes: Floats, steps: int = 1) -> Floats:
-        """The best that so many steps lead to, which is the candidate itself if none helps."""
-        for _ in range(steps):
-            moving, weights = self._moving_genes(genes)
-            if not len(moving):
-                break
+    def improve(self, genes: Floats) -> Floats:
+        """The candidate after one step, or as it is if no step helps."""
+        moving, weights = self._moving_genes(genes)
+        if len(moving):
             with suppress(np.linalg.LinAlgError):
-                genes = self._best_along(genes, moving, weights, self._direction(genes, moving))
+                return self._best_along(genes, moving, weights, self._direction(genes, moving))
         return genes
 
     def _moving_genes(self, genes: Floats) -> tuple[Ints, Ints]:
@@ -53,7 +47,7 @@ class Refiner:
         can_move = self._steps > 0
         can_move[weights] &= genes[weights] > 0
         moving = np.flatnonzero(can_move)
-        most = int(np.clip(_MOST_SLOPES // self._objective.wanted.size, 8, _MOST_GENES))
+        most = int(np.clip(_MOST_SLOPES // self._objective.wanted.size, 8, MOST_GENES))
         if len(moving) > most:
             moving = np.sort(self._random.choice(moving, most, replace=False))
         return moving, moving[self._lightest[moving] > 0]

@@ -24,14 +24,13 @@ from fmltool.model import (
     Inference,
     Rule,
     RuleBase,
+    TNorm,
     TskVariable,
     TsukamotoVariable,
 )
 
-import os
-
-INPUT_TERMS = int(os.environ.get("IT", 3))
-_OUTPUT_TERMS = int(os.environ.get("OT", 7))
+_INPUT_TERMS = 4
+_OUTPUT_TERMS = 9
 _OUTPUT_MARGIN = 0.25  # a centroid cannot reach the ends of its domain
 
 _KINDS = {
@@ -44,25 +43,16 @@ _KINDS = {
 def variables_for(data: Dataset, terms: int | None) -> FuzzySystem:
     """A system without rules that has a variable for each column."""
     inputs = [
-        _input(name, values, terms or INPUT_TERMS)
+        _input(name, values, terms or _INPUT_TERMS)
         for name, values in zip(data.input_names, data.inputs.T, strict=True)
     ]
     outputs = [
         _output(name, values)
         for name, values in zip(data.target_names, data.targets.T, strict=True)
     ]
-    return FuzzySystem(
-        (*inputs, *outputs),
-        (
-            RuleBase(
-                (),
-                name="rules",
-                and_method=os.environ.get("AND", "MIN"),
-                activation=os.environ.get("ACT", "MIN"),
-            ),
-        ),
-        name="learned",
-    )
+    # Unlike min, a product responds to every condition, which fits unseen rows markedly better.
+    base = RuleBase((), name="rules", and_method=TNorm.PROD)
+    return FuzzySystem((*inputs, *outputs), (base,), name="learned")
 
 
 def _input(name: str, values: Floats, terms: int) -> FuzzyVariable:

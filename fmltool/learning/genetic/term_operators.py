@@ -31,6 +31,14 @@ def pull(genes: Floats, terms: TermTable, variable: int, mistakes: Mistakes, dic
 
 
 @kernel
+def wander(genes: Floats, terms: TermTable, variable: int, dice: Floats) -> None:
+    """Move the range of one term at random, where no rows show the way."""
+    first, stop = terms.of_variable[variable, 0], terms.of_variable[variable, 1]
+    term = first + pick(dice, stop - first)
+    _shift(genes, terms, term, signed_stride(dice) * terms.steps[terms.tops[term, 0]])
+
+
+@kernel
 def change_edge(genes: Floats, terms: TermTable, term: int, dice: Floats) -> None:
     """Move one number of a term, or a whole edge: two neighbouring corners."""
     first, stop = terms.genes[term, 0], terms.genes[term, 1]

@@ -9,27 +9,26 @@ from fmltool.arrays import Floats
 from fmltool.errors import LearningError
 from fmltool.learning.classes import output_named
 from fmltool.learning.genetic.charges import charges_for
-from fmltool.learning.genetic.effort import effort_for_loss, effort_for_table
+from fmltool.learning.genetic.effort import effort_for_loss, effort_for_table, polishing_steps
 from fmltool.learning.genetic.finishing import undo_idle_changes, with_short_numbers
 from fmltool.learning.genetic.genome import Genome
+from fmltool.learning.genetic.loss import LossObjective
 from fmltool.learning.genetic.objectives import (
-    LossObjective,
     Objective,
     Setting,
-    engine_rows,
     errors_of,
     objective_for,
 )
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.preparing import (
     Start,
-    answered,
-    made_up_rows,
     prepare,
     sensible_defaults,
 )
 from fmltool.learning.genetic.refinement import Refiner
+from fmltool.learning.genetic.rows import answered, engine_rows, made_up_rows
 from fmltool.learning.genetic.search import Search
+from fmltool.learning.genetic.smoothing import guess_between
 from fmltool.learning.genetic.start import renumbered
 from fmltool.learning.splits import validation_split
 from fmltool.learning.task import Dataset, Fit, Progress, Task
@@ -37,13 +36,11 @@ from fmltool.model import FuzzySystem
 
 Options = GeneticOptions
 
-import os
-
 _SEARCH_ROWS = 4_000
 _POLISH_ROWS = 20_000
-_POLISH_STEPS = int(os.environ.get("PS", 12))
 _FEWEST_VALIDATION_ROWS = 20
 _PROBES = 64
+_MOST_ROWS_TO_SMOOTH = 2_000
 _TRIAL_ROWS = 4_096
 _NO_GAIN = "found nothing better than the start"
 
@@ -64,7 +61,8 @@ def _fit_to_loss(
 ) -> Fit:
     assert options.loss
     genome = Genome(start.system, start.scope, None, start.most_rules)
-    objective = LossObjective(genome, options.loss, options.executor)
+    probes = answered(start.system, made_up_rows(start.system, None, 4 * _PROBES, random))
+    objective = LossObjective(genome, options.loss, options.executor, probes)
     notes = [*start.notes, *_drop_surplus_rules(genome, objective)]
     genes = Search(genome, objective, options, random).run(effort_for_loss(options), progress)
     if not progress.stopped:
@@ -90,8 +88,10 @@ def _fit_to_table(
     notes = [*start.notes, *_drop_surplus_rules(genome, on_all_rows)]
 
     genes = _evolve_on(setting, sample, options, random, task.progress)
-    if options.refine and options.generations != 0 and not task.progress.stopped:
-        genes = Refiner(on_all_rows, random).improve(genes, _POLISH_STEPS)
+    if options.refine and options.generations != 0:
+        refiner = Refiner(on_all_rows, random)
+        for _ in range(polishing_steps(on_all_rows)):
+            genes = genes if task.progress.stopped else refiner.improve(genes)
     genes = with_short_numbers(genome, on_all_rows, undo_idle_changes(genome, on_all_rows, genes))
 
     repaired = _with_defaults_of(start.system, genome.system_of(genome.start))
@@ -122,9 +122,10 @@ def _setting(
         errors = np.clip(errors_of(system, data, threads), 1e-4 * variances, 1e4 * variances)
         importances = np.sqrt(errors.mean() / errors)
     probes = answered(system, made_up_rows(system, data, _PROBES, random))
-    return Setting(
-        genome, charges_for(genome, engine_rows(system, data)), importances, probes, threads
-    )
+    is_sparse = genome.scope.built and not data.labels and len(data) <= _MOST_ROWS_TO_SMOOTH
+    guesses = guess_between(data, random) if is_sparse else None
+    charges = charges_for(genome, engine_rows(system, data))
+    return Setting(genome, charges, importances, probes, threads, guesses)
 
 
 def _evolve_on(
@@ -141,8 +142,12 @@ def _evolve_on(
         training = _sample(training, _SEARCH_ROWS, random)
     genome, objective = setting.genome, objective_for(setting, training)
     refiner = Refiner(objective, random) if options.refine else None
-    referee = objective_for(setting, held_back, objective.evidence) if len(held_back) else None
-    effort = effort_for_table(options, genome.system, len(training), len(genome.start))
+    referee = (
+        objective_for(replace(setting, guesses=None), held_back, objective.evidence)
+        if len(held_back)
+        else None
+    )
+    effort = effort_for_table(options, objective)
     return Search(genome, objective, options, random, refiner, referee).run(effort, progress)
 
 
