@@ -31,10 +31,13 @@ def unpacking(what: str, mend: str = "save the model again") -> Iterator[None]:
         raise FormatError(f"is damaged, or is not {what} ({cause!r})", mend=mend) from error
 
 
-def check_unpacked_size(data: bytes) -> None:
-    """Refuse a zip archive that would expand past the limit."""
+def check_archive(data: bytes) -> None:
+    """Refuse a zip archive that expands too far, or fails the checksums that PyTorch ignores."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            if member.CRC:  # PyTorch can be told to write none
+                archive.read(member)
 
 
 def check_bytes(size: int) -> None:

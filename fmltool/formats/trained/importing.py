@@ -13,8 +13,7 @@ from fmltool.formats.registry import Imported
 from fmltool.formats.trained.gaussian import GaussianTsk, Scaling
 from fmltool.formats.trained.systems import MOST_COEFFICIENTS, MOST_RULES, domains_of, system_of
 from fmltool.formats.trained.training_data import TrainingData, complete_rows
-from fmltool.formats.verify import POINTS, Difference, sample_points
-from fmltool.formats.verify import output_difference
+from fmltool.formats.verify import POINTS, Difference, output_difference, sample_points
 from fmltool.model import FuzzySystem
 
 _TOLERANCE = 1e-6
@@ -69,8 +68,8 @@ def imported(decoded: Decoded, training: TrainingData) -> Imported:
     """Name the model, fold its scaling in, and compare the system with the file."""
     plain_inputs, plain_outputs = plain_names(decoded.model)
     inputs, outputs = decoded.input_names or plain_inputs, decoded.output_names or plain_outputs
-    is_named = list(inputs) != plain_inputs
-    columns, targets = training.columns(inputs, outputs, is_named)
+    named = list(inputs) != plain_inputs, list(outputs) != plain_outputs
+    columns, targets = training.columns(inputs, outputs, *named)
     scalings = (
         training.scaling_of("scaling", columns, len(inputs)),
         training.scaling_of("target_scaling", targets, len(outputs)),

@@ -1,6 +1,7 @@
 """Our own arrays: `centers`, `sigmas` and `coefficients`, with optional names and domains."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,6 +25,7 @@ _KEYS = (
     *("input_names", "output_names", "domains"),
     *("projection", "column_names"),
 )
+_PRINTABLE = re.compile(r"[^\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 
 
 def read(
@@ -33,7 +35,7 @@ def read(
     target_scaling: ScalingOption = None,
 ) -> Imported:
     with checking.unpacking("an .npz archive", "save the arrays with numpy.savez"):
-        checking.check_unpacked_size(data)
+        checking.check_archive(data)
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
             arrays = {name: _member(archive, name) if name in _KEYS else None for name in archive}
     return from_arrays(arrays, table, scaling, target_scaling)
@@ -121,7 +123,7 @@ def _names(arrays: Mapping[str, Any], key: str, count: int) -> tuple[str, ...] |
         raise FormatError(f"{key!r} has {given.size} names, but the model needs {count}")
     with checking.unpacking(f"a model: {key!r} is not text"):
         names = [n.decode() if isinstance(n, bytes) else n for n in given.ravel().tolist()]
-    if not all(isinstance(name, str) and name.strip() and name.isprintable() for name in names):
+    if not all(isinstance(n, str) and n.strip() and _PRINTABLE.fullmatch(n) for n in names):
         raise FormatError(f"{key!r} must hold printable text, and no empty name")
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:

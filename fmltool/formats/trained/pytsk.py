@@ -140,7 +140,7 @@ def _load(data: bytes) -> Any:
     torch = _torch()
     with checking.unpacking("a PyTorch file", _SAVE_WEIGHTS):
         if data.startswith(b"PK"):
-            checking.check_unpacked_size(data)
+            checking.check_archive(data)
         try:
             return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:

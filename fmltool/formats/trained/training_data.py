@@ -27,19 +27,20 @@ class TrainingData:
     ddof: int = 0
 
     def columns(
-        self, inputs: Sequence[str], outputs: Sequence[str], named: bool
+        self, inputs: Sequence[str], outputs: Sequence[str], named_inputs: bool, named_outputs: bool
     ) -> tuple[Columns, Columns]:
         """The table's inputs and targets: by name if the model has names, or else in order."""
         if self.table is None:
             return {}, {}
         table = _numeric_columns(self.table)
-        if named and all(name in table for name in inputs):
+        missing = [name for name in inputs if name not in table]
+        if named_inputs and not missing:
             others = [name for name in table if name not in inputs]
-            targets = outputs if set(outputs) <= set(others) else others
-            if len(targets) != len(outputs):
-                targets = ()
+            targets = outputs if set(outputs) <= set(others) else ()
+            if not (targets or named_outputs) and len(others) == len(outputs):
+                targets = others
             return {name: table[name] for name in inputs}, {name: table[name] for name in targets}
-        if named and (missing := [name for name in inputs if name not in table]) != list(inputs):
+        if named_inputs and len(missing) < len(inputs):
             raise ConversionError(f"the table has no column for the model's input {missing[0]!r}")
         if len(table) not in (len(inputs), len(inputs) + len(outputs)):
             raise ConversionError(

@@ -26,8 +26,6 @@ __all__ = ["Options", "fit"]
 
 _DEFAULT_RULES = 32
 _ROWS_FOR_A_RULE = 3
-_ROWS_A_PARAMETER = (4, 16)
-"""With so many, the share of the table's own targets goes from none to all."""
 _CLUSTERED_ROWS = 3000
 _CENTER_RATE, _SIGMA_RATE, _COEFFICIENT_RATE = 0.03, 0.05, 0.05
 _SIGMAS = (0.007, 1000)  # single precision cannot resolve a narrower Gaussian
@@ -46,10 +44,7 @@ def fit(task: Task, options: Options) -> Fit:
         start = problem.start
         rules = start[0].rule_count if start else _rule_count(problem, options.rules)
         teachers = _teachers(problem, random)
-        rows_a_parameter = problem.targets.size / problem.parameter_count(rules)
-        own_share = float(np.interp(rows_a_parameter, _ROWS_A_PARAMETER, (0, 1)))
-        if problem.progress.stopped:
-            own_share = 1
+        own_share = 1 if problem.progress.stopped else _own_share(problem, rules)
         lessons = Lessons.mixed(Lessons(problem.rows, problem.targets), teachers, own_share, random)
         first = start[0] if start else _clusters(lessons, rules, teachers, random)
         layout = start[1] if start else problem.independent_layout(first.rule_count)
@@ -59,7 +54,8 @@ def fit(task: Task, options: Options) -> Fit:
 
 def _rule_count(problem: Problem, wanted: int | None) -> int:
     if wanted is None:
-        wanted = max(1, min(_DEFAULT_RULES, problem.distinct_rows() // _ROWS_FOR_A_RULE))
+        rows = problem.distinct_rows(enough=_DEFAULT_RULES * _ROWS_FOR_A_RULE)
+        wanted = max(1, rows // _ROWS_FOR_A_RULE)
     return problem.possible_rules(wanted)
 
 
@@ -70,6 +66,12 @@ def _teachers(problem: Problem, random: np.random.Generator) -> list[Teacher]:
         if problem.progress.stopped:
             break
     return teachers
+
+
+def _own_share(problem: Problem, rules: int) -> float:
+    """How much the rules can learn from the table's own targets without learning their noise."""
+    rows_a_parameter = problem.targets.size / problem.parameter_count(rules)
+    return 1 if rows_a_parameter > 20 else float(np.interp(rows_a_parameter, (3, 6), (0, 0.5)))
 
 
 def _step_count(rows: int, teachers: list[Teacher], own_share: float) -> int:

@@ -31,8 +31,7 @@ class Lessons:
         """Rows of which `own_share` carry the table's own targets."""
         if own_share == 1:
             return table
-        known = random.permutation(table.rows)[: 2 * _MADE_UP_ROWS]
-        rows = np.vstack([known, _made_up(known[:_PARENT_ROWS], random)])
+        rows = np.vstack([table.rows, _made_up(table.rows, random)])
         targets = np.column_stack([teacher.predict(rows) for teacher in teachers])
         count = round(len(rows) * own_share / (1 - own_share))
         own = np.resize(random.permutation(len(table.rows)), count)
@@ -48,16 +47,25 @@ class Lessons:
                 yield powers.take(batch, axis=0), targets.take(batch, axis=0)
 
 
-def _made_up(parents: Floats, random: np.random.Generator) -> Floats:
+def _made_up(known: Floats, random: np.random.Generator) -> Floats:
     """Rows where new ones are likely to come: each a blend of two neighbours, then shaken."""
+    count = min(len(known), _PARENT_ROWS)
+    parents = known[random.choice(len(known), count, replace=False, p=_chances(known))]
     ranks = Ranks(parents)(parents)
-    count = min(_NEIGHBOURS, len(parents))
-    neighbours = np.argpartition(squared_distances(ranks, ranks), count - 1, axis=1)
-    first = np.arange(_MADE_UP_ROWS) % len(parents)
-    second = neighbours[first, random.integers(count, size=_MADE_UP_ROWS)]
+    near = min(_NEIGHBOURS, count)
+    neighbours = np.argpartition(squared_distances(ranks, ranks), near - 1, axis=1)
+    first = random.choice(count, _MADE_UP_ROWS, p=_chances(parents))
+    second = neighbours[first, random.integers(near, size=_MADE_UP_ROWS)]
     rows = parents[first]
     rows += random.uniform(-0.5, 1, rows.shape) * (parents[second] - rows)
     # Most stay close. A quarter stray, so that the rules also behave in the gaps between the rows.
     reach = random.choice([0.05, 0.4], size=(_MADE_UP_ROWS, 1), p=[0.75, 0.25])
-    rows += reach * random.standard_normal(rows.shape)
-    return rows.clip(parents.min(axis=0), parents.max(axis=0))
+    rows += reach * np.maximum(1, np.abs(rows) / 2) * random.standard_normal(rows.shape)
+    made_up: Floats = rows.clip(known.min(axis=0), known.max(axis=0))
+    return made_up
+
+
+def _chances(rows: Floats) -> Floats:
+    """A row far out in some column's tail has few others near it, and so needs more offspring."""
+    weights: Floats = 1 + 2 * (np.abs(rows).max(axis=1) - 3).clip(0, 10)
+    return weights / float(weights.sum())

@@ -64,12 +64,18 @@ class Problem:
         model = model_of(self._start).unscaled(*scalings)
         return model, Layout.of(shared_terms(self._start), model.output_count)
 
-    def distinct_rows(self) -> int:
-        return len({row.tobytes() for row in self.rows[: 100 * MOST_RULES]})
+    def distinct_rows(self, enough: int) -> int:
+        """How many rows have different inputs, counting no further than `enough`."""
+        seen = set()
+        for row in self.rows:
+            seen.add(row.tobytes())
+            if len(seen) == enough:
+                break
+        return len(seen)
 
     def possible_rules(self, wanted: int) -> int:
         """Independent rules start at clusters, so there can be no more than distinct rows."""
-        count = min(wanted, self.distinct_rows())
+        count = self.distinct_rows(wanted)
         if count < wanted:
             self.notes.append(f"There are only {count} distinct rows, so there are no more rules.")
         if not self.has_room_for(count):
@@ -95,7 +101,8 @@ class Problem:
 
     def error(self, model: GaussianTsk) -> float:
         """The RMSE in the targets' own units, on an even sample of the rows."""
-        powers, targets = self._watched
+        thinning = min(8, 1 + model.rule_count // 64)  # or watching would cost more than training
+        powers, targets = (part[::thinning] for part in self._watched)
         scale = self.target_scaling.scale
         relative = scale / scale.max()
         return rmse(predictions(model, powers) * relative, targets * relative) * float(scale.max())
