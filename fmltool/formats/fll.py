@@ -159,6 +159,9 @@ def _truth(value: str, line: int) -> bool:
 def write(system: FuzzySystem) -> Exported:
     exported = export(system, TARGET)
     draft = exported.draft
+    for output in filter(draft.merged_term, draft.outputs):
+        message = f"the rules that share a singleton of {output.name!r} are aggregated"
+        draft.note(f"{message} as in fuzzylite 8; version 6 would count each of them")
     lines = [f"Engine: {draft.name}"]
     for variable in draft.variables:
         lines += _variable_lines(variable)

@@ -77,7 +77,7 @@ class RuleExporter:
         if isinstance(part, Junction):
             method = SYNONYMS.get(part.method, part.method)
             operands = [self._condition(each, depth + 1) for each in _operands(part)]
-            return join(part.connector, method, operands)
+            return _join(part.connector, method, operands)
         variable = self.variables[part.variable]
         if variable.is_output:
             self.target.refuse(f"a chain: the output {variable.name!r} in a condition", part.line)
@@ -102,7 +102,7 @@ class RuleExporter:
             or (hedge in POWERS and method == TNorm.PROD)
         ):
             self.target.refuse(f"the hedge '{hedge}' on an aggregated term under {method}", line)
-        return join(connector, method, [self._hedge(o, hedge, line) for o in condition.operands])
+        return _join(connector, method, [self._hedge(o, hedge, line) for o in condition.operands])
 
 
 def _operands(tree: Junction[Clause]) -> list[Clause | Junction[Clause]]:
@@ -110,7 +110,7 @@ def _operands(tree: Junction[Clause]) -> list[Clause | Junction[Clause]]:
     return list(dict.fromkeys(tree.operands) if tree.method in _IDEMPOTENT else tree.operands)
 
 
-def join(connector: str, method: str, operands: list[Condition]) -> Condition:
+def _join(connector: str, method: str, operands: list[Condition]) -> Condition:
     """The operands as one group. Norms are associative, so like groups need no brackets."""
     flat: list[Condition] = []
     for operand in operands:
@@ -119,19 +119,19 @@ def join(connector: str, method: str, operands: list[Condition]) -> Condition:
     return Group(connector, tuple(flat), method=method) if len(flat) > 1 else flat[0]
 
 
-def methods_in(condition: Condition) -> set[tuple[str, str]]:
+def _methods_in(condition: Condition) -> set[tuple[str, str]]:
     """The (connector, method) pairs that a condition uses."""
     if isinstance(condition, Statement):
         return set()
     own = {(condition.connector, condition.method or "")}
-    return own.union(*(methods_in(each) for each in condition.operands if isinstance(each, Group)))
+    return own.union(*(_methods_in(each) for each in condition.operands if isinstance(each, Group)))
 
 
 def into_blocks(rules: list[TextRule], template: DraftBlock, target: Target) -> list[DraftBlock]:
     """Blocks have one method for `and` and one for `or`, so rules that differ get their own."""
     blocks: list[DraftBlock] = []
     for rule in rules:
-        used = methods_in(rule.condition)
+        used = _methods_in(rule.condition)
         methods = dict(used)
         if len(methods) < len(used):
             listed = ", ".join(sorted(method for _, method in used))

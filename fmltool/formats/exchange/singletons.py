@@ -54,10 +54,10 @@ def prepare_singletons(
         output.name
         for output in outputs
         if _defuzzifier(output) == Defuzzifier.COG
-        and not (target.sugeno_only and _accumulates(output, firings[output.name]))
+        and not (target.weighs_each_rule and _accumulates(output, firings[output.name]))
     }
     alike = all(v.name in weighed or isinstance(v, TskVariable) for v in system.outputs)
-    if target.sugeno_only and not alike:
+    if target.has_one_defuzzifier and not alike:
         weighed = set()
     missed = [each for each in outputs if each.name not in weighed and not target.has_singletons]
     return system.with_variables(*(_widened(each, draft, target) for each in missed)), weighed

@@ -27,8 +27,9 @@ class Target:
     hedges_strengths: bool = False
     """Whether a hedge in a conclusion acts on the strength of the rule."""
     has_singletons: bool = False
-    sugeno_only: bool = False
-    """Whether a weighted average must count each rule, and be the method of every output."""
+    weighs_each_rule: bool = False
+    """Whether a weighted average cannot first accumulate the rules that share a term."""
+    has_one_defuzzifier: bool = False
     has_linear_terms: bool = True
     has_tsukamoto: bool = False
     mend: str = "keep the system as FML"

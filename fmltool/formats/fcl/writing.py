@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from fmltool.errors import ConversionError
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
-from fmltool.formats.exchange.export_rules import into_blocks, join, methods_in
 from fmltool.formats.exchange.exporting import export
 from fmltool.formats.exchange.operators import spellings
 from fmltool.formats.exchange.outlines import as_fuzzylite, as_points
@@ -23,8 +22,8 @@ from fmltool.formats.exchange.spelling import (
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.exchange.text import write_number
 from fmltool.formats.registry import Exported
-from fmltool.formats.rule_text import Statement, TextRule
-from fmltool.model import Connector, Defuzzifier, FuzzySystem, Interval, Modifier, SNorm, TNorm
+from fmltool.formats.rule_text import TextRule
+from fmltool.model import Defuzzifier, FuzzySystem, Interval, Modifier, SNorm, TNorm
 
 _RESERVED_WORDS = """
     ACCU ACT ASUM BDIF BSUM COA COG COGF COGS COS COSINE DEFAULT DEFUZZIFY DMAX DMIN
@@ -58,6 +57,7 @@ FUZZYLITE = Target(
     legal_name=_legal_name,
     name_key=str.upper,
     sampling_error=FINE,
+    weighs_each_rule=True,  # fuzzylite 6 ignores ACCU under COGS
     mend="try --dialect iec or .fll, or keep the system as FML",
 )
 IEC = Target(
@@ -83,47 +83,7 @@ def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
     draft = exported.draft
     if dialect is None:
         draft.note("this is fuzzylite's FCL; for jFuzzyLogic or a PLC, use --dialect iec")
-    if target is FUZZYLITE:
-        _merge_rules_of_singletons(draft)
     return exported.printed_as(_Printer(draft, target).lines())
-
-
-def _merge_rules_of_singletons(draft: Draft) -> None:
-    """fuzzylite 6 ignores ACCU under COGS, but one rule for each term leaves nothing to it."""
-    for output in filter(draft.merged_term, draft.outputs):
-        rules = [r for r in draft.rules if any(c.variable == output.name for c in r.conclusions)]
-        merged = _one_rule_for_each_term(rules, output)
-        if merged is None:
-            message = f"fuzzylite 6 ignores the ACCU of {output.name!r}"
-            draft.note(f"{message}, and counts each of the rules that share a singleton")
-            continue
-        for block in draft.blocks:
-            kept = (_without_output(rule, output.name) for rule in block.rules)
-            block.rules = [rule for rule in kept if rule.conclusions]
-        draft.blocks = [block for block in draft.blocks if block.rules]
-        draft.blocks += into_blocks(merged, DraftBlock(f"rules_of_{output.name}"), FUZZYLITE)
-        draft.note(f"the rules that share a term of {output.name!r} are joined with 'or'")
-
-
-def _one_rule_for_each_term(rules: list[TextRule], output: DraftVariable) -> list[TextRule] | None:
-    sharing: dict[Statement, list[TextRule]] = {}
-    for rule in rules:
-        for conclusion in rule.conclusions:
-            if conclusion.variable == output.name:
-                sharing.setdefault(conclusion, []).append(rule)
-    merged = []
-    for conclusion, group in sharing.items():
-        condition = join(Connector.OR, output.accumulation or "", [r.condition for r in group])
-        used = methods_in(condition)
-        weights = {rule.weight for rule in group}
-        if len(dict(used)) < len(used) or (len(group) > 1 and weights != {1}):
-            return None
-        merged.append(group[0]._replace(condition=condition, conclusions=(conclusion,)))
-    return merged
-
-
-def _without_output(rule: TextRule, name: str) -> TextRule:
-    return rule._replace(conclusions=tuple(c for c in rule.conclusions if c.variable != name))
 
 
 class _Printer:

@@ -46,7 +46,8 @@ TARGET = Target(
     holds_hedges=lambda hedges: _without_negation(hedges) in _HUNDREDTHS,
     legal_name=_legal_name,
     complements_conclusions=True,
-    sugeno_only=True,
+    weighs_each_rule=True,
+    has_one_defuzzifier=True,
     mend=".fll holds more, and FML holds all",
 )
 
