@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from fmltool.errors import describe
 from fmltool.formats.exchange.operators import WEIGHTED
+from fmltool.formats.naming import UniqueNames
 from fmltool.formats.rule_text import TextRule
 from fmltool.model import Interval, SNorm
 
@@ -41,6 +43,22 @@ class DraftVariable:
     clipped_at: int | None = None
     """The line that asks for the value to be clipped to the range."""
     disabled_at: int | None = None
+
+    def with_helper(self, wanted: DraftTerm) -> str:
+        """Add a term that the file implies, unless it was added before, and give its name."""
+        key = wanted._replace(line=None)
+        if key not in self._helpers:
+            self._helpers[key] = self._names.claim(wanted.name)
+            self.terms.append(wanted._replace(name=self._helpers[key]))
+        return self._helpers[key]
+
+    @cached_property
+    def _helpers(self) -> dict[DraftTerm, str]:
+        return {}
+
+    @cached_property
+    def _names(self) -> UniqueNames:
+        return UniqueNames(term.name for term in self.terms)
 
     @property
     def merges_before_weighing(self) -> bool:

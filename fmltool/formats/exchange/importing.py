@@ -1,7 +1,6 @@
 """From a draft that was read to a system."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
@@ -9,7 +8,6 @@ from fmltool.formats.exchange.import_outputs import import_output
 from fmltool.formats.exchange.import_terms import import_axis
 from fmltool.formats.exchange.operators import FUZZYLITE_HEDGES, WEIGHTED
 from fmltool.formats.exchange.text import check_rule_count
-from fmltool.formats.naming import UniqueNames
 from fmltool.formats.registry import Imported
 from fmltool.formats.rule_assembly import assemble
 from fmltool.formats.rule_text import (
@@ -80,15 +78,14 @@ def complement_conclusions(draft: Draft) -> None:
     It becomes a term of its own, since other FML tools ignore hedges in conclusions.
     """
     outputs = {each.name: each for each in draft.outputs if each.defuzzifier not in WEIGHTED}
+    terms = {(name, term.name): term for name, each in outputs.items() for term in each.terms}
 
-    @cache
     def plain(conclusion: Statement) -> Statement:
         if conclusion.hedges != (Modifier.NOT,) or conclusion.variable not in outputs:
             return conclusion
-        terms = outputs[conclusion.variable].terms
-        name = UniqueNames(term.name for term in terms).claim(f"not_{conclusion.term}")
-        original = next(term for term in terms if term.name == conclusion.term)
-        terms.append(original._replace(name=name, complement=True))
+        original = terms[conclusion.variable, conclusion.term]
+        opposite = original._replace(name=f"not_{original.name}", complement=True)
+        name = outputs[conclusion.variable].with_helper(opposite)
         return Statement(conclusion.variable, name)
 
     for block in draft.blocks:
@@ -180,9 +177,6 @@ def _weighted_condition(rule: TextRule, variables: dict[str, DraftVariable]) -> 
     if rule.weight == 1:
         return rule.condition
     host = variables[statements(rule.condition)[0].variable]
-    curve = Curve("Constant", (rule.weight,))
-    name = next((term.name for term in host.terms if term.curve == curve), None)
-    if name is None:
-        name = UniqueNames(term.name for term in host.terms).claim(f"weight_{rule.weight:g}")
-        host.terms.append(DraftTerm(name, curve, rule.line))
+    level = Curve("Constant", (rule.weight,))
+    name = host.with_helper(DraftTerm(f"weight_{rule.weight:g}", level, rule.line))
     return Group(Connector.AND, (rule.condition, Statement(host.name, name)), method=TNorm.PROD)
