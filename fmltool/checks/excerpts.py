@@ -3,7 +3,7 @@
 import re
 
 WIDEST = 200
-_FARTHEST = 20_000
+_FARTHEST = 10_000
 """A file may be one long line, and must not be searched whole for each diagnostic."""
 _NAMED = re.compile(r"'([^']{0,200})'|\"([^\"]{1,200})\"|<([\w.-]+)>")
 _SURROUNDINGS = ('""', "''", "><", "< ", "<>", "</", " =", "  ")
@@ -11,10 +11,11 @@ _SURROUNDINGS = ('""', "''", "><", "< ", "<>", "</", " =", "  ")
 
 def subject_in(line: str, message: str) -> tuple[int, int] | None:
     """Where the line holds a quoted text or an <element> of the message: the first that it does."""
+    line = line[:_FARTHEST]
     for match in _NAMED.finditer(message):
         text = match[1] or match[2] or match[3]
-        for around in _SURROUNDINGS if text else ():
-            start = line.find(text.join(around), 0, _FARTHEST) + 1
+        for around in _SURROUNDINGS if text and text in line else ():
+            start = line.find(text.join(around)) + 1
             if start:
                 return start, start + len(text)
     return None

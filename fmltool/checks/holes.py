@@ -18,6 +18,7 @@ Hole = dict[str, range]
 """For each axis that it restricts, its cells."""
 
 _SPARE_STEPS = 150_000
+_LEAST_STEPS = 2_000  # for a search that comes after the allowance has run out
 _STEPS_PER_BOX = 10  # A complete grid of rules takes about two.
 
 
@@ -38,6 +39,7 @@ class HoleSearch:
 
     def holes(self, chosen: int) -> Iterator[Hole]:
         """Holes as large as they can grow, at least one in each separate uncovered region."""
+        self._steps_left = max(self._steps_left, _LEAST_STEPS)
         found: list[dict[int, range]] = []
         for corner in self._uncovered_cells(chosen):
             if not any(_contains(hole, corner) for hole in found):

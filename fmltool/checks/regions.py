@@ -9,11 +9,11 @@ from itertools import islice
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats
+from fmltool.arrays import Floats, Ints
 from fmltool.checks.holes import Hole, HoleSearch, OutOfStepsError
 from fmltool.checks.phrases import exactly, listed
-from fmltool.checks.reach import EVERYWHERE, UNKNOWN, Axis, Conditions, Reach, as_bits
-from fmltool.engine import Engine
+from fmltool.checks.reach import EVERYWHERE, Axis, Conditions, Reach, as_bits
+from fmltool.engine import Engine, Trace
 from fmltool.errors import ModelError
 from fmltool.model import DataCloud, FuzzySystem, FuzzyVariable, Input, Interval, Singleton, Term
 from fmltool.model.diagnostics import Diagnostic, note, warning
@@ -37,6 +37,11 @@ class _Writers:
 
     then: tuple[int, ...]
     otherwise: tuple[int, ...]
+
+    def silent_rows(self, trace: Trace) -> Ints:
+        fire = trace.log_strengths[list(self.then)] > -np.inf
+        fire_otherwise = trace.strengths[list(self.otherwise)] < 1
+        return np.flatnonzero(~fire.any(axis=0) & ~fire_otherwise.any(axis=0))
 
 
 def find_silent_regions(system: FuzzySystem, conditions: Conditions) -> Iterator[Diagnostic]:
@@ -95,12 +100,14 @@ class _Survey:
     def report(self, writers: _Writers, outputs: list[str]) -> Iterator[Diagnostic]:
         holes, shortcoming = self.find_holes(writers)
         holes.sort(key=self.share, reverse=True)
-        rows = np.array([self.example_in(hole) for hole in holes])
-        silent = self.are_silent(rows, writers) if holes else np.empty(0, bool)
-        found = [(self.bounds(holes[n]), rows[n]) for n in np.flatnonzero(silent)]
+        found = []
+        if holes:
+            rows = np.array([self.example_in(hole) for hole in holes])
+            silent = writers.silent_rows(self.engine.trace(rows))
+            found = [(self.bounds(holes[number]), rows[number]) for number in silent]
         if shortcoming and not found:
-            rows = self.sample_rows()
-            found = [("for some inputs", row) for row in rows[self.are_silent(rows, writers)][:1]]
+            rows, trace = self.sample
+            found = [("for some inputs", rows[number]) for number in writers.silent_rows(trace)[:1]]
             shortcoming += f", so {len(rows)} sample inputs were tried as well"
         names = listed([repr(name) for name in outputs])
         line = self.system.by_name[outputs[0]].line
@@ -111,11 +118,10 @@ class _Survey:
 
     def find_holes(self, writers: _Writers) -> tuple[list[Hole], str | None]:
         """The holes, and why there may be others."""
-        reaches = [self.else_reach(number, writers) for number in writers.otherwise]
-        if EVERYWHERE in reaches or any(self.reaches[n] == EVERYWHERE for n in writers.then):
+        if self.one_always_fires(writers):
             return [], None
         holes: list[Hole] = []
-        if not reaches:
+        if not writers.otherwise:
             chosen = as_bits(np.isin(self.rule_of_box, writers.then))
             try:
                 for hole in islice(self.search.holes(chosen), MOST_REGIONS + 1):
@@ -124,24 +130,21 @@ class _Survey:
                 return holes, "there are too many combinations of terms to try them all"
         if len(holes) > MOST_REGIONS:
             return holes[:MOST_REGIONS], f"it stopped after {MOST_REGIONS} regions"
-        if reaches or not all(self.is_known(self.reaches[number]) for number in writers.then):
+        if writers.otherwise or not all(self.is_known(self.reaches[n]) for n in writers.then):
             return holes, "where some of the rules fire cannot be told from their terms alone"
         return holes, None
 
-    def else_reach(self, number: int, writers: _Writers) -> Reach:
-        """An else-part fires unless the strength is 1, and then the then-part fires."""
-        is_sure = self.system.rules[number].weight < 1 or number in writers.then
-        return EVERYWHERE if is_sure else UNKNOWN
+    def one_always_fires(self, writers: _Writers) -> bool:
+        # An else-part fires unless the strength is 1, and then the then-part fires.
+        return (
+            any(self.reaches[number] == EVERYWHERE for number in writers.then)
+            or any(self.system.rules[number].weight < 1 for number in writers.otherwise)
+            or not set(writers.then).isdisjoint(writers.otherwise)
+        )
 
     def is_known(self, reach: Reach) -> bool:
         """A condition on an output depends on what other rules make of the inputs."""
         return reach.exact and all(box.keys() <= self.axes.keys() for box in reach.boxes)
-
-    def are_silent(self, rows: Floats, writers: _Writers) -> Bools:
-        trace = self.engine.trace(rows)
-        fire = trace.log_strengths[list(writers.then)] > -np.inf
-        fire_otherwise = trace.strengths[list(writers.otherwise)] < 1
-        return np.asarray(~fire.any(axis=0) & ~fire_otherwise.any(axis=0))
 
     def share(self, hole: Hole) -> float:
         """How much of the input space a hole takes up."""
@@ -154,8 +157,9 @@ class _Survey:
         stretches = {name: _stretch(self.axes[name], cells) for name, cells in hole.items()}
         return [_round_within(*stretches.get(v.name) or _span(v)) for v in self.system.inputs]
 
-    def sample_rows(self) -> Floats:
-        """Seeded rows of values from all over each axis, its knots among them."""
+    @cached_property
+    def sample(self) -> tuple[Floats, Trace]:
+        """Seeded rows of values from all over each axis, its knots among them, and their trace."""
         clauses = sum(len(rule.conditions) for rule in self.system.rules)
         count = max(min(_SAMPLES, _MOST_SAMPLED_CLAUSES // clauses), 2)
         random = np.random.default_rng(0)
@@ -167,7 +171,8 @@ class _Survey:
                 knots = self.axes[variable.name].samples[::2]
                 choices += np.resize(knots, max(len(knots), len(choices))).tolist()
             columns.append(random.choice(choices, count))
-        return np.column_stack(columns)
+        rows = np.column_stack(columns)
+        return rows, self.engine.trace(rows)
 
     def bounds(self, hole: Hole) -> str:
         parts = [_bounds(name, self.axes[name], hole[name]) for name in self.axes if name in hole]
@@ -203,7 +208,7 @@ def _bounds(name: str, axis: Axis, cells: range) -> str:
     left, right = map(exactly, _stretch(axis, cells))
     if left == right:
         return f"{name} = {left}"
-    before, after = ("<" if _is_open(axis, cell) else "≤" for cell in (cells[0], cells[-1]))
+    before, after = ("<" if _is_open(axis, cell) else "<=" for cell in (cells[0], cells[-1]))
     return f"{left} {before} {name} {after} {right}"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import replace
 from itertools import islice
 
@@ -17,6 +18,7 @@ from fmltool.formats.fml.document import codec_of, line_of
 from fmltool.formats.loading import read_file
 from fmltool.formats.registry import FML, Format, format_of
 from fmltool.garbage import collection_paused
+from fmltool.model import FuzzySystem
 from fmltool.model.diagnostics import Diagnostic, Severity, error, note
 from fmltool.model.faults import find_faults
 
@@ -64,13 +66,17 @@ def validate(
     if reading.root is not None:
         found = _merged(found, find_violations(reading.root), strict)
     if reading.system:
-        errors = [each for each in reading.findings if each.severity == Severity.ERROR]
-        with quick_start():
-            found = [*found, *find_doubts(reading.system, errors)]
+        # In a context of its own, each of many small files gets the whole quick start.
+        found = found + Context().run(_doubts, reading.system, reading.findings)
         if portability:
             found += find_unportable(reading.system, reading.root)
     found = sorted(found, key=lambda each: (each.line or 0, each.severity != Severity.ERROR))
     return list(_with_sources(found, file, data, reading))
+
+
+def _doubts(system: FuzzySystem, findings: list[Diagnostic]) -> list[Diagnostic]:
+    with quick_start():
+        return list(find_doubts(system, [f for f in findings if f.severity == Severity.ERROR]))
 
 
 def _unreadable(fault: FmlError) -> Diagnostic:
@@ -121,8 +127,7 @@ def _with_sources(
     lines: list[str] = []
     if any(each.line for each in found):
         with suppress(LookupError):  # libxml2 knows some encodings that Python does not
-            codec = "utf-8" if reading.root is None else codec_of(data, reading.root)
-            lines = data.decode(codec, "replace").split("\n")
+            lines = data.decode(codec_of(data, reading.root), "replace").split("\n")
     for each in found:
         line = lines[each.line - 1] if each.line and each.line <= len(lines) else None
         yield replace(

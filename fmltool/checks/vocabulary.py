@@ -9,18 +9,22 @@ from fmltool.model import AxisVariable, DataCloud, FuzzySystem, Interval
 from fmltool.model.dependencies import dependency_graph, used_inputs
 from fmltool.model.diagnostics import Diagnostic, note, warning
 
-MOST_TERMS_COMPARED = 300
-"""Comparing every pair of a variable's terms takes quadratic time."""
+_MOST_PAIRS = 500_000
+"""Of terms to compare, shared equally between the variables."""
 
 
 def find_poor_coverage(system: FuzzySystem) -> Iterator[Diagnostic]:
     """Where the terms break the constraints that tuning keeps."""
     exempt = exempt_variables(system)
-    for variable in system.variables:
-        if isinstance(variable, AxisVariable) and variable.name not in exempt:
-            if variable.name not in system.output_names:
-                yield from (_gap(variable, gap) for gap in find_gaps(variable))
+    axes = [v for v in system.variables if isinstance(v, AxisVariable) and v.name not in exempt]
+    for variable in axes:
+        if variable.name not in system.output_names:
+            yield from (_gap(variable, gap) for gap in find_gaps(variable))
+        if len(variable.terms) ** 2 * len(axes) <= _MOST_PAIRS:
             yield from _covered_terms(variable)
+        else:
+            message = f"{variable.name!r} has too many terms to look for covered ones"
+            yield note("partial-search", message, variable.line)
 
 
 def _gap(variable: AxisVariable, gap: Interval) -> Diagnostic:
@@ -35,10 +39,6 @@ def _gap(variable: AxisVariable, gap: Interval) -> Diagnostic:
 
 
 def _covered_terms(variable: AxisVariable) -> Iterator[Diagnostic]:
-    if len(variable.terms) > MOST_TERMS_COMPARED:
-        message = f"{variable.name!r} has too many terms to look for covered ones"
-        yield note("partial-search", message, variable.line)
-        return
     for lower, upper in find_covered(variable):
         message = f"the term {lower!r} of {variable.name!r} lies wholly under {upper!r}"
         mend = f"narrow {upper!r} or move {lower!r}, so that each is the highest somewhere"

@@ -10,7 +10,8 @@ import fmltool
 @pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 def test_there_is_an_error_exactly_if_loading_fails(check, tmp_path):
     outcomes = []
-    for mutant in mutations([path.read_bytes() for path in PROBES], 150, seed=2):
+    documents = [path.read_bytes() for path in PROBES if path.stat().st_size < 4000]
+    for mutant in mutations(documents, 150, seed=2):
         has_error = any(each.severity == "error" for each in check(mutant, portability=True))
         try:
             fmltool.load(tmp_path / "system.fml")

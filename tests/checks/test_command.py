@@ -96,5 +96,5 @@ def test_small_files_wait_for_neither_numba_nor_xmlschema():
         "import sys; from fmltool.cli import main; main(sys.argv[1:], standalone_mode=False); "
         "print({'numba', 'xmlschema'} & set(sys.modules))"
     )
-    command = [sys.executable, "-c", script, "validate", *files]
+    command = [sys.executable, "-c", script, "validate", *files * 2]
     assert subprocess.check_output(command, text=True).endswith("set()\n")

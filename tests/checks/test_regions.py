@@ -18,7 +18,7 @@ GRID = ["x low, y cold", "x low, y hot", "x high, y cold", "x high, y hot"]
 def test_a_missing_rule_gives_its_region_and_a_round_example(check):
     (found,) = check(document([X, Y, Z], map(rule, GRID[:3])), SILENT)
     assert found.message == (
-        "no rule for 'z' fires where 6 ≤ x ≤ 10 and 3 ≤ y ≤ 10; for example x=8 y=6"
+        "no rule for 'z' fires where 6 <= x <= 10 and 3 <= y <= 10; for example x=8 y=6"
     )
     assert found.example == {"x": 8, "y": 6}
 
@@ -45,7 +45,7 @@ def test_covering_rules(check, rules):
     [
         ((0, 0, 1, 1 / 3 + 1), (1 / 3 + 1, 2, 10, 10), "x = 1.3333333333333333"),
         ((0, 0, 5, 5), (5.000001, 5.000001, 10, 10), "5 < x < 5.000001"),
-        ((0, 0, 5, 5), (6, 7, 10, 10), "5 < x ≤ 6"),
+        ((0, 0, 5, 5), (6, 7, 10, 10), "5 < x <= 6"),
     ],
 )
 def test_the_narrowest_regions_are_found(check, low, high, region):
@@ -64,7 +64,7 @@ def test_each_output_has_its_own_rules(check):
     (found,) = check(
         document([X, Z, w], [rule("x low", "z small, w some"), rule("x high")]), SILENT
     )
-    assert found.message.startswith("no rule for 'w' fires where 6 ≤ x ≤ 10")
+    assert found.message.startswith("no rule for 'w' fires where 6 <= x <= 10")
 
 
 def test_aggregated_terms_are_searched_exactly(check):
@@ -90,7 +90,8 @@ def test_a_chain_is_sampled(check):
 
 
 def test_a_long_search_stops_and_says_so(check, monkeypatch):
-    monkeypatch.setattr(holes, "_SPARE_STEPS", -37)
+    for allowance in ("_SPARE_STEPS", "_LEAST_STEPS", "_STEPS_PER_BOX"):
+        monkeypatch.setattr(holes, allowance, 0)
     (found,) = check(document([X, Y, Z], map(rule, GRID)), "partial-search")
     assert found.severity == "note"
     assert "was partial: there are too many combinations" in found.message

@@ -3,6 +3,8 @@
 import pytest
 from checks.documents import CLEAN, line_with
 
+from fmltool.checks.schema import walk
+
 TRIANGLE = '<triangularShape param1="0" param2="2" param3="5"/>'
 THEN_END = "small</term></clause></then>"
 CLAUSE = "<variable>x</variable><term>low</term>"
@@ -113,6 +115,12 @@ def test_the_source_line_in_any_encoding(check, encoding):
     text = declaration + CLEAN.replace('"rules"', '"règles 1"').replace("\n", "\r\n")
     (found,) = check(text.encode(encoding))
     assert found.source == '<mamdaniRuleBase name="règles 1">'
+
+
+def test_checking_stops_after_too_many_violations(check, monkeypatch):
+    monkeypatch.setattr(walk, "MOST_VIOLATIONS", 2)
+    found = check(CLEAN.replace("<clause>", '<clause remark="">'))
+    assert [each.code for each in found] == [*["unknown-attribute"] * 2, "too-many-faults"]
 
 
 def test_lines_past_65535(check):

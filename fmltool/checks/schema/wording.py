@@ -136,6 +136,11 @@ def dangling_reference(element: Element, name: str) -> Violation:
     return _violation("dangling-reference", message, element, mend)
 
 
+def too_many(element: Element, count: int) -> Violation:
+    message = f"checking against the schema stopped here, after {count:,} violations"
+    return _violation("too-many-faults", message, element, "mend those first")
+
+
 def _violation(code: str, message: str, element: Element, mend: str) -> Violation:
     return Violation(element, warning(code, message, line_of(element), mend))
 
