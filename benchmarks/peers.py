@@ -9,6 +9,24 @@ from operator import and_, or_
 
 from fmltool import model
 
+_READINGS = {"COG": "centroid", "COA": "bisector", "LM": "som", "RM": "lom", "MOM": "mom"}
+_NORMS = {
+    "MIN": "min",
+    "MAX": "max",
+    "PROD": "prod",
+    "PROBOR": "probor",
+    "BDIF": "lukasiewicz",
+    "BSUM": "lukasiewicz",
+    "DRP": "drastic",
+    "DRS": "drastic",
+    "EPROD": "einstein",
+    "ESUM": "einstein",
+    "HPROD": "hamacher",
+    "HSUM": "hamacher",
+    "NILMIN": "nilpotent",
+    "NILMAX": "nilpotent",
+}
+
 
 class UnsupportedError(Exception):
     pass
@@ -22,10 +40,10 @@ def _lookup(table, key):
 
 def _methods(system):
     """The one rule base, and the first output, whose methods stand for all."""
-    (base,) = system.rule_bases
+    base = system.rule_bases[0]
     if any(rule.otherwise for rule in base.rules) or base.kind == "anya":
         raise UnsupportedError(base.kind)
-    if any(c.variable in system.output_names for rule in base.rules for c in rule.conditions):
+    if len(system.rule_bases) > 1:
         raise UnsupportedError("chains")
     return base, system.outputs[0]
 
@@ -42,14 +60,16 @@ def as_ferrifuzz(system):
         model.Sigmoid: ff.SigmoidMF,
         model.Singleton: ff.SingletonMF,
     }
-    readings = {"COG": "centroid", "COA": "bisector", "LM": "som", "RM": "lom", "MOM": "mom"}
     tsk = _lookup({"mamdani": False, "tsk": True}, base.kind)
     if not tsk and output.accumulation != "MAX":
         raise UnsupportedError(output.accumulation)
+    if "NIL" in base.and_method + base.or_method:
+        raise UnsupportedError("nilpotent norms")
+    norms = _NORMS | {"PROD": "product"}
     peer = ff.FuzzySystem(
-        and_method=_lookup({"MIN": "min", "PROD": "prod", "BDIF": "lukasiewicz"}, base.and_method),
-        or_method=_lookup({"MAX": "max", "PROBOR": "probor"}, base.or_method),
-        defuzz_method="weighted_average" if tsk else readings[output.defuzzifier],
+        and_method=norms[base.and_method],
+        or_method=norms[base.or_method],
+        defuzz_method="weighted_average" if tsk else _READINGS[output.defuzzifier],
         implication=_lookup({"MIN": "mamdani", "PROD": "larsen"}, base.activation),
     )
     for variable in system.variables:
@@ -80,19 +100,13 @@ def as_fuzzytool(system):
         model.RisingRamp: fz.ramp_up,
         model.FallingRamp: fz.ramp_down,
     }
-    families = {"einstein": ("EPROD", "ESUM"), "hamacher": ("HPROD", "HSUM")}
-    families |= {"lukasiewicz": ("BDIF", "BSUM"), "drastic": ("DRP", "DRS")}
-    families |= {"nilpotent": ("NILMIN", "NILMAX")}
-    norms = {norm: family for family, pair in families.items() for norm in pair}
-    norms |= {"MIN": "min", "PROD": "prod", "MAX": "max", "PROBOR": "probor"}
-    connectives = {"tnorm": norms[base.and_method], "snorm": norms[base.or_method]}
+    connectives = {"tnorm": _NORMS[base.and_method], "snorm": _NORMS[base.or_method]}
     if base.kind == "mamdani":
-        readings = {"COG": "centroid", "COA": "bisector", "LM": "som", "RM": "lom", "MOM": "mom"}
         peer = fz.Mamdani(
             **connectives,
             implication=_lookup({"MIN": "min", "PROD": "prod"}, base.activation),
-            aggregation=_lookup(norms, output.accumulation),
-            defuzz=readings[output.defuzzifier],
+            aggregation=_lookup(_NORMS, output.accumulation),
+            defuzz=_READINGS[output.defuzzifier],
         )
     else:
         peer = (fz.TSK if base.kind == "tsk" else fz.Tsukamoto)(**connectives)

@@ -36,7 +36,7 @@ def row_caller(
         flags = np.empty((1, 1), np.uint8)
         arguments = (program.code, program.numbers, row, results, flags, 0, program.workspace(1), 1)
         run(*arguments, False)
-        evaluate = partial(run.unchecked(*arguments, True), *arguments, True)
+        evaluate = partial(run.loaded(*arguments, True), *arguments, True)
         return row.data, evaluate, results.ravel().data, flags.ravel().data
 
     def call(values: Mapping[str, float]) -> dict[str, Any]:

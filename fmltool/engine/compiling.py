@@ -1,37 +1,38 @@
 """Running kernels: compiled by Numba, or as the plain Python that they are.
 
 Importing Numba takes longer than a small job, so nothing here imports it before it is needed.
-Kernels use no fast-math, which makes both ways of running them give the same bits.
+The two ways agree to the last bit, but for the rounding that a `formula` saves.
 """
 
-import hashlib
-import inspect
-import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
-from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
+from fmltool.garbage import collection_paused
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-# Without Numba's runtime a kernel cannot allocate, and in return counts no references.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INTERPRETING_SECONDS = 0.4  # about what loading the compiled code takes
 
-_unregistered: list[Callable[..., Any]] = []
+_kernels: dict[Callable[..., Any], dict[str, Any]] = {}  # with their options
 _lock = threading.RLock()
 _allowance: ContextVar[list[float] | None] = ContextVar("allowance", default=None)
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Let compiled code call this function. For everyone else it stays as it is."""
-    _unregistered.append(function)
+    _kernels[function] = {}
+    return function
+
+
+def formula(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A kernel on scalars that melts into its caller's loop, and may fuse a × b + c."""
+    _kernels[function] = {"forceinline": True, "fastmath": {"contract"}}
     return function
 
 
@@ -51,87 +52,37 @@ class Compiled(Generic[Arguments, Result]):
     def __init__(self, entry: Callable[Arguments, Result], any_layout: tuple[str, ...]) -> None:
         self._entry = entry
         self._any_layout = any_layout
-        self._dispatcher: Any = None
+        self._function: Any = None
 
     def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
-        result: Result = (self._dispatcher or self._load(arguments))(*arguments, **named)
+        result: Result = (self._function or self.loaded(*arguments))(*arguments, **named)
         return result
 
     def for_job(self, interpreted_seconds: float) -> Callable[Arguments, Result]:
         """The quicker way to run a job that would take about this long without compiling."""
         allowance = _allowance.get()
-        if self._dispatcher or not allowance or allowance[0] < interpreted_seconds:
+        if self._function or not allowance or allowance[0] < interpreted_seconds:
             return self
         allowance[0] -= interpreted_seconds
         return np.errstate(all="ignore")(self._entry)
 
-    def unchecked(self, *example: Any) -> Callable[Arguments, Result]:
-        """The bare machine code, for arguments of exactly the example's types."""
-        dispatcher = self._dispatcher or self._load(example)
-        function: Callable[Arguments, Result] = dispatcher.get_overload(self._signature(example))
+    def loaded(self, *example: Any) -> Callable[Arguments, Result]:
+        """The compiled function, for arguments like these."""
+        with _lock, collection_paused():
+            if not self._function:
+                from fmltool.engine.jitting import machine_code
+
+                self._function = machine_code(self._entry, _kernels, example, self._any_layout)
+        function: Callable[Arguments, Result] = self._function
         return function
-
-    def _load(self, example: tuple[Any, ...]) -> Any:
-        with _lock:
-            if self._dispatcher is None:
-                self._dispatcher = self._compile(example)
-            return self._dispatcher
-
-    def _compile(self, example: tuple[Any, ...]) -> Any:
-        import numba
-        from numba.core.event import install_listener
-        from numba.extending import register_jitable
-
-        from fmltool.engine.announcing import Announcer
-
-        while _unregistered:
-            register_jitable(**_OPTIONS)(_unregistered.pop())
-        # Numba's cache notices changes to the entry's own file only. The name covers the rest.
-        entry = FunctionType(self._entry.__code__, self._entry.__globals__)
-        entry.__defaults__ = self._entry.__defaults__
-        entry.__qualname__ = f"{entry.__name__}_{_fingerprint(entry)}"
-        dispatcher = numba.njit(nogil=True, **_OPTIONS)(entry)
-        with suppress(RuntimeError):  # no folder is writable
-            dispatcher.enable_caching()
-        if len(example) == entry.__code__.co_argcount:
-            with install_listener("numba:compile", Announcer()), suppress(OSError):  # a full disk
-                dispatcher.compile(self._signature(example))
-        if self._any_layout:
-            dispatcher.disable_compile()
-        return dispatcher
-
-    def _signature(self, example: tuple[Any, ...]) -> tuple[Any, ...]:
-        from numba import typeof
-
-        names = inspect.signature(self._entry).parameters
-        return tuple(
-            typeof(value).copy(layout="A", readonly=True)
-            if name in self._any_layout
-            else typeof(value)
-            for name, value in zip(names, example, strict=True)
-        )
 
 
 def compiled(
     entry: Callable[Arguments, Result], *, any_layout: tuple[str, ...] = ()
 ) -> Compiled[Arguments, Result]:
-    """Make a kernel callable from Python. The arrays named in `any_layout` are only read."""
+    """Make a kernel callable from Python.
+
+    With `any_layout`, which names arrays that are only read, there is one version of the kernel and
+    calls are not checked: the arguments must have the types of the first call's.
+    """
     return Compiled(entry, any_layout)
-
-
-def _fingerprint(entry: FunctionType) -> str:
-    """A digest of the source files of an entry and of all that it refers to in this package."""
-    modules: set[str] = set()
-    waiting, seen = [entry], {entry}
-    while waiting:
-        function = waiting.pop()
-        modules.add(function.__module__)
-        for name in function.__code__.co_names:
-            value = function.__globals__.get(name)
-            if isinstance(value, FunctionType | type) and value.__module__.startswith("fmltool"):
-                modules.add(value.__module__)
-                if isinstance(value, FunctionType) and value not in seen:
-                    seen.add(value)
-                    waiting.append(value)
-    sources = (Path(inspect.getfile(sys.modules[name])).read_bytes() for name in sorted(modules))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]

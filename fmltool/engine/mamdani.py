@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 
 from fmltool.engine.curves import knot_addresses, place
 from fmltool.engine.degrees import Degrees
 from fmltool.engine.firing import Aim, Heights
-from fmltool.engine.kernels import centroid, quadrature
+from fmltool.engine.kernels import centroid, envelope, quadrature, tables
 from fmltool.engine.kernels.panels import NODE_COUNT
 from fmltool.engine.premises import Conclusion
 from fmltool.engine.program import OUTPUT, Firing, Method, Op, Pair, Reading
@@ -18,6 +20,7 @@ from fmltool.model import (
     Modifier,
     Parametric,
     PointSet,
+    Shape,
     Singleton,
     Term,
 )
@@ -43,20 +46,13 @@ class _Curve:
         return not (self.modifier or self.term.complement)
 
     @property
-    def spike(self) -> bool:
-        shape = self.term.shape
-        if isinstance(shape, PointSet):
-            return len(set(shape.positions)) < len(shape.points)
-        return (
-            isinstance(shape, Parametric)
-            and shape.straight
-            and shape.support[0] == shape.support[1]
-        )
-
-    @property
     def straight(self) -> bool:
         straight = getattr(self.term.shape, "straight", False)
-        return straight and not self.spike and self.modifier in ("", Modifier.NOT, Modifier.ANY)
+        return (
+            straight
+            and not _is_spike(self.term.shape)
+            and self.modifier in ("", Modifier.NOT, Modifier.ANY)
+        )
 
 
 class MamdaniOutput:
@@ -144,16 +140,23 @@ class MamdaniOutput:
         curves = self._curves
         if all(isinstance(curve.term.shape, Singleton) and curve.plain for curve in curves):
             return Method.POINTS
-        if (
-            (self._reading, self._accumulation) == (Reading.COG, Pair.MAX)
-            and all(curve.activation == Pair.MIN for curve in curves)
-            and len(curves) <= centroid.MOST_TERMS
-        ):
+        activations = {curve.activation for curve in curves}
+        if self._accumulation != Pair.MAX or activations not in ({Pair.MIN}, {Pair.PROD}):
+            return Method.QUADRATURE
+        if (self._reading, *activations) == (Reading.COG, Pair.MIN) and len(
+            curves
+        ) <= centroid.MOST_TERMS:
             if all(curve.straight for curve in curves):
                 return Method.STRAIGHT_CENTROID
             if all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in curves):
                 return Method.GAUSSIAN_CENTROID
-        return Method.QUADRATURE
+        return Method.QUADRATURE if self._spiky else Method.ENVELOPE
+
+    @property
+    def _spiky(self) -> bool:
+        """Whether the set can be high at isolated points."""
+        spikes = any(_is_spike(term.shape) for term in self._variable.terms)
+        return spikes or any(curve.activation == Pair.DRP for curve in self._curves)
 
     def _record(self, layers: list[tuple[int, int, Pair]], axes: Axes) -> tuple[int, ...]:
         tape, variable, curves = self.tape, self._variable, self._curves
@@ -177,8 +180,11 @@ class MamdaniOutput:
             "curves": tape.link(x for s, c in sampled for x in (s, addresses.get(c.term.name, 0))),
             "knot_count": len(knots),
             "knots": tape.link(knots),
-            "spiky": any(_Curve(term, "", Pair.MIN).spike for term in placed)
-            or any(curve.activation == Pair.DRP for curve in curves),
+            "spiky": self._spiky,
+            "jumps": self._accumulation == Pair.NILMAX
+            or any(curve.activation == Pair.NILMIN for curve in curves),
+            "scaled": all(curve.activation == Pair.PROD for curve in curves),
+            "most_cells": self._most_cells(len(knots) + 2),
             "first_step": first_step,
             "last_step": len(sampler.steps),
             "spare_samples": sampler.slot_count,
@@ -190,14 +196,33 @@ class MamdaniOutput:
         self._reserve(axes.room, len(knots) + 2, sampler.slot_count, len(layers))
         return tuple(record[name] for name in OUTPUT.names or ())
 
+    def _most_cells(self, knots: int) -> int:
+        """A bound on the parts that the axis has when it is cut wherever curves bend or cross."""
+        curves = len(self._curves)
+        if all(curve.straight for curve in self._curves):
+            return (curves + 1) * (knots + curves) + 4
+        return 2 * knots + curves * curves + tables.MOST_CELLS
+
     def _reserve(self, room: Room, knots: int, sample_slots: int, layers: int) -> None:
-        curves, lanes = len(self._curves), 2 * knots
+        curves, lanes, plan_rows = len(self._curves), 2 * knots + 1, knots + layers
         room.reserve_spare(knots + curves + layers)
         if self._method == Method.QUADRATURE:
             sample_slots, lanes = sample_slots + 3 + 2 * layers, quadrature.BATCH * NODE_COUNT
             panels = 2 * knots + quadrature.MOST_CUTS
             room.reserve_spare(panels * NODE_COUNT, quadrature.SPARE_ROWS)
+        elif self._method == Method.ENVELOPE:
+            plan_rows = 2 * curves * self._most_cells(knots)
+            room.reserve_spare(2 * plan_rows, envelope.SPARE_ROWS)
+        elif self._method != Method.POINTS:
+            plan_rows = 3 * curves * (knots + curves)
         room.sample_slots = max(room.sample_slots, sample_slots)
         room.sample_lanes = max(room.sample_lanes, lanes)
-        crossing = self._method in (Method.STRAIGHT_CENTROID, Method.GAUSSIAN_CENTROID)
-        room.plan_rows += 2 + (3 * curves if crossing else 1) * (knots + curves) + layers
+        room.plan_rows += plan_rows + 3
+
+
+def _is_spike(shape: Shape) -> bool:
+    """Whether a shape is higher at some point than on either side of it."""
+    if isinstance(shape, PointSet):
+        columns = [[y for _, y in same] for _, same in groupby(shape.sorted_points, itemgetter(0))]
+        return any(max(ys) > max(ys[0], ys[-1]) for ys in columns)
+    return isinstance(shape, Parametric) and shape.support[0] == shape.support[1]

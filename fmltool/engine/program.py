@@ -129,7 +129,7 @@ class Method(IntEnum):
     POINTS = 0  # singletons
     STRAIGHT_CENTROID = 1  # min, max and the centroid, over straight terms
     GAUSSIAN_CENTROID = 2  # the same over Gaussians
-    POLYLINE = 3  # straight terms, under norms that keep them straight
+    ENVELOPE = 3  # min or product, and max
     QUADRATURE = 4
 
 
@@ -147,7 +147,7 @@ OUTPUT = np.dtype(
     [
         ("method", np.int64),
         ("reading", np.int64),
-        ("accumulation", np.int64),
+        ("accumulation", np.uint32),
         ("address", np.int64),  # of the domain's ends and the class threshold
         ("layer_count", np.int64),  # a layer is a curve with a height
         ("layers", np.int64),  # link to each one's first curve, choice and activation
@@ -156,6 +156,9 @@ OUTPUT = np.dtype(
         ("knot_count", np.int64),
         ("knots", np.int64),  # link to the addresses of the places where curves bend
         ("spiky", np.int64),  # whether the set can be high at isolated points
+        ("jumps", np.int64),  # whether its norms can make it jump
+        ("scaled", np.int64),  # whether its activation is the product
+        ("most_cells", np.int64),
         ("first_step", np.int64),  # the steps that sample the curves
         ("last_step", np.int64),
         ("spare_samples", np.int64),  # the first sample slot that those steps leave free

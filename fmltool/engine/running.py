@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ _COMPILED_SECONDS = 2e-10  # for one unit of effort
 _INTERPRETED_SECONDS = 5e-6
 _WORTH_A_THREAD = 3e-4  # seconds
 _BETWEEN_INTERRUPTS = 0.2  # seconds
-_MOST_SLOT_BYTES = 2**25
 
 
 class Evaluation(NamedTuple):
@@ -47,40 +47,45 @@ def run_program(program: Program, rows: Floats, threads: int | None = None) -> E
 def run_versions(
     program: Program, versions: Floats, rows: Floats, threads: int | None = None
 ) -> Evaluation:
+    # The kernel takes its arguments on trust.
+    assert rows.dtype == versions.dtype == np.float64 and rows.ndim == versions.ndim == 2
+    assert versions.flags.c_contiguous and versions.shape[1] == program.numbers.shape[1]
     values = np.empty((len(versions), program.result_count, len(rows)))
     flags = np.empty((len(versions), len(rows)), np.uint8)
-    total = program.effort * len(versions) * len(rows)
-    kernel = run.for_job((total + 2 * program.effort) * _INTERPRETED_SECONDS)
-    block = max(1, min(len(rows), _block_size(program)))
+    total, block = program.effort * len(versions) * len(rows), program.block
+    reusable = versions is program.numbers  # so plans from an earlier run still hold
+    total += program.planning_effort * len(versions) * (not (reusable and program.idle))
+    kernel = run.for_job(total * _INTERPRETED_SECONDS)
 
     def work_through(parts: Iterable[tuple[slice, slice]]) -> None:
-        work = program.workspace(block)
+        try:
+            work, planned = program.idle.pop(), reusable
+        except IndexError:
+            work, planned = program.workspace(block), False
         for some, span in parts:
             results = values[some], flags[some], span.start
-            kernel(program.code, versions[some], rows[span], *results, work, block, False)
+            kernel(program.code, versions[some], rows[span], *results, work, block, planned)
+            planned = reusable
+        if planned == reusable:
+            program.idle.append(work)
 
     seconds = total * _COMPILED_SECONDS
-    workers = (
-        min(thread_count(threads), int(seconds / _WORTH_A_THREAD))
-        if seconds > 2 * _WORTH_A_THREAD
-        else 1
-    )
-    part_count = max(int(seconds / _BETWEEN_INTERRUPTS), 4 * workers if workers > 1 else 1)
-    _share(work_through, _parts(len(versions), len(rows), part_count), workers)
+    if seconds < 2 * _WORTH_A_THREAD:
+        work_through([(slice(None), slice(0, None))])
+    else:
+        workers = min(thread_count(threads), int(seconds / _WORTH_A_THREAD))
+        count = max(int(seconds / _BETWEEN_INTERRUPTS), 4 * workers if workers > 1 else 1)
+        _share(work_through, _parts(len(versions), len(rows), block, count), workers)
     return Evaluation(values, flags)
 
 
-def _block_size(program: Program) -> int:
-    """Enough rows for long loops, and few enough for the slots to stay in the cache."""
-    fitting = _MOST_SLOT_BYTES // (8 * max(1, program.slot_count))
-    return int(min(256 if program.slot_count < 400 else 128, max(8, fitting // 8 * 8)))
-
-
-def _parts(versions: int, rows: int, count: int) -> list[tuple[slice, slice]]:
-    """Split by versions if there are enough of them, and otherwise by rows."""
-    by_version, size = (True, versions) if versions >= count else (False, rows)
-    slices = [slice(size * part // count, size * (part + 1) // count) for part in range(count)]
-    return [(part, slice(0, rows)) if by_version else (slice(0, versions), part) for part in slices]
+def _parts(versions: int, rows: int, block: int, count: int) -> list[tuple[slice, slice]]:
+    """Split by versions if there are enough, else between blocks, which thus stay the same."""
+    if versions >= count:
+        ends = [versions * part // count for part in range(count + 1)]
+        return [(slice(*pair), slice(0, rows)) for pair in pairwise(ends)]
+    size = block * -(-rows // (block * count))
+    return [(slice(None), slice(start, start + size)) for start in range(0, rows, size)]
 
 
 def _share(

@@ -16,6 +16,8 @@ from fmltool.model import AxisVariable, SNorm, TNorm
 Keyword = TypeVar("Keyword", bound=StrEnum)
 Derivation = Callable[[AxisVariable], Iterable[float]]
 
+_MOST_SLOT_BYTES = 2**24
+_EFFORT_OF_A_LAYER = {Method.ENVELOPE: 150, Method.QUADRATURE: 3000}
 _REPEATING = (Op.LINEAR, Op.DENSITY, Op.LOG_GAUSSIANS, Op.LIFT)
 _PAIRS = {norm.value: Pair[norm.name] for norm in (*TNorm, *SNorm) if norm != SNorm.NSUM}
 _PAIRS[SNorm.NSUM] = Pair.BSUM
@@ -147,6 +149,10 @@ class Program:
         self.result_count = len(results)
         self.slot_count = tape.slot_count
         self.room = room or Room()
+        self.idle: list[Workspace] = []  # kept from earlier runs
+        # Enough rows for long loops, and few enough for the slots to stay in the cache.
+        fitting = _MOST_SLOT_BYTES // (64 * max(1, self.slot_count)) * 8
+        self.block = min(256 if self.slot_count < 400 else 128, max(8, fitting))
 
     @cached_property
     def effort(self) -> int:
@@ -154,8 +160,14 @@ class Program:
         steps, outputs = self.code.steps, self.code.outputs
         passes = sum(steps["second"][steps["op"] == op].sum() for op in _REPEATING)
         passes += len(steps) + 500 * (steps["op"] == Op.WALK).sum()
-        per_layer = np.where(outputs["method"] == Method.QUADRATURE, 1500, 30)
-        return int(passes + per_layer @ np.minimum(outputs["layer_count"], 30))
+        per_layer = [_EFFORT_OF_A_LAYER.get(method, 30) for method in outputs["method"]]
+        return int(passes + np.minimum(outputs["layer_count"], 30) @ per_layer)
+
+    @cached_property
+    def planning_effort(self) -> int:
+        outputs = self.code.outputs
+        tabulated = outputs["most_cells"] * (outputs["method"] == Method.ENVELOPE)
+        return int((2 * tabulated + 5 * outputs["knot_count"]) @ outputs["curve_count"])
 
     def workspace(self, block: int) -> Workspace:
         room = self.room

@@ -12,7 +12,7 @@ are planned once. A row of the plan starts with the term and the bit set of thos
 import numpy as np
 
 from fmltool.arrays import Floats
-from fmltool.engine.compiling import kernel
+from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.elementary import clamp, exp, log, mills_ratio
 from fmltool.engine.kernels.rules import fill
 from fmltool.engine.program import Links, Record
@@ -73,7 +73,7 @@ def _continues(previous: Floats, segment: Floats) -> bool:
     return bool(abs(joint - previous[5]) + abs(joint - segment[4]) < 1e-13 * joint)
 
 
-@kernel
+@formula
 def _clipped_line(
     height: float, high: float, low: float, length: float, run: float
 ) -> tuple[float, float]:
@@ -113,7 +113,11 @@ def straight_centroid(
     fill(areas, 0.0, count)
     for index in range(len(plan)):
         segment = plan[index]
-        own, above, length = slots[first + int(segment[0])], int(segment[1]), segment[3] - segment[2]
+        own, above, length = (
+            slots[first + int(segment[0])],
+            int(segment[1]),
+            segment[3] - segment[2],
+        )
         high, low = max(segment[4], segment[5]), min(segment[4], segment[5])
         top, way = (segment[2], 1 / 3) if segment[4] >= segment[5] else (segment[3], -1 / 3)
         run = min(length / (high - low), 1e300)
@@ -176,7 +180,7 @@ def _gaussian(curves: Links, numbers: Floats, term: int) -> tuple[float, float]:
     return numbers[curves[2 * term + 1]], abs(numbers[curves[2 * term + 1] + 1])
 
 
-@kernel
+@formula
 def _clipped_gaussian(
     height: float, reach: float, tail: float, ends: tuple[float, float, float, float, float, float]
 ) -> tuple[float, float]:

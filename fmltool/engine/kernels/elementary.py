@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fmltool.arrays import Floats
-from fmltool.engine.compiling import kernel
+from fmltool.engine.compiling import formula
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a biased whole number in the lowest bits
@@ -13,49 +13,47 @@ _TWO_TO_52 = 0x4330000000000000
 _ROOT_HALF = 0x3FE6A09E667F3BCD
 _ONE = 0x3FF0000000000000
 
-_EXP_SERIES = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
-_LOG_SERIES = np.array([2 / power for power in range(19, 0, -2)])
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
 # (r + 4) × Mills ratio, in powers of (r − 4) / (r + 4): the Chebyshev fit for r up to 40.
-_MILLS_SERIES = np.array(
-    [
-        -1.0413241870810376e-07,
-        -2.7063113487015845e-07,
-        5.641452602191603e-07,
-        2.4023792431163813e-06,
-        -1.5089077515287467e-06,
-        -1.4725454558753819e-05,
-        1.771896715222089e-06,
-        8.804616115875015e-05,
-        -4.777858359310586e-06,
-        -0.0005792568072466999,
-        0.0003342437734112028,
-        0.004087853865868282,
-        -0.008722295167881195,
-        -0.018900450724170428,
-        0.1513917623030753,
-        -0.4675409630027294,
-        0.9704095548679479,
-        -1.5237709108199489,
-        1.893219063308484,
-    ]
+_MILLS_SERIES = (
+    -1.0413241870810376e-07,
+    -2.7063113487015845e-07,
+    5.641452602191603e-07,
+    2.4023792431163813e-06,
+    -1.5089077515287467e-06,
+    -1.4725454558753819e-05,
+    1.771896715222089e-06,
+    8.804616115875015e-05,
+    -4.777858359310586e-06,
+    -0.0005792568072466999,
+    0.0003342437734112028,
+    0.004087853865868282,
+    -0.008722295167881195,
+    -0.018900450724170428,
+    0.1513917623030753,
+    -0.4675409630027294,
+    0.9704095548679479,
+    -1.5237709108199489,
+    1.893219063308484,
 )
 
 
-@kernel
+@formula
 def clamp(x: float, low: float, high: float) -> float:
     return min(max(x, low), high)
 
 
-@kernel
-def polynomial(coefficients: Floats, x: float) -> float:
-    """The highest power comes first."""
+@formula
+def polynomial(coefficients: Floats | tuple[float, ...], x: float) -> float:
+    """The highest power comes first. For a tuple, the loop is unrolled."""
     value: float = coefficients[0]
     for index in range(1, len(coefficients)):
         value = value * x + coefficients[index]
     return value
 
 
-@kernel
+@formula
 def exp(x: float) -> float:
     """eˣ = 2ᵏ eʳ with |r| ≤ ln 2 / 2. Results too small for a normal float are 0."""
     bounded = clamp(x, -708.0, 709.0)
@@ -67,7 +65,7 @@ def exp(x: float) -> float:
     return value if x >= -708.0 else 0.0
 
 
-@kernel
+@formula
 def log(x: float) -> float:
     """ln x = k ln 2 + 2 artanh((m − 1) / (m + 1)) with m between √½ and √2."""
     bits = np.float64(x).view(np.int64) + (_ONE - _ROOT_HALF)
@@ -78,7 +76,7 @@ def log(x: float) -> float:
     return value if x > 0 else -np.inf
 
 
-@kernel
+@formula
 def mills_ratio(r: float) -> float:
     """The area under exp(−z² / 2) beyond r, divided by the height at r."""
     scale = 1 / (min(r, 40.0) + 4)

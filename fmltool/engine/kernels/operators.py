@@ -3,7 +3,7 @@
 import numpy as np
 
 from fmltool.arrays import Floats
-from fmltool.engine.compiling import kernel
+from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.elementary import clamp, exp, log
 from fmltool.engine.kernels.shapes import intensify, relax
 from fmltool.engine.program import Hedge, Pair
@@ -11,7 +11,7 @@ from fmltool.engine.program import Hedge, Pair
 _SLIGHTLY_PEAK = 0.5807904594866827  # the greatest value of min(m^1.25, 1 − m²)
 
 
-@kernel
+@formula
 def _plus(degree: float) -> float:
     power: float = degree * np.sqrt(np.sqrt(degree))
     return power
@@ -132,17 +132,15 @@ def write_pair(kind: int, p: Floats, q: Floats, out: Floats, count: int) -> None
             out[row] = p[row] / q[row]
 
 
-@kernel
+@formula
 def _probabilistic_sum(p: float, q: float) -> float:
     """p + q − pq, which is exactly 1 if either is."""
     return max(p, q) + min(p, q) * (1 - max(p, q))
 
 
 @kernel
-def switch_of(kind: int) -> tuple[float, float]:
-    """(a, b) such that the norm changes its formula where p + a q = b; a is 0 if it never does."""
-    if kind == Pair.MIN or kind == Pair.MAX:
-        return -1.0, 0.0
-    if kind == Pair.BDIF or kind == Pair.BSUM or kind == Pair.NILMIN or kind == Pair.NILMAX:
-        return 1.0, 1.0
-    return 0.0, 0.0
+def switches_of(kind: int) -> tuple[int, int]:
+    """A norm changes its formula where p = q (switch 0), where p + q = 1 (switch 1), or both."""
+    nilpotent = kind == Pair.NILMIN or kind == Pair.NILMAX
+    comparing = nilpotent or kind == Pair.MIN or kind == Pair.MAX
+    return 0 if comparing else 1, 2 if nilpotent or kind == Pair.BDIF or kind == Pair.BSUM else 1

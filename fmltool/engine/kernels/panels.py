@@ -6,34 +6,36 @@ Within a panel, positions run from −1 to 1.
 import numpy as np
 
 from fmltool.arrays import Floats
-from fmltool.engine.compiling import kernel
+from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.elementary import polynomial
 
 NODE_COUNT = 8
-_INNER = np.array([0.20929921790247888, 0.5917001814331423, 0.8717401485096066])  # where P₇′ = 0
-NODES = np.concatenate([[-1.0], -_INNER[::-1], _INNER, [1.0]])
-_WEIGHTS = 32 / (56 * (429 * NODES**7 - 693 * NODES**5 + 315 * NODES**3 - 35 * NODES) ** 2 / 16)
+_INNER = (0.20929921790247888, 0.5917001814331423, 0.8717401485096066)  # where P₇′ = 0
+NODES = (-1.0, *(-node for node in reversed(_INNER)), *_INNER, 1.0)
 _TO_POWERS = np.linalg.inv(np.vander(NODES))
+_SEVENTH, _SIXTH = tuple(_TO_POWERS[0] / 64), tuple(_TO_POWERS[1] / 32)
+_MEAN = tuple(np.array([0, 1 / 7, 0, 1 / 5, 0, 1 / 3, 0, 1]) @ _TO_POWERS)
+_TILT = tuple(np.multiply(_MEAN, NODES))
+
+
+@formula
+def _dot(weights: tuple[float, ...], values: Floats) -> float:
+    total = 0.0
+    for node in range(NODE_COUNT):
+        total += weights[node] * values[node]
+    return total
 
 
 @kernel
 def mean_and_tilt(values: Floats) -> tuple[float, float]:
     """The means of f(u) and of u f(u)."""
-    mean = tilt = 0.0
-    for node in range(NODE_COUNT):
-        mean += _WEIGHTS[node] / 2 * values[node]
-        tilt += _WEIGHTS[node] / 2 * NODES[node] * values[node]
-    return mean, tilt
+    return _dot(_MEAN, values), _dot(_TILT, values)
 
 
 @kernel
 def roughness(values: Floats) -> float:
     """The size of the last two Chebyshev terms, which bounds the error of a smooth function."""
-    seventh = sixth = 0.0
-    for node in range(NODE_COUNT):
-        seventh += _TO_POWERS[0, node] * values[node]
-        sixth += _TO_POWERS[1, node] * values[node]
-    return abs(seventh) / 64 + abs(sixth) / 32
+    return abs(_dot(_SEVENTH, values)) + abs(_dot(_SIXTH, values))
 
 
 @kernel
@@ -97,3 +99,12 @@ def reach(values: Floats, mean: float, powers: Floats) -> float:
     powers[NODE_COUNT] = 0.0
     integral = powers[: NODE_COUNT + 1]
     return solve(integral, polynomial(integral, -1.0) + 2 * mean, -1.0, 1.0)
+
+
+@kernel
+def is_level(values: Floats) -> bool:
+    """The ends do not count, as a cut is only so exact."""
+    level = True
+    for node in range(2, NODE_COUNT - 1):
+        level &= abs(values[node] - values[1]) <= 1e-12 * values[1]
+    return level

@@ -8,15 +8,16 @@ so eight nodes describe each panel. Many panels are sampled at once, to keep the
 import numpy as np
 
 from fmltool.arrays import Floats
-from fmltool.engine.compiling import kernel
+from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.cells import just_inside
 from fmltool.engine.kernels.degrees import curve_of, sample_curves
-from fmltool.engine.kernels.operators import switch_of, write_pair
+from fmltool.engine.kernels.operators import switches_of, write_pair
 from fmltool.engine.kernels.panels import (
     NODE_COUNT,
     NODES,
     extremes,
     fit,
+    is_level,
     mean_and_tilt,
     reach,
     roughness,
@@ -36,7 +37,7 @@ LEFT, RIGHT, NEXT, AREA, VALUES = 0, 1, 2, 3, 4
 SUMMIT_LEFT, SUMMIT_RIGHT, SUMMIT_HEIGHT, POWERS = 5, 6, 7, 8
 SPARE_ROWS = 9
 
-_SLIVER = 2e-8  # the share of a panel that is left out at a jump, to keep both sides smooth
+_SLIVER = 2e-8  # this much of a panel is left out around a jump, to keep both sides smooth
 
 
 @kernel
@@ -51,6 +52,9 @@ def defuzzify_by_quadrature(
 ) -> None:
     spare, waiting = work.spare, work.indexes
     span = plan[-1, 0] - plan[0, 0]
+    # Unless a norm can jump or saturate, a corner that matters makes its panel rough.
+    first, last = switches_of(output["accumulation"])
+    can_hide = output["jumps"] or first < last or output["reading"] > Reading.COA
     for row in range(count):
         size = queued = _start_panels(output, plan, work)
         most, done, area, top = size + MOST_CUTS, 0, 0.0, 0.0
@@ -65,10 +69,12 @@ def defuzzify_by_quadrature(
             for index in range(batch):
                 panel, lane = waiting[done + index], index * NODE_COUNT
                 width, values = spare[RIGHT, panel] - spare[LEFT, panel], total[lane:]
-                cut, sliver = np.nan, _SLIVER
+                cut, sliver = np.nan, _SLIVER * output["jumps"]
                 if width > 1e-11 * span and queued < most:
-                    cut = _first_switch(step, output, code, numbers, work, row, lane)
-                    if np.isnan(cut) and _is_rough(output["reading"], values, width, area, top):
+                    rough = _is_rough(output["reading"], values, width, area, top)
+                    if rough or can_hide:
+                        cut = _first_switch(step, output, code, numbers, work, row, lane)
+                    if rough and np.isnan(cut):
                         cut, sliver = 0.0, 0.0
                 if np.isnan(cut):
                     spare[AREA, panel] = width * mean_and_tilt(values)[0]
@@ -145,25 +151,26 @@ def _accumulate(
             slot, activation = _layer(output, code, numbers, layer)
             fill(level, height, lanes)
             write_pair(activation, level, work.samples[slot], sets[at + 1], lanes)
-            _mark(activation, level, work.samples[slot], np.sqrt(at + 0.3), marks, lanes)
+            _mark(activation, level, work.samples[slot], at + 0.3, marks, lanes)
             write_pair(output["accumulation"], sets[at], sets[at + 1], sets[at + 2], lanes)
-            _mark(output["accumulation"], sets[at], sets[at + 1], np.sqrt(at + 1.3), marks, lanes)
+            _mark(output["accumulation"], sets[at], sets[at + 1], at + 1.3, marks, lanes)
             at += 2
     return int(output["spare_samples"] + at)
 
 
-@kernel
-def _excess(switch: tuple[float, float], p: float, q: float) -> float:
+@formula
+def _excess(switch: int, p: float, q: float) -> float:
     """Positive on one side of a norm's switch. The slack keeps rounding from flipping it."""
-    return p * (1 - 1e-13) + switch[0] * q - switch[1] * (1 + 1e-13)
+    return p + q - (1 + 1e-13) if switch else p * (1 - 1e-13) - q
 
 
 @kernel
 def _mark(norm: int, p: Floats, q: Floats, mark: float, marks: Floats, lanes: int) -> None:
-    switch = switch_of(norm)
-    if switch[0]:
+    first, last = switches_of(norm)
+    for switch in range(first, last):
+        weight = np.sqrt(mark + switch / np.pi)  # so that no two marks cancel
         for lane in range(lanes):
-            marks[lane] += mark if _excess(switch, p[lane], q[lane]) > 0 else 0.0
+            marks[lane] += weight if _excess(switch, p[lane], q[lane]) > 0 else 0.0
 
 
 @kernel
@@ -200,24 +207,29 @@ def _first_switch(
 
 @kernel
 def _switch(norm: int, p: Floats, q: Floats, powers: Floats) -> float:
-    switch, excess, after = switch_of(norm), powers[NODE_COUNT:], 0
-    for node in range(NODE_COUNT if switch[0] else 0):
-        excess[node] = _excess(switch, p[node], q[node])
-        after = node if after == 0 and (excess[node] > 0) != (excess[0] > 0) else after
-    if after == 0:
-        return np.nan
-    fit(excess, powers)
-    place = solve(powers[:NODE_COUNT], 0.0, NODES[after - 1], NODES[after])
-    # Deep in a tail the polynomial is no guide.
-    trusted = roughness(excess) < 1e-2 * abs(excess[after] - excess[after - 1])
-    return place if trusted else (NODES[after - 1] + NODES[after]) / 2
+    (first, last), excess = switches_of(norm), powers[NODE_COUNT:]
+    for switch in range(first, last):
+        jumps = switch == 1 and first == 0
+        for node in range(NODE_COUNT):
+            excess[node] = _excess(switch, p[node], q[node])
+        for node in range(1, NODE_COUNT):
+            if (excess[node] > 0) != (excess[node - 1] > 0):
+                step, low, high = abs(excess[node] - excess[node - 1]), NODES[node - 1], NODES[node]
+                at_end = abs(excess[0]) if node == 1 else abs(excess[node]) if high == 1 else step
+                if at_end < 1e-7 * step and not jumps:
+                    continue  # the panel was cut here
+                if roughness(excess) > 1e-2 * step:
+                    return (low + high) / 2  # deep in a tail, the polynomial is no guide
+                fit(excess, powers)
+                return solve(powers[:NODE_COUNT], 0.0, low, high)
+    return np.nan
 
 
 @kernel
 def _is_rough(reading: int, values: Floats, width: float, area: float, top: float) -> bool:
     error, (_, greatest, _) = roughness(values), extremes(values)
     if reading > Reading.COA:
-        return error > 1e-9 * top and greatest + 100 * error > 0.99 * top
+        return error > 1e-8 * top and greatest + 100 * error > 0.99 * top
     return error > 1e-6 * greatest and error * width > 1e-7 * area
 
 
@@ -242,10 +254,12 @@ def _read(reading: int, spare: Floats, area: float, top: float, span: float) -> 
     panel, size = 0, 0
     while panel >= 0:
         values = spare[VALUES, panel * NODE_COUNT :]
-        least, height, _ = extremes(values)
+        height = extremes(values)[1]
         if height > (0.9 * top if reading > Reading.COA else 0.0):
             lefts[size], rights[size] = spare[LEFT, panel], spare[RIGHT, panel]
-            if least < height * (1 - 1e-12):
+            if is_level(values):
+                height = values[1]
+            else:
                 place, height = summit(values, spare[POWERS])
                 lefts[size] = rights[size] = _position(spare, panel, place)
             heights[size] = height

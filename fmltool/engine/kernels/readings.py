@@ -16,7 +16,7 @@ def read_summits(
 ) -> tuple[float, float]:
     """LM, RM or MOM of level stretches and peaks, in their order on the axis; and the top height.
 
-    Peaks less than `nearby` apart are one, and plateaus that short are peaks.
+    Peaks less than `nearby` apart are one, and plateaus that short are peaks. For singletons it is 0.
     """
     top = 0.0
     for index in range(count):
@@ -24,8 +24,10 @@ def read_summits(
     first = last = length = moment = peak_sum = 0.0
     peaks = 0
     for index in range(count):
-        if heights[index] >= top * (1 - TIE):
-            left, right = lefts[index], rights[index]
+        left, right, height = lefts[index], rights[index], heights[index]
+        beside = max(heights[max(index - 1, 0)], heights[min(index + 1, count - 1)])
+        on_a_slope = nearby > 0 and left == right and beside > height * (1 + 1e-13)
+        if height >= top * (1 - TIE) and not on_a_slope:
             first = first if peaks else left
             if peaks == 0 or left - last > nearby:
                 peaks += 1

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fmltool.arrays import Floats
-from fmltool.engine.compiling import kernel
+from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.elementary import clamp, exp, log
 from fmltool.engine.kernels.shapes import gaussian_reach, invert, log_gaussian
 from fmltool.engine.program import FAINT, Firing, Links, Pair, Record
@@ -19,12 +19,12 @@ def fill(out: Floats, value: float, count: int) -> None:
         out[row] = value
 
 
-@kernel
+@formula
 def _conjoin(kind: int, p: float, q: float) -> float:
     return p * q if kind & Firing.MULTIPLY else min(p, q)
 
 
-@kernel
+@formula
 def _pool(kind: int, height: float, strength: float) -> float:
     return height + strength if kind & Firing.ADD else max(height, strength)
 
@@ -119,6 +119,11 @@ def walk(
                 at += np.uint32(3)
 
 
+@formula
+def _add_two(total: float, a: float, p: float, b: float, q: float) -> float:
+    return total + a * p + b * q
+
+
 @kernel
 def write_linear(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
     """A weighted sum of neighbouring slots, four at a time to spare loads and stores."""
@@ -130,7 +135,7 @@ def write_linear(step: Record, numbers: Floats, slots: Floats, count: int) -> No
         a, b = weights[k * stride], weights[(k + 1) * stride]
         c, d = weights[(k + 2) * stride], weights[(k + 3) * stride]
         for row in range(count):
-            out[row] += (a * p[row] + b * q[row]) + (c * r[row] + d * s[row])
+            out[row] = _add_two(_add_two(out[row], a, p[row], b, q[row]), c, r[row], d, s[row])
     for k in range(size - size % 4, size):
         p, a = terms[k], weights[k * stride]
         for row in range(count):

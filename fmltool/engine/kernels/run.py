@@ -12,6 +12,7 @@ from fmltool.engine.kernels.centroid import (
     straight_centroid,
 )
 from fmltool.engine.kernels.degrees import run_degree_step, sample_curves
+from fmltool.engine.kernels.envelope import defuzzify_envelope
 from fmltool.engine.kernels.points import defuzzify_points, plan_points
 from fmltool.engine.kernels.quadrature import defuzzify_by_quadrature
 from fmltool.engine.kernels.rules import (
@@ -25,6 +26,7 @@ from fmltool.engine.kernels.rules import (
     write_linear,
     write_log_gaussians,
 )
+from fmltool.engine.kernels.tables import plan_tables
 from fmltool.engine.program import FAINT, Code, Flag, Method, Op, Record, Workspace
 
 _OUTSIDE, _BLANK, _SILENT = int(Flag.OUTSIDE), int(Flag.BLANK), int(Flag.SILENT)
@@ -88,6 +90,8 @@ def _run(
                         straight_centroid(step, output, plan, numbers, slots, count)
                     elif method == Method.GAUSSIAN_CENTROID:
                         gaussian_centroid(step, output, plan, numbers, slots, count)
+                    elif method == Method.ENVELOPE:
+                        defuzzify_envelope(step, output, plan, slots, work.spare, count)
                     elif method == Method.POINTS:
                         defuzzify_points(step, output, plan, numbers, work, count)
                     else:
@@ -122,6 +126,8 @@ def _plan(output: Record, code: Code, numbers: Floats, work: Workspace) -> None:
         if method == Method.QUADRATURE:
             for knot in range(size):
                 plan[knot, 0] = knots[knot]
+        elif method == Method.ENVELOPE:
+            size = plan_tables(output, code, numbers, knots[:size], work.samples, plan)
         else:
             ends = work.samples[0]
             for cell in range(size - 1):

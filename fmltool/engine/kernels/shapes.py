@@ -3,30 +3,29 @@
 import numpy as np
 
 from fmltool.arrays import Floats
-from fmltool.engine.compiling import kernel
+from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.elementary import clamp, exp, log
 from fmltool.engine.program import Curve
 
 
-@kernel
+@formula
 def intensify(u: float) -> float:
     return 2 * u * u if u <= 0.5 else 1 - 2 * (1 - u) * (1 - u)
 
 
-@kernel
+@formula
 def relax(u: float) -> float:
     """The inverse of `intensify`."""
     root: float = np.sqrt(min(u, 1 - u) / 2)
     return root if u <= 0.5 else 1 - root
 
 
-@kernel
+@formula
 def ramp(x: float, start: float, end: float) -> float:
-    between = (x - start) / (end - start)
-    return 0.0 if x <= start else 1.0 if x >= end else between
+    return clamp((x - start) / max(end - start, 0.0), 0.0, 1.0) if x > start else 0.0
 
 
-@kernel
+@formula
 def trapezoid(x: float, a: float, b: float, c: float, d: float) -> float:
     rising = x < b
     edge = (x - a if rising else d - x) / (b - a if rising else d - c)
@@ -42,7 +41,7 @@ def gaussian_reach(kind: int) -> tuple[float, float]:
     )
 
 
-@kernel
+@formula
 def log_gaussian(distance: float, inverse_sigma: float) -> float:
     z = distance * inverse_sigma
     return -0.5 * z * z
@@ -102,9 +101,9 @@ def interpolate(kind: int, n: Floats, points: int, x: float) -> float:
             value = max(value, ys[after])
             after += 1
     elif 0 < after < points and kind == Curve.LAGRANGE:
-        weighted, total = 0.0, 0.0
+        weighted, total, nearest = 0.0, 0.0, min(x - xs[after - 1], xs[after] - x)
         for point in range(points):
-            weight = extra[point] / (x - xs[point])
+            weight = extra[point] * (nearest / (x - xs[point]))
             weighted += weight * ys[point]
             total += weight
         value = weighted / total
