@@ -18,6 +18,7 @@ from fmltool.model import (
     Output,
     Parametric,
     PointSet,
+    Singleton,
 )
 from fmltool.views.phrases import classes_of
 
@@ -97,6 +98,13 @@ def output_curves(
         return ys, spikes.sum(axis=0), list(enumerate(spikes))
     sets = engine.output_set(rows[0], output.name, ys)
     return ys, sets.total, [(output.term_index[c.term], part) for c, part in sets.parts.items()]
+
+
+def singleton_tops(variable: AxisVariable, ys: Floats, total: Floats) -> Floats:
+    """(position, height) of each singleton that fires: as a mere line it is easily missed."""
+    shapes = (term.shape for term in variable.terms)
+    positions = [shape.position for shape in shapes if isinstance(shape, Singleton)]
+    return np.column_stack([ys, total])[np.isin(ys, positions) & (total > 0)]
 
 
 def summit(xs: Floats, degrees: Floats) -> float:

@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -79,6 +80,12 @@ def test_when_nothing_fires_it_names_the_nearest_rule(gappy_tipper, service, rul
     assert nearest["rule"] == rule
     assert nearest["blocked_by"] == [{"clause": clause, "degree": 0, "holds_at": edge}]
     assert f'blocked by "{clause}"' in str(explanation)
+
+
+def test_a_strict_norm_blames_the_weakest_condition(tipper):
+    base = replace(tipper.rule_bases[0], rules=tipper.rules[2:], and_method="BDIF")
+    explanation = replace(tipper, rule_bases=(base,)).explain(food=5, service=6.6)
+    assert '"service is excellent", whose degree 0.2 is too weak' in str(explanation)
 
 
 def test_a_blank_input_is_explained(tipper):

@@ -63,4 +63,6 @@ class FollowedFile:
 
 
 def _lines(*messages: object) -> tuple[str, ...]:
-    return tuple(line for message in messages for line in str(message).splitlines())
+    """One line for each finding, without the heading that a list of them has."""
+    lines = (line for message in messages for line in str(message).splitlines())
+    return tuple(line for line in lines if not line.endswith(" errors:"))

@@ -18,7 +18,7 @@ from fmltool.views.explanation import (
 )
 from fmltool.views.explorer.following import Snapshot
 from fmltool.views.outline import headline
-from fmltool.views.wording import counted, finite_or_none, percent
+from fmltool.views.wording import counted, finite_or_none, number, percent
 
 Scene = dict[str, Any]
 
@@ -121,14 +121,16 @@ def _output(engine: Engine, rows: Floats, explanation: Explanation, output: Outp
     if isinstance(output, FuzzyVariable):
         ys, total, parts = curves.output_curves(engine, rows, output)
         scene["total"] = _points(ys, total)
+        scene["tops"] = curves.singleton_tops(output, ys, total).tolist()
         scene["parts"] = [(term, _points(ys, part)) for term, part in parts]
     return scene
 
 
 def _firing(firing: Firing, output: Output) -> Scene:
+    proposal = "" if firing.proposal is None else f" → {number(firing.proposal, 4)}"
     return {
         "label": firing.label,
-        "text": phrases.sentence(firing.rule),
+        "text": phrases.sentence(firing.rule) + proposal,
         "term": output.term_index[firing.conclusion.term],
         "strength": firing.strength,
         "share": firing.share,

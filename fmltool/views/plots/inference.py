@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fmltool.engine import Engine
-from fmltool.model import AxisVariable, FuzzyVariable, Output, Singleton, TskVariable
+from fmltool.model import AxisVariable, FuzzyVariable, Output, TskVariable
 from fmltool.views import phrases
-from fmltool.views.curves import ENDLESS, check_names, output_curves
+from fmltool.views.curves import ENDLESS, check_names, output_curves, singleton_tops
 from fmltool.views.explanation import Explanation, Firing, explain, strength_text
 from fmltool.views.plots.figures import (
     INK,
@@ -157,9 +157,7 @@ def _draw_output_set(
     for term, part in parts:
         panel.fill_between(ys, part, color=colour(term), alpha=0.35, lw=0)
     panel.plot(ys, total, color=INK, lw=1.8, clip_on=False)
-    shapes = (term.shape for term in output.terms)
-    spikes = np.isin(ys, [s.position for s in shapes if isinstance(s, Singleton)]) & (total > 0)
-    panel.scatter(ys[spikes], total[spikes], color=INK, clip_on=False, zorder=3)
+    panel.scatter(*singleton_tops(output, ys, total).T, color=INK, clip_on=False, zorder=3)
     panel.set_ylim(top=max(panel.get_ylim()[1], np.nan_to_num(total).max() * 1.04))
     if output.classes:
         panel.set_ylabel("score")

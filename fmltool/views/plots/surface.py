@@ -12,7 +12,7 @@ from mpl_toolkits.mplot3d import Axes3D  # type: ignore[import-untyped]
 from fmltool.arrays import Floats
 from fmltool.engine import Engine
 from fmltool.errors import InputError
-from fmltool.model import FuzzySystem, Output
+from fmltool.model import FuzzySystem, Interval, Output
 from fmltool.views import phrases
 from fmltool.views.curves import Surface, check_names, input_ranges, middle_values, surface
 from fmltool.views.plots.figures import (
@@ -29,6 +29,7 @@ from fmltool.views.wording import listed, number, shortened
 _POINTS = {1: 501, 2: 101}
 _MOST_OUTPUTS = 6
 _MAP_HEIGHT = 3.5  # inches
+_TITLE_LETTERS_AN_INCH = 11
 _SILENT_HATCH = "////"
 
 
@@ -48,39 +49,66 @@ def plot_surface(
     outputs = first_few(chosen, _MOST_OUTPUTS, "output")
     all_ranges, held = input_ranges(system), middle_values(system) | dict(values)
     ranges = {name: all_ranges[name] for name in over}
-    tuned, before = surface(engine, ranges, held, _POINTS[len(over)]), None
-    if original:
-        check_names(over, original.input_names, "an input", "the original")
-        check_names(
-            [output.name for output in outputs], original.output_names, "an output", "the original"
-        )
-        start = {name: held.get(name, middle) for name, middle in middle_values(original).items()}
-        before = surface(Engine(original), ranges, start, _POINTS[len(over)])
+    tuned = surface(engine, ranges, held, _POINTS[len(over)])
+    before = _sweep_original(original, outputs, ranges, held) if original else None
 
-    if len(over) == 1:
-        rows, columns = grid_shape(len(outputs))
-    else:
-        maps = 1 if before is None else 2
-        rows, columns = len(outputs), maps if all(map(phrases.classes_of, outputs)) else maps + 1
+    others = [f"{name} = {number(held[name], 4)}" for name in engine.needed if name not in over]
+    title = phrases.title_of(system) + (f", at {listed(others, 4)}" if others else "")
+    draw = _line_figure if len(over) == 1 else _map_figure
+    return draw(system, title, outputs, tuned, before)
+
+
+def _sweep_original(
+    original: FuzzySystem,
+    outputs: Sequence[Output],
+    ranges: Mapping[str, Interval],
+    held: Mapping[str, float],
+) -> Surface:
+    check_names(list(ranges), original.input_names, "an input", "the original")
+    check_names([each.name for each in outputs], original.output_names, "an output", "the original")
+    return surface(
+        Engine(original), ranges, {**middle_values(original), **held}, _POINTS[len(ranges)]
+    )
+
+
+def _line_figure(
+    system: FuzzySystem,
+    title: str,
+    outputs: Sequence[Output],
+    tuned: Surface,
+    before: Surface | None,
+) -> Figure:
+    rows, columns = grid_shape(len(outputs))
     with drawing(max(columns, 1.4) * PANEL_WIDTH, rows * _MAP_HEIGHT) as figure:
-        others = [f"{name} = {number(held[name], 4)}" for name in engine.needed if name not in over]
-        title = phrases.title_of(system) + (f", at {listed(others, 4)}" if others else "")
-        figure.suptitle(shortened(title, 45 * columns + 15))
-        if len(over) == 1:
-            for panel, output in zip(add_panels(figure, len(outputs)), outputs, strict=True):
-                _draw_line(panel, system, output, tuned, before)
-        else:
-            for row, output in zip(
-                figure.subfigures(rows, squeeze=False).flat, outputs, strict=True
-            ):
-                _draw_row(row, system, output, tuned, before)
-        drawn = filter(None, (tuned, before if len(over) == 2 else None))
-        if any(sweep.silent[output.name].any() for sweep in drawn for output in outputs):
-            key = Patch(facecolor="white", edgecolor="#999999", hatch=_SILENT_HATCH)
-            classifier = all(map(phrases.classes_of, outputs))
-            meaning = "unrecognised" if classifier else "no rule fires"
-            figure.legend([key], [meaning], loc="outside lower center")
+        for panel, output in zip(add_panels(figure, len(outputs)), outputs, strict=True):
+            _draw_line(panel, system, output, tuned, before)
+        _caption(figure, title, outputs, [tuned])
     return figure
+
+
+def _map_figure(
+    system: FuzzySystem,
+    title: str,
+    outputs: Sequence[Output],
+    tuned: Surface,
+    before: Surface | None,
+) -> Figure:
+    sweeps = [before, tuned] if before else [tuned]
+    columns = len(sweeps) + (not all(map(phrases.classes_of, outputs)))
+    with drawing(max(columns, 1.4) * PANEL_WIDTH, len(outputs) * _MAP_HEIGHT) as figure:
+        rows = figure.subfigures(len(outputs), squeeze=False).flat
+        for row, output in zip(rows, outputs, strict=True):
+            _draw_row(row, system, output, tuned, before)
+        _caption(figure, title, outputs, sweeps)
+    return figure
+
+
+def _caption(figure: Figure, title: str, outputs: Sequence[Output], sweeps: list[Surface]) -> None:
+    figure.suptitle(shortened(title, int(_TITLE_LETTERS_AN_INCH * figure.get_figwidth())))
+    if any(sweep.silent[output.name].any() for sweep in sweeps for output in outputs):
+        key = Patch(facecolor="white", edgecolor="#999999", hatch=_SILENT_HATCH)
+        meaning = "unrecognised" if all(map(phrases.classes_of, outputs)) else "no rule fires"
+        figure.legend([key], [meaning], loc="outside lower center")
 
 
 def _label(system: FuzzySystem, name: str) -> str:

@@ -144,7 +144,7 @@ export class OutputCard {
     this.remarks.replaceChildren(...result.remarks.map((remark) => html("p", {}, remark)));
   }
 
-  sets({ parts, total }) {
+  sets({ parts, total, tops }) {
     // A sum of sets can rise above 1; the terms' curves shrink with the scale.
     const top = Math.max(1, ...total.map(([, height]) => height));
     const shrink = (points) => points.map(([x, y]) => [x, y / top]);
@@ -153,7 +153,8 @@ export class OutputCard {
       `translate(0 ${100 - 100 / top}) scale(1 ${1 / top})`,
     );
     const areas = parts.map(([term, points]) => this.chart.area(shrink(points), colour(term)));
-    return [...areas, this.chart.line("total", shrink(total))];
+    const dots = shrink(tops).map((point) => this.chart.dot(point, "black"));
+    return [...areas, this.chart.line("total", shrink(total)), ...dots];
   }
 
   /** Each TSK or Tsukamoto firing, at the value that it asks for. */
@@ -164,7 +165,10 @@ export class OutputCard {
       this.chart.across = [low - (high - low) / 20, high + (high - low) / 20];
       this.axis.replaceChildren(ticks(this.chart.across));
     }
-    return weighty.flatMap(({ proposal, strength, share, term }) => {
+    const inView = weighty.filter(
+      ({ proposal }) => clamp(proposal, this.chart.across) === proposal,
+    );
+    return inView.flatMap(({ proposal, strength, share, term }) => {
       const top = [proposal, this.output.range ? strength : share / weighty[0].share];
       return [
         this.chart.line("stem", [[proposal, 0], top], colour(term)),
