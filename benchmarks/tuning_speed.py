@@ -58,9 +58,8 @@ def peer(system):
     theirs, bare = len(inferring) / took, 1 / np.mean(inferring)
     took = seconds(time.process_time, table, generations=600, validation=0, **search)
     ours = 600 * POPULATION / took
-    print(
-        "| 81 rules, 1,000 rows, one thread | Candidates a second | fmltool's lead |\n|---|---|---|"
-    )
+    print("| 81 rules, 1,000 rows, one thread | Candidates a second | fmltool's lead |")
+    print("|---|---|---|")
     print(f"| fmltool | {ours:,.0f} | |")
     print(f"| the same search on ferrifuzz | {theirs:,.0f} | {ours / theirs:.0f} times |")
     print(f"| ferrifuzz's inference alone | {bare:,.0f} | {ours / bare:.0f} times |")

@@ -111,7 +111,7 @@ def test_every_candidate_meets_the_constraints(seed):
     options = GeneticOptions(tune=("terms", "rules", "weights"), crossover_rate=1, mutation_rate=1)
     start, random = prepare(system, data, options), np.random.default_rng(seed)
     genome = Genome(start.system, start.scope, data, start.most_rules)
-    setting = Setting(genome, charges_for(genome, data.inputs), np.ones(1), data.inputs[:0], 1)
+    setting = Setting(genome, charges_for(genome), np.ones(1), data.inputs[:0], 1)
     objective = objective_for(setting, data)
     breeder, refiner = Breeder(genome, objective, options, random), Refiner(objective, random)
     operators = [

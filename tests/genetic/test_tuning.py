@@ -12,6 +12,7 @@ from fmltool.checks.coverage import find_gaps
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.tuning import fit
+from fmltool.learning.metrics import mse
 from fmltool.learning.task import Dataset, Progress, Task
 
 XS = np.linspace(0, 10, 101)
@@ -157,24 +158,21 @@ def test_every_system_that_evaluates_can_be_tuned(path, tmp_path):
     system = fmltool.load(path)
     spans = [getattr(system.by_name[name], "span", (0, 10)) for name in system.input_names]
     rows = np.random.default_rng(0).uniform(*np.transpose(spans), size=(24, len(spans)))
-    answers = np.nan_to_num(np.column_stack(list(system.predict(rows).values())))
-    data = Dataset(system.input_names, system.output_names, rows, 0.9 * answers + rows[:, :1] / 20)
-    options = GeneticOptions(generations=2, population=6, refine=False)
-    result = fit(Task(data, system), options)
+
+    def answers(candidate):
+        return np.column_stack(list(candidate.predict(rows).values()))
+
+    def kinds(candidate):
+        terms = (term for v in candidate.variables for term in getattr(v, "terms", ()))
+        return [type(getattr(term, "shape", term)) for term in terms]
+
+    targets = 0.9 * np.nan_to_num(answers(system)) + rows[:, :1] / 20
+    data = Dataset(system.input_names, system.output_names, rows, targets)
+    result = fit(Task(data, system), GeneticOptions(generations=2, population=6, refine=False))
     result.system.save(tmp_path / "tuned.fml")
     saved = fmltool.load(tmp_path / "tuned.fml")
-
-    def squared_error(candidate):
-        return np.square(
-            np.column_stack(list(candidate.predict(rows).values())) - data.targets
-        ).sum()
-
-    assert not squared_error(saved) > squared_error(result.start)
-    for new, old in zip(saved.variables, system.variables, strict=True):
-        kinds = [
-            [type(getattr(t, "shape", t)) for t in getattr(v, "terms", ())] for v in (new, old)
-        ]
-        assert kinds[0] == kinds[1]
+    assert not mse(answers(saved), targets) > mse(answers(result.start), targets)
+    assert kinds(saved) == kinds(system)
 
 
 def test_several_outputs_in_different_units_all_improve(tune):
@@ -240,10 +238,8 @@ def test_stopping_gives_the_best_so_far(tipper, tips):
     data = Dataset(("food", "service"), ("tip",), rows[:, :2], rows[:, 2:])
     tuned = fit(Task(data, tipper, progress=progress), GeneticOptions(generations=10_000)).system
     assert len(progress.history) == 7
-    errors = [
-        np.std(system.predict(rows[:, :2])["tip"] - tips["tip"]) for system in (tuned, tipper)
-    ]
-    assert errors[0] < errors[1]
+    after, before = (mse(each.predict(tips)["tip"], tips["tip"]) for each in (tuned, tipper))
+    assert after < before
 
 
 @pytest.mark.parametrize(

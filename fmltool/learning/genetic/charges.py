@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats, Ints
+from fmltool.arrays import Floats, Ints
 from fmltool.engine import Engine
 from fmltool.engine.compiling import compiled
 from fmltool.learning.genetic.genome import Genome
@@ -16,18 +16,20 @@ from fmltool.learning.genetic.rule_genes import RuleTable
 from fmltool.learning.genetic.rule_operators import count_conditions, is_live
 
 _MOST_TRACED = 2_000_000
+_IDLE_RULE = 0.01
 
 
 class Tariff(NamedTuple):
     rule: float
     condition: float
     conclusion: float  # for changing an author's
+    drop: float  # for dropping an author's rule
     usual_move: float  # the share of a gene's freedom that costs 1
 
 
 # A system from the data is kept from overfitting by `smoothing`, and has no author to respect.
-_BUILT = Tariff(rule=1.5, condition=0.5, conclusion=0.0, usual_move=1.0)
-_AUTHORED = Tariff(rule=5.0, condition=1.5, conclusion=2.0, usual_move=0.7)
+_BUILT = Tariff(rule=1.5, condition=0.5, conclusion=0.0, drop=0.0, usual_move=1.0)
+_AUTHORED = Tariff(rule=5.0, condition=1.5, conclusion=2.0, drop=5.0, usual_move=0.7)
 
 
 class Charges(NamedTuple):
@@ -38,27 +40,27 @@ class Charges(NamedTuple):
     rules: Floats  # the charge for each rule while it is live
 
 
-def charges_for(genome: Genome, rows: Floats) -> Charges:
+def charges_for(genome: Genome) -> Charges:
     tariff = _BUILT if genome.scope.built else _AUTHORED
     freedoms, rules = genome.terms.freedoms * (genome.terms.steps > 0), genome.rules
     authored_weights = rules.may_weigh & ~rules.is_open
     freedoms[rules.weights[authored_weights]] = rules.full_weights[authored_weights]
     held = np.flatnonzero(freedoms)
-    # Where the rows say nothing about an author's rule, that is no reason to drop it.
-    shares = np.where(rules.is_open, 1, np.where(_is_tested(genome, rows), 0.4, -1))
     stiffnesses = (tariff.usual_move * freedoms[held]) ** -2.0
-    return Charges(tariff, genome.start, held, stiffnesses, shares * tariff.rule)
+    for_rules = np.where(rules.is_open, tariff.rule, -tariff.drop)
+    return Charges(tariff, genome.start, held, stiffnesses, for_rules)
 
 
-def _is_tested(genome: Genome, rows: Floats) -> Bools:
-    """For each rule, whether some rows suit it about as well as they suit any rule."""
-    system = genome.system
+def for_pruning(charges: Charges, genome: Genome, rows: Floats) -> Charges:
+    """Charges under which an author's rule must earn its place, if the rows can judge it."""
     if genome.scope.built:
-        return np.ones(len(genome.pool.origins), np.bool_)
+        return charges
+    system = genome.system
     strengths = Engine(system).trace(rows[: max(_MOST_TRACED // len(system.rules), 1)]).strengths
     well_suited = (strengths > 0) & (strengths >= 0.7 * strengths.max(axis=0))
     is_tested = well_suited.sum(axis=1) >= 2
-    return np.array([origin is None or is_tested[origin] for origin in genome.pool.origins])
+    must_earn = [origin is not None and is_tested[origin] for origin in genome.pool.origins]
+    return charges._replace(rules=np.where(must_earn, _IDLE_RULE, charges.rules))
 
 
 def _add_up(candidates: Floats, charges: Charges, rules: RuleTable, totals: Floats) -> None:

@@ -116,8 +116,7 @@ class _Axis:
             is_point_set = isinstance(shape, PointSet)
             has_corners = is_point_set or getattr(shape, "straight", False)
             for before, after in pairwise(knots) if has_corners else ():
-                if not (is_point_set and self._keep(before, after, apart=True)):
-                    self._keep(before, after)
+                (self._keep_strictly_if_so if is_point_set else self._keep)(before, after)
             if self.variable.domain:
                 ends = (0, -1) if has_corners else ()
                 for knot in {*ends, *outline.top}:
@@ -166,13 +165,12 @@ class _Axis:
 
     def _keep_before(self, lower: int, upper: int) -> bool:
         """Whether both ends of the tops are in strict order, which rules out a cover."""
-        tops = (first, last), (next_first, next_last) = self._top(lower), self._top(upper)
+        (first, last), (next_first, next_last) = self._top(lower), self._top(upper)
         rivals = (first, next_first), (last, next_last), (self.left, next_first), (last, self.right)
         in_order = [self._keep(*ends, apart=True) for ends in rivals]
         self._keep(last, next_first, apart=True)
         if not all(in_order):
-            middles = [(begin + end) / 2 for begin, end in tops]
-            _ = self._keep(*middles, apart=True) or self._keep(*middles)
+            self._keep_strictly_if_so((first + last) / 2, (next_first + next_last) / 2)
         shapes = (self.variable.terms[number].shape for number in (lower, upper))
         if not any(getattr(shape, "endless", False) for shape in shapes):
             for side in (0, -1):
@@ -205,6 +203,9 @@ class _Axis:
         if holds and (upper - lower)[:-1].any():
             self.demands.append((upper - lower, min(self.room, 0.99 * distance) * apart))
         return holds
+
+    def _keep_strictly_if_so(self, lower: Form, upper: Form) -> bool:
+        return self._keep(lower, upper, apart=True) or self._keep(lower, upper)
 
     def _pin(self, *forms: Form) -> None:
         self.pinned += self.addresses[np.any(forms, axis=0)[:-1]].tolist()

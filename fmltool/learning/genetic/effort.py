@@ -46,7 +46,7 @@ def effort_for_table(options: GeneticOptions, objective: TableObjective) -> Effo
 def polishing_steps(objective: TableObjective) -> int:
     """How many steps of refinement the winner gets on all rows."""
     genome = objective.genome
-    genes = np.count_nonzero(genome.terms.steps) + np.count_nonzero(genome.rules.may_weigh)
+    genes = int(np.count_nonzero(genome.terms.steps) + np.count_nonzero(genome.rules.may_weigh))
     steps = _POLISHING_SHARE * _affordable_candidates(objective) / min(genes + 1, MOST_GENES)
     return int(np.clip(steps, *_POLISHING_STEPS))
 

@@ -75,7 +75,8 @@ def _statistics(errors: Floats) -> dict[str, float]:
 def spin_roulette(population: Population, couples: int, random: np.random.Generator) -> Ints:
     """Draw parents. A slice's width follows the rank, so the scale of the costs does not matter."""
     wheel = np.cumsum(np.arange(len(population.costs), 0, -1))
-    return np.searchsorted(wheel, random.random((couples, 2)) * wheel[-1], side="right")
+    stops: Floats = random.random((couples, 2)) * wheel[-1]
+    return np.searchsorted(wheel, stops, side="right")
 
 
 def survivors(parents: Population, children: Population, size: int) -> Population:
@@ -144,12 +145,14 @@ class Breeder:
 def mutation_wheel(genome: Genome) -> Floats:
     """The running total of the chances of the mutations that this genome allows."""
     rules = genome.rules
-    chances = {
-        Mutation.EDGE: 3 * (len(genome.terms.table.movable) > 0),
-        Mutation.CONCLUSION: 1.5 * rules.may_conclude.any(),
-        Mutation.CREATION: 3 * rules.may_drop.any(),
-        Mutation.CONDITION: (2.5 if genome.scope.built else 0.5) * rules.is_open.any(),
-        Mutation.DROP: 0.5 * rules.may_drop.any(),
-        Mutation.WEIGHT: 1 * rules.may_weigh.any(),
+    slices = {
+        Mutation.EDGE: (3.0, len(genome.terms.table.movable) > 0),
+        Mutation.CONCLUSION: (1.5, rules.may_conclude.any()),
+        Mutation.CREATION: (3.0, rules.may_drop.any()),
+        Mutation.CONDITION: (2.5 if genome.scope.built else 0.5, rules.is_open.any()),
+        Mutation.DROP: (0.5, rules.may_drop.any()),
+        Mutation.WEIGHT: (1.0, rules.may_weigh.any()),
     }
-    return np.cumsum([chances[mutation] for mutation in Mutation], dtype=np.float64)
+    return np.cumsum(
+        [width if allowed else 0.0 for width, allowed in map(slices.__getitem__, Mutation)]
+    )

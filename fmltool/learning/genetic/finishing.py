@@ -1,53 +1,81 @@
 """Making a tuned candidate fit to read: no change that does not matter, and short numbers."""
 
 from collections.abc import Iterator
+from itertools import compress, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from fmltool.arrays import Floats, Ints
+from fmltool.engine.compiling import compiled
 from fmltool.learning.genetic.constraints import still_holds
 from fmltool.learning.genetic.genome import Genome
 from fmltool.learning.genetic.objectives import Objective
 from fmltool.learning.genetic.rule_operators import differs, is_sound
 from fmltool.learning.rounding import shorten
 
+NO_GAIN = "found nothing better than the start"
+
+_is_sound = compiled(is_sound)
+
 _DIGITS = range(3, 13)
-_MOST_UNDONE = 400
+_MOST_EDITS = 400
+
+
+class _Edit(NamedTuple):
+    """New values for the genes of one term, of `variable`, or of one `rule`."""
+
+    genes: Ints
+    values: Floats
+    variable: int | None = None
+    rule: int | None = None
 
 
 def undo_idle_changes(genome: Genome, objective: Objective, genes: Floats) -> Floats:
     """Put back each term and rule whose change does not lower the cost."""
-    changes = list(_changes(genome, genes))[:_MOST_UNDONE]
-    trials = [_undone(genome, genes, *change) for change in changes]
-    cost, *costs = objective.score(np.array([genes, *trials])).costs
-    for change, cost_alone in zip(changes, costs, strict=True):
-        if cost_alone <= cost:
-            trial = _undone(genome, genes, *change)
-            (cost_now,) = objective.score(trial[np.newaxis]).costs
-            if cost_now <= cost:
-                genes, cost = trial, cost_now
-    return genes
+    return _edited_if_harmless(genome, objective, genes, _undoings(genome, genes))
 
 
-def _changes(genome: Genome, genes: Floats) -> Iterator[tuple[Ints, int | None, int | None]]:
-    """The genes of each changed part, with the variable or the rule that it belongs to."""
+def drop_idle_rules(genome: Genome, objective: Objective, genes: Floats) -> Floats:
+    rules = genome.rules
+    live = (rule for rule in genome.live_rules(genes).tolist() if rules.may_drop[rule])
+    drops = (_Edit(rules.weights[[rule]], np.zeros(1), rule=rule) for rule in live)
+    return _edited_if_harmless(genome, objective, genes, drops)
+
+
+def _undoings(genome: Genome, genes: Floats) -> Iterator[_Edit]:
     rules, terms, start = genome.rules, genome.terms.table, genome.start
     for rule, weight in enumerate(rules.weights):
         if differs(genes, start, rules, rule) or genes[weight] != start[weight]:
-            yield genome.genes_of_rule(rule), None, rule
+            own = genome.genes_of_rule(rule)
+            yield _Edit(own, start[own], rule=rule)
     for (first, stop), variable in zip(terms.genes, terms.variables, strict=True):
         if (genes[first:stop] != start[first:stop]).any():
-            yield np.arange(first, stop), variable, None
+            yield _Edit(np.arange(first, stop), start[first:stop], variable=variable)
 
 
-def _undone(
-    genome: Genome, genes: Floats, part: Ints, variable: int | None, rule: int | None
+def _edited_if_harmless(
+    genome: Genome, objective: Objective, genes: Floats, offers: Iterator[_Edit]
 ) -> Floats:
+    """Try all edits at once, each on its own, and then make those that passed one by one."""
+    edits = list(islice(offers, _MOST_EDITS))
+    trials = [_edited(genome, genes, edit) for edit in edits]
+    cost, *costs = objective.score(np.array([genes, *trials])).costs
+    for edit in compress(edits, np.array(costs) <= cost):
+        trial = _edited(genome, genes, edit)
+        (cost_now,) = objective.score(trial[np.newaxis]).costs
+        if cost_now <= cost:
+            genes, cost = trial, cost_now
+    return genes
+
+
+def _edited(genome: Genome, genes: Floats, edit: _Edit) -> Floats:
+    """The candidate as it is, if the edit would break a constraint."""
     trial = genes.copy()
-    trial[part] = genome.start[part]
-    if variable is not None and not still_holds(trial, genome.terms.limits, variable):
+    trial[edit.genes] = edit.values
+    if edit.variable is not None and not still_holds(trial, genome.terms.limits, edit.variable):
         return genes
-    return trial if rule is None or is_sound(trial, genome.rules, rule) else genes
+    return trial if edit.rule is None or _is_sound(trial, genome.rules, edit.rule) else genes
 
 
 def with_short_numbers(genome: Genome, objective: Objective, genes: Floats) -> Floats:

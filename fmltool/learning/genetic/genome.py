@@ -11,7 +11,8 @@ from fmltool.learning.genetic.term_genes import TermGenes
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem
 
-_MOST_SPARES = 64
+_MOST_SPARES = {True: 200, False: 16}  # by whether the start was built from the data
+_EXTRA_SPARES = 4  # so that parents can hold different new rules when the rule base is full
 
 
 class Genome:
@@ -21,11 +22,12 @@ class Genome:
         self, start: FuzzySystem, scope: Scope, data: Dataset | None, most_rules: int
     ) -> None:
         self.system, self.scope = start, scope
-        spares = int(np.clip(most_rules - len(start.rules), 0, _MOST_SPARES)) + 8
-        self.pool = make_pool(start, scope, inputs_by_relevance(data) if data else (), spares)
-        self.variants = Variants(
-            self.pool.system, scores=bool(data and data.labels), conditions=any(self.pool.is_open)
-        )
+        room = min(max(most_rules - len(start.rules), 0), _MOST_SPARES[scope.built])
+        ranked_inputs = inputs_by_relevance(data) if data else ()
+        self.pool = make_pool(start, scope, ranked_inputs, room + _EXTRA_SPARES)
+        open_rules = frozenset(np.flatnonzero(self.pool.is_open).tolist())
+        is_classifier = bool(data and data.labels)
+        self.variants = Variants(self.pool.system, scores=is_classifier, conditions=open_rules)
         self.terms = TermGenes(start, self.variants, scope, data)
         self.rules = rule_table(start, self.pool, self.variants, self.terms, scope, most_rules)
         self.start = np.array(self.variants.numbers)

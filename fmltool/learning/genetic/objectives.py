@@ -13,12 +13,11 @@ from fmltool.learning.genetic.chance import Mistakes
 from fmltool.learning.genetic.charges import Charges, add_up
 from fmltool.learning.genetic.genome import Genome
 from fmltool.learning.genetic.rows import count_silent, engine_rows
-from fmltool.learning.genetic.smoothing import Guesses
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, FuzzyVariable
 
 _MOST_VALUES = 2_000_000  # evaluated in one call
-_MOST_EVIDENCE = 1500  # more rows than this buy no more complexity, so the result stays readable
+_MOST_EVIDENCE = 3000  # more rows than this buy no more complexity, so the result stays readable
 _SILENCE = 6.0  # the charge for a row on which no rule fires
 
 
@@ -33,6 +32,14 @@ class Objective(Protocol):
     def score(self, candidates: Floats) -> Scores: ...
 
     def mistakes(self, genes: Floats) -> Mistakes: ...
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """Made-up rows, and the factor for each one's residual."""
+
+    data: Dataset
+    trust: Floats
 
 
 @dataclass(frozen=True)
@@ -181,7 +188,7 @@ def objective_for(setting: Setting, data: Dataset, evidence: int | None = None) 
 
 
 def errors_of(system: FuzzySystem, data: Dataset, threads: int | None) -> Floats:
-    """For each target, the mean squared error or the share of wrong rows, as a user would find it."""
+    """For each target, the mean squared error or the share of wrong rows."""
     engine = Engine(system)
     answers = engine.named(engine.evaluate(engine_rows(system, data), threads))
     if data.labels:

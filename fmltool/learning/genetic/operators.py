@@ -1,4 +1,4 @@
-"""Crossover and mutation of a whole generation. Every child that they leave meets the constraints."""
+"""Crossover and mutation of a whole generation. Every child meets the constraints."""
 
 from enum import IntEnum
 

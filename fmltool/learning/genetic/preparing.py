@@ -6,6 +6,8 @@ import numpy as np
 
 from fmltool.errors import LearningError
 from fmltool.learning.classes import classes_of, output_named
+from fmltool.learning.genetic.genome import Genome
+from fmltool.learning.genetic.objectives import Objective
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.repair import close_gaps
 from fmltool.learning.genetic.scope import Scope, choose_scope
@@ -82,3 +84,26 @@ def sensible_defaults(system: FuzzySystem, data: Dataset, options: GeneticOption
         if is_unset and not classes_of(output) and name not in options.freeze:
             outputs.append(replace(output, default=shorten(values.mean(), np.ptp(values))))
     return outputs
+
+
+def drop_surplus_rules(genome: Genome, objective: Objective) -> list[str]:
+    """Bring the start down to the most rules allowed, by dropping those that are missed least."""
+    genes, rules = genome.start, genome.rules
+    before = len(genome.live_rules(genes))
+    while (surplus := len(live := genome.live_rules(genes)) - rules.most_live) > 0:
+        weights = rules.weights[live[rules.may_drop[live]]]
+        if len(weights) < surplus:
+            raise LearningError(
+                f"cannot come down to {rules.most_live} rules: "
+                f"{len(live) - len(weights)} may not be dropped",
+                mend="allow more rules, freeze fewer, or let rules be tuned",
+            )
+        errors = []
+        for batch in np.array_split(weights, -(-len(weights) // 64)):
+            trials = np.tile(genes, (len(batch), 1))
+            trials[np.arange(len(batch)), batch] = 0
+            errors += objective.score(trials).errors.tolist()
+        genes[weights[np.argsort(errors, kind="stable")[: -(-surplus // 4)]]] = 0
+    if before <= rules.most_live:
+        return []
+    return [f"dropped {before - rules.most_live} of the {before} rules to keep within the limit"]

@@ -115,7 +115,7 @@ def _free_nudges(normals: Floats, slacks: Floats) -> Floats:
     room_after = slacks[is_tight, np.newaxis] + _NUDGE * np.multiply.outer(
         [1, -1], normals[is_tight]
     )
-    up, down = (room_after >= -1e-12).all(axis=1)
+    up, down = np.asarray((room_after >= -1e-12).all(axis=1))
     return np.where(up, _NUDGE, np.where(down, -_NUDGE, 0.0))
 
 

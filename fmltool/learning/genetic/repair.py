@@ -53,16 +53,19 @@ def _without_gaps(variable: FuzzyVariable, movable: set[int]) -> FuzzyVariable:
     stuck = 0
     while len(gaps := _gap_seams(variable)) > stuck:
         attempts = (_bridged(variable, gaps[stuck], movable, overlap) for overlap in _OVERLAPS)
-        covered = set(find_covered(variable))
-        for attempt in attempts:
-            is_sound = outlines_of(attempt).keys() == outlines_of(variable).keys()
-            if is_sound and len(_gap_seams(attempt)) < len(gaps):
-                if set(find_covered(attempt)) <= covered:
-                    variable = attempt
-                    break
+        if mended := next((each for each in attempts if _is_mended(each, variable)), None):
+            variable = mended
         else:
             stuck += 1
     return variable
+
+
+def _is_mended(attempt: FuzzyVariable, variable: FuzzyVariable) -> bool:
+    return (
+        outlines_of(attempt).keys() == outlines_of(variable).keys()
+        and len(_gap_seams(attempt)) < len(_gap_seams(variable))
+        and set(find_covered(attempt)) <= set(find_covered(variable))
+    )
 
 
 def _gap_seams(variable: FuzzyVariable) -> list[Seam]:

@@ -30,7 +30,7 @@ def made_up_rows(
     anywhere = rows[::2] if data else rows
     for column, name in enumerate(system.input_names):
         if span := getattr(system.by_name.get(name), "span", None):
-            anywhere[:, column] = random.uniform(*span, size=len(anywhere))
+            anywhere[:, column] = random.uniform(span[0], span[1], size=len(anywhere))
     return rows
 
 

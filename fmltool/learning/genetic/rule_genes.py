@@ -32,7 +32,7 @@ ABSENT = -1
 """In place of a term: the rule does not ask about this input."""
 UNIQUE = -1
 """In place of a family: no rule that tuning makes could repeat this one."""
-LIGHTEST = 0.05
+LIGHTEST = 0.02
 """The least weight of a rule that is kept, as a share of its full weight."""
 
 MOST_INPUTS = 24
@@ -75,7 +75,8 @@ def make_pool(start: FuzzySystem, scope: Scope, ranked_inputs: Sequence[str], sp
     everything = tuple(Clause(name, next(iter(_terms(start, name)))) for name in inputs)
     templates = _templates(start, scope) if inputs else {}
     names = _fresh_names(start)
-    bases, origins, is_open, numbers = [], [], [], count()
+    origins: list[int | None] = []
+    bases, is_open, numbers = [], [], count()
     for place, base in enumerate(start.rule_bases):
         # The engine lets conditions vary only under these two norms.
         and_method = None if base.and_method in (TNorm.MIN, TNorm.PROD) else TNorm.MIN

@@ -5,7 +5,7 @@ from fmltool.engine.compiling import kernel
 from fmltool.learning.genetic.chance import Mistakes, pick, roll, signed_stride, spin
 from fmltool.learning.genetic.rule_genes import ABSENT, LIGHTEST, UNIQUE, RuleTable
 from fmltool.learning.genetic.term_genes import TermTable
-from fmltool.learning.genetic.term_operators import miss_of, nearest_term
+from fmltool.learning.genetic.term_operators import count_terms, miss_of, nearest_term
 
 NO_ROW = -1
 
@@ -136,11 +136,15 @@ def _term_at(
 
     A rule shares the answer with others, so a conclusion may have to aim beyond the right value.
     """
-    column = terms.columns[variable]
+    column, count = terms.columns[variable], count_terms(terms, variable)
     if row == NO_ROW or column < 0:
-        return pick(dice, terms.of_variable[variable, 1] - terms.of_variable[variable, 0])
-    aim = mistakes.rows[row, column] + 4 * roll(dice) ** 2 * miss_of(mistakes, row, column)
-    return nearest_term(genes, terms, variable, aim)
+        return pick(dice, count)
+    term = nearest_term(genes, terms, variable, mistakes.rows[row, column])
+    miss = miss_of(mistakes, row, column)
+    if miss == 0:
+        return term
+    beyond = pick(dice, 3)
+    return min(max(term + (beyond if miss > 0 else -beyond), 0), count - 1)
 
 
 @kernel
@@ -170,7 +174,7 @@ def create(
             if rules.choices[rule, k] >= 0:
                 term = _term_at(genes, terms, rules.outputs[rule, k], mistakes, row, dice)
                 genes[rules.choices[rule, k]] = term
-    share = 0.1 + 0.9 * roll(dice) if rules.may_weigh[rule] and rules.is_open[rule] else 1.0
+    share = LIGHTEST ** roll(dice) if rules.may_weigh[rule] and rules.is_open[rule] else 1.0
     genes[rules.weights[rule]] = share * rules.full_weights[rule]
 
 
@@ -205,7 +209,7 @@ def change_condition(
             place = (place + 1) % len(rules.inputs)
     gene, variable = rules.conditions[rule, place], rules.inputs[place]
     if genes[gene] == ABSENT:
-        genes[gene] = pick(dice, terms.of_variable[variable, 1] - terms.of_variable[variable, 0])
+        genes[gene] = pick(dice, count_terms(terms, variable))
     elif roll(dice) < 0.6:
         genes[gene] = ABSENT
     else:
@@ -215,11 +219,11 @@ def change_condition(
 @kernel
 def change_weight(genes: Floats, rules: RuleTable, rule: int, dice: Floats) -> None:
     gene, full = rules.weights[rule], rules.full_weights[rule]
-    genes[gene] = min(max(genes[gene] + full * signed_stride(dice), LIGHTEST * full), 1.0)
+    genes[gene] = min(max(genes[gene] * 3 ** signed_stride(dice), LIGHTEST * full), 1.0)
 
 
 @kernel
 def _next_term(terms: TermTable, variable: int, term: int, dice: Floats) -> int:
-    last = int(terms.of_variable[variable, 1] - terms.of_variable[variable, 0]) - 1
+    last = count_terms(terms, variable) - 1
     goes_up = term == 0 or (term < last and roll(dice) < 0.5)
     return min(term + 1, last) if goes_up else term - 1

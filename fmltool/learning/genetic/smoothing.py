@@ -6,13 +6,15 @@ along with them. Each counts for less where the process is unsure compared with 
 so exact data is left to speak for itself.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from fmltool.arrays import Floats
+from fmltool.learning.genetic.objectives import Guesses
 from fmltool.learning.task import Dataset
 
 _COUNT = 600
@@ -22,15 +24,13 @@ _SCALE_STEPS = 25
 _LOG_BOUNDS = (-12.0, 5.0)
 
 
-@dataclass(frozen=True)
-class Guesses:
-    """Made-up rows, and the factor for each one's residual."""
-
-    data: Dataset
-    trust: Floats
-
-
 def guess_between(data: Dataset, random: np.random.Generator) -> Guesses:
+    # SciPy brings a linear algebra library of its own, which an earlier limit may not know of.
+    with threadpool_limits(1, user_api="blas"):
+        return _guess(data, random)
+
+
+def _guess(data: Dataset, random: np.random.Generator) -> Guesses:
     nearby = _rows_near(data.inputs, random)
     known, asked = _evened(data.inputs, data.inputs), _evened(nearby, data.inputs)
     trend, trend_nearby = _trend(data, nearby)
@@ -81,7 +81,7 @@ def _loudness(trend: Floats, misses: Floats) -> Floats:
 
 
 def _evened(rows: Floats, known: Floats) -> Floats:
-    """Halfway between values and their ranks, from 0 to 1, so that a skewed column is no trouble."""
+    """Halfway between values and their ranks, from 0 to 1, which evens out a skewed column."""
     evened = np.empty(rows.shape)
     for column, values in enumerate(np.sort(known, axis=0).T):
         ranks = np.searchsorted(np.unique(values), rows[:, column]) / len(np.unique(values))

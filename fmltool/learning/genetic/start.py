@@ -88,7 +88,7 @@ def with_rules(system: FuzzySystem, data: Dataset, most_rules: int) -> FuzzySyst
     best_terms = {column: degree.argmax(axis=0) for column, degree in degrees.items()}
     columns, cells = _telling_cells(best_terms, _explained(data), most_rules)
     fit = np.prod([degrees[column].max(axis=0) for column in columns], axis=0) + 1e-9
-    rules = []
+    rules: list[Rule] = []
     for cell in np.sort(np.argsort(-np.bincount(cells), kind="stable")[:most_rules]):
         rows = np.flatnonzero(cells == cell)
         conditions = tuple(

@@ -33,8 +33,7 @@ def pull(genes: Floats, terms: TermTable, variable: int, mistakes: Mistakes, dic
 @kernel
 def wander(genes: Floats, terms: TermTable, variable: int, dice: Floats) -> None:
     """Move the range of one term at random, where no rows show the way."""
-    first, stop = terms.of_variable[variable, 0], terms.of_variable[variable, 1]
-    term = first + pick(dice, stop - first)
+    term = terms.of_variable[variable, 0] + pick(dice, count_terms(terms, variable))
     _shift(genes, terms, term, signed_stride(dice) * terms.steps[terms.tops[term, 0]])
 
 
@@ -51,6 +50,11 @@ def change_edge(genes: Floats, terms: TermTable, term: int, dice: Floats) -> Non
     is_edge = neighbour < stop and terms.is_position[gene] and terms.is_position[neighbour]
     if is_edge and roll(dice) < 0.3:
         genes[neighbour] += share * terms.steps[neighbour]
+
+
+@kernel
+def count_terms(terms: TermTable, variable: int) -> int:
+    return int(terms.of_variable[variable, 1] - terms.of_variable[variable, 0])
 
 
 @kernel
