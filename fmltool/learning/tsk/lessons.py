@@ -39,8 +39,9 @@ class Lessons:
 
     def batches(self, random: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
         """Powers and targets without end, in single precision, which is twice as fast."""
-        powers = powers_of(self.rows.astype(np.float32))
-        targets: Floats = self.targets.astype(powers.dtype)
+        # In any order but by rows, `take` would copy the whole array for each batch.
+        powers = powers_of(self.rows.astype(np.float32, order="C"))
+        targets: Floats = self.targets.astype(powers.dtype, order="C")
         while True:
             order = random.permutation(len(powers))
             for batch in np.array_split(order, max(1, len(order) // BATCH_ROWS)):

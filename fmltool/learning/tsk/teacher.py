@@ -118,9 +118,8 @@ class Teacher:
     def _weights(self) -> Floats:
         features, target = self._known, self._target
         among_basis = self._kernel(self._basis, self._basis)
-        identity = np.eye(len(among_basis))
         if len(features) == len(self._basis):
-            return np.linalg.solve(among_basis + self._kernel.noise * identity, target)
+            return _solve(among_basis, self._kernel.noise, target)
         # The subset of regressors: (Kᵀ K + noise × K among the basis) weights = Kᵀ target.
         normal, projected = self._kernel.noise * among_basis, np.zeros(len(among_basis))
         for start in range(0, len(features), _BASIS_ROWS):
@@ -128,8 +127,12 @@ class Teacher:
             covariances = self._kernel(features[part], self._basis)
             normal += covariances.T @ covariances
             projected += target[part] @ covariances
-        normal += 1e-14 * normal.diagonal().max() * identity  # duplicate rows make it singular
-        return np.linalg.solve(normal, projected).astype(np.float64)
+        return _solve(normal, 1e-14 * normal.diagonal().max(), projected)  # rows may repeat
+
+
+def _solve(matrix: Floats, ridge: float, right: Floats) -> Floats:
+    matrix[np.diag_indices_from(matrix)] += ridge
+    return np.linalg.solve(matrix, right).astype(np.float64)
 
 
 def _likeliest_kernel(features: Floats, target: Floats, random: np.random.Generator) -> Kernel:
