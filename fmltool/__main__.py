@@ -1,3 +1,3 @@
-from fmltool.cli import main
+from fmltool.cli import run
 
-main()
+run()

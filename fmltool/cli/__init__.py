@@ -1,5 +1,8 @@
 """The `fmltool` command. Each subcommand is a module of this package, imported when it is run."""
 
+import gc
+import io
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -34,11 +37,16 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # a name may not fit the console's code page
+                stream.reconfigure(errors="backslashreplace")
         with warnings.catch_warnings(), quick_start():
             warnings.showwarning = _show_warning
             try:
                 return super().invoke(ctx)
-            except FmlError as error:
+            except BrokenPipeError:
+                raise  # click ends quietly
+            except (FmlError, OSError) as error:
                 click.echo(f"error: {error}", err=True)
                 ctx.exit(1)
 
@@ -57,3 +65,11 @@ def main() -> None:
     Example:
       fmltool infer tipper.fml food=8 service=3
     """
+
+
+def run() -> None:
+    """Run the command in a process of its own."""
+    try:
+        main()
+    finally:
+        gc.freeze()  # or Python searches all of Numba for cycles before it exits

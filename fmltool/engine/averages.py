@@ -1,7 +1,10 @@
 """Compiling TSK and Tsukamoto outputs, which are weighted averages of their rules' proposals."""
 
+from functools import partial
+
 from fmltool.engine.curves import place
 from fmltool.engine.firing import Aim, Heights
+from fmltool.engine.kernels.linear import TERMS_AT_ONCE
 from fmltool.engine.premises import Conclusion
 from fmltool.engine.program import Firing, Op, Pair
 from fmltool.engine.tape import Numbers, Tape, keyword
@@ -22,19 +25,12 @@ class _Average:
         for conclusion, choice in zip(conclusions, self._choices, strict=True):
             tape.numbers.choices[conclusion.premise.number, conclusion.place] = choice
 
-    def _add_product(self, total: int, first: int, second: int) -> None:
-        kind = Firing.MULTIPLY | Firing.ADD
-        self.tape.add(Op.FIRE, total, kind=kind, first=first, second=second, address=Numbers.ONE)
-
-    def _divided(self, total: int, heights: int) -> tuple[int, int]:
-        mass = self.tape.add(
-            Op.LINEAR, first=heights, second=self.heights.count, address=Numbers.ONE
-        )
+    def _divided(self, total: int, mass: int) -> tuple[int, int]:
         return self.tape.pair(Pair.QUOTIENT, total, mass) if self.scale_free else total, mass
 
 
 class TskOutput(_Average):
-    """`inputs` is the slot of the constant 1, which the slots of the `input_count` inputs follow."""
+    """`inputs` is the slot of the constant 1. The slots of the inputs follow it."""
 
     def __init__(
         self,
@@ -46,7 +42,8 @@ class TskOutput(_Average):
     ) -> None:
         super().__init__(tape, variable, conclusions)
         aims = [Aim(c, 0, choice) for c, choice in zip(conclusions, self._choices, strict=True)]
-        self.heights = Heights(aims, len(variable.terms), add=True)
+        idle = -len(variable.terms) % TERMS_AT_ONCE
+        self.heights = Heights(aims, len(variable.terms) + idle, add=True)
         self._inputs = inputs
         self._width = 1 + input_count * any(term.order for term in variable.terms)
         self._matrix = len(tape.numbers.values)
@@ -54,28 +51,25 @@ class TskOutput(_Average):
             padding = [0.0] * (self._width - len(term.coefficients))
             start = tape.numbers.add(*term.coefficients, *padding)
             tape.numbers.terms[variable.name, term.name] = slice(start, start + self._width)
+        tape.numbers.add(*[0.0] * self._width * idle)
 
     def defuzzify(self, heights: int) -> tuple[int, int]:
-        """Σ w z is Σ x (Σ w coefficient), which needs no slot for each z."""
-        total, pooled = self.tape.slots(), self.tape.slots()
-        for column in range(self._width):
-            self.tape.add(
-                Op.LINEAR,
-                pooled if column else total,
-                first=heights,
-                second=self.heights.count,
-                address=self._matrix + column,
-                choice=self._width,
-            )
-            if column:
-                self._add_product(total, pooled, self._inputs + column)
-        return self._divided(total, heights)
+        total = self.tape.add(
+            Op.PROPOSE,
+            self.tape.slots(2),
+            kind=self.heights.count,
+            first=heights,
+            second=self._inputs,
+            address=self._matrix,
+            choice=self._width,
+        )
+        return self._divided(total, total + 1)
 
     def proposals(self, heights: int) -> list[int]:
         """The slot of each conclusion's z."""
         values, width = self.tape.numbers.values, self._width
         terms = [
-            self.tape.add(Op.LINEAR, first=self._inputs, second=width, address=row, choice=1)
+            self.tape.add(Op.LINEAR, first=self._inputs, second=width, address=row)
             for row in range(self._matrix, self._matrix + self.heights.count * width, width)
         ]
         return [terms[int(values[choice])] for choice in self._choices]
@@ -93,10 +87,13 @@ class TsukamotoOutput(_Average):
         self._domain = tape.numbers.add(*variable.span)
 
     def defuzzify(self, heights: int) -> tuple[int, int]:
-        total, proposal = self.tape.filled(Numbers.ZERO), self.tape.slots()
+        total, proposal = self.tape.filled(Numbers.ZERO, 2), self.tape.slots()
+        add = partial(self.tape.add, Op.FIRE, address=Numbers.ONE)
         for strength, choice in enumerate(self._choices, heights):
-            self._add_product(total, strength, self._invert(strength, choice, proposal))
-        return self._divided(total, heights)
+            self._invert(strength, choice, proposal)
+            add(total, kind=Firing.MULTIPLY | Firing.ADD, first=strength, second=proposal)
+            add(total + 1, kind=Firing.ADD, first=strength, second=strength)
+        return self._divided(total, total + 1)
 
     def proposals(self, heights: int) -> list[int]:
         """The slot of each conclusion's z."""

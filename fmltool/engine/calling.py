@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.engine.kernels.run import run
+from fmltool.engine.kernels.run import RUN
 from fmltool.engine.tape import Program
 
 RowCaller = Callable[[Mapping[str, float]], dict[str, Any]]
@@ -35,8 +35,9 @@ def row_caller(
         row, results = np.zeros((1, len(inputs))), np.empty((1, len(outputs), 1))
         flags = np.empty((1, 1), np.uint8)
         arguments = (program.code, program.numbers, row, results, flags, 0, program.workspace(1), 1)
-        run(*arguments, False)
-        evaluate = partial(run.loaded(*arguments, True), *arguments, True)
+        run = RUN[program.general].loaded(*arguments, False, program.general)
+        run(*arguments, False, program.general)
+        evaluate = partial(run, *arguments, True, program.general)
         return row.data, evaluate, results.ravel().data, flags.ravel().data
 
     def call(values: Mapping[str, float]) -> dict[str, Any]:

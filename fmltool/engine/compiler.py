@@ -1,6 +1,6 @@
 """Compiling a whole system: inputs, then each output after those that it depends on."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from fmltool.engine.premises import Conclusion, Premises, read_rules
 from fmltool.engine.program import Op, Pair
 from fmltool.engine.tape import Numbers, Program, Tape
 from fmltool.errors import ModelError
+from fmltool.garbage import collection_paused
 from fmltool.model import AxisVariable, FuzzySystem, Output, TskVariable, TsukamotoVariable
 from fmltool.model.dependencies import dependency_graph, output_order, reachable, used_inputs
 from fmltool.model.diagnostics import raise_errors
@@ -51,13 +52,14 @@ class Purpose:
     hold: bool = True  # see `Degrees`
     single_row: bool = False
     tuning: bool = False  # every term has numbers, and can be concluded
-    choose_conditions: bool = False
+    choose_conditions: Container[int] = ()  # rule numbers
     scores: bool = False  # the heights are results, so they must never underflow
 
 
 class Compiler:
     """Writes the steps for all outputs. More can be added before `finish` names the results."""
 
+    @collection_paused()
     def __init__(self, analysis: Analysis, purpose: Purpose) -> None:
         self.system, self._analysis, self._purpose = analysis.system, analysis, purpose
         self.tape, self._axes = Tape(), Axes()
@@ -117,7 +119,7 @@ class Compiler:
             component = components[variable.name]
             weights = tape.numbers.add(component.offset, *component.weights)
             self.values[variable.name] = tape.add(
-                Op.LINEAR, first=columns, second=len(wanted) + 1, address=weights, choice=1
+                Op.LINEAR, first=columns, second=len(wanted) + 1, address=weights
             )
         return first
 

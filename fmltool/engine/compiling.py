@@ -52,6 +52,7 @@ class Compiled(Generic[Arguments, Result]):
     def __init__(self, entry: Callable[Arguments, Result], any_layout: tuple[str, ...]) -> None:
         self._entry = entry
         self._any_layout = any_layout
+        self.interpreted: Callable[Arguments, Result] = np.errstate(all="ignore")(entry)
         self._function: Any = None
 
     def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
@@ -64,7 +65,7 @@ class Compiled(Generic[Arguments, Result]):
         if self._function or not allowance or allowance[0] < interpreted_seconds:
             return self
         allowance[0] -= interpreted_seconds
-        return np.errstate(all="ignore")(self._entry)
+        return self.interpreted
 
     def loaded(self, *example: Any) -> Callable[Arguments, Result]:
         """The compiled function, for arguments like these."""

@@ -56,7 +56,11 @@ class Degrees:
     """
 
     def __init__(
-        self, tape: Tape, variables: Mapping[str, Variable], values: Mapping[str, int], hold: bool
+        self,
+        tape: Tape,
+        variables: Mapping[str, Variable | AxisVariable],
+        values: Mapping[str, int],
+        hold: bool,
     ) -> None:
         self.tape, self.variables, self.values, self.hold = tape, variables, values, hold
         self._known: dict[Condition, int] = {}
@@ -100,7 +104,7 @@ class Degrees:
             self._held[variable.name] = self.tape.hedge(Hedge.CLAMP, x, domain)
         return self._held[variable.name]
 
-    def _modified(self, variable: Variable, term: str, modifier: Modifier) -> int:
+    def _modified(self, variable: Variable | AxisVariable, term: str, modifier: Modifier) -> int:
         kind, degree = Hedge[modifier.name], self.of((variable.name, term, ""))
         if modifier not in AXIS_MODIFIERS:
             return self.tape.hedge(kind, degree)

@@ -12,7 +12,7 @@ from fmltool.engine.tape import Numbers, Room, Tape
 from fmltool.model import AxisVariable, Parametric, PointSet
 
 # What the two ways to fire cost for one row, in nanoseconds.
-_STEP_IN_A_BLOCK, _STEP_ALONE, _WALKED_LEVEL, _WALKED_NODE = 0.1, 3.0, 14.0, 1.5
+_STEP_IN_A_BLOCK, _STEP_ALONE, _WALKED_LEVEL, _WALKED_NODE = 0.1, 15.0, 14.0, 1.5
 
 
 class Aim(NamedTuple):

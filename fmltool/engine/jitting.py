@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core.types.misc import unliteral
 
 Kernels = Mapping[Callable[..., Any], dict[str, Any]]
 
@@ -23,24 +24,25 @@ def machine_code(
     entry: Any, kernels: Kernels, example: tuple[Any, ...], any_layout: tuple[str, ...]
 ) -> Callable[..., Any]:
     """The entry, compiled or read from the cache for arguments like the example."""
-    twin = _twin(entry, kernels)
-    # Numba's cache notices changes to the entry's own file only. The name covers the rest.
-    twin.__qualname__ = f"{entry.__name__}_{_fingerprint(entry)}"
-    dispatcher = _dispatchers[entry] = numba.njit(nogil=True, **_OPTIONS)(twin)
-    with suppress(RuntimeError):  # no folder is writable
-        dispatcher.enable_caching()
     signature = tuple(
         numba.typeof(value).copy(layout="A", readonly=True)
         if name in any_layout
         else numba.typeof(value)
         for name, value in zip(inspect.signature(entry).parameters, example, strict=True)
     )
+    twin = _twin(entry, kernels)
+    # Numba's cache notices changes to the entry's own file only. The name covers the rest, and
+    # keeps two processes that compile different signatures out of each other's files.
+    twin.__qualname__ = f"{entry.__name__}_{_fingerprint(entry, signature)}"
+    dispatcher = _dispatchers[twin] = numba.njit(nogil=True, **_OPTIONS)(twin)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher.enable_caching()
     # The public way to the cache first imports all of Numba's compiler, which takes half a second.
     with suppress(Exception):
         dispatcher.add_overload(dispatcher._cache._load_overload(signature, dispatcher.targetctx))
     if not dispatcher.signatures:
         if sys.stderr and sys.stderr.isatty():
-            print("Compiling fmltool for this machine. This happens only once…", file=sys.stderr)
+            print("Compiling a part of fmltool for this machine, once only…", file=sys.stderr)
         with suppress(OSError):  # on a full disk, the result is there but cannot be cached
             dispatcher.compile(signature)
     function: Callable[..., Any] = dispatcher.get_overload(signature) if any_layout else dispatcher
@@ -54,9 +56,16 @@ def _twin(function: Any, kernels: Kernels) -> FunctionType:
         if value in kernels:
             if value not in _dispatchers:
                 options = _OPTIONS | {"no_cpython_wrapper": True} | kernels[value]
-                _dispatchers[value] = numba.njit(**options)(_twin(value, kernels))
+                _dispatchers[value] = _unspecialised(numba.njit(**options)(_twin(value, kernels)))
             namespace[name] = _dispatchers[value]
     return FunctionType(function.__code__, namespace, argdefs=function.__defaults__)
+
+
+def _unspecialised(dispatcher: Any) -> Any:
+    """Keep Numba from compiling a kernel anew for each constant that is passed to it."""
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    return dispatcher
 
 
 def _references(function: Any) -> Iterator[tuple[str, Any]]:
@@ -67,12 +76,13 @@ def _references(function: Any) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _fingerprint(entry: Any) -> str:
-    """A digest of the source files of an entry and of all that it refers to."""
+def _fingerprint(entry: Any, signature: tuple[Any, ...]) -> str:
+    """A digest of the signature, and of the source of an entry and all that it refers to."""
     waiting, seen = [entry], {entry}
     while waiting:
         fresh = {value for _, value in _references(waiting.pop())} - seen
         seen |= fresh
         waiting += [value for value in fresh if isinstance(value, FunctionType)]
     files = sorted({inspect.getfile(value) for value in seen})
-    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
+    sources = b"".join(Path(file).read_bytes() for file in files)
+    return hashlib.sha256(sources + repr(signature).encode()).hexdigest()[:12]

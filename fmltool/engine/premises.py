@@ -1,7 +1,7 @@
 """Rules as the compiler sees them, and the steps that fold their conditions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 
@@ -36,7 +36,7 @@ class Conclusion:
 
 
 def read_rules(
-    system: FuzzySystem, numbers: Numbers, choose_conditions: bool
+    system: FuzzySystem, numbers: Numbers, choose_conditions: Container[int]
 ) -> tuple[list[Premise], dict[str, list[Conclusion]]]:
     """The premises by rule number, and each output's conclusions.
 
@@ -56,7 +56,7 @@ def read_rules(
             conditions = tuple([(c.variable, c.term, c.modifier or "") for c in rule.conditions])
             numbers.weights[number] = numbers.add(rule.weight)
             premise = Premise(number, norms[method], conditions, numbers.weights[number], clouds)
-            if choose_conditions and premise.norm <= Pair.PROD and not anya:
+            if number in choose_conditions and premise.norm <= Pair.PROD and not anya:
                 premise.choices = _choices(system, numbers, premise)
             premises.append(premise)
             for place, clause in enumerate(rule.consequents):

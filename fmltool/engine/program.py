@@ -33,7 +33,7 @@ class Op(IntEnum):
     LOAD = 5  # target = column `first`, whose domain is n[0:2]
     STORE = 6  # result `target` = first
     SETTLE = 7  # target = n[0] where its mass `first` is 0
-    LINEAR = 8  # target = Σ n[k × choice] × slot (first + k), for `second` slots
+    LINEAR = 8  # target = Σ n[k] × slot (first + k), for `second` slots
     WALK = 9  # fire the tree of rules at link `first`
     DEFUZZIFY = 10  # target, second = value and mass of output `address` for heights `first`
     INVERT = 11  # target = where the chosen term, of those at link `second`, has degree `first`
@@ -43,6 +43,7 @@ class Op(IntEnum):
     SKIP_UNLESS_FAINT = 15  # go to step `target` if no mass `first` is faint
     REPLACE_FAINT = 16  # target = first where the mass `second` is faint
     FOLD_CHOSEN = 17  # target = kind over the `second` conditions at link `first`, unless n[0] = 0
+    PROPOSE = 18  # target = Σ height × linear term, for heights `first` and inputs `second`
 
 
 STEP = np.dtype(

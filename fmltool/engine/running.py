@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmltool.arrays import Bytes, Floats
-from fmltool.engine.kernels.run import run
+from fmltool.engine.kernels.run import RUN
 from fmltool.engine.tape import Program
 from fmltool.errors import InputError
 
@@ -55,7 +55,7 @@ def run_versions(
     total, block = program.effort * len(versions) * len(rows), program.block
     reusable = versions is program.numbers  # so plans from an earlier run still hold
     total += program.planning_effort * len(versions) * (not (reusable and program.idle))
-    kernel = run.for_job(total * _INTERPRETED_SECONDS)
+    kernel = RUN[program.general].for_job(total * _INTERPRETED_SECONDS)
 
     def work_through(parts: Iterable[tuple[slice, slice]]) -> None:
         try:
@@ -63,8 +63,8 @@ def run_versions(
         except IndexError:
             work, planned = program.workspace(block), False
         for some, span in parts:
-            results = values[some], flags[some], span.start
-            kernel(program.code, versions[some], rows[span], *results, work, block, planned)
+            given, wanted = (versions[some], rows[span]), (values[some], flags[some], span.start)
+            kernel(program.code, *given, *wanted, work, block, planned, program.general)
             planned = reusable
         if planned == reusable:
             program.idle.append(work)
@@ -74,7 +74,7 @@ def run_versions(
         work_through([(slice(None), slice(0, None))])
     else:
         workers = min(thread_count(threads), int(seconds / _WORTH_A_THREAD))
-        count = max(int(seconds / _BETWEEN_INTERRUPTS), 4 * workers if workers > 1 else 1)
+        count = max(int(seconds / _BETWEEN_INTERRUPTS), 2 * workers if workers > 1 else 1)
         _share(work_through, _parts(len(versions), len(rows), block, count), workers)
     return Evaluation(values, flags)
 

@@ -16,7 +16,7 @@ from fmltool.model import AxisVariable, SNorm, TNorm
 Keyword = TypeVar("Keyword", bound=StrEnum)
 Derivation = Callable[[AxisVariable], Iterable[float]]
 
-_MOST_SLOT_BYTES = 2**24
+_MOST_SLOT_BYTES = 2**23
 _EFFORT_OF_A_LAYER = {Method.ENVELOPE: 150, Method.QUADRATURE: 3000}
 _REPEATING = (Op.LINEAR, Op.DENSITY, Op.LOG_GAUSSIANS, Op.LIFT)
 _PAIRS = {norm.value: Pair[norm.name] for norm in (*TNorm, *SNorm) if norm != SNorm.NSUM}
@@ -149,10 +149,11 @@ class Program:
         self.result_count = len(results)
         self.slot_count = tape.slot_count
         self.room = room or Room()
+        self.general = bool((self.code.outputs["method"] >= Method.ENVELOPE).any()) or None
         self.idle: list[Workspace] = []  # kept from earlier runs
         # Enough rows for long loops, and few enough for the slots to stay in the cache.
         fitting = _MOST_SLOT_BYTES // (64 * max(1, self.slot_count)) * 8
-        self.block = min(256 if self.slot_count < 400 else 128, max(8, fitting))
+        self.block = min(512 if self.slot_count < 200 else 256, max(8, fitting))
 
     @cached_property
     def effort(self) -> int:
@@ -160,6 +161,7 @@ class Program:
         steps, outputs = self.code.steps, self.code.outputs
         passes = sum(steps["second"][steps["op"] == op].sum() for op in _REPEATING)
         passes += len(steps) + 500 * (steps["op"] == Op.WALK).sum()
+        passes += (steps["kind"] * steps["choice"])[steps["op"] == Op.PROPOSE].sum()
         per_layer = [_EFFORT_OF_A_LAYER.get(method, 30) for method in outputs["method"]]
         return int(passes + np.minimum(outputs["layer_count"], 30) @ per_layer)
 

@@ -1,5 +1,6 @@
 """Evaluating many versions of one system, each given as a vector of numbers."""
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -29,15 +30,15 @@ class Variants:
       TSK term's coefficients;
     - `weights[rule]`: a rule of weight 0 costs no time, so spare rules can wait there;
     - `choices[rule, consequent]`: the index of the concluded term;
-    - `conditions[rule, condition]`, if asked for: the index of the term that a plain condition of
-      a MIN or PROD rule reads, or −1 to leave it out;
+    - `conditions[rule, condition]`, for the rules named in `conditions`: the index of the term
+      that a plain condition of a MIN or PROD rule reads, or −1 to leave it out;
     - `defaults[output]`.
 
     With `scores`, the results are the heights of the outputs' terms instead of the outputs.
     """
 
     def __init__(
-        self, system: FuzzySystem, *, scores: bool = False, conditions: bool = False
+        self, system: FuzzySystem, *, scores: bool = False, conditions: Container[int] = ()
     ) -> None:
         self.system = system
         purpose = Purpose(tuning=True, scores=scores, choose_conditions=conditions)

@@ -108,7 +108,11 @@ def _greatest(slots: Floats, first: int, above: int, spare: int, count: int) -> 
 def straight_centroid(
     step: Record, output: Record, plan: Floats, numbers: Floats, slots: Floats, count: int
 ) -> None:
-    first, moments, areas = np.int64(step["first"]), slots[step["target"]], slots[step["second"]]
+    first, moments, areas = (
+        int(np.int64(step["first"])),
+        slots[step["target"]],
+        slots[step["second"]],
+    )
     fill(moments, 0.0, count)
     fill(areas, 0.0, count)
     for index in range(len(plan)):
@@ -198,7 +202,11 @@ def _clipped_gaussian(
 def gaussian_centroid(
     step: Record, output: Record, plan: Floats, numbers: Floats, slots: Floats, count: int
 ) -> None:
-    first, moments, areas = np.int64(step["first"]), slots[step["target"]], slots[step["second"]]
+    first, moments, areas = (
+        int(np.int64(step["first"])),
+        slots[step["target"]],
+        slots[step["second"]],
+    )
     spare, terms = output["spare_slots"], output["curve_count"]
     reaches, tails = spare + 3, spare + 3 + terms
     # Reach and tail grow with the height, so those of the greatest height are the greatest too.

@@ -112,9 +112,9 @@ def _trace(
                 curve = int(plan[entry, CURVE])
                 degree = value_at(plan[until[1] * curves + curve], until[0])
                 level = _activate(scaled, heights[curve], degree)
-                level *= 1 + 1e-12 * (curve == winner or curve == heir)
+                level *= 1 + 1e-12 * ((curve == winner) | (curve == heir))
                 rival, best = (curve, level) if level > best else (rival, best)
-            if rival == winner or rival == heir:
+            if (rival == winner) | (rival == heir):
                 break
             heir = rival
         size = _add_layer(plan, curves, scaled, winner, start, until, spare, size)

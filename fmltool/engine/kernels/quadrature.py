@@ -106,7 +106,8 @@ def _start_panels(output: Record, plan: Floats, work: Workspace) -> int:
 @kernel
 def _position(spare: Floats, panel: int, place: float) -> float:
     left: float = spare[LEFT, panel]
-    return left + (spare[RIGHT, panel] - left) * (place + 1) / 2
+    right: float = spare[RIGHT, panel]
+    return left + (right - left) * (place + 1) / 2
 
 
 @kernel
@@ -259,7 +260,7 @@ def _read(reading: int, spare: Floats, area: float, top: float, span: float) -> 
             lefts[size], rights[size] = spare[LEFT, panel], spare[RIGHT, panel]
             if is_level(values):
                 height = values[1]
-            else:
+            elif rights[size] - lefts[size] > 1e-10 * span:  # or rounding has moved the nodes
                 place, height = summit(values, spare[POWERS])
                 lefts[size] = rights[size] = _position(spare, panel, place)
             heights[size] = height

@@ -16,7 +16,8 @@ def read_summits(
 ) -> tuple[float, float]:
     """LM, RM or MOM of level stretches and peaks, in their order on the axis; and the top height.
 
-    Peaks less than `nearby` apart are one, and plateaus that short are peaks. For singletons it is 0.
+    Peaks less than `nearby` apart are one, and plateaus that short are peaks. It is 0 for
+    singletons, which are all summits.
     """
     top = 0.0
     for index in range(count):

@@ -119,29 +119,6 @@ def walk(
                 at += np.uint32(3)
 
 
-@formula
-def _add_two(total: float, a: float, p: float, b: float, q: float) -> float:
-    return total + a * p + b * q
-
-
-@kernel
-def write_linear(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
-    """A weighted sum of neighbouring slots, four at a time to spare loads and stores."""
-    out, size, stride = slots[step["target"]], int(step["second"]), int(step["choice"])
-    terms, weights = slots[step["first"] :], numbers[step["address"] :]
-    fill(out, 0.0, count)
-    for k in range(0, size - 3, 4):
-        p, q, r, s = terms[k], terms[k + 1], terms[k + 2], terms[k + 3]
-        a, b = weights[k * stride], weights[(k + 1) * stride]
-        c, d = weights[(k + 2) * stride], weights[(k + 3) * stride]
-        for row in range(count):
-            out[row] = _add_two(_add_two(out[row], a, p[row], b, q[row]), c, r[row], d, s[row])
-    for k in range(size - size % 4, size):
-        p, a = terms[k], weights[k * stride]
-        for row in range(count):
-            out[row] += a * p[row]
-
-
 @kernel
 def write_density(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
     """1 / (1 + the mean distance to a cloud's samples)"""

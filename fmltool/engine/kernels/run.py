@@ -13,6 +13,7 @@ from fmltool.engine.kernels.centroid import (
 )
 from fmltool.engine.kernels.degrees import run_degree_step, sample_curves
 from fmltool.engine.kernels.envelope import defuzzify_envelope
+from fmltool.engine.kernels.linear import propose, write_linear
 from fmltool.engine.kernels.points import defuzzify_points, plan_points
 from fmltool.engine.kernels.quadrature import defuzzify_by_quadrature
 from fmltool.engine.kernels.rules import (
@@ -23,7 +24,6 @@ from fmltool.engine.kernels.rules import (
     walk,
     write_density,
     write_inverse,
-    write_linear,
     write_log_gaussians,
 )
 from fmltool.engine.kernels.tables import plan_tables
@@ -42,16 +42,18 @@ def _run(
     work: Workspace,
     block: int,
     planned: bool,
+    general: bool | None,
 ) -> None:
     """Fill results[version, :, offset + row] and flags[version, offset + row].
 
-    `planned` says that the workspace still holds the plans for the one version.
+    `planned` says that the workspace still holds the plans for the one version. If `general` is
+    None, Numba leaves out the envelope and the quadrature, which most systems never need.
     """
     steps, links, slots = code.steps, code.links, work.slots
     for version in range(len(versions)):
         numbers = versions[version]
         for index in range(0 if planned else len(code.outputs)):
-            _plan(code.outputs[index], code, numbers, work)
+            _plan(code.outputs[index], code, numbers, work, general)
         for start in range(0, len(rows), block):
             count = min(block, len(rows) - start)
             marks = flags[version, offset + start :]
@@ -78,6 +80,8 @@ def _run(
                     _store(slots[step["first"]], marks, out, count)
                 elif op == Op.SETTLE:
                     _settle(step, numbers[step["address"]], slots, marks, count)
+                elif op == Op.PROPOSE:
+                    propose(step, numbers, slots, count)
                 elif op == Op.LINEAR:
                     write_linear(step, numbers, slots, count)
                 elif op == Op.WALK:
@@ -90,10 +94,12 @@ def _run(
                         straight_centroid(step, output, plan, numbers, slots, count)
                     elif method == Method.GAUSSIAN_CENTROID:
                         gaussian_centroid(step, output, plan, numbers, slots, count)
-                    elif method == Method.ENVELOPE:
-                        defuzzify_envelope(step, output, plan, slots, work.spare, count)
                     elif method == Method.POINTS:
                         defuzzify_points(step, output, plan, numbers, work, count)
+                    elif general is None:
+                        continue
+                    elif method == Method.ENVELOPE:
+                        defuzzify_envelope(step, output, plan, slots, work.spare, count)
                     else:
                         defuzzify_by_quadrature(step, output, plan, code, numbers, work, count)
                 elif op == Op.INVERT:
@@ -110,11 +116,14 @@ def _run(
                     at = int(step["target"])
 
 
-run = compiled(_run, any_layout=("rows",))
+# The entry for each value of its last argument.
+RUN = {general: compiled(_run, any_layout=("rows",)) for general in (None, True)}
 
 
 @kernel
-def _plan(output: Record, code: Code, numbers: Floats, work: Workspace) -> None:
+def _plan(
+    output: Record, code: Code, numbers: Floats, work: Workspace, general: bool | None
+) -> None:
     """Work out what depends on an output's terms alone. The first row holds the plan's length."""
     method, plan, knots = output["method"], work.plans[output["plan"] + 1 :], work.spare[0]
     if method == Method.POINTS:
@@ -123,17 +132,17 @@ def _plan(output: Record, code: Code, numbers: Floats, work: Workspace) -> None:
         size = plan_gaussians(output, code.links, numbers, plan)
     else:
         size = sort_knots(output, code.links, numbers, knots)
-        if method == Method.QUADRATURE:
-            for knot in range(size):
-                plan[knot, 0] = knots[knot]
-        elif method == Method.ENVELOPE:
-            size = plan_tables(output, code, numbers, knots[:size], work.samples, plan)
-        else:
+        if method == Method.STRAIGHT_CENTROID:
             ends = work.samples[0]
             for cell in range(size - 1):
                 ends[2 * cell], ends[2 * cell + 1] = just_inside(knots[cell], knots[cell + 1])
             sample_curves(output, code.curve_steps, numbers, work.samples, 2 * size - 2)
             size = plan_straight(output, code.links, knots[:size], work.samples, plan)
+        elif method == Method.QUADRATURE:
+            for knot in range(size):
+                plan[knot, 0] = knots[knot]
+        elif general is not None:
+            size = plan_tables(output, code, numbers, knots[:size], work.samples, plan)
     work.plans[output["plan"], 0] = size
 
 

@@ -63,7 +63,7 @@ def plan_tables(
         for point in range(5):
             samples[0, point] = left + (right - left) * point / 4
         samples[0, 0], samples[0, 4] = just_inside(left, right)
-        sample_curves(output, code.curve_steps, numbers, samples, np.int64(5))
+        sample_curves(output, code.curve_steps, numbers, samples, 5)
         misfit = 0.0
         for curve in range(curves):
             misfit = max(
@@ -85,7 +85,7 @@ def plan_tables(
 
 @kernel
 def _fit(values: Floats, left: float, right: float, span: float, cell: Floats) -> float:
-    """Put a parabola through the ends and the middle; return its error in units of the tolerance."""
+    """Put a parabola through the ends and the middle; return its error over the tolerance."""
     first, middle, last, width = values[0], values[2], values[4], right - left
     bend = 2 * ((first - middle) + (last - middle))
     error = abs(values[1] - (3 * first + 6 * middle - last) / 8)

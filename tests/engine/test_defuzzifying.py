@@ -1,0 +1,105 @@
+import math
+
+import numpy as np
+import pytest
+from brute_force import defuzzify
+from random_outputs import SHAPES, driven, random_output
+
+from fmltool.engine.kernels.elementary import exp, log, mills_ratio
+from fmltool.model import (
+    Bell,
+    FuzzyVariable,
+    Gaussian,
+    PointSet,
+    Rectangle,
+    Singleton,
+    Term,
+    Trapezoid,
+    Triangle,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
+STRAIGHT = ["trapezoid", "triangle", "points"]
+
+
+def check(seed, shapes, activation="MIN", faint=False, **options):
+    random = np.random.default_rng(seed)
+    output = random_output(random, shapes, **options)
+    heights = random.uniform(0, 1, (2, len(output.terms)))
+    heights[1] *= random.random(len(output.terms)) < 0.7
+    heights[1] *= 10.0 ** -random.integers(20) if faint else 1
+    right = [defuzzify(output, activation, row) for row in heights]
+    # The grid itself is only good to a cell where the set jumps, or where a maximum is read.
+    rough = output.defuzzifier not in ("COG", "COA") or "NIL" in activation + output.accumulation
+    found = driven(output, activation).predict(heights)["y"]
+    assert found == pytest.approx(right, abs=2e-4 if rough else 5e-6, nan_ok=True)
+
+
+@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("shapes", [STRAIGHT, ["gaussian"]], ids=["straight", "gaussian"])
+def test_the_closed_form_agrees_with_brute_force(shapes, seed):
+    check(seed, shapes, faint=True)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("activation", ["MIN", "PROD"])
+@pytest.mark.parametrize("defuzzifier", ["COG", "COA", "LM", "RM", "MOM"])
+def test_the_envelope_agrees_with_brute_force(defuzzifier, activation, seed):
+    check(seed, list(SHAPES), activation, faint=True, defuzzifier=defuzzifier)
+
+
+@pytest.mark.parametrize("activation", ["MIN", "PROD", "BDIF", "EPROD", "HPROD", "NILMIN"])
+@pytest.mark.parametrize(
+    "accumulation", ["MAX", "PROBOR", "BSUM", "ESUM", "HSUM", "NILMAX", "custom_SUM"]
+)
+def test_every_pair_of_norms_agrees_with_brute_force(accumulation, activation):
+    seed = sum((accumulation + activation).encode())
+    check(
+        seed,
+        list(SHAPES),
+        activation,
+        accumulation=accumulation,
+        defuzzifier=["COG", "COA"][seed % 2],
+    )
+
+
+EDGE = PointSet(((1 - 1e-15, 0), (1, 1), (1.5, 1), (1.5 + 1e-15, 0)))
+PARABOLA = PointSet(((0, 1), (2, 0.25), (4, 0)), "lagrange")
+
+
+@pytest.mark.parametrize(
+    ("shapes", "heights", "options", "right"),
+    [
+        ([Triangle(0, 3, 7), Trapezoid(4, 7, 8, 10)], [0.8, 0.7], {}, 5.0985551),
+        ([Triangle(0, 3, 7), Trapezoid(4, 7, 8, 10)], [1, 1], {"defuzzifier": "LM"}, 3),
+        ([Triangle(0, 3, 7), Trapezoid(4, 7, 8, 10)], [1, 1], {"defuzzifier": "MOM"}, 7.5),
+        ([Triangle(0, 1, 2), Triangle(6, 9, 10)], [1, 1], {"defuzzifier": "MOM"}, 5),
+        ([Triangle(0, 1, 2), Triangle(6, 7, 8)], [0.5, 0.5], {"defuzzifier": "COA"}, 4),
+        ([Triangle(0, 1, 4)], [1e-200], {}, 2),
+        ([Triangle(0, 1, 4)], [1e-13], {"defuzzifier": "RM"}, 4),
+        ([Gaussian(3, 1e-6), Gaussian(8, 3e-6)], [1, 1], {}, 6.75),
+        ([Gaussian(3, 1e-4), Bell(8, 1, 2)], [1, 0], {"defuzzifier": "COA"}, 3),
+        ([Rectangle(1, 3), Rectangle(1, 3)], [0.2, 0.2], {}, 2),
+        ([EDGE], [0.7], {"defuzzifier": "MOM"}, 1.25),
+        ([EDGE], [0.7], {"defuzzifier": "MOM", "accumulation": "PROBOR"}, 1.25),
+        ([PARABOLA], [1], {}, 1),
+        ([Singleton(2), Singleton(2), Singleton(8)], [0.5, 0.3, 0.5], {}, 5),
+        ([Singleton(2), Singleton(11)], [0.5, 1], {}, 2),
+        ([Singleton(2), Triangle(6, 7, 8)], [1, 0.5], {"defuzzifier": "LM"}, 2),
+        ([Singleton(2), Triangle(6, 7, 8)], [1, 0], {}, 2),
+    ],
+)
+def test_cases_worked_by_hand(shapes, heights, options, right):
+    terms = tuple(Term(f"t{k}", shape) for k, shape in enumerate(shapes))
+    system = driven(FuzzyVariable("y", terms, (0, 10), is_output=True, **options))
+    assert system.predict([heights])["y"] == pytest.approx([right], abs=1e-6)
+
+
+def test_elementary_functions_match_the_library():
+    for x in np.linspace(-700, 700, 281):
+        assert exp(x) == pytest.approx(math.exp(x), rel=1e-15, abs=0)
+        assert log(math.exp(x)) == pytest.approx(x, rel=1e-15)
+    for r in np.linspace(0, 25, 51):
+        tail = math.sqrt(math.pi / 2) * math.erfc(r / math.sqrt(2))
+        assert mills_ratio(r) * math.exp(-r * r / 2) == pytest.approx(tail, rel=1e-12, abs=0)
+    assert (exp(0.0), exp(-np.inf), log(1.0), log(0.0)) == (1, 0, 0, -np.inf)
