@@ -12,7 +12,6 @@ from fmltool.checks.coverage import find_gaps
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.tuning import fit
-from fmltool.learning.metrics import mse
 from fmltool.learning.task import Dataset, Progress, Task
 
 XS = np.linspace(0, 10, 101)
@@ -26,6 +25,10 @@ def line(rules=RISING, terms=WORDS, **output):
 
 def rows_from(system, xs=XS):
     return {"x": xs, **system.predict({"x": xs})}
+
+
+def mse(answers, right):
+    return np.mean(np.square(answers - right))
 
 
 def error(result, stage, target="y"):

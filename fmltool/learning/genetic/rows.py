@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fmltool.arrays import Bytes, Floats, Ints
+from fmltool.checks.coverage import outlines_of
 from fmltool.engine import Engine, Flag
 from fmltool.learning.task import Dataset
-from fmltool.model import FuzzySystem
+from fmltool.model import AxisVariable, FuzzySystem
 
 
 def engine_rows(system: FuzzySystem, data: Dataset) -> Floats:
@@ -29,9 +30,16 @@ def made_up_rows(
         rows = engine_rows(system, replace(data, inputs=np.take_along_axis(data.inputs, picks, 0)))
     anywhere = rows[::2] if data else rows
     for column, name in enumerate(system.input_names):
-        if span := getattr(system.by_name.get(name), "span", None):
-            anywhere[:, column] = random.uniform(span[0], span[1], size=len(anywhere))
+        if isinstance(variable := system.by_name.get(name), AxisVariable):
+            anywhere[:, column] = random.uniform(*variable.span, len(anywhere))
+            anywhere[::2, column] = random.choice(_corners(variable), len(anywhere[::2]))
     return rows
+
+
+def _corners(variable: AxisVariable) -> Floats:
+    """A place where no rule fires ends at the feet of terms, and may be no more than that point."""
+    knots = [outline.xs for outline in outlines_of(variable).values()]
+    return np.unique(np.concatenate([variable.span, *knots]).clip(*variable.span))
 
 
 def answered(system: FuzzySystem, rows: Floats) -> Floats:

@@ -174,6 +174,9 @@ def create(
             if rules.choices[rule, k] >= 0:
                 term = _term_at(genes, terms, rules.outputs[rule, k], mistakes, row, dice)
                 genes[rules.choices[rule, k]] = term
+    elif rules.may_conclude[rule] and roll(dice) < 0.7:
+        # It may have been dropped only for concluding the wrong thing.
+        change_conclusion(genes, terms, rules, rule, mistakes, NO_ROW, dice)
     share = LIGHTEST ** roll(dice) if rules.may_weigh[rule] and rules.is_open[rule] else 1.0
     genes[rules.weights[rule]] = share * rules.full_weights[rule]
 

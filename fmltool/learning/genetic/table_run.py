@@ -15,7 +15,13 @@ from fmltool.learning.genetic.finishing import (
     with_short_numbers,
 )
 from fmltool.learning.genetic.genome import Genome
-from fmltool.learning.genetic.objectives import Guesses, Setting, errors_of, objective_for
+from fmltool.learning.genetic.objectives import (
+    Guesses,
+    Setting,
+    TableObjective,
+    errors_of,
+    objective_for,
+)
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.preparing import Start, drop_surplus_rules, sensible_defaults
 from fmltool.learning.genetic.refinement import Refiner
@@ -55,7 +61,7 @@ class TableRun:
             *sensible_defaults(start.system, self._sample, options)
         )
         self._genome = genome = Genome(system, start.scope, self._sample, start.most_rules)
-        probes = self._probes(_SEARCH_PROBES)
+        probes = self._probes(system, _SEARCH_PROBES)
         self._setting = Setting(
             genome, charges_for(genome), self._importances(), probes, threads, self._guesses()
         )
@@ -93,14 +99,13 @@ class TableRun:
         """Prune the winner, refine it on the validation rows too, and make it fit to read."""
         genome, setting = self._genome, self._setting
         charges = for_pruning(setting.charges, genome, engine_rows(genome.system, self._sample))
-        watchful = replace(setting, charges=charges, probes=self._probes(_TIDYING_PROBES))
-        tidying = objective_for(watchful, self._sample)
-        genes = drop_idle_rules(genome, tidying, genes)
+        tidying = replace(setting, charges=charges)
+        genes = drop_idle_rules(genome, self._watching(tidying, genes), genes)
         refiner = Refiner(self._on_sample, self._random)
         for _ in range(polishing_steps(self._on_sample) * self._options.refine):
             if not progress.stopped:
                 genes = refiner.improve(genes)
-        genes = undo_idle_changes(genome, tidying, genes)
+        genes = undo_idle_changes(genome, self._watching(tidying, genes), genes)
         return with_short_numbers(genome, self._on_sample, genes)
 
     def _at_most(self, count: int, data: Dataset) -> Dataset:
@@ -108,9 +113,16 @@ class TableRun:
             return data
         return data.take(np.sort(self._random.choice(len(data), count, replace=False)))
 
-    def _probes(self, count: int) -> Floats:
-        system = self._genome.system
-        return answered(system, made_up_rows(system, self._sample, count, self._random))
+    def _probes(self, system: FuzzySystem, count: int) -> Floats:
+        """Rows that put this system to the test, and that the start answers."""
+        return answered(
+            self._genome.system, made_up_rows(system, self._sample, count, self._random)
+        )
+
+    def _watching(self, setting: Setting, genes: Floats) -> TableObjective:
+        """An objective that notices where an edit of this candidate would leave no rule firing."""
+        probes = self._probes(self._genome.system_of(genes), _TIDYING_PROBES)
+        return objective_for(replace(setting, probes=probes), self._sample)
 
     def _importances(self) -> Floats:
         """Each of several targets counts by how far the start is from it, whatever its unit."""
