@@ -95,14 +95,14 @@ def splits():
 
 
 def tables():
-    print("\nTen-fold cross-validation, three times over: right, % (rules × conditions a rule)\n")
+    print("\nTen-fold cross-validation, twice over: right, % (rules × conditions a rule)\n")
     headings = ("Random forest", "nefclass-m", "3 rules a class", "nefclass", "unpruned")
     row("Data", *headings)
     print("|---" * (1 + len(headings)) + "|")
     for name in ("iris", "wine", "wisconsin"):
         table = load(name)
         rows, labels = table.drop("class").to_numpy(), table["class"].to_numpy()
-        shufflers = (StratifiedKFold(10, shuffle=True, random_state=seed) for seed in range(3))
+        shufflers = (StratifiedKFold(10, shuffle=True, random_state=seed) for seed in range(2))
         folds = [fold for shuffler in shufflers for fold in shuffler.split(rows, labels)]
         forest = cross_val_score(RandomForestClassifier(random_state=0), rows, labels, cv=folds)
         variants = (

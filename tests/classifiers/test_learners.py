@@ -105,6 +105,11 @@ def test_pruning_drops_noise_and_keeps_every_input_declared(method):
     assert accuracy(system, blobs(seed=1, inputs=20)) >= 0.9
 
 
+def test_rules_that_know_their_rows_by_heart_all_keep_the_same_inputs():
+    system = fmltool.learn(blobs(inputs=20, size=5), rules=6).system
+    assert len({tuple(clause.variable for clause in rule.conditions) for rule in system.rules}) == 1
+
+
 def test_unpruned_triangles_leave_wide_rows_unrecognised():
     system = fmltool.learn(blobs(inputs=30), method="nefclass", prune=False).system
     answers = system.predict(blobs(seed=1, inputs=30))["kind"]

@@ -12,16 +12,22 @@ from fmltool.learning.nefclass.layout import NO_TERM
 
 _RELATIVE_PRICE = 0.3
 _HIGHEST_PRICE = 1.0
+_FEWEST_ROWS_A_RULE = 3
+"""Rules with fewer have them by heart, so the rows cannot tell what a single rule needs."""
 
 
 def pruned(network: Network, rows: Rows) -> Network:
-    """Drop what saves less cross-entropy than its price. Each rule keeps a condition."""
+    """Drop what saves less cross-entropy than its price. Each rule keeps a condition.
+
+    The price of a condition is a part of the mean cross-entropy for each one.
+    """
     pruner = _Pruner(network, rows)
     for column in np.argsort(pruner.precisions.sum(axis=0), kind="stable"):
         pruner.try_without_input(int(column))
-    pruner.rescale()
-    for rule in range(len(network.rules)):
-        pruner.shorten(rule)
+    if len(rows) >= _FEWEST_ROWS_A_RULE * len(network.rules):
+        pruner.rescale()
+        for rule in range(len(network.rules)):
+            pruner.shorten(rule)
     return replace(network.with_picks(pruner.picks), log_weights=pruner.log_weights)
 
 
@@ -40,8 +46,8 @@ class _Pruner:
         self.rescale()
         self.loss = float(surprise(self.own, self.total).sum())
         self.price = min(_RELATIVE_PRICE * self.loss / network.used.sum(), _HIGHEST_PRICE)
-        self.speaks_for = self.strengths / self.total
-        self.speaks_for /= self.speaks_for.sum(axis=1, keepdims=True)
+        shares = self.strengths / self.total
+        self.speaks_for = shares / shares.sum(axis=1, keepdims=True)
 
     def rescale(self) -> None:
         self.logs -= self.logs.max(axis=0)

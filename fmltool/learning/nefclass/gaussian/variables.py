@@ -15,7 +15,7 @@ from fmltool.learning.rounding import shorten
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzyVariable, Gaussian, Interval, Term
 
-_MARGIN = 0.05
+_MARGIN = 0.25
 
 
 def in_words(
@@ -35,7 +35,7 @@ def in_words(
         learned = zip(words.tolist(), centers[used, column], sigmas[used, column], strict=True)
         shapes = {word: _short(c, sigma, rows.deviations[column]) for word, c, sigma in learned}
         ends = np.append(data.inputs[:, column], [shape.center for shape in shapes.values()])
-        domain = domain_of(ends, _MARGIN)
+        domain = _roomy_domain(ends)
         if terms or not shapes:
             shapes.update(_spare_terms(shapes, len(names), domain))
         order = sorted(shapes)
@@ -44,6 +44,12 @@ def in_words(
         )
         picks[users, column] = np.searchsorted(order, words)[places]
     return variables, RuleTable(picks, network.rules.classes)
+
+
+def _roomy_domain(values: Floats) -> Interval:
+    """Gaussians go on past the domain, so it only decides which rows are warned of as far out."""
+    left, right = domain_of(values, _MARGIN)
+    return max(left, 0.0) if values.min() >= 0 else left, right
 
 
 def _vocabulary_size(used: int) -> int:
