@@ -1,7 +1,14 @@
-"""The faults that fmltool reports."""
+"""The faults that fmltool reports, as errors and as warnings."""
 
-from collections.abc import Iterable
+import sys
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
+
+from fmltool.wording import listed
+
+_NOT_THE_USER = ("fmltool.", "contextlib", "functools")
 
 
 class FmlError(Exception):
@@ -66,3 +73,27 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     matches = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
     return f"did you mean {by_folded[matches[0]]!r}?" if matches else None
+
+
+def near_or_listed(name: str, known: Collection[str]) -> str | None:
+    """The mend for an unknown name: the nearest known one, or else the choices."""
+    return did_you_mean(name, known) or (f"choose from {listed(known, 20)}" if known else None)
+
+
+def warn(*lines: str) -> None:
+    """Issue one `FmlWarning`, if there are any lines, at the user's own call."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USER):
+        frame, level = frame.f_back, level + 1
+    if lines:
+        warnings.warn("\n".join(lines), FmlWarning, stacklevel=level)
+
+
+@contextmanager
+def naming(file: str | None) -> Iterator[None]:
+    """Put the name of a file into the errors of code that sees only its contents."""
+    try:
+        yield
+    except FmlError as error:
+        error.file = error.file or file
+        raise

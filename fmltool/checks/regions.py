@@ -11,12 +11,12 @@ import numpy as np
 
 from fmltool.arrays import Floats, Ints
 from fmltool.checks.holes import Hole, HoleSearch, OutOfStepsError
-from fmltool.checks.phrases import exactly, listed
 from fmltool.checks.reach import EVERYWHERE, Axis, Conditions, Reach, as_bits
 from fmltool.engine import Engine, Trace
 from fmltool.errors import ModelError
 from fmltool.model import DataCloud, FuzzySystem, FuzzyVariable, Input, Interval, Singleton, Term
 from fmltool.model.diagnostics import Diagnostic, note, warning
+from fmltool.wording import exactly, listed, quoted
 
 MOST_REGIONS = 20
 """For one output."""
@@ -109,7 +109,7 @@ class _Survey:
             rows, trace = self.sample
             found = [("for some inputs", rows[number]) for number in writers.silent_rows(trace)[:1]]
             shortcoming += f", so {len(rows)} sample inputs were tried as well"
-        names = listed([repr(name) for name in outputs])
+        names = quoted(outputs, 6, last="and")
         line = self.system.by_name[outputs[0]].line
         yield from (self.region(f"no rule for {names} fires {at}", line, row) for at, row in found)
         if shortcoming:
@@ -176,7 +176,7 @@ class _Survey:
 
     def bounds(self, hole: Hole) -> str:
         parts = [_bounds(name, self.axes[name], hole[name]) for name in self.axes if name in hole]
-        return f"where {listed(parts)}" if parts else "for any input"
+        return f"where {listed(parts, 6, last='and')}" if parts else "for any input"
 
     def region(self, message: str, line: int | None, row: Floats) -> SilentRegion:
         values = dict(zip(self.engine.inputs, row.tolist(), strict=True))

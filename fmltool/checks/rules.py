@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterator
 
-from fmltool.checks.phrases import listed, located, named
 from fmltool.checks.reach import Conditions
 from fmltool.model import Clause, Connector, FuzzySystem, Rule
 from fmltool.model.diagnostics import Diagnostic, warning
+from fmltool.wording import quoted
 
 
 def find_repeats(system: FuzzySystem) -> Iterator[Diagnostic]:
@@ -26,7 +26,7 @@ def _compare(rules: list[Rule]) -> Iterator[Diagnostic]:
     for rule in rules:
         outcome = frozenset(rule.conclusions), frozenset(rule.otherwise)
         if outcome in first_alike:
-            message = f"{named(rule)} repeats {located(first_alike[outcome])}"
+            message = f"{_named(rule)} repeats {_located(first_alike[outcome])}"
             mend = "remove one: unless the accumulation is MAX, the rule counts twice"
             yield warning("duplicate-rule", message, rule.line, mend)
             continue
@@ -35,7 +35,7 @@ def _compare(rules: list[Rule]) -> Iterator[Diagnostic]:
             earlier, rival = first_on_output.setdefault(clause.variable, (rule, clause))
             if rival not in rule.conclusions:
                 message = (
-                    f"{named(rule)} concludes {str(clause)!r}, but {located(earlier)} "
+                    f"{_named(rule)} concludes {str(clause)!r}, but {_located(earlier)} "
                     f"concludes {str(rival)!r} from the same conditions"
                 )
                 mend = "keep one of them, or add a condition that tells them apart"
@@ -53,7 +53,7 @@ def find_dead_rules(system: FuzzySystem, conditions: Conditions) -> Iterator[Dia
         else:
             continue
         what = "can fire only its else-part" if rule.otherwise else "can never fire"
-        yield warning("dead-rule", f"{named(rule)} {what}: {cause}", rule.line, mend)
+        yield warning("dead-rule", f"{_named(rule)} {what}: {cause}", rule.line, mend)
 
 
 def _why_dead(rule: Rule, conditions: Conditions) -> tuple[str, str]:
@@ -65,5 +65,14 @@ def _why_dead(rule: Rule, conditions: Conditions) -> tuple[str, str]:
     for clause in rule.conditions:
         by_variable.setdefault(clause.variable, []).append(clause)
     rivals = [clause for group in by_variable.values() if len(group) > 1 for clause in group]
-    clauses = listed([repr(str(clause)) for clause in rivals or rule.conditions])
+    clauses = quoted(map(str, rivals or rule.conditions), 6, last="and")
     return f"{clauses} never hold together", "did you mean 'or'?"
+
+
+def _named(rule: Rule) -> str:
+    return f"rule {rule.name!r}" if rule.name else f"the rule {str(rule)!r}"
+
+
+def _located(rule: Rule) -> str:
+    """A rule other than the one that the message is about."""
+    return f"{_named(rule)} (line {rule.line})" if rule.line else _named(rule)

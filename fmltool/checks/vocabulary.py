@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from fmltool.checks.coverage import exempt_variables, find_covered, find_gaps
 from fmltool.checks.outlines import FAINT
-from fmltool.checks.phrases import exactly
 from fmltool.model import AxisVariable, DataCloud, FuzzySystem, Interval
 from fmltool.model.dependencies import dependency_graph, used_inputs
 from fmltool.model.diagnostics import Diagnostic, note, warning
+from fmltool.wording import exactly
 
 _MOST_PAIRS = 500_000
 """Of terms to compare, shared equally between the variables."""

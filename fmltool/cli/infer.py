@@ -11,7 +11,8 @@ from fmltool.cli import options
 from fmltool.engine import Engine, Outside
 from fmltool.errors import InputError
 from fmltool.learning.classes import classes_of, with_threshold
-from fmltool.views.wording import finite_or_none, number, percent, printable
+from fmltool.views.terminal import printable
+from fmltool.wording import UNRECOGNISED, finite_or_none, number, percent
 
 
 @click.command()
@@ -103,7 +104,7 @@ def _infer_row(engine: Engine, values: dict[str, float], scores: bool, as_json: 
         options.echo_json(data)
         return
     for name, value in outputs.items():
-        shown = number(value, 10) if isinstance(value, float) else value or "unrecognised"
+        shown = number(value, 10) if isinstance(value, float) else value or UNRECOGNISED
         click.echo(printable(f"{name} = {shown}"))
         for label, share in shares.get(name, {}).items():
             click.echo(printable(f"  {label}: {percent(share)}"))

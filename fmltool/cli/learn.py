@@ -17,7 +17,8 @@ from fmltool.formats.registry import BY_SUFFIX, FML, format_of
 from fmltool.learning.methods import METHODS, OptionError
 from fmltool.learning.task import Generation, Progress
 from fmltool.views.pictures import check_picture_path
-from fmltool.views.wording import number, printable
+from fmltool.views.terminal import printable
+from fmltool.wording import number
 
 if TYPE_CHECKING:
     from fmltool.learning.plan import Plan

@@ -1,11 +1,10 @@
 """`fmltool validate`"""
 
-import json
 from typing import Any
 
 import click
 
-from fmltool.cli.options import json_option, reading_options
+from fmltool.cli.options import echo_json, json_option, reading_options
 from fmltool.model import Diagnostic, Severity
 
 
@@ -36,6 +35,6 @@ def validate(files: tuple[str, ...], whole: bool, as_json: bool, **options: Any)
             click.echo(gap + report(file, diagnostics, fold=not whole))
         everything += diagnostics
     if as_json:
-        click.echo(json.dumps([vars(diagnostic) for diagnostic in everything], indent=2))
+        echo_json([vars(diagnostic) for diagnostic in everything])
     if any(diagnostic.severity == Severity.ERROR for diagnostic in everything):
         raise click.exceptions.Exit(1)

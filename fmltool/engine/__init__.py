@@ -7,7 +7,7 @@ from fmltool.engine.engine import Engine
 from fmltool.engine.inspection import OutputSet, Trace
 from fmltool.engine.program import Flag
 from fmltool.engine.running import Evaluation, thread_count
-from fmltool.engine.tally import Outside, RowTally
+from fmltool.engine.tally import Outside
 from fmltool.engine.variants import Variants
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "OutputSet",
     "Outside",
     "RowCaller",
-    "RowTally",
     "Trace",
     "Variants",
     "memberships",

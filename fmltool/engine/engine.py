@@ -49,10 +49,14 @@ class Engine:
             results[name] = choices[np.where(positions[found] == results[name], found, -1)]
         return results
 
+    def tally(self) -> RowTally:
+        """A fresh count of unusual rows, for a table that is evaluated in parts."""
+        return RowTally(self.system, self.needed, self.outside)
+
     def predict(self, table: Any, threads: int | None = None) -> dict[str, NDArray[Any]]:
         rows = self.rows_of(table)
         evaluation = run_program(self._program, rows, threads)
-        tally = RowTally(self)
+        tally = self.tally()
         tally.add(rows, evaluation.flags)
         tally.warn()
         return self.named(evaluation)

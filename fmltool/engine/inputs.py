@@ -7,6 +7,7 @@ import numpy as np
 
 from fmltool.arrays import Floats
 from fmltool.errors import InputError, did_you_mean
+from fmltool.wording import quoted
 
 
 def rows_of(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Floats:
@@ -22,7 +23,7 @@ def rows_of(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Floats:
     if rows.ndim != 2 or rows.shape[1] != len(inputs):
         raise InputError(
             f"expected a 2-D array with {len(inputs)} columns, not one of shape {rows.shape}",
-            mend=f"give a column for each of {_listed(inputs)}, or a mapping by name",
+            mend=f"give a column for each of {quoted(inputs, 8)}, or a mapping by name",
         )
     return np.require(rows, requirements="A")
 
@@ -30,7 +31,7 @@ def rows_of(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Floats:
 def refuse_unknown(names: Collection[str], inputs: Sequence[str]) -> None:
     for name in names:
         if name not in inputs:
-            mend = did_you_mean(str(name), inputs) or f"the inputs are {_listed(inputs)}"
+            mend = did_you_mean(str(name), inputs) or f"the inputs are {quoted(inputs, 8)}"
             raise InputError(f"the system has no input {name!r}", mend=mend)
 
 
@@ -40,7 +41,7 @@ def _by_name(
     by_text = {str(label): label for label in labels}
     if missing := [name for name in needed if name not in by_text]:
         near = did_you_mean(missing[0], by_text.keys() - set(inputs))
-        raise InputError(f"no value is given for {_listed(missing)}", mend=near)
+        raise InputError(f"no value is given for {quoted(missing, 8)}", mend=near)
     columns = {name: _numbers(table[by_text[name]], repr(name)) for name in needed}
     shapes = {column.shape for column in columns.values()} - {()}
     if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
@@ -62,7 +63,3 @@ def _numbers(values: Any, what: str) -> Floats:
         return array.astype(float, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must hold real numbers: {error}") from None
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8} more" if names[8:] else "")

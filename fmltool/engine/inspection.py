@@ -13,6 +13,7 @@ from fmltool.engine.mamdani import MamdaniOutput
 from fmltool.engine.program import Pair
 from fmltool.engine.running import run_program
 from fmltool.engine.tape import Numbers, Program, Tape, pair_of
+from fmltool.errors import naming
 from fmltool.model import Clause, CustomShape, DataCloud, FuzzyVariable, Singleton, TskVariable
 
 
@@ -71,7 +72,7 @@ class Inspector:
         )
         conditions |= dict.fromkeys(each for rule in rules for each in rule.conditions if each[1])
         results = [compiler.values[variable.name] for variable in system.inputs]
-        with compiler.locating_errors():
+        with naming(system.file):
             results += [premises.degrees.of(condition) for condition in conditions]
         results += [premises.strength(rule) for rule in rules]
         for rule in rules:

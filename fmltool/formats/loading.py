@@ -1,13 +1,11 @@
 """From a file to a sound system."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from fmltool.errors import FmlError, FormatError
+from fmltool.errors import FormatError, naming
 from fmltool.files import PathLike
 from fmltool.formats import fml
 from fmltool.formats.registry import FML, Imported, format_of
@@ -58,13 +56,3 @@ def read_file(path: PathLike) -> bytes:
             f"is larger than {MOST_BYTES >> 20} MB", file=path, mend="split the system"
         )
     return data
-
-
-@contextmanager
-def naming(file: str | None) -> Iterator[None]:
-    """Put the name of a file into the errors of code that sees only its contents."""
-    try:
-        yield
-    except FmlError as error:
-        error.file = error.file or file
-        raise

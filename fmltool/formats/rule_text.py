@@ -16,7 +16,7 @@ import re
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import NamedTuple, NoReturn
 
-from fmltool.errors import FormatError, did_you_mean
+from fmltool.errors import FormatError, near_or_listed
 from fmltool.model import Connector, Modifier
 
 DEEPEST = 32
@@ -241,7 +241,9 @@ class RuleParser:
             self._fail(f"expected 'is' after {known!r}, but found {self._found()}")
         if not (phrase := self._phrase()):
             self._fail(f"expected a variable, but found {self._found()}")
-        self._fail(f"there is no variable {phrase!r}", _suggest(phrase, self._variables.names))
+        self._fail(
+            f"there is no variable {phrase!r}", near_or_listed(phrase, self._variables.names)
+        )
 
     def _fail_on_term(self, variable: str) -> NoReturn:
         terms = self._terms[variable]
@@ -249,7 +251,7 @@ class RuleParser:
             self._fail(f"expected a keyword after the term {known!r}, but found {self._found()}")
         if not (phrase := self._phrase()):
             self._fail(f"expected a term of {variable!r}, but found {self._found()}")
-        self._fail(f"{variable!r} has no term {phrase!r}", _suggest(phrase, terms.names))
+        self._fail(f"{variable!r} has no term {phrase!r}", near_or_listed(phrase, terms.names))
 
     def _fail(self, message: str, mend: str | None = None) -> NoReturn:
         raise FormatError(message, line=self._line, mend=mend)
@@ -257,8 +259,3 @@ class RuleParser:
 
 def _or_one(weight: float | None) -> float:
     return 1.0 if weight is None else weight
-
-
-def _suggest(name: str, known: list[str]) -> str | None:
-    listed = ", ".join(known[:12]) + (", …" if len(known) > 12 else "")
-    return did_you_mean(name, known) or (f"choose from {listed}" if known else None)

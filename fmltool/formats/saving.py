@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from fmltool.errors import ConversionError, FmlError, ModelError
+from fmltool.errors import ConversionError, FmlError, ModelError, naming
 from fmltool.files import PathLike, replacing
-from fmltool.formats.loading import naming
 from fmltool.formats.registry import FML, Exported, Format, format_of, same_system
 from fmltool.model import FuzzySystem
 from fmltool.model.diagnostics import raise_errors

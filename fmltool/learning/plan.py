@@ -2,13 +2,12 @@
 
 import signal
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from fmltool.errors import FmlWarning, LearningError
+from fmltool.errors import LearningError, warn
 from fmltool.learning.classes import marked_as_classes, with_marks_of
 from fmltool.learning.methods import METHODS, Method, OptionError, check_value, method_named
 from fmltool.learning.result import Result, RuleChanges, Scores, count_tuned_terms
@@ -34,8 +33,7 @@ class Plan:
             fit = self.fit()
         result = self.measure(fit)
         stopped = ["interrupted: this is the best system so far"] if result.stopped else []
-        if notes := [*result.notes, *stopped]:
-            warnings.warn("\n".join(notes), FmlWarning, stacklevel=4)
+        warn(*result.notes, *stopped)
         return result
 
     def fit(self) -> Fit:

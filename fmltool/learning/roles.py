@@ -14,6 +14,7 @@ from fmltool.learning.scoring import holds_labels, pair_names, target_columns
 from fmltool.model import FuzzySystem
 from fmltool.model.dependencies import used_inputs
 from fmltool.tables.names import folded
+from fmltool.wording import abridged, quoted
 
 _UNNAMED = re.compile(r"(unnamed: ?\d+)?")
 _INDEX_NAME = re.compile(
@@ -85,7 +86,7 @@ def _roles_in_system(
         inputs = {name: name for name in system.input_names if name in present}
     targets = target_columns(system, sheaf.first, target)
     if not target and (absent := [name for name in system.output_names if name not in targets]):
-        notes.append(f"the table has no column for the output {', '.join(map(repr, absent))}")
+        notes.append(f"the table has no column for the output {quoted(absent)}")
     columns = zip(targets, sheaf.columns(list(targets.values())), strict=True)
     labelled = (name for name, c in columns if holds_labels(output_named(system, name), c.parts))
     return Roles(inputs, targets, frozenset(labelled))
@@ -106,7 +107,7 @@ def _roles_in_table(
     if not inputs:
         inputs, left_out = default_inputs([c for c in columns if c.name not in target])
         reasons = [f"{repr(name) if name else 'a column'} {why}" for name, why in left_out.items()]
-        because = "; ".join(reasons[:10]) + (f"; {len(reasons) - 10} more" if reasons[10:] else "")
+        because = abridged(reasons, 10, "; ")
         if not inputs:
             message = f"has no column to learn {target[0]!r} from"
             raise LearningError(message, file=sheaf.first.source, mend=because or None)

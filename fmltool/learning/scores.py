@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fmltool.arrays import Floats
+from fmltool.wording import finite_or_none
 
 
 @dataclass
@@ -61,8 +62,7 @@ class NumericScore:
 
     def as_dict(self) -> dict[str, Any]:
         names = ("rows", "rmse", "mse", "mae", "r2", "baseline_rmse", "baseline_mse")
-        values = {name: getattr(self, name) for name in names}
-        return {name: value if math.isfinite(value) else None for name, value in values.items()}
+        return {name: finite_or_none(getattr(self, name)) for name in names}
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Comparing a system's outputs with the right values in tables."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -11,7 +10,7 @@ import polars as pl
 
 from fmltool.arrays import Floats
 from fmltool.engine import Engine, Evaluation, Flag, Outside
-from fmltool.errors import FmlWarning, TableError
+from fmltool.errors import TableError, warn
 from fmltool.learning.classes import (
     classes_of,
     labels_of,
@@ -27,6 +26,7 @@ from fmltool.tables import Chunk, Table, open_tables
 from fmltool.tables.inference import evaluate_tables
 from fmltool.tables.names import match_names, split_names
 from fmltool.tables.numbers import looks_numeric
+from fmltool.wording import quoted
 
 Truth = Mapping[str, Floats | pl.Series]
 """The right values of outputs: numbers with NaN for unknown, or labels with null."""
@@ -201,7 +201,5 @@ def _check_scored(scores: Mapping[str, Score], rows: int, source: str) -> None:
             list(score.class_sizes)[len(score.labels) :] if isinstance(score, ClassScore) else []
         )
         if strangers:
-            more = f" and {len(strangers) - 1:,} more" if len(strangers) > 1 else ""
-            notes.append(f"{name}: the system does not know the label {strangers[0]!r}{more}")
-    if notes:
-        warnings.warn("\n".join(notes), FmlWarning, stacklevel=3)
+            notes.append(f"{name}: the system does not know the label {quoted(strangers, 1)}")
+    warn(*notes)

@@ -51,6 +51,7 @@ from fmltool.model.variables import (
     TskVariable,
     TsukamotoVariable,
     Variable,
+    classes_of,
 )
 
 __all__ = [
@@ -107,4 +108,5 @@ __all__ = [
     "TsukamotoVariable",
     "Variable",
     "ZCurve",
+    "classes_of",
 ]

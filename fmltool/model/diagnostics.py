@@ -1,11 +1,11 @@
 """One finding about a system or its file, and how findings become errors and warnings."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from fmltool.errors import FmlWarning, ModelError, describe
+from fmltool.errors import ModelError, describe, warn
+from fmltool.wording import abridged
 
 _MOST_LISTED = 20
 
@@ -62,11 +62,9 @@ def warn_once(findings: Iterable[Diagnostic], file: str | None) -> None:
         if finding.severity != Severity.ERROR:
             first_of_kind.setdefault(finding.code, finding)
     if first_of_kind:
-        warnings.warn(_list(list(first_of_kind.values()), file), FmlWarning, stacklevel=4)
+        warn(_list(list(first_of_kind.values()), file))
 
 
 def _list(findings: list[Diagnostic], file: str | None) -> str:
     lines = [describe(each.message, file, each.line, each.mend) for each in findings]
-    if len(lines) > _MOST_LISTED:
-        lines[_MOST_LISTED:] = [f"… and {len(lines) - _MOST_LISTED} more"]
-    return "\n".join(lines)
+    return abridged(lines, _MOST_LISTED, "\n")

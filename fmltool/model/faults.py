@@ -28,6 +28,7 @@ from fmltool.model.variables import (
     TskVariable,
     Variable,
 )
+from fmltool.wording import quoted
 
 MOST_DEPTH = 100
 """Levels of `and` and `or` in a term, those of the terms that it names included."""
@@ -169,8 +170,7 @@ class _Checker:
 
     def _term_reference_faults(self, variable: Variable, name: str, line: int | None) -> Faults:
         if not isinstance(variable, DataCloud) and name not in variable.term_index:
-            terms = ", ".join(repr(term.name) for term in variable.terms[:8])
-            terms += ", …" * (len(variable.terms) > 8)
+            terms = quoted(variable.term_index, 8)
             otherwise = f"its terms are {terms}" if terms else "add that term"
             mend = self._suggest(name, variable.term_index, otherwise)
             yield error("undefined-term", f"{variable.name!r} has no term {name!r}", line, mend)

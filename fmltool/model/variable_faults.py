@@ -23,6 +23,7 @@ from fmltool.model.variables import (
     TsukamotoVariable,
     Variable,
 )
+from fmltool.wording import counted
 
 Faults = Iterator[Diagnostic]
 
@@ -76,7 +77,7 @@ def _tsk_faults(variable: TskVariable, input_count: int) -> Faults:
     for term in variable.terms:
         title, count = f"term {term.name!r} of {variable.name!r}", len(term.values)
         wanted = 1 + input_count * (term.order == 1)
-        counts = f"{title} has {count} value{'s' * (count != 1)}, but takes {wanted}"
+        counts = f"{title} has {counted(count, 'value')}, but takes {wanted}"
         mend = "give the constant and then one value for each input"
         if term.order not in (0, 1):
             yield error("tsk-order", f"{title} has order {term.order}", term.line, "use 0 or 1")

@@ -135,3 +135,7 @@ class DataCloud(Located):
 Input = FuzzyVariable | DataCloud
 Output = FuzzyVariable | TsukamotoVariable | TskVariable
 Variable = Input | Output | AggregatedVariable
+
+
+def classes_of(variable: Variable | AxisVariable) -> Classes | None:
+    return variable.classes if isinstance(variable, FuzzyVariable) else None

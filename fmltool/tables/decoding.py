@@ -2,11 +2,10 @@
 
 import codecs
 import io
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
-from fmltool.errors import FmlWarning, TableError
+from fmltool.errors import TableError, warn
 from fmltool.tables.names import folded
 
 BLOCK_BYTES = 2**22
@@ -83,5 +82,5 @@ def _detect(block: bytes, source: str, names: Sequence[str]) -> str:
     encoding = next(name for name in (*known, best.encoding) if name in best.could_be_from_charset)
     if not encoding.startswith("utf") and not names_read(best):
         message = f"{source}: read as {encoding}; if its text comes out wrong, {_NAME_IT}"
-        warnings.warn(message, FmlWarning, stacklevel=2)
+        warn(message)
     return encoding

@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from fmltool.arrays import Bools, Floats
-from fmltool.engine import Engine, Evaluation, Flag, RowTally
+from fmltool.engine import Engine, Evaluation, Flag
 from fmltool.files import PathLike
 from fmltool.model import FuzzyVariable
 from fmltool.tables.names import folded, match_names
 from fmltool.tables.table import Chunk, Table
 from fmltool.tables.writing import keeps_types, unique_names, write_parts
-
-UNRECOGNISED = "unrecognised"
+from fmltool.wording import UNRECOGNISED
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def evaluate_tables(
     engine: Engine, tables: Sequence[Table], threads: int | None = None
 ) -> Iterator[Evaluated]:
     """Evaluate every chunk. One warning at the end counts the doubtful rows."""
-    tally = RowTally(engine)
+    tally = engine.tally()
     for table, places in [(table, input_places(engine, table)) for table in tables]:
         for chunk in table.chunks():
             rows = engine.rows_of({name: chunk.numbers(place) for name, place in places.items()})

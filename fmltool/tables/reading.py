@@ -17,6 +17,7 @@ from fmltool.tables.decoding import text_blocks
 from fmltool.tables.delimited import read_delimited
 from fmltool.tables.memory import read_memory
 from fmltool.tables.table import CHUNK_CELLS, Part, Table
+from fmltool.wording import listed
 
 STANDARD_INPUT = "-"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -36,8 +37,8 @@ def open_tables(
     `names` are the columns that are looked for, which tell the header from titles above it.
     A file without a header takes that of another file with as many columns.
     """
-    listed = isinstance(tables, list | tuple) and tables and all(map(_is_one_table, tables))
-    sources = tables if listed else [tables]
+    several = isinstance(tables, list | tuple) and tables and all(map(_is_one_table, tables))
+    sources = tables if several else [tables]
     if sum(isinstance(source, str) and source == STANDARD_INPUT for source in sources) > 1:
         raise TableError("standard input can be read only once")
     opened: list[Table] = []
@@ -70,7 +71,7 @@ def _files(path: str) -> list[str]:
             if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~$"))
         ]
     if not found:
-        raise TableError(f"holds no {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file", file=path)
+        raise TableError(f"holds no {listed(SUFFIXES, last='or')} file", file=path)
     return sorted(found, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))
 
 

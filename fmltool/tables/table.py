@@ -1,7 +1,6 @@
 """A table as a header and a stream of chunks, whatever file it came from."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -9,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from fmltool.arrays import Floats, Ints
-from fmltool.errors import FmlWarning, TableError, did_you_mean
+from fmltool.errors import TableError, did_you_mean, warn
 from fmltool.tables import numbers
 from fmltool.tables.names import folded, match_names
+from fmltool.wording import quoted, shortened
 
 CHUNK_CELLS = 2**20
 MOST_COLUMNS = 16_384
@@ -55,7 +55,7 @@ class Table:
         self.header, self.named = tuple(names), True
         if not self.in_memory:
             message = f"{self.source}: has no header; its columns are taken as {_listed(names)}"
-            warnings.warn(message, FmlWarning, stacklevel=2)
+            warn(message)
 
     def find(self, names: Sequence[str], required: Sequence[str] = ()) -> dict[str, int]:
         """The places of those of `names` that the table has. The required ones must be there."""
@@ -85,7 +85,7 @@ class Table:
                 chunk = chunk.without(_empty_rows(frame))
                 if number == 0 and _ends_with_totals(chunk):
                     message = f"{chunk.place(-1)}: this row of totals is left out"
-                    warnings.warn(message, FmlWarning, stacklevel=2)
+                    warn(message)
                     chunk = Chunk(self, chunk.frame[:-1], chunk.lines[:-1])
             if len(chunk):
                 yield chunk
@@ -145,7 +145,7 @@ class Chunk:
             mend = "delete the repeated header, or give each table as a file of its own"
         elif not any(numbers.looks_numeric(_row_as_text(self.frame, row))):
             mend = "if this row holds units or a remark, delete it"
-        shown = text if len(text) <= 40 else text[:40] + "…"
+        shown = shortened(text, 40)
         return self.fault(row, f"column {name!r} holds {shown!r}, which {cause}", mend)
 
     def fault(self, row: int, message: str, mend: str) -> TableError:
@@ -205,6 +205,5 @@ def _ends_with_totals(chunk: Chunk) -> bool:
     return any(abs(x[-1] - np.nansum(x[:-1])) < 1e-6 * abs(x[-1]) for x in columns)
 
 
-def _listed(names: Sequence[str], most: int = 20) -> str:
-    shown = [repr(name.strip()[:60]) for name in names[:most]]
-    return ", ".join(shown) + (f" and {len(names) - most} more" if len(names) > most else "")
+def _listed(names: Sequence[str]) -> str:
+    return quoted((name.strip()[:60] for name in names), 20)

@@ -1,7 +1,6 @@
 """Reading a sheet of an xlsx workbook."""
 
 import logging
-import warnings
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 import fastexcel
 import polars as pl
 
-from fmltool.errors import FmlWarning, TableError
+from fmltool.errors import TableError, warn
 from fmltool.tables.layout import HEAD_ROWS, Layout, find_layout, marks_in
 from fmltool.tables.table import Table, sliced
 from fmltool.tables.workbook_limits import check_size
@@ -52,7 +51,7 @@ def read_workbook(data: bytes, source: str, names: Sequence[str]) -> Table:
         raise TableError(cause, file=source, mend="save it again as xlsx or CSV") from None
     if sum(other.merit == sheet.merit for other in sheets) > 1:
         message = f"{source}: only the sheet {book.sheet_names[sheet.number]!r} is read"
-        warnings.warn(f"{message}; save another as a file of its own", FmlWarning, stacklevel=2)
+        warn(f"{message}; save another as a file of its own")
     start, header = sheet.layout.start, sheet.layout.header
     return Table(
         source,

@@ -7,7 +7,7 @@ import numpy as np
 
 from fmltool.arrays import Bools, Floats
 from fmltool.engine import Engine, Flag, memberships
-from fmltool.errors import InputError, did_you_mean
+from fmltool.errors import InputError, near_or_listed
 from fmltool.model import (
     AxisVariable,
     DataCloud,
@@ -19,8 +19,8 @@ from fmltool.model import (
     Parametric,
     PointSet,
     Singleton,
+    classes_of,
 )
-from fmltool.views.phrases import classes_of
 
 # The colours of Okabe and Ito, which colour-blind readers can tell apart; grey stands for yellow,
 # which is faint on white.
@@ -171,7 +171,7 @@ def check_names(
 ) -> None:
     for name in names:
         if name not in known:
-            mend = did_you_mean(name, known) or f"choose from {', '.join(known[:20])}"
+            mend = near_or_listed(name, known)
             raise InputError(f"{name!r} is not {kind} of {owner}", mend=mend)
 
 

@@ -7,7 +7,8 @@ import click
 
 from fmltool.checks.excerpts import subject_in
 from fmltool.model import Diagnostic, Severity
-from fmltool.views.wording import counted, display_width, listed, printable
+from fmltool.views.terminal import display_width, printable
+from fmltool.wording import abridged, counted
 
 _COLORS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
 _MOST_SHOWN = {Severity.ERROR: 20, Severity.WARNING: 3, Severity.NOTE: 3}
@@ -58,7 +59,9 @@ def _block(diagnostic: Diagnostic, repeats: list[Diagnostic]) -> Iterator[str]:
         yield f"{margin} = {click.style('mend:', bold=True)} {printable(diagnostic.mend)}"
     if repeats:
         lines = list(dict.fromkeys(str(each.line) for each in repeats if each.line))
-        at = f", at line{'s' * (len(lines) > 1)} {listed(lines, _MOST_LINES_LISTED)}" * bool(lines)
+        at = f", at line{'s' * (len(lines) > 1)} {abridged(lines, _MOST_LINES_LISTED)}" * bool(
+            lines
+        )
         yield f"{margin} = {len(repeats):,} more like this{at} (--all shows each)"
 
 

@@ -9,18 +9,11 @@ import numpy as np
 
 from fmltool.arrays import Floats
 from fmltool.engine import Engine, Trace
-from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Output, Rule
+from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Output, Rule, classes_of
 from fmltool.views import phrases
 from fmltool.views.near_miss import NearMiss, nearest_rule
-from fmltool.views.wording import (
-    aligned,
-    counted,
-    finite_or_none,
-    listed,
-    number,
-    percent,
-    printable,
-)
+from fmltool.views.terminal import aligned, printable
+from fmltool.wording import abridged, counted, finite_or_none, number, percent
 
 _MOST_FIRINGS = 15
 _MOST_VARIABLES = 20
@@ -130,7 +123,7 @@ class Explanation:
         if scores := self.scores.get(output.name):
             ranked = sorted(scores.items(), key=lambda score: -score[1])
             shares = [f"{label} {percent(share)}" for label, share in ranked]
-            lines.append(f"  Scores: {listed(shares, _MOST_TERMS)}")
+            lines.append(f"  Scores: {abridged(shares, _MOST_TERMS)}")
         return lines
 
     def _obstacle_lines(self, miss: NearMiss) -> Iterator[str]:
@@ -167,7 +160,7 @@ def explain_outputs(engine: Engine, rows: Floats, outputs: dict[str, Any]) -> Ex
             label: x.item() for label, x in engine.class_scores(rows)[output.name].items()
         }
         for output in system.outputs
-        if phrases.classes_of(output)
+        if classes_of(output)
     }
     return Explanation(system, inputs, values, degrees, firings, near_misses, scores, outputs)
 
@@ -230,7 +223,7 @@ def _degrees_text(degrees: dict[str, float]) -> str:
     terms = list(degrees.items())
     if len(terms) > _MOST_TERMS:
         terms.sort(key=lambda term: -term[1])
-    return listed([f"{name} {_degree_text(degree)}" for name, degree in terms], _MOST_TERMS)
+    return abridged([f"{name} {_degree_text(degree)}" for name, degree in terms], _MOST_TERMS)
 
 
 def _degree_text(degree: float) -> str:

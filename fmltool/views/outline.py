@@ -15,9 +15,11 @@ from fmltool.model import (
     Rule,
     RuleBase,
     Variable,
+    classes_of,
 )
 from fmltool.views import phrases
-from fmltool.views.wording import aligned, counted, listed, number, printable
+from fmltool.views.terminal import aligned, printable
+from fmltool.wording import abridged, counted, number
 
 _KINDS: dict[str, str] = {
     Inference.MAMDANI: "Mamdani",
@@ -70,7 +72,7 @@ def headline(system: FuzzySystem) -> str:
 
 def sections(system: FuzzySystem, extent: Extent = BRIEF) -> Iterator[Section]:
     if system.projection:
-        columns = listed(system.projection.columns, extent.variables)
+        columns = abridged(system.projection.columns, extent.variables)
         yield Section("Columns", f"{columns}; the inputs are weighted sums of these")
     aggregates = [v for v in system.variables if isinstance(v, AggregatedVariable)]
     groups: dict[str, Sequence[Variable]] = {
@@ -83,7 +85,7 @@ def sections(system: FuzzySystem, extent: Extent = BRIEF) -> Iterator[Section]:
         yield from (_variable_section(role, variable, system, extent) for variable in shown)
         if rest := [variable.name for variable in variables[len(shown) :]]:
             more = counted(len(rest), f"more {role.lower()}")
-            yield Section(f"Other {role.lower()}s", listed(rest, extent.variables), omitted=more)
+            yield Section(f"Other {role.lower()}s", abridged(rest, extent.variables), omitted=more)
     first = 0
     for base in system.rule_bases:
         yield _rule_section(base, first, extent)
@@ -95,11 +97,11 @@ def _variable_section(
 ) -> Section:
     heading = f"{role} {variable.name}"
     if isinstance(variable, DataCloud):
-        samples = listed([number(datum) for datum in variable.data], extent.terms)
+        samples = abridged([number(datum) for datum in variable.data], extent.terms)
         return Section(heading, f"data cloud of {samples}")
     terms = variable.terms[: extent.terms]
     rows = [(term.name, phrases.definition(term, system, extent.clauses)) for term in terms]
-    if classes := phrases.classes_of(variable):
+    if classes := classes_of(variable):
         pairs = zip(rows, classes.labels, strict=False)
         rows = [(name, f"class {label}") for (name, _), label in pairs]
     details = [_range(variable)]
@@ -111,7 +113,7 @@ def _variable_section(
 
 def _range(variable: Variable) -> str:
     domain = variable.domain if isinstance(variable, AxisVariable) else None
-    interval = phrases.interval_text(domain) if domain and not phrases.classes_of(variable) else ""
+    interval = phrases.interval_text(domain) if domain and not classes_of(variable) else ""
     return f"{interval} {phrases.unit_of(variable)}".strip()
 
 
@@ -119,7 +121,7 @@ def _pooling(output: Output) -> str:
     text = phrases.method_of(output)
     if isinstance(output, FuzzyVariable):
         text += f", accumulation {output.accumulation}"
-    return text if phrases.classes_of(output) else f"{text}, default {number(output.default)}"
+    return text if classes_of(output) else f"{text}, default {number(output.default)}"
 
 
 def _rule_section(base: RuleBase, first: int, extent: Extent) -> Section:

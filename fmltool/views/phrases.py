@@ -9,7 +9,6 @@ from fmltool.model import (
     AggregatedTerm,
     AxisVariable,
     Circular,
-    Classes,
     Clause,
     Defuzzifier,
     FuzzySystem,
@@ -25,9 +24,10 @@ from fmltool.model import (
     TermName,
     TskTerm,
     Variable,
+    classes_of,
 )
 from fmltool.model.operators import Combination
-from fmltool.views.wording import listed, number
+from fmltool.wording import UNRECOGNISED, abridged, number
 
 MOST_CLAUSES = 8
 _PLACEHOLDER_UNITS = {"null", "none", "undefined"}  # what some tools write for no unit
@@ -58,10 +58,6 @@ def with_unit(system: FuzzySystem, name: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def classes_of(variable: Variable | AxisVariable) -> Classes | None:
-    return variable.classes if isinstance(variable, FuzzyVariable) else None
-
-
 def method_of(output: Output) -> str:
     """How the firings become one value."""
     if classes_of(output):
@@ -73,7 +69,7 @@ def method_of(output: Output) -> str:
 def value_text(value: float | str | None) -> str:
     """An output's value: a number, a class, or None for an unrecognised row."""
     if value is None:
-        return "unrecognised"
+        return UNRECOGNISED
     return value if isinstance(value, str) else number(value)
 
 
@@ -90,7 +86,7 @@ def sentence(rule: Rule, most: int | None = MOST_CLAUSES) -> str:
 
     def joined(clauses: Sequence[Clause], word: str) -> str:
         words = [str(each) if each.term else f"{each} is near its cloud" for each in clauses]
-        return listed(words, most, f" {word.upper()} ")
+        return abridged(words, most, f" {word.upper()} ")
 
     text = f"IF {joined(rule.conditions, rule.connector)} THEN {joined(rule.conclusions, 'and')}"
     if rule.otherwise:
@@ -115,7 +111,7 @@ def _shape(shape: Shape, most: int | None) -> str:
         return _tree(shape.tree)
     if isinstance(shape, PointSet):
         points = [f"({number(x)}, {number(y)})" for x, y in shape.sorted_points]
-        return f"{shape.interpolation} through {listed(points, most, ' ')}"
+        return f"{shape.interpolation} through {abridged(points, most, ' ')}"
     if isinstance(shape, Parametric):
         kind = re.sub(r"(?<!^)(?=[A-Z])", " ", type(shape).__name__).lower()
         return f"{kind}({', '.join(map(number, shape.parameters))})"
@@ -141,4 +137,4 @@ def _linear_function(coefficients: Sequence[float], names: Sequence[str], most: 
         for slope, name in zip(slopes, names, strict=False)
         if slope
     ]
-    return f"{number(constant)} {listed(products, most, ' ')}".rstrip()
+    return f"{number(constant)} {abridged(products, most, ' ')}".rstrip()

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from fmltool.arrays import Floats
 from fmltool.engine import Engine
+from fmltool.model import classes_of
 from fmltool.views import phrases
 from fmltool.views.explanation import shares_of
-from fmltool.views.wording import aligned, counted, number, percent
+from fmltool.views.terminal import aligned
+from fmltool.wording import counted, number, percent
 
 _CELLS_AT_ONCE = 2_000_000  # of (rules + terms) × rows, which a trace holds
 
@@ -31,7 +33,7 @@ class RuleUsage:
         self._strength, self._share = np.zeros((2, len(self._rules)))
         self._losses: dict[str, Floats] = {}  # for each output: Σ share × loss, and Σ share
         outputs = engine.system.outputs
-        self._classifiers = {output.name for output in outputs if phrases.classes_of(output)}
+        self._classifiers = {output.name for output in outputs if classes_of(output)}
 
     def add(self, rows: Floats, truth: Mapping[str, ArrayLike]) -> None:
         """Count rows. In `truth`, NaN or None marks an unknown value."""

@@ -7,8 +7,8 @@ from typing import Any
 from fmltool.learning.plan import Plan
 from fmltool.learning.result import Result, RuleChanges
 from fmltool.learning.scores import ClassScore, NumericScore, Score
-from fmltool.tables.inference import UNRECOGNISED
-from fmltool.views.wording import aligned, counted, listed, number, percent, printable
+from fmltool.views.terminal import aligned, printable
+from fmltool.wording import UNRECOGNISED, abridged, counted, number, percent
 
 _WIDEST_MATRIX = 12
 _MOST_CONFUSIONS = 20
@@ -88,7 +88,7 @@ def describe_plan(plan: Plan) -> str:
 
 def _columns(of_variables: Mapping[str, str]) -> str:
     pairs = of_variables.items()
-    return listed(
+    return abridged(
         [v if v == column else f"{v} (column {column})" for v, column in pairs], _MOST_NAMES
     )
 

@@ -15,7 +15,8 @@ from fmltool.model import (
 )
 from fmltool.views.notebook import as_html
 from fmltool.views.outline import as_text
-from fmltool.views.wording import aligned, number
+from fmltool.views.terminal import aligned
+from fmltool.wording import number
 
 
 def test_variables_terms_and_sentences(run):

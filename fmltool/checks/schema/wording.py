@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from lxml import etree
 
-from fmltool.checks.phrases import listed
 from fmltool.errors import did_you_mean
 from fmltool.formats.fml.dialects import MISPRINTS, local_name
 from fmltool.formats.fml.document import Element, line_of, show
 from fmltool.model.diagnostics import Diagnostic, warning
+from fmltool.wording import listed, quoted
 
 _CONVERT = "`fmltool convert IN OUT --strict` writes a valid copy"
 _MOST_CHOICES = 8
@@ -111,7 +111,7 @@ def invalid_keyword(element: Element, attribute: str, value: str, words: list[st
     if misprint in words and "MIN" in words:
         wanted = f"{misprint!r}, as the schema misprints it, though JFML then computes MIN"
     else:
-        wanted = listed([repr(word) for word in words], "or", most=len(words))
+        wanted = quoted(words, last="or")
     return invalid_value(element, attribute, value, wanted)
 
 
@@ -146,4 +146,4 @@ def _violation(code: str, message: str, element: Element, mend: str) -> Violatio
 
 
 def _any_of(tags: Collection[str]) -> str:
-    return listed([f"<{tag}>" for tag in tags], "or", most=_MOST_CHOICES)
+    return listed([f"<{tag}>" for tag in tags], _MOST_CHOICES, last="or")

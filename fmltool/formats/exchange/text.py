@@ -7,6 +7,7 @@ from charset_normalizer import from_bytes
 
 from fmltool.errors import FormatError, did_you_mean
 from fmltool.model import Interval
+from fmltool.wording import shortened
 
 MOST_BYTES = 16_000_000
 MOST_RULES = 100_000
@@ -40,7 +41,7 @@ def check_rule_count(count: int, line: int | None) -> None:
 
 def excerpt(text: str) -> str:
     """Some of the user's text, for a message."""
-    return repr(text if len(text) <= 60 else f"{text[:60]}…")
+    return repr(shortened(text, 60))
 
 
 def read_number(word: str, line: int | None) -> float:

@@ -27,6 +27,7 @@ from fmltool.model import (
     TNorm,
     Variable,
 )
+from fmltool.wording import listed, quoted
 
 Leaf = TypeVar("Leaf")
 
@@ -57,9 +58,8 @@ class Conformed:
         if full:
             notes += [f"renamed {what}: {', '.join(pairs)}" for what, pairs in changes.items()]
         elif changes:
-            first, *others = chain(*changes.values())
-            more = f", and {len(others):,} more" if others else ""
-            notes.append(f"renamed to make valid, unique XML ids: {first}{more}")
+            example = listed(chain(*changes.values()), 1)
+            notes.append(f"renamed to make valid, unique XML ids: {example}")
         return (*notes, *self.notes)
 
 
@@ -86,8 +86,8 @@ def _conforming_variable(variable: Variable, notes: list[str]) -> Variable:
     else:
         return variable
     if added := conforming.terms[len(variable.terms) :]:
-        listed = ", ".join(repr(term.name) for term in added)
-        notes.append(f"to fit the schema, {name!r} got the helper terms {listed}")
+        names = quoted(term.name for term in added)
+        notes.append(f"to fit the schema, {name!r} got the helper terms {names}")
     return conforming
 
 

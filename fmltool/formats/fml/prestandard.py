@@ -30,6 +30,7 @@ from fmltool.model import (
     TskVariable,
     TsukamotoVariable,
 )
+from fmltool.wording import listed
 
 Obstacle = tuple[str, int | None]
 """A construct that the dialect cannot hold, and its line."""
@@ -113,7 +114,7 @@ def refuse(found: Iterable[Obstacle]) -> None:
         lines.setdefault(construct, line)
     if lines:
         raise ConversionError(
-            f"the pre-standard dialect cannot hold {', '.join(list(lines)[:10])}",
+            f"the pre-standard dialect cannot hold {listed(lines, 10)}",
             line=next(iter(lines.values())),
             mend=f"write the dialect {Dialect.IEEE}",
         )

@@ -5,15 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from fmltool.views import phrases
-from fmltool.views.wording import (
-    aligned,
-    counted,
-    finite_or_none,
-    listed,
-    number,
-    percent,
-    printable,
-)
+from fmltool.views.terminal import aligned, printable
+from fmltool.wording import abridged, counted, finite_or_none, number, percent
 
 Part = Literal["variable", "term", "rule"]
 
@@ -111,5 +104,5 @@ def _gap_lines(gap: OutputGap) -> Iterator[str]:
     else:
         largest = f"{number(gap.largest, 4)} ({percent(gap.share)} of its range)"
         yield f"  {gap.output} differs by up to {largest}, on average by {number(gap.mean, 4)}"
-    place = listed([f"{name}={number(value)}" for name, value in gap.at.items()], 12, " ")
+    place = abridged([f"{name}={number(value)}" for name, value in gap.at.items()], 12, " ")
     yield f"    {phrases.value_text(gap.before)} → {phrases.value_text(gap.after)} at {place}"

@@ -8,7 +8,7 @@ from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Rule, RuleBase
 from fmltool.views import phrases
 from fmltool.views.difference.matching import Matching, rounded
 from fmltool.views.difference.report import Change
-from fmltool.views.wording import counted
+from fmltool.wording import counted
 
 _Words = tuple[str, str, str]
 

@@ -17,12 +17,13 @@ from fmltool.model import (
     TskVariable,
     TsukamotoVariable,
     Variable,
+    classes_of,
 )
 from fmltool.views import phrases
 from fmltool.views.curves import visible_range
 from fmltool.views.difference.matching import Matching, Pair, rounded, terms_of
 from fmltool.views.difference.report import Change
-from fmltool.views.wording import counted, listed, number
+from fmltool.wording import abridged, counted, number
 
 _MOST_NAMES = 6
 _ALL_DIGITS = 12
@@ -68,7 +69,7 @@ def remarks(matching: Matching) -> Iterator[str]:
         ("units", units),
     ):
         if items:
-            yield f"{heading}: {listed(items, _MOST_NAMES)}"
+            yield f"{heading}: {abridged(items, _MOST_NAMES)}"
     ours, theirs = matching.a.input_names, tuple(map(matching.name_in_a, matching.b.input_names))
     if ours != theirs and set(ours) == set(theirs):
         yield "the inputs are in another order"
@@ -97,7 +98,7 @@ def _settings(variable: Variable) -> dict[str, str]:
     if isinstance(variable, FuzzyVariable) and variable.is_output:
         bounded = variable.accumulation == SNorm.NSUM
         settings["accumulation"] = str(SNorm.BSUM if bounded else variable.accumulation)
-    if classes := phrases.classes_of(variable):
+    if classes := classes_of(variable):
         settings["classes"] = ", ".join(classes.labels)
         settings["threshold"] = number(classes.threshold, _ALL_DIGITS)
     return settings
@@ -146,7 +147,7 @@ def _projection_changes(matching: Matching) -> Iterator[Change]:
     ours, theirs = matching.a.projection, matching.b.projection
     if ours != theirs:
         before, after = (
-            f"of {listed(each.columns, _MOST_NAMES)}" if each else None for each in (ours, theirs)
+            f"of {abridged(each.columns, _MOST_NAMES)}" if each else None for each in (ours, theirs)
         )
         after = "other weights" if before == after else after
         yield Change("variable", "projection", before, after)

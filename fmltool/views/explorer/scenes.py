@@ -7,7 +7,7 @@ import numpy as np
 
 from fmltool.arrays import Floats
 from fmltool.engine import Engine
-from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output
+from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output, classes_of
 from fmltool.views import curves, phrases
 from fmltool.views.explanation import (
     Explanation,
@@ -18,7 +18,7 @@ from fmltool.views.explanation import (
 )
 from fmltool.views.explorer.following import Snapshot
 from fmltool.views.outline import headline
-from fmltool.views.wording import counted, finite_or_none, number, percent
+from fmltool.wording import counted, finite_or_none, number, percent
 
 Scene = dict[str, Any]
 
@@ -84,7 +84,7 @@ def _variable(system: FuzzySystem, name: str) -> Scene:
     variable = system.by_name.get(name)
     scene: Scene = {"name": name, "unit": phrases.unit_of(variable), "terms": []}
     if isinstance(variable, AxisVariable):
-        classes = phrases.classes_of(variable)
+        classes = classes_of(variable)
         scene["terms"] = classes.labels if classes else [term.name for term in variable.terms]
         scene |= {"range": curves.visible_range(variable), "classes": classes is not None}
     return scene

@@ -1,7 +1,6 @@
 """What all figures share: their style, how their text is set, and how they are saved."""
 
 import io
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,12 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.text import Text
 
-from fmltool.errors import FmlWarning
+from fmltool.errors import warn
 from fmltool.files import PathLike, replacing
 from fmltool.views.curves import PALETTE
 from fmltool.views.pictures import PICTURE_FORMATS, check_picture_path
 from fmltool.views.plots.fonts import fonts_for
-from fmltool.views.wording import counted, printable
+from fmltool.views.terminal import printable
+from fmltool.wording import counted
 
 Item = TypeVar("Item")
 
@@ -82,7 +82,7 @@ def first_few(items: Sequence[Item], most: int, noun: str) -> Sequence[Item]:
     """As many as fit one picture, with a warning if there are more."""
     if len(items) > most:
         message = f"the picture shows {most} of {counted(len(items), noun)}; choose with --only"
-        warnings.warn(message, FmlWarning, stacklevel=5)
+        warn(message)
     return items[:most]
 
 
@@ -94,9 +94,7 @@ def _set_text(figure: Figure) -> None:
     for text, its_lines in zip(texts, lines, strict=True):
         text.set(text="\n".join(its_lines).translate(boxes), fontfamily=families)
     if missing:
-        warnings.warn(
+        warn(
             f"no installed font has {''.join(sorted(missing)[:8])}, so boxes are drawn; install"
-            " one, such as Noto Sans CJK (on Debian and Ubuntu: apt install fonts-noto-cjk)",
-            FmlWarning,
-            stacklevel=7,
+            " one, such as Noto Sans CJK (on Debian and Ubuntu: apt install fonts-noto-cjk)"
         )

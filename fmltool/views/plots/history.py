@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from fmltool.files import PathLike
 from fmltool.learning.task import Generation
 from fmltool.views.plots.figures import colour, drawing, save_figure
-from fmltool.views.wording import number
+from fmltool.wording import number
 
 _LOG_SCALE_RATIO = 10
 

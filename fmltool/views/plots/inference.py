@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fmltool.engine import Engine
-from fmltool.model import AxisVariable, FuzzyVariable, Output, TskVariable
+from fmltool.model import AxisVariable, FuzzyVariable, Output, TskVariable, classes_of
 from fmltool.views import phrases
 from fmltool.views.curves import ENDLESS, check_names, output_curves, singleton_tops
 from fmltool.views.explanation import Explanation, Firing, explain, strength_text
@@ -23,7 +23,8 @@ from fmltool.views.plots.figures import (
     grid_shape,
 )
 from fmltool.views.plots.terms import draw_terms
-from fmltool.views.wording import counted, display_width, number, percent, shortened
+from fmltool.views.terminal import display_width
+from fmltool.wording import counted, number, percent, shortened
 
 _MOST_INPUTS, _MOST_OUTPUTS, _MOST_FIRINGS = 6, 4, 6
 _OUTPUT_HEIGHT = 2.9  # inches
@@ -94,7 +95,7 @@ def _draw_firings(panel: Axes, explanation: Explanation, output: Output, letters
     shown = firings[:_MOST_FIRINGS]
     rows = max(len(shown), 3)
     # Where only their ratios count, strengths can be too small to see.
-    by_share = isinstance(output, TskVariable) or bool(phrases.classes_of(output))
+    by_share = isinstance(output, TskVariable) or bool(classes_of(output))
     for row, firing in enumerate(shown):
         length = firing.share if by_share else firing.strength
         panel.barh(row + 0.5, length, 0.88, color=_colour_of(output, firing), alpha=0.35)
@@ -123,7 +124,7 @@ def _fitted(firing: Firing, letters: int, lines: int) -> str:
 
 def _draw_output(panel: Axes, engine: Engine, explanation: Explanation, output: Output) -> None:
     firings = explanation.firings[output.name]
-    answers = [] if phrases.classes_of(output) else [explanation.outputs[output.name]]
+    answers = [] if classes_of(output) else [explanation.outputs[output.name]]
     weighty = [
         firing
         for firing in firings

@@ -12,7 +12,7 @@ from mpl_toolkits.mplot3d import Axes3D  # type: ignore[import-untyped]
 from fmltool.arrays import Floats
 from fmltool.engine import Engine
 from fmltool.errors import InputError
-from fmltool.model import FuzzySystem, Interval, Output
+from fmltool.model import FuzzySystem, Interval, Output, classes_of
 from fmltool.views import phrases
 from fmltool.views.curves import Surface, check_names, input_ranges, middle_values, surface
 from fmltool.views.plots.figures import (
@@ -24,7 +24,7 @@ from fmltool.views.plots.figures import (
     first_few,
     grid_shape,
 )
-from fmltool.views.wording import listed, number, shortened
+from fmltool.wording import UNRECOGNISED, abridged, number, shortened
 
 _POINTS = {1: 501, 2: 101}
 _MOST_OUTPUTS = 6
@@ -53,7 +53,7 @@ def plot_surface(
     before = _sweep_original(original, outputs, ranges, held) if original else None
 
     others = [f"{name} = {number(held[name], 4)}" for name in engine.needed if name not in over]
-    title = phrases.title_of(system) + (f", at {listed(others, 4)}" if others else "")
+    title = phrases.title_of(system) + (f", at {abridged(others, 4)}" if others else "")
     draw = _line_figure if len(over) == 1 else _map_figure
     return draw(system, title, outputs, tuned, before)
 
@@ -94,7 +94,7 @@ def _map_figure(
     before: Surface | None,
 ) -> Figure:
     sweeps = [before, tuned] if before else [tuned]
-    columns = len(sweeps) + (not all(map(phrases.classes_of, outputs)))
+    columns = len(sweeps) + (not all(map(classes_of, outputs)))
     with drawing(max(columns, 1.4) * PANEL_WIDTH, len(outputs) * _MAP_HEIGHT) as figure:
         rows = figure.subfigures(len(outputs), squeeze=False).flat
         for row, output in zip(rows, outputs, strict=True):
@@ -107,7 +107,7 @@ def _caption(figure: Figure, title: str, outputs: Sequence[Output], sweeps: list
     figure.suptitle(shortened(title, int(_TITLE_LETTERS_AN_INCH * figure.get_figwidth())))
     if any(sweep.silent[output.name].any() for sweep in sweeps for output in outputs):
         key = Patch(facecolor="white", edgecolor="#999999", hatch=_SILENT_HATCH)
-        meaning = "unrecognised" if all(map(phrases.classes_of, outputs)) else "no rule fires"
+        meaning = UNRECOGNISED if all(map(classes_of, outputs)) else "no rule fires"
         figure.legend([key], [meaning], loc="outside lower center")
 
 
@@ -134,7 +134,7 @@ def _draw_line(
         xlabel=_label(system, tuned.over[0]),
         ylabel=_label(system, output.name),
     )
-    if classes := phrases.classes_of(output):
+    if classes := classes_of(output):
         panel.set_yticks(
             range(len(classes.labels)), [shortened(each, 20) for each in classes.labels]
         )
@@ -145,7 +145,7 @@ def _draw_row(
 ) -> None:
     """A relief and a map; or, with an original, the two maps and the change."""
     sweeps = {"original": before, "tuned": tuned} if before else {"": tuned}
-    classes = phrases.classes_of(output)
+    classes = classes_of(output)
     titles = [*sweeps] if classes else [*sweeps, "change"] if before else ["relief", ""]
     panels = {
         title: row.add_subplot(

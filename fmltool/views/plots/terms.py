@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from fmltool.arrays import Floats
 from fmltool.errors import ModelError
-from fmltool.model import AxisVariable, FuzzySystem, Singleton
+from fmltool.model import AxisVariable, FuzzySystem, Singleton, classes_of
 from fmltool.views import phrases
 from fmltool.views.curves import ENDLESS, PALETTE, check_names, summit, term_curves, visible_range
 from fmltool.views.plots.figures import (
@@ -24,7 +24,8 @@ from fmltool.views.plots.figures import (
     first_few,
     grid_shape,
 )
-from fmltool.views.wording import counted, display_width, shortened
+from fmltool.views.terminal import display_width
+from fmltool.wording import counted, shortened
 
 _MOST_PANELS = 16
 _LONGEST_NAME = 26
@@ -86,7 +87,7 @@ def draw_terms(
     panel.set(ylim=(0, top), yticks=(0, 0.5, 1), xlabel=label, ylabel="degree")
     panel.spines["left"].set_bounds(0, 1)
     panel.locator_params(axis="x", nbins=6)
-    if phrases.classes_of(variable):
+    if classes_of(variable):
         panel.set_xticks(())  # the positions of classes mean nothing
 
 
@@ -104,7 +105,7 @@ def _draw_original(panel: Axes, before: AxisVariable, after: AxisVariable) -> No
 
 def _name_curves(panel: Axes, variable: AxisVariable, summits: Sequence[float]) -> int:
     """Write each name above its curve's summit, if all fit. Return the rows that this took."""
-    classes = phrases.classes_of(variable)
+    classes = classes_of(variable)
     full_names = classes.labels if classes else [term.name for term in variable.terms]
     names = [shortened(name, _LONGEST_NAME) for name in full_names]
     left, right = panel.get_xlim()

@@ -1,6 +1,5 @@
-"""Numbers, names and columns as plain text."""
+"""Text that is safe to print, and that lines up in columns."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
@@ -13,32 +12,6 @@ _WIDEST_PADDED = 40
 def printable(text: str) -> str:
     """The text, with control characters spelled out."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def number(value: float, digits: int = 6) -> str:
-    """A number for people: few digits, and no exponent for everyday sizes."""
-    if 10**digits <= abs(value) < 1e12:
-        return f"{value:.0f}"
-    return f"{value + 0.0:.{digits}g}"  # adding 0 turns −0 into 0
-
-
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def listed(items: Sequence[str], most: int | None, joint: str = ", ") -> str:
-    """The first items, and the count of the rest."""
-    if most is None or len(items) <= most:
-        return joint.join(items)
-    return joint.join([*items[:most], f"… {len(items) - most:,} more"])
 
 
 def display_width(text: str) -> int:
@@ -67,8 +40,3 @@ def aligned(
         (indent + "  ".join(padded(index, cell) for index, cell in enumerate(row))).rstrip()
         for row in cells
     ]
-
-
-def finite_or_none(value: object) -> object:
-    """JSON has no NaN and no infinity."""
-    return None if isinstance(value, float) and not math.isfinite(value) else value
