@@ -176,7 +176,7 @@ def _errors_of_variables(variables: list[Variable]) -> list[model.Diagnostic]:
 
 
 def _parse(rules: str | Iterable[str], variables: list[Variable]) -> Iterator[TextRule]:
-    parser = RuleParser({v.name: getattr(v, "term_index", ()) for v in variables})
+    parser = RuleParser({v.name: v.term_index for v in variables})
     for line, rule in enumerate(rules.splitlines() if isinstance(rules, str) else rules, 1):
         text = str(rule).strip()
         if not text or text.startswith("#"):

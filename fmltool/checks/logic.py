@@ -8,7 +8,7 @@ from fmltool.checks.reach import Conditions
 from fmltool.checks.regions import find_silent_regions
 from fmltool.checks.rules import find_dead_rules, find_repeats
 from fmltool.checks.vocabulary import find_poor_coverage, find_unused
-from fmltool.model import AggregatedVariable, Diagnostic, FuzzySystem, Rule
+from fmltool.model import AggregatedVariable, DataCloud, Diagnostic, FuzzySystem, Rule
 
 _FAR_REACHING = {"ambiguous-shapes", "too-deep", "too-large", "too-many-faults"}
 """Errors after which no part of the system is known to be sound."""
@@ -40,7 +40,7 @@ def _sound_part(system: FuzzySystem, errors: Sequence[Diagnostic]) -> FuzzySyste
         for variable in system.variables
         if variable.line not in faulty and not isinstance(variable, AggregatedVariable)
     )
-    terms = {v.name: getattr(v, "term_index", {""}) for v in variables}
+    terms = {v.name: {""} if isinstance(v, DataCloud) else v.term_index for v in variables}
 
     def is_sound(rule: Rule) -> bool:
         resolves = all(clause.term in terms.get(clause.variable, ()) for clause in rule.conditions)

@@ -14,7 +14,7 @@ import numpy as np
 
 from fmltool import model
 from fmltool.arrays import Floats
-from fmltool.model import Parametric, PointSet, Role, Term
+from fmltool.model import Parametric, Plain, PointSet, Role, Term
 
 FAINT = 0.01
 """The degree below which a tail no longer matters."""
@@ -66,7 +66,7 @@ def outline_of(term: Term) -> Outline | None:
     return outline if in_order else None
 
 
-def with_handles(shape: Parametric | PointSet, handles: Floats) -> Parametric | PointSet:
+def with_handles(shape: Plain, handles: Floats) -> Plain:
     """The same kind of shape with other handles."""
     if isinstance(shape, PointSet):
         return replace(shape, points=shape.sorted_points).with_positions(*handles)

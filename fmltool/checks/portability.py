@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, cast
 
-from fmltool.checks.coverage import is_singleton
 from fmltool.formats.fml.dialects import MISPRINTS, NAMESPACE
 from fmltool.formats.fml.document import Element, line_of
 from fmltool.model import (
@@ -22,7 +21,7 @@ from fmltool.model import (
     Junction,
     Modifier,
     Output,
-    Parametric,
+    Plain,
     PointSet,
     Rule,
     RuleBase,
@@ -150,7 +149,7 @@ def _aggregated(variable: AggregatedVariable, system: FuzzySystem) -> Iterator[D
         yield from _tree(term.tree)
         yield from _hedges(term.tree.leaves())
         for clause in term.tree.leaves():
-            owners = (v for v in system.variables if clause.term in getattr(v, "term_index", ()))
+            owners = (v for v in system.variables if clause.term in v.term_index)
             if sum(1 for _ in owners) > 1:
                 message = f"several variables have a term {clause.term!r}; here JFML mixes them up"
                 yield warning("jfml-structure", message, clause.line, "give it a name of its own")
@@ -177,12 +176,12 @@ def _output(output: Output) -> Iterator[Diagnostic]:
 
 def _mamdani_terms(output: FuzzyVariable) -> Iterator[Diagnostic]:
     left, right = output.span
-    has_area = not all(map(is_singleton, output.terms))
+    has_area = not all(term.is_singleton for term in output.terms)
     for term in output.terms:
-        if is_singleton(term) and has_area:
+        if term.is_singleton and has_area:
             message = f"JFML gives the singleton {term.name!r} a little weight beside the areas"
             yield warning("jfml-output", message, term.line, "make it a narrow triangle")
-        positions = term.shape.positions if isinstance(term.shape, Parametric | PointSet) else ()
+        positions = term.shape.positions if isinstance(term.shape, Plain) else ()
         if any(not left <= x <= right for x in positions):
             message = f"JFML counts the corners of {term.name!r} that lie outside the domain"
             yield warning("jfml-output", message, term.line, "widen the domain or trim the term")
@@ -195,7 +194,7 @@ def _tsukamoto_terms(output: TsukamotoVariable) -> Iterator[Diagnostic]:
         points = term.shape.sorted_points if isinstance(term.shape, PointSet) else ()
         if term.complement:
             fault, mend = "inverts the complement wrongly", "use the opposite shape"
-        elif getattr(term.shape, "endless", False):
+        elif term.endless:
             fault, mend = "gives NaN at a strength of 0", "use an S or Z shape"
         elif any(a == b for (_, a), (_, b) in pairwise(points)):
             fault, mend = "jumps or fails on the flat stretch", "remove the flat stretch"

@@ -192,8 +192,7 @@ def _all_conditions(system: FuzzySystem) -> Iterable[Clause]:
 
 def _always_holds(clause: Clause, term: Term) -> bool:
     """A Gaussian is never 0, even where its degree is too small for a float."""
-    is_endless = getattr(term.shape, "endless", False) and not term.complement
-    return is_endless and clause.modifier not in _NOT_ZERO_KEEPING
+    return term.endless and not term.complement and clause.modifier not in _NOT_ZERO_KEEPING
 
 
 def _negates(term: Term) -> bool:

@@ -28,7 +28,7 @@ def find_poor_coverage(system: FuzzySystem) -> Iterator[Diagnostic]:
 
 
 def _gap(variable: AxisVariable, gap: Interval) -> Diagnostic:
-    has_tails = any(getattr(term.shape, "endless", False) for term in variable.terms)
+    has_tails = any(term.endless for term in variable.terms)
     left, right = (f"{x:.6g}" if has_tails else exactly(x) for x in gap)
     place = f"at {left}" if left == right else f"between {left} and {right}"
     degree = f"a degree of {FAINT} or more" if has_tails else "a degree above 0"

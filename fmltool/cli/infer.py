@@ -10,7 +10,8 @@ from fmltool import formats
 from fmltool.cli import options
 from fmltool.engine import Engine, Outside
 from fmltool.errors import InputError
-from fmltool.learning.classes import classes_of, with_threshold
+from fmltool.learning.classes import with_threshold
+from fmltool.model import classes_of
 from fmltool.views.terminal import printable
 from fmltool.wording import UNRECOGNISED, finite_or_none, number, percent
 

@@ -42,7 +42,8 @@ def place(numbers: Numbers, variable: AxisVariable, term: Term) -> Placed:
     shape, key = term.shape, (variable.name, term.name)
     if isinstance(shape, CustomShape | shapes.Circular):
         name = getattr(shape, "name", "circularDefinition")
-        message = f"the shape {name!r} of {variable.name!r} is {term.name!r} cannot be evaluated"
+        title = f"term {term.name!r} of {variable.name!r}"
+        message = f"the shape {name!r} of {title} cannot be evaluated"
         raise ModelError(message, line=term.line, mend="use a standard shape or a point set")
     if key not in numbers.terms:
         values = _coordinates(shape).ravel() if isinstance(shape, PointSet) else shape.parameters

@@ -9,7 +9,7 @@ from fmltool.engine.degrees import Condition
 from fmltool.engine.premises import Conclusion, Premises
 from fmltool.engine.program import Firing, Hedge, Op, Pair
 from fmltool.engine.tape import Numbers, Room, Tape
-from fmltool.model import AxisVariable, Parametric, PointSet
+from fmltool.model import AxisVariable, Plain
 
 # What the two ways to fire cost for one row, in nanoseconds.
 _STEP_IN_A_BLOCK, _STEP_ALONE, _WALKED_LEVEL, _WALKED_NODE = 0.1, 15.0, 14.0, 1.5
@@ -121,7 +121,7 @@ class _Tree:
         if modifier or not isinstance(variable, AxisVariable):
             return 1.0
         term, (left, right) = variable.term(term_name), variable.span
-        if term.complement or not isinstance(term.shape, Parametric | PointSet):
+        if term.complement or not isinstance(term.shape, Plain):
             return 1.0
         start, end = term.shape.support
         return max(0.0, min(end, right) - max(start, left)) / (right - left)

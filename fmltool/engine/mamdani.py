@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 
+from fmltool.engine.axis import axis_of
 from fmltool.engine.curves import knot_addresses, place
 from fmltool.engine.degrees import Degrees
 from fmltool.engine.firing import Aim, Heights
@@ -24,6 +25,8 @@ from fmltool.model import (
     Singleton,
     Term,
 )
+
+_MOST_TABLE_ROWS = 3_000_000  # the envelope's tables grow with the cube of the terms
 
 
 @dataclass
@@ -47,9 +50,8 @@ class _Curve:
 
     @property
     def straight(self) -> bool:
-        straight = getattr(self.term.shape, "straight", False)
         return (
-            straight
+            self.term.straight
             and not _is_spike(self.term.shape)
             and self.modifier in ("", Modifier.NOT, Modifier.ANY)
         )
@@ -150,7 +152,10 @@ class MamdaniOutput:
                 return Method.STRAIGHT_CENTROID
             if all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in curves):
                 return Method.GAUSSIAN_CENTROID
-        return Method.QUADRATURE if self._spiky else Method.ENVELOPE
+        shapes = (term.shape for term in self._variable.terms)
+        knots = sum(len(s.positions) for s in shapes if isinstance(s, Parametric | PointSet))
+        tabulable = 2 * len(curves) * self._most_cells(knots + 2) <= _MOST_TABLE_ROWS
+        return Method.ENVELOPE if tabulable and not self._spiky else Method.QUADRATURE
 
     @property
     def _spiky(self) -> bool:
@@ -173,7 +178,7 @@ class MamdaniOutput:
             "method": self._method,
             "reading": self._reading,
             "accumulation": self._accumulation,
-            "address": tape.numbers.add(*variable.span, threshold),
+            "address": tape.numbers.add(*self._axis(), threshold),
             "layer_count": len(layers),
             "layers": tape.link(link for layer in layers for link in layer),
             "curve_count": len(curves),
@@ -195,6 +200,11 @@ class MamdaniOutput:
         }
         self._reserve(axes.room, len(knots) + 2, sampler.slot_count, len(layers))
         return tuple(record[name] for name in OUTPUT.names or ())
+
+    def _axis(self) -> tuple[float, float]:
+        if self._method == Method.POINTS:
+            return self._variable.span
+        return axis_of(self._variable, [(curve.term, curve.modifier) for curve in self._curves])
 
     def _most_cells(self, knots: int) -> int:
         """A bound on the parts that the axis has when it is cut wherever curves bend or cross."""

@@ -63,8 +63,8 @@ def run_versions(
         except IndexError:
             work, planned = program.workspace(block), False
         for some, span in parts:
-            given, wanted = (versions[some], rows[span]), (values[some], flags[some], span.start)
-            kernel(program.code, *given, *wanted, work, block, planned, program.general)
+            job = (program.code, versions[some], rows[span], values[some], flags[some], span.start)
+            kernel(*job, work, block, planned, program.general)
             planned = reusable
         if planned == reusable:
             program.idle.append(work)

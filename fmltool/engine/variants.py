@@ -15,7 +15,7 @@ from fmltool.model import (
     AxisVariable,
     Clause,
     FuzzySystem,
-    Parametric,
+    Plain,
     PointSet,
     Rule,
     TskTerm,
@@ -47,7 +47,7 @@ class Variants:
         for variable in system.variables:
             if isinstance(variable, AxisVariable):
                 for term in variable.terms:
-                    if isinstance(term.shape, Parametric | PointSet):
+                    if isinstance(term.shape, Plain):
                         place(layout, variable, term)
         heights = (
             [s for name in system.output_names for s in compiler.scores[name]] if scores else None
@@ -91,7 +91,7 @@ class Variants:
 
     def _variable(self, variable: Any, values: list[float]) -> Variable:
         changes: dict[str, Any] = {}
-        if hasattr(variable, "terms"):
+        if variable.terms:
             changes["terms"] = tuple(self._term(variable.name, t, values) for t in variable.terms)
         if variable.name in self.defaults and not np.isnan(values[self.defaults[variable.name]]):
             changes["default"] = values[self.defaults[variable.name]]

@@ -1,7 +1,7 @@
 """The file formats, and what each one's `read` and `write` give back."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
@@ -84,11 +84,6 @@ BY_SUFFIX = {
     ".pt": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk"),
     ".pth": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk"),
 }
-
-
-def same_system(a: FuzzySystem, b: FuzzySystem) -> bool:
-    """Equality, even between a system and one of a subclass."""
-    return all(getattr(a, f.name) == getattr(b, f.name) for f in fields(FuzzySystem) if f.compare)
 
 
 def format_of(path: PathLike) -> Format:

@@ -14,15 +14,13 @@ from fmltool.model import (
     FuzzySystem,
     Inference,
     Junction,
+    Output,
     Rule,
     RuleBase,
     TNorm,
-    TskVariable,
-    TsukamotoVariable,
     Variable,
 )
 
-_KINDS = {TskVariable: Inference.TSK, TsukamotoVariable: Inference.TSUKAMOTO}
 _LONGEST_NAME = 60
 
 Block = tuple[RuleBase, Iterable[TextRule]]
@@ -38,7 +36,9 @@ def assemble(variables: Sequence[Variable], blocks: Iterable[Block], name: str) 
 
 class _Assembler:
     def __init__(self, variables: Sequence[Variable]) -> None:
-        self.kinds = {v.name: _KINDS.get(type(v), Inference.MAMDANI) for v in variables}
+        self.kinds = {
+            v.name: v.inference if isinstance(v, Output) else Inference.MAMDANI for v in variables
+        }
         self.clouds = {v.name for v in variables if isinstance(v, DataCloud)}
         self.holder = UniqueNames(self.kinds).claim("condition")
         self.aggregates: dict[Junction[Clause], AggregatedTerm] = {}

@@ -4,7 +4,7 @@ from typing import Any
 
 from fmltool.errors import ConversionError, FmlError, ModelError, naming
 from fmltool.files import PathLike, replacing
-from fmltool.formats.registry import FML, Exported, Format, format_of, same_system
+from fmltool.formats.registry import FML, Exported, Format, format_of
 from fmltool.model import FuzzySystem
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
@@ -46,7 +46,7 @@ def _sampled(system: FuzzySystem) -> tuple[FuzzySystem, list[str]]:
     from fmltool.formats.verify import largest_difference
 
     sampled, notes, _ = without_custom_shapes(system)
-    if same_system(sampled, system) or not system.rules:
+    if sampled.same_as(system) or not system.rules:
         return sampled, list(notes)
     return sampled, [*notes, f"from sampling, the {largest_difference(system, sampled)}"]
 
@@ -68,7 +68,7 @@ def _check(
         copy = file_format.read(exported.data, **shared | dict(exported.read_options)).system
     except FmlError as error:
         raise _refusal(file_format, f"does not read back ({error.message})") from error
-    if same_system(system, copy):
+    if system.same_as(copy):
         return ["it reads back as the very same system: the largest difference is 0"] * tell
     try:
         Engine(system)

@@ -17,8 +17,7 @@ from fmltool.model import (
     Input,
     Interval,
     Output,
-    Parametric,
-    PointSet,
+    Plain,
 )
 
 POINTS = 200
@@ -106,7 +105,7 @@ def sample_points(system: FuzzySystem, count: int, random: np.random.Generator) 
             variable = system.by_name[clause.variable]
             if clause.variable in places and isinstance(variable, FuzzyVariable):
                 shape = variable.term(clause.term).shape
-                if isinstance(shape, Parametric | PointSet):
+                if isinstance(shape, Plain):
                     left, right = variable.span
                     row[places[variable.name]] = [min(max(x, left), right) for x in shape.extent]
     rows = random.uniform(bounds[..., 0], bounds[..., 1])

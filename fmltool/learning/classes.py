@@ -16,6 +16,7 @@ from fmltool.model import (
     Output,
     Singleton,
     TskVariable,
+    classes_of,
 )
 
 
@@ -23,10 +24,6 @@ def labels_of(output: Output) -> tuple[str, ...]:
     """The labels of a class output; of any other, the names of its terms."""
     classes = classes_of(output)
     return classes.labels if classes else tuple(term.name for term in output.terms)
-
-
-def classes_of(output: Output) -> Classes | None:
-    return output.classes if isinstance(output, FuzzyVariable) else None
 
 
 def output_named(system: FuzzySystem, name: str) -> Output:

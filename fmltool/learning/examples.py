@@ -13,7 +13,6 @@ from fmltool.arrays import Floats
 from fmltool.engine import Engine
 from fmltool.errors import LearningError, did_you_mean
 from fmltool.learning.classes import (
-    classes_of,
     labels_of,
     marked_as_classes,
     output_named,
@@ -25,7 +24,7 @@ from fmltool.learning.roles import Roles, choose_roles, name_columns
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.scoring import Scorer, respelled
 from fmltool.learning.task import Dataset
-from fmltool.model import FuzzySystem
+from fmltool.model import FuzzySystem, classes_of
 from fmltool.tables import open_tables
 from fmltool.tables.names import folded, split_names
 

@@ -37,7 +37,7 @@ class RuleChanges:
 def count_tuned_terms(before: FuzzySystem | None, after: FuzzySystem) -> int:
     """The terms that both systems have, but with other numbers."""
     old, new = (
-        {(v.name, term.name): term for v in system.variables for term in getattr(v, "terms", ())}
+        {(v.name, term.name): term for v in system.variables for term in v.terms}
         for system in (before or after, after)
     )
     return sum(old.get(key, term) != term for key, term in new.items())

@@ -12,7 +12,6 @@ from fmltool.arrays import Floats
 from fmltool.engine import Engine, Evaluation, Flag, Outside
 from fmltool.errors import TableError, warn
 from fmltool.learning.classes import (
-    classes_of,
     labels_of,
     marked_as_classes,
     nearest_terms,
@@ -21,7 +20,7 @@ from fmltool.learning.classes import (
     with_threshold,
 )
 from fmltool.learning.scores import ClassScore, NumericScore, Score
-from fmltool.model import FuzzySystem, Output
+from fmltool.model import FuzzySystem, Output, classes_of
 from fmltool.tables import Chunk, Table, open_tables
 from fmltool.tables.inference import evaluate_tables
 from fmltool.tables.names import match_names, split_names

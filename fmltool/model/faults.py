@@ -180,7 +180,7 @@ class _Checker:
         read = {clause[0] for clause in self.sound.get(None, ())}
         if not self.trees and read.isdisjoint(system.output_names):
             return
-        if any("" in v.term_index for v in system.variables if not isinstance(v, DataCloud)):
+        if any("" in v.term_index for v in system.variables):
             return  # in the graph, a nameless term would pass for its variable
         graph = dependency_graph(system)
         for _ in range(_MOST_CYCLES):

@@ -57,6 +57,16 @@ AXIS_MODIFIERS = frozenset({Modifier.ABOVE, Modifier.BELOW, Modifier.NORM})
 """The hedges that look at a term's whole curve, and not only at its degree."""
 
 
+POWERS: dict[str, float] = {
+    Modifier.VERY: 2,
+    Modifier.EXTREMELY: 3,
+    Modifier.PLUS: 1.25,
+    Modifier.SOMEWHAT: 1 / 2,
+    Modifier.MORE_OR_LESS: 1 / 3,
+}
+"""The hedges that raise a degree to a power."""
+
+
 class Defuzzifier(StrEnum):
     """Ways to turn a fuzzy set into a number. COG is the centroid and COA the bisector."""
 

@@ -145,9 +145,8 @@ class _Normal(Parametric):
     @property
     def extent(self) -> tuple[float, float]:
         reach = 4 * abs(self.sigma)
-        return self.center - reach * (not self.open_left), self.center + reach * (
-            not self.open_right
-        )
+        left, right = (0 if is_open else reach for is_open in (self.open_left, self.open_right))
+        return self.center - left, self.center + right
 
 
 class Gaussian(_Normal):
@@ -270,4 +269,7 @@ class CustomShape:
     parameters: tuple[str, ...] = ()
 
 
-Shape = Parametric | PointSet | Circular | CustomShape
+Plain = Parametric | PointSet
+"""A shape that has numbers of its own."""
+
+Shape = Plain | Circular | CustomShape

@@ -92,6 +92,11 @@ class FuzzySystem(Located):
         by_name = {variable.name: variable for variable in changed}
         return replace(self, variables=tuple(by_name.get(v.name, v) for v in self.variables))
 
+    def same_as(self, other: "FuzzySystem") -> bool:
+        """Equality, even between a system and one of a subclass."""
+        parts = (part.name for part in fields(FuzzySystem) if part.compare)
+        return all(getattr(self, name) == getattr(other, name) for name in parts)
+
     def __getstate__(self) -> dict[str, Any]:
         # Cached values, compiled code among them, stay out of pickles and copies.
         return {part.name: getattr(self, part.name) for part in fields(self)}

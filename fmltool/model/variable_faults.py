@@ -12,7 +12,6 @@ from fmltool.model.operators import (
     SNorm,
 )
 from fmltool.model.shape_faults import keyword_faults, term_faults
-from fmltool.model.shapes import Singleton
 from fmltool.model.system import FuzzySystem, Projection
 from fmltool.model.variables import (
     AxisVariable,
@@ -97,7 +96,7 @@ def _mamdani_faults(output: FuzzyVariable) -> Faults:
     yield from keyword_faults(output.accumulation, SNorm, output.line)
     yield from keyword_faults(output.defuzzifier, Defuzzifier, output.line)
     if output.defuzzifier in (Defuzzifier.COG, Defuzzifier.COGS, Defuzzifier.COA):
-        points = [t for t in output.terms if isinstance(t.shape, Singleton) and not t.complement]
+        points = [t for t in output.terms if t.is_singleton]
         if 0 < len(points) < len(output.terms):
             message = (
                 f"singleton {points[0].name!r} of {output.name!r} counts for nothing "
@@ -108,11 +107,7 @@ def _mamdani_faults(output: FuzzyVariable) -> Faults:
 
 
 def _class_faults(output: FuzzyVariable, classes: Classes) -> Faults:
-    places = {
-        term.shape.parameters
-        for term in output.terms
-        if isinstance(term.shape, Singleton) and not term.complement
-    }
+    places = {term.shape for term in output.terms if term.is_singleton}
     needs = {
         "to be an output": output.is_output,
         "a singleton in a place of its own for each term": len(places) == len(output.terms),

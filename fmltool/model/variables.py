@@ -1,12 +1,13 @@
 """Terms, and the five kinds of variable."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
-from fmltool.model.operators import Combination, Defuzzifier, SNorm
+from fmltool.model.operators import Combination, Defuzzifier, Inference, SNorm
 from fmltool.model.rules import Clause, Junction, Located
-from fmltool.model.shapes import Parametric, PointSet, Shape
+from fmltool.model.shapes import Parametric, Plain, Shape, Singleton
 
 Interval = tuple[float, float]
 
@@ -18,6 +19,20 @@ class Term(Located):
     name: str
     shape: Shape
     complement: bool = False
+
+    @property
+    def endless(self) -> bool:
+        """Whether its shape never reaches 0."""
+        return isinstance(self.shape, Parametric) and self.shape.endless
+
+    @property
+    def straight(self) -> bool:
+        """Whether its shape consists of straight lines."""
+        return isinstance(self.shape, Plain) and self.shape.straight
+
+    @property
+    def is_singleton(self) -> bool:
+        return isinstance(self.shape, Singleton) and not self.complement
 
 
 @dataclass(frozen=True)
@@ -66,13 +81,16 @@ class AxisVariable(_Vocabulary[Term]):
     scale: str = ""
     default: float = 0.0
 
+    @property
+    def plain_shapes(self) -> list[Plain]:
+        return [term.shape for term in self.terms if isinstance(term.shape, Plain)]
+
     @cached_property
     def span(self) -> Interval:
         """The domain or, without one, the extent of the terms."""
         if self.domain:
             return self.domain
-        shapes = [term.shape for term in self.terms]
-        ends = [x for s in shapes if isinstance(s, Parametric | PointSet) for x in s.extent]
+        ends = [x for shape in self.plain_shapes for x in shape.extent]
         left, right = min(ends, default=0.0), max(ends, default=1.0)
         return (left, right) if left < right else (left - 1, right + 1)
 
@@ -96,6 +114,8 @@ class FuzzyVariable(AxisVariable):
     accumulation: str = SNorm.MAX
     defuzzifier: str = Defuzzifier.COG
     classes: Classes | None = None
+    inference: ClassVar[Inference] = Inference.MAMDANI
+    """The kind of rule base that concludes on it."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +124,7 @@ class TsukamotoVariable(AxisVariable):
 
     combination: str = Combination.WA
     is_output: ClassVar[bool] = True
+    inference: ClassVar[Inference] = Inference.TSUKAMOTO
 
 
 @dataclass(frozen=True)
@@ -114,6 +135,7 @@ class TskVariable(_Vocabulary[TskTerm]):
     default: float = 0.0
     combination: str = Combination.WA
     is_output: ClassVar[bool] = True
+    inference: ClassVar[Inference] = Inference.TSK
 
 
 @dataclass(frozen=True)
@@ -130,6 +152,8 @@ class DataCloud(Located):
     name: str
     data: tuple[float, ...]
     is_output: ClassVar[bool] = False
+    terms: ClassVar[tuple[Term, ...]] = ()
+    term_index: ClassVar[Mapping[str, int]] = {}
 
 
 Input = FuzzyVariable | DataCloud

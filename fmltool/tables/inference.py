@@ -9,7 +9,7 @@ import polars as pl
 from fmltool.arrays import Bools, Floats
 from fmltool.engine import Engine, Evaluation, Flag
 from fmltool.files import PathLike
-from fmltool.model import FuzzyVariable
+from fmltool.model import classes_of
 from fmltool.tables.names import folded, match_names
 from fmltool.tables.table import Chunk, Table
 from fmltool.tables.writing import keeps_types, unique_names, write_parts
@@ -76,8 +76,7 @@ def infer_tables(
 
 def class_labels(engine: Engine) -> dict[str, tuple[str, ...]]:
     """The labels of each output that is a class."""
-    fuzzy = (output for output in engine.system.outputs if isinstance(output, FuzzyVariable))
-    return {output.name: output.classes.labels for output in fuzzy if output.classes}
+    return {v.name: classes.labels for v in engine.system.outputs if (classes := classes_of(v))}
 
 
 def _joined_columns(tables: Sequence[Table]) -> tuple[list[str], dict[int, list[int | None]]]:

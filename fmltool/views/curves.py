@@ -16,8 +16,6 @@ from fmltool.model import (
     Input,
     Interval,
     Output,
-    Parametric,
-    PointSet,
     Singleton,
     classes_of,
 )
@@ -54,7 +52,7 @@ def visible_range(variable: Input | AxisVariable) -> Interval:
         margin = (right - left) / 4 or 1.0
         return left - margin, right + margin
     left, right = variable.span
-    ends = [end for shape in _plain_shapes(variable) for end in shape.extent]
+    ends = [end for shape in variable.plain_shapes for end in shape.extent]
     ends = [end for end in (*ends, *corners(variable).tolist()) if abs(end) < ENDLESS]
     left, right = max(left, -ENDLESS), min(right, ENDLESS)
     first, last = min(ends, default=left), max(ends, default=right)
@@ -65,7 +63,7 @@ def visible_range(variable: Input | AxisVariable) -> Interval:
 
 
 def corners(variable: AxisVariable) -> Floats:
-    return np.array([position for shape in _plain_shapes(variable) for position in shape.positions])
+    return np.array([position for shape in variable.plain_shapes for position in shape.positions])
 
 
 def sample_axis(variable: AxisVariable, interval: Interval | None = None) -> Floats:
@@ -73,7 +71,7 @@ def sample_axis(variable: AxisVariable, interval: Interval | None = None) -> Flo
     left, right = interval or visible_range(variable)
     knots = corners(variable)
     beside = np.maximum(np.abs(np.spacing(knots)), (right - left) * 1e-12)
-    curved = [shape for shape in _plain_shapes(variable) if not shape.straight]
+    curved = [shape for shape in variable.plain_shapes if not shape.straight]
     narrowest = sorted(curved, key=lambda shape: np.ptp(shape.extent))[:_MOST_REFINED_CURVES]
     fine = [np.linspace(*shape.extent, _POINTS_A_CURVE) for shape in narrowest]
     even = np.linspace(left, right, _EVEN_POINTS)
@@ -173,8 +171,3 @@ def check_names(
         if name not in known:
             mend = near_or_listed(name, known)
             raise InputError(f"{name!r} is not {kind} of {owner}", mend=mend)
-
-
-def _plain_shapes(variable: AxisVariable) -> list[Parametric | PointSet]:
-    shapes = (term.shape for term in variable.terms)
-    return [shape for shape in shapes if isinstance(shape, Parametric | PointSet)]

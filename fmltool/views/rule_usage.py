@@ -38,7 +38,7 @@ class RuleUsage:
     def add(self, rows: Floats, truth: Mapping[str, ArrayLike]) -> None:
         """Count rows. In `truth`, NaN or None marks an unknown value."""
         columns = {name: np.asarray(column) for name, column in truth.items()}
-        terms = sum(len(getattr(each, "terms", ())) for each in self._engine.system.variables)
+        terms = sum(len(each.terms) for each in self._engine.system.variables)
         step = max(1, _CELLS_AT_ONCE // (len(self._rules) + terms))
         for start in range(0, len(rows), step):
             part = slice(start, start + step)

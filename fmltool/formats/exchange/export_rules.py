@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 from fmltool.formats.exchange.draft import DraftBlock
 from fmltool.formats.exchange.operators import DUALS, SYNONYMS
-from fmltool.formats.exchange.outlines import POWERS
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.rule_text import DEEPEST, Condition, Group, Statement, TextRule, hedged
 from fmltool.model import (
@@ -19,6 +18,7 @@ from fmltool.model import (
     SNorm,
     TNorm,
 )
+from fmltool.model.operators import POWERS
 
 MOST_CLAUSES = 2_000_000
 """Aggregated terms that use each other can grow enormously when they are written out."""

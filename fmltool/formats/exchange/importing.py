@@ -106,7 +106,7 @@ def _input(variable: DraftVariable, draft: Draft) -> Variable:
 def _is_held_anyway(variable: FuzzyVariable, draft: Draft) -> bool:
     """Outside its domain most shapes keep the degree at its end, which is what clipping does."""
     linear = any(term.curve.kind == "Linear" for output in draft.outputs for term in output.terms)
-    return not linear and not any(getattr(t.shape, "endless", False) for t in variable.terms)
+    return not linear and not any(t.endless for t in variable.terms)
 
 
 def _rule_base(block: DraftBlock) -> RuleBase:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from itertools import groupby
 from typing import Any
 
-from fmltool.formats.exchange.curves import Exact, Plain, constant, recipe_of
+from fmltool.formats.exchange.curves import Exact, constant, recipe_of
 from fmltool.formats.exchange.draft import Curve
 from fmltool.model import (
     AxisVariable,
@@ -19,6 +19,7 @@ from fmltool.model import (
     Modifier,
     Parametric,
     PiCurve,
+    Plain,
     PointSet,
     Rectangle,
     RisingGaussian,
@@ -32,16 +33,10 @@ from fmltool.model import (
     Triangle,
     ZCurve,
 )
+from fmltool.model.operators import POWERS
 
 Points = list[tuple[float, float]]
 
-POWERS: Mapping[str, float] = {
-    Modifier.VERY: 2,
-    Modifier.EXTREMELY: 3,
-    Modifier.PLUS: 1.25,
-    Modifier.SOMEWHAT: 1 / 2,
-    Modifier.MORE_OR_LESS: 1 / 3,
-}
 
 _SAME_PARAMETERS: Mapping[type, str] = {
     Triangle: "Triangle",

@@ -12,7 +12,7 @@ from fmltool.model import (
     Bell,
     FuzzySystem,
     Interval,
-    Parametric,
+    Plain,
     PointSet,
     Sigmoid,
     Term,
@@ -68,12 +68,11 @@ def sample_term(
     """The term over its variable's domain, with its complement and a hedge worked in."""
     from fmltool.engine import memberships
 
-    standalone = isinstance(term.shape, Parametric | PointSet)
+    standalone = isinstance(term.shape, Plain)
     terms = (term,) if standalone else variable.terms
     axis = replace(variable, terms=terms, domain=variable.span)
     row = axis.term_index[term.name]
-    shapes = [each.shape for each in terms if isinstance(each.shape, Parametric | PointSet)]
-    knots = [x for shape in shapes for x in (*shape.positions, *shape.extent)]
+    knots = [x for shape in axis.plain_shapes for x in (*shape.positions, *shape.extent)]
     return sample(lambda xs: memberships(axis, xs, modifier)[row], variable.span, knots, allowed)
 
 

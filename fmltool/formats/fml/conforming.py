@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 from xml.parsers import expat
 
 from fmltool.formats.fml.renaming import renamed
@@ -18,7 +18,6 @@ from fmltool.model import (
     Circular,
     Clause,
     Connector,
-    DataCloud,
     FuzzySystem,
     Junction,
     PointSet,
@@ -27,9 +26,8 @@ from fmltool.model import (
     TNorm,
     Variable,
 )
+from fmltool.model.rules import Leaf
 from fmltool.wording import listed, quoted
-
-Leaf = TypeVar("Leaf")
 
 _PLAIN_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 _LONGEST_FOLD = 24
@@ -173,9 +171,8 @@ def _named_parts(system: FuzzySystem) -> Iterator[tuple[str, str, str]]:
     """
     for variable in system.variables:
         yield "variable", variable.name, variable.name
-    vocabularies = [v for v in system.variables if not isinstance(v, DataCloud)]
-    uses = Counter(term.name for variable in vocabularies for term in variable.terms)
-    for variable in vocabularies:
+    uses = Counter(term.name for variable in system.variables for term in variable.terms)
+    for variable in system.variables:
         for term in variable.terms:
             shared = uses[term.name] > 1 or term.name in system.by_name
             wanted = f"{variable.name}_{term.name}" if shared else term.name
@@ -214,7 +211,6 @@ def _given_ids(system: FuzzySystem, ids: Iterator[str]) -> FuzzySystem:
     terms = {
         (variable.name, term.name): new
         for variable in system.variables
-        if not isinstance(variable, DataCloud)
         for term in variable.terms
         if (new := next(ids)) != term.name
     }

@@ -11,7 +11,7 @@ from fmltool.model import (
     FuzzyVariable,
     Parametric,
     PiCurve,
-    PointSet,
+    Plain,
     RisingGaussian,
     RisingRamp,
     Shape,
@@ -152,7 +152,7 @@ def _facing_inward(variable: FuzzyVariable) -> Iterator[bool | None]:
 
 
 def _position(term: Term) -> float | None:
-    positions = term.shape.positions if isinstance(term.shape, Parametric | PointSet) else ()
+    positions = term.shape.positions if isinstance(term.shape, Plain) else ()
     return sum(positions) / len(positions) if positions else None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from fmltool.model import (
     AggregatedTerm,
@@ -16,8 +16,7 @@ from fmltool.model import (
     TermName,
     Variable,
 )
-
-Leaf = TypeVar("Leaf")
+from fmltool.model.rules import Leaf
 
 
 def renamed(

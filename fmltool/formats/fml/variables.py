@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 from fmltool.formats.fml.dialects import CUSTOM_SHAPES, FLOAT32_MAX, SHAPE_TAGS
 from fmltool.formats.fml.document import (
@@ -42,8 +41,7 @@ from fmltool.model import (
     TsukamotoVariable,
     Variable,
 )
-
-Leaf = TypeVar("Leaf")
+from fmltool.model.rules import Leaf
 
 UNREADABLE = CustomShape("custom_unreadable")
 """Stands in for a shape whose fault has been reported, so that its term still counts."""

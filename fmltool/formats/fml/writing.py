@@ -15,7 +15,7 @@ from fmltool.formats.fml.nodes import Node, render
 from fmltool.formats.fml.reading import read_document
 from fmltool.formats.fml.renaming import renamed
 from fmltool.formats.fml.revising import revise, with_new_rules_named
-from fmltool.formats.registry import Exported, same_system
+from fmltool.formats.registry import Exported
 from fmltool.model import FuzzySystem
 
 WRITABLE = (Dialect.IEEE, Dialect.PRE_STANDARD)
@@ -34,7 +34,7 @@ def write_document(system: FuzzySystem, *, strict: bool, dialect: str | None) ->
     if source and not strict:
         reading = read_document(source.data, source.shapes, source.tsk_constant)
         if reading.system and dialect in (None, reading.dialect):
-            if same_system(system, reading.system):
+            if system.same_as(reading.system):
                 return Exported(source.data)
             return revise(system, reading, source.data)
     if dialect == Dialect.PRE_STANDARD:
