@@ -134,6 +134,12 @@ def test_several_targets_share_the_rules(method):
     assert max(relative_error(system, table, name) for name in "yz") < 0.55
 
 
+def test_tsk_learns_a_truth_table(random):
+    rows = random.integers(2, size=(60, 3))
+    table = dict(zip("abc", rows.T, strict=True)) | {"y": rows.sum(axis=1) % 2}
+    assert relative_error(learn(table, "tsk", 600).system, table) < 0.05
+
+
 def test_tsk_takes_hundreds_of_inputs():
     table = hills(60, inputs=200)
     system = learn(table, "tsk", 50, rules=3).system

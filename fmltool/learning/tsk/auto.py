@@ -25,7 +25,6 @@ from fmltool.learning.tsk.teacher import Ranks, Teacher
 __all__ = ["Options", "fit"]
 
 _DEFAULT_RULES = 32
-_ROWS_FOR_A_RULE = 3
 _CLUSTERED_ROWS = 3000
 _CENTER_RATE, _SIGMA_RATE, _COEFFICIENT_RATE = 0.03, 0.05, 0.05
 _SIGMAS = (0.007, 1000)  # single precision cannot resolve a narrower Gaussian
@@ -54,8 +53,7 @@ def fit(task: Task, options: Options) -> Fit:
 
 def _rule_count(problem: Problem, wanted: int | None) -> int:
     if wanted is None:
-        rows = problem.distinct_rows(enough=_DEFAULT_RULES * _ROWS_FOR_A_RULE)
-        wanted = max(1, rows // _ROWS_FOR_A_RULE)
+        wanted = problem.distinct_rows(enough=min(_DEFAULT_RULES, (len(problem.rows) + 1) // 2))
     return problem.possible_rules(wanted)
 
 
@@ -77,7 +75,7 @@ def _own_share(problem: Problem, rules: int) -> float:
 def _step_count(rows: int, teachers: list[Teacher], own_share: float) -> int:
     """The less noise, the more it pays to follow a teacher closely. More rows hold more detail."""
     noise = min(teacher.noise for teacher in teachers)
-    return int(max(np.clip(650 / np.sqrt(noise), 1000, 4000), own_share * min(rows, 12_000)))
+    return int(max(np.clip(650 / np.sqrt(noise), 1500, 4000), min(3 * own_share * rows, 12_000)))
 
 
 def _clusters(

@@ -15,7 +15,7 @@ class TskOptions:
         default=None, metadata={"help": "The number of rules. Default: at most 32."}
     )
     generations: int | None = field(
-        default=None, metadata={"help": "The number of mini-batches. Default: 1,000 to 12,000."}
+        default=None, metadata={"help": "The number of mini-batches. Default: 1,500 to 12,000."}
     )
 
     def __post_init__(self) -> None:

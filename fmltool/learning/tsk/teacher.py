@@ -19,8 +19,9 @@ _BASIS_ROWS = 1500
 """Up to this many rows, the process is exact. Beyond, it is spanned by so many of them."""
 _MOST_ROWS = 20_000
 _BLOCK_ROWS = 300
-_STEPS = 40
+_ROUND_STEPS, _MOST_ROUNDS = 15, 5
 _RATE = 0.25
+_SETTLED = 1.5  # no stretch has grown in a round, nor the noise fallen, by this much in its log
 _PRIOR = 0.3
 _LEAST_NOISE = 1e-8
 _CHUNK_ROWS = 128  # their covariances stay in the processor's cache
@@ -140,10 +141,20 @@ def _likeliest_kernel(features: Floats, target: Floats, random: np.random.Genera
     count = features.shape[1]
     bland = np.log([*[count**-0.5] * count, 1, 0.1, 0.1])
     logs, optimizer = bland.copy(), Adam(_RATE, memory=0.9)
-    block_rows = min(len(target), _BLOCK_ROWS)
-    for step in range(_STEPS):
-        block = random.choice(len(target), block_rows, replace=False)
+
+    def climb(share_of_rate: float) -> None:
+        block = random.choice(len(target), min(len(target), _BLOCK_ROWS), replace=False)
         slopes = Kernel.from_logs(logs).unlikelihood_slopes(features[block], target[block])
-        slopes += _PRIOR * (logs - bland)
-        logs -= optimizer.step(slopes) * min(1, 2 * (1 - step / _STEPS))
+        logs[:] -= share_of_rate * optimizer.step(slopes + _PRIOR * (logs - bland))
+
+    # A target that wiggles quickly looks like noise at first, and takes more rounds to be seen.
+    for _ in range(_MOST_ROUNDS):
+        before = logs.copy()
+        for _ in range(_ROUND_STEPS):
+            climb(1)
+        sharpening = max((logs - before)[:count].max(), before[-1] - logs[-1])
+        if sharpening < _SETTLED:
+            break
+    for share in np.linspace(1, 0, _ROUND_STEPS, endpoint=False):
+        climb(share)
     return Kernel.from_logs(logs)
