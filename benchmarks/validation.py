@@ -10,8 +10,8 @@ from pathlib import Path
 
 import xmlschema
 
-from fmltool.checks import validate
 from fmltool.checks.schema.files import IEEE_1855
+from fmltool.checks.validation import validate
 
 WORKLOAD = Path(__file__).parent / "workloads" / "mamdani-3125.fml"
 GRIDS = [(5, 5, 5, 5, 5), (5, 5, 5, 8, 10), (5, 6, 10, 10, 10)]

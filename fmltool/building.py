@@ -13,6 +13,7 @@ from fmltool.formats.rule_text import RuleParser, TextRule
 from fmltool.model import Interval, Shape, Term, Variable
 from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults
+from fmltool.names import single_spaced
 from fmltool.system import System
 
 Terms = Mapping[str, Shape | float | Sequence[float]] | Sequence[str]
@@ -241,7 +242,7 @@ def _pooling(output: TskOutput | TsukamotoOutput) -> tuple[float, str]:
 
 def _name(name: Any) -> str:
     """A name as FML keeps it, so that it is the same after saving and loading."""
-    if not isinstance(name, str) or not name or name != " ".join(name.split()):
+    if not isinstance(name, str) or not name or name != single_spaced(name):
         raise ModelError(f"a name must be words with single blanks between them, not {name!r}")
     return name
 

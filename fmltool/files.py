@@ -16,7 +16,7 @@ PathLike = str | os.PathLike[str]
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` only if the block ends without a fault."""
     try:
-        if Path(path).is_char_device() or Path(path).is_fifo():
+        if is_stream(path):
             with Path(path).open("wb") as stream:
                 yield stream
             return
@@ -37,3 +37,24 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise FmlError(f"cannot be written: {error.strerror or error}", file=path) from error
+
+
+def check_writable(out: PathLike) -> None:
+    """Fail before long work as writing would fail after it."""
+    path = Path(out)
+    special = is_stream(path)
+    folder = path.resolve().parent
+    faults = {
+        "it is a folder": path.is_dir(),
+        "its folder does not exist": not special and not folder.is_dir(),
+        "its folder is read-only": not special and not os.access(folder, os.W_OK),
+        "it is read-only": path.exists() and not os.access(path, os.W_OK),
+    }
+    for cause, holds in faults.items():
+        if holds:
+            raise FmlError(f"cannot be written: {cause}", file=out)
+
+
+def is_stream(path: PathLike) -> bool:
+    """Whether this is a pipe or a device such as standard output, which cannot be replaced."""
+    return Path(path).is_char_device() or Path(path).is_fifo()

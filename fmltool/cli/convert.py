@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from fmltool.cli.options import encoding_option, reading_options
+from fmltool.cli.options import columns_option, encoding_option, reading_options
+from fmltool.files import is_stream
 from fmltool.formats import save
 from fmltool.formats.loading import import_file
 from fmltool.formats.registry import BY_SUFFIX, FML, FML_SUFFIXES, Format, format_of
@@ -45,8 +46,8 @@ _SCALINGS = click.Choice(["standard", "minmax", "center"])
     help="The eps of its batch normalisation. Default: 1e-5.",
 )
 @click.option("--table", help="A trained model's data, for names, domains and scaling.")
-@click.option("--inputs", metavar="A,B", help="The table's inputs, in the model's order.")
-@click.option("--target", metavar="A,B", help="The table's outputs.")
+@columns_option("--inputs", "The table's inputs, in the model's order.")
+@columns_option("--target", "The table's outputs.")
 @encoding_option
 @click.option(
     "--scaling",
@@ -65,11 +66,11 @@ _SCALINGS = click.Choice(["standard", "minmax", "center"])
 def convert(
     source: str, destination: str, sample_shapes: bool, approximate: bool, **options: Any
 ) -> None:
-    """Write the system in IN to OUT, in the formats that their suffixes name.
+    """Write the system in IN to OUT, in another format or dialect.
 
-    The formats are FML (.fml, .xml), MATLAB (.fis), FCL (.fcl), fuzzylite (.fll), and trained TSK
-    models as NumPy arrays (.npz), MBGD_RDA files (.mat) or PyTSK weights (.pt). OUT is written only
-    if it gives the same outputs as IN, or differs by no more than is stated.
+    The suffixes name the formats: FML (.fml, .xml), MATLAB (.fis), FCL (.fcl), fuzzylite (.fll),
+    and trained TSK models as NumPy arrays (.npz), MBGD_RDA files (.mat) or PyTSK weights (.pt).
+    OUT is written only if it gives the same outputs as IN, or differs by no more than is stated.
 
     \b
     Examples:
@@ -84,7 +85,9 @@ def convert(
     columns = _taken(given, ("inputs", "target", "encoding"), "--table", "table" in given)
     reading, writing = _shared_out(given, format_of(source), format_of(destination))
     if "table" in reading:
-        reading["table"] = _read_columns(reading["table"], **columns)
+        from fmltool.learning.roles import training_columns
+
+        reading["table"] = training_columns(reading["table"], **columns)
     imported = import_file(source, **reading)
     system, notes = imported.system, list(imported.checks)
     if approximate:
@@ -94,7 +97,7 @@ def convert(
         system, notes = fitted.system, [*notes, *fitted.notes]
     notes += save(system, destination, sample_shapes=sample_shapes, **writing)
     # Where OUT is standard output itself, the report must not follow the document.
-    beside = Path(destination).is_char_device() or Path(destination).is_fifo()
+    beside = is_stream(destination)
     for line in (f"wrote {destination}", *(f"  {note}" for note in notes)):
         click.echo(line, err=beside)
 
@@ -128,25 +131,3 @@ def _shared_out(given: _Options, source: Format, destination: Format) -> tuple[_
         conversion = f"from {source.title} to {destination.title}"
         raise click.UsageError(f"{_flag(name)} does not apply to a conversion {conversion}")
     return reading, writing
-
-
-def _read_columns(
-    path: str, inputs: str | None = None, target: str | None = None, encoding: str | None = None
-) -> _Options:
-    """The numeric columns of a table: the inputs, then the targets."""
-    from fmltool.learning.columns import Sheaf
-    from fmltool.learning.roles import default_inputs
-    from fmltool.tables import open_tables
-    from fmltool.tables.names import split_names
-
-    looked_for = [*split_names(inputs, ()), *split_names(target, ())]
-    sheaf = Sheaf(open_tables(path, looked_for, encoding=encoding))
-    sheaf.first.name_by_place([f"x{place + 1}" for place in range(len(sheaf.first.header))])
-    sources, targets = (sheaf.columns(split_names(x, sheaf.first.header)) for x in (inputs, target))
-    if not sources:
-        taken = {column.parts[0][1] for column in targets}
-        others = [column for column in sheaf.surveyed() if column.parts[0][1] not in taken]
-        # A model was trained on its constant columns too, and they hold their places.
-        unfit = {name for name, why in default_inputs(others)[1].items() if why != "is constant"}
-        sources = [column for column in others if column.name not in unfit]
-    return {column.name: column.numbers() for column in (*sources, *targets)}

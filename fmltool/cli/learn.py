@@ -13,6 +13,7 @@ from fmltool import formats
 from fmltool.cli import options
 from fmltool.cli.method_options import method_options
 from fmltool.errors import ConversionError
+from fmltool.files import check_writable
 from fmltool.formats.registry import BY_SUFFIX, FML, format_of
 from fmltool.learning.methods import METHODS, OptionError
 from fmltool.learning.task import Generation, Progress
@@ -25,18 +26,32 @@ if TYPE_CHECKING:
     from fmltool.learning.result import Result
 
 
-@click.command()
+class _Learn(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """The shell expands `--test test/*.csv`, and all but the first would be learned from."""
+        words = list(args)  # parsing consumes them
+        rest = super().parse_args(ctx, args)
+        tables = [word for word in ctx.params.get("files") or () if not _is_system(word)]
+        for flag, test, after in zip(words, words[1:], words[2:], strict=False):
+            if flag == "--test" and after in tables and len(tables) > 1:
+                raise click.UsageError(
+                    f"--test takes one TABLE, {test}, so {after} would be learned from; "
+                    "name a folder or repeat --test, and give the tables to learn from first",
+                    ctx,
+                )
+        return rest
+
+
+@click.command(cls=_Learn)
 @click.argument("files", metavar="[SYSTEM] TABLE...", nargs=-1, required=True)
-@click.option("-o", "--out", required=True, help="The system to write.")
-@click.option(
+@click.option("-o", "--out", metavar="SYSTEM", required=True, help="The system to write.")
+@options.columns_option(
     "--target",
-    metavar="A,B",
-    help="The columns to predict. Default: the system's outputs, else the last column.",
+    "The columns to predict. Default: the system's outputs, else the last column.",
 )
-@click.option(
+@options.columns_option(
     "--inputs",
-    metavar="A,B",
-    help="The columns to learn from. Default: the system's inputs, else the other numeric ones.",
+    "The columns to learn from. Default: the system's inputs, else the other numeric ones.",
 )
 @click.option(
     "--test", metavar="TABLE", multiple=True, help="Rows to report on, not to learn from."
@@ -140,7 +155,7 @@ def _check_outputs(
     if plot:
         check_picture_path(plot)
     for path in filter(None, (out, history, plot)):
-        options.check_writable(path)
+        check_writable(path)
 
 
 def _check_format(out: str, plan: "Plan") -> None:

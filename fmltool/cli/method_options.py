@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import click
 
-from fmltool.cli.options import split_names
+from fmltool.cli.options import comma_separated
 from fmltool.learning.methods import METHODS, alternatives
 
 _Use = tuple[str, Field[Any], Any]
@@ -32,7 +32,7 @@ def _option(name: str, uses: list[_Use]) -> click.Option:
         words = dict.fromkeys(word for _, _, literal in uses for word in get_args(literal))
         settings = {"type": click.Choice(list(words))}
     elif origin is tuple:
-        settings = {"metavar": "A,B", "multiple": True, "callback": split_names}
+        settings = {"metavar": "A,B", "multiple": True, "callback": comma_separated}
     declaration = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
     return click.Option([declaration], default=None, help=_help(uses), **settings)
 

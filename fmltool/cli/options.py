@@ -1,16 +1,18 @@
 """Options that several commands share."""
 
 import json
-import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from fmltool.errors import FmlError, InputError
+from fmltool.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_COMMA_BETWEEN = re.compile(r"=[-+.\deE]+,(.*=|$)")  # a=1,b=2 or a=1, b=2
 
 encoding_option = click.option(
     "--encoding", help="The text encoding of tables, such as cp1252 or big5. Default: detected."
@@ -55,6 +57,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
         name, _, text = (part.strip() for part in assignment.rpartition("="))
         if not name:
             raise click.UsageError(f"{assignment!r} is not of the form NAME=VALUE")
+        if _COMMA_BETWEEN.search(assignment):
+            raise click.UsageError(f"separate the values by blanks, not commas: {assignment!r}")
         if name in values:
             raise click.UsageError(f"{name!r} is given twice")
         try:
@@ -65,11 +69,20 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
     return values
 
 
-def split_names(
+def comma_separated(
     _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
 ) -> tuple[str, ...] | None:
     """The callback of an option that takes A,B and may be repeated."""
     return tuple(word.strip() for words in given for word in words.split(",")) or None
+
+
+def columns_option(flag: str, text: str) -> Callable[[Command], Command]:
+    """An option for A,B that may be repeated. It is split later, as a name may hold a comma."""
+
+    def join(_context: click.Context, _option: click.Parameter, given: Iterable[str]) -> str | None:
+        return ",".join(given) or None
+
+    return click.option(flag, metavar="A,B", multiple=True, callback=join, help=text)
 
 
 def refuse_to_overwrite(out: str | None, sources: Iterable[str | None], option: str) -> None:
@@ -77,22 +90,6 @@ def refuse_to_overwrite(out: str | None, sources: Iterable[str | None], option: 
     for source in sources:
         if out and source and Path(source).resolve() == Path(out).resolve():
             raise click.UsageError(f"{option} would overwrite {source}; choose another name")
-
-
-def check_writable(out: str) -> None:
-    """Fail before long work as writing would fail after it."""
-    path = Path(out)
-    special = path.is_char_device() or path.is_fifo()
-    folder = path.resolve().parent
-    faults = {
-        "it is a folder": path.is_dir(),
-        "its folder does not exist": not special and not folder.is_dir(),
-        "its folder is read-only": not special and not os.access(folder, os.W_OK),
-        "it is read-only": path.exists() and not os.access(path, os.W_OK),
-    }
-    for cause, holds in faults.items():
-        if holds:
-            raise FmlError(f"cannot be written: {cause}", file=out)
 
 
 def echo_json(value: Any) -> None:

@@ -4,35 +4,44 @@ from typing import Any
 
 import click
 
-from fmltool.cli.options import parse_assignments, reading_options, refuse_to_overwrite, split_names
+from fmltool.cli.options import (
+    comma_separated,
+    parse_assignments,
+    reading_options,
+    refuse_to_overwrite,
+)
 
 
 @click.command()
 @click.argument("system")
 @click.argument("assignments", nargs=-1, metavar="[NAME=VALUE]...")
-@click.option("-o", "--output", required=True, metavar="PICTURE", help="A .png, .svg or .pdf file.")
+@click.option("-o", "--out", required=True, metavar="PICTURE", help="A .png, .svg or .pdf file.")
 @click.option(
     "--surface",
     metavar="A[,B]",
     multiple=True,
-    callback=split_names,
+    callback=comma_separated,
     help="Draw the outputs over one or two inputs.",
 )
 @click.option("--original", metavar="SYSTEM", help="Lay this system under the terms or surface.")
 @click.option(
-    "--only", metavar="A,B", multiple=True, callback=split_names, help="Draw these variables only."
+    "--only",
+    metavar="A,B",
+    multiple=True,
+    callback=comma_separated,
+    help="Draw these variables only.",
 )
 @reading_options
 def plot(
     system: str,
     assignments: tuple[str, ...],
-    output: str,
+    out: str,
     surface: tuple[str, ...] | None,
     original: str | None,
     only: tuple[str, ...] | None,
     **reading: Any,
 ) -> None:
-    """Draw the membership functions of SYSTEM, one inference, or a surface.
+    """Draw the terms of SYSTEM, one inference, or a surface.
 
     With NAME=VALUE for each input it draws that inference. With --surface, the values hold the
     other inputs, which otherwise stay in the middle of their ranges.
@@ -47,8 +56,8 @@ def plot(
     from fmltool import formats
     from fmltool.views.pictures import check_picture_path
 
-    check_picture_path(output)
-    refuse_to_overwrite(output, [system, original], "-o")
+    check_picture_path(out)
+    refuse_to_overwrite(out, [system, original], "-o")
     values = parse_assignments(assignments)
     loaded = formats.load(system, **reading)
     before = formats.load(original, **reading) if original else None
@@ -56,4 +65,4 @@ def plot(
     from fmltool.views import plots
 
     figure = plots.plot(loaded, values, surface=surface or (), original=before, only=only or ())
-    plots.save_figure(figure, output)
+    plots.save_figure(figure, out)

@@ -24,12 +24,12 @@ def validate(files: tuple[str, ...], whole: bool, as_json: bool, **options: Any)
     Example:
       fmltool validate tipper.fml --strict
     """
-    from fmltool import checks
+    from fmltool.checks import validation
     from fmltool.views.diagnostics import report
 
     everything: list[Diagnostic] = []
     for file in files:
-        diagnostics = checks.validate(file, **options)
+        diagnostics = validation.validate(file, **options)
         if not as_json:
             gap = "\n" if everything else ""
             click.echo(gap + report(file, diagnostics, fold=not whole))

@@ -55,8 +55,8 @@ def _by_name(
 
 def _numbers(values: Any, what: str) -> Floats:
     try:
-        if np.ma.isMaskedArray(values) if hasattr(values, "mask") else False:
-            values = values.astype(float).filled(np.nan)
+        if hasattr(values, "mask") and np.ma.isMaskedArray(values):  # numpy.ma is slow to import
+            values = np.ma.filled(values.astype(float), np.nan)
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")

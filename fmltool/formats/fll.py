@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, fuzzylite_curve
 from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange.exact_curves import as_fuzzylite
 from fmltool.formats.exchange.exporting import export
 from fmltool.formats.exchange.importing import import_draft, parse_rules
 from fmltool.formats.exchange.operators import (
@@ -15,7 +16,6 @@ from fmltool.formats.exchange.operators import (
     meanings,
     spellings,
 )
-from fmltool.formats.exchange.outlines import as_fuzzylite
 from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.spelling import (
     fuzzylite_text,
@@ -32,17 +32,18 @@ from fmltool.formats.exchange.text import (
     read_number,
     read_numbers,
     read_range,
+    read_truth,
     write_number,
     write_numbers,
 )
 from fmltool.formats.registry import Exported, Imported
 from fmltool.model import FuzzySystem
+from fmltool.names import single_spaced
 
 _NONE = {"none": None, "": None}
 _T_NORMS = meanings(T_NORMS, "fll") | _NONE
 _S_NORMS = meanings(S_NORMS, "fll") | _NONE
 _DEFUZZIFIERS = meanings(DEFUZZIFIERS, "fll") | _NONE
-_TRUTH = {"true": True, "false": False}
 
 TARGET = Target(
     title="a .fll file",
@@ -67,7 +68,7 @@ def read(data: bytes) -> Imported:
         elif key in ("InputVariable", "OutputVariable"):
             if not value:
                 raise FormatError("the variable has no name", line=line)
-            section = DraftVariable(" ".join(value.split()), key == "OutputVariable", line)
+            section = DraftVariable(single_spaced(value), key == "OutputVariable", line)
             draft.variables.append(section)
         elif key == "RuleBlock":
             section = DraftBlock(value, line)
@@ -102,9 +103,9 @@ def _read_variable_entry(
         case "range":
             variable.range = read_range(value, line)
         case "enabled":
-            variable.disabled_at = None if _truth(value, line) else line
+            variable.disabled_at = None if read_truth(value, "value", line) else line
         case "lock-range":
-            variable.clipped_at = line if _truth(value, line) else None
+            variable.clipped_at = line if read_truth(value, "value", line) else None
         case "aggregation" | "accumulation" if variable.is_output:
             variable.accumulation = read_keyword(value, _S_NORMS, key, line)
         case "defuzzifier" if variable.is_output:
@@ -114,7 +115,7 @@ def _read_variable_entry(
         case "default" if variable.is_output:
             variable.default = read_number(value, line)
         case "lock-previous" | "lock-valid" if variable.is_output:
-            if _truth(value, line):
+            if read_truth(value, "value", line):
                 draft.note_previous_value(f"{key} of {variable.name!r}", line)
         case _:
             raise FormatError(f"{excerpt(key)} is no setting of {variable.name!r}", line=line)
@@ -136,7 +137,7 @@ def _read_block_entry(block: DraftBlock, key: str, value: str, line: int) -> Non
         case "rule":
             block.texts.append((value, line))
         case "enabled":
-            block.disabled_at = None if _truth(value, line) else line
+            block.disabled_at = None if read_truth(value, "value", line) else line
         case "conjunction":
             block.and_method = read_keyword(value, _T_NORMS, key, line)
         case "disjunction":
@@ -150,10 +151,6 @@ def _read_block_entry(block: DraftBlock, key: str, value: str, line: int) -> Non
             block.activation = read_keyword(value, _T_NORMS, key, line)
         case _:
             raise FormatError(f"{excerpt(key)} is no setting of a rule block", line=line)
-
-
-def _truth(value: str, line: int) -> bool:
-    return read_keyword(value, _TRUTH, "value", line)
 
 
 def write(system: FuzzySystem) -> Exported:

@@ -35,7 +35,9 @@ def save(
         notes += exported.notes
         converting = bool(options) or {file_format, format_of(system.file or "")} != {FML}
         if converting or not (system.source and exported.data is system.source.data):
-            notes += _check(system, exported, file_format, options, tell=converting)
+            verdict = _check(system, exported, file_format, options)
+            if converting:
+                notes.append(verdict)
     with replacing(path) as stream:
         stream.write(exported.data)
     return notes
@@ -45,21 +47,16 @@ def _sampled(system: FuzzySystem) -> tuple[FuzzySystem, list[str]]:
     from fmltool.formats.exchange.sampling import without_custom_shapes
     from fmltool.formats.verify import largest_difference
 
-    sampled, notes, _ = without_custom_shapes(system)
+    sampled, notes = without_custom_shapes(system)
     if sampled.same_as(system) or not system.rules:
-        return sampled, list(notes)
+        return sampled, notes
     return sampled, [*notes, f"from sampling, the {largest_difference(system, sampled)}"]
 
 
 def _check(
-    system: FuzzySystem,
-    exported: Exported,
-    file_format: Format,
-    options: dict[str, Any],
-    *,
-    tell: bool,
-) -> list[str]:
-    """Refuse bytes that do not mean the system. If asked to tell, say how near they come."""
+    system: FuzzySystem, exported: Exported, file_format: Format, options: dict[str, Any]
+) -> str:
+    """Refuse bytes that do not mean the system, or else say how near they come."""
     from fmltool.engine import Engine
     from fmltool.formats.verify import largest_difference
 
@@ -69,15 +66,15 @@ def _check(
     except FmlError as error:
         raise _refusal(file_format, f"does not read back ({error.message})") from error
     if system.same_as(copy):
-        return ["it reads back as the very same system: the largest difference is 0"] * tell
+        return "it reads back as the very same system: the largest difference is 0"
     try:
         Engine(system)
     except ModelError:
-        return ["the outputs were not compared, since the system cannot be evaluated"] * tell
+        return "the outputs were not compared, since the system cannot be evaluated"
     difference = largest_difference(system, copy, renamed=exported.renamed)
     if difference.exceeds(exported.tolerance):
         raise _refusal(file_format, f"gives other outputs ({difference})")
-    return [str(difference)] * tell
+    return str(difference)
 
 
 def _refusal(file_format: Format, cause: str) -> ConversionError:

@@ -52,7 +52,6 @@ def largest_difference(
     *,
     renamed: Mapping[str, str] | None = None,
     points: int = POINTS,
-    seed: int = 0,
 ) -> Difference:
     """Compare `b` with `a`, inside the domains of `a` and wherever its rules fire.
 
@@ -64,7 +63,7 @@ def largest_difference(
     lost = [name for name in first.outputs if in_b[name] not in second.outputs]
     if unmatched := lost + [name for name in second.needed if name not in places]:
         raise ConversionError(f"only one of the two systems has the variable {unmatched[0]!r}")
-    rows = sample_points(a, points, np.random.default_rng(seed))
+    rows = sample_points(a, points, np.random.default_rng(0))
     expected = first.evaluate(rows, threads=1)
     columns = [places.get(name, 0) for name in second.inputs]
     found = second.evaluate(np.ascontiguousarray(rows[:, columns]), threads=1)

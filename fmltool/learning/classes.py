@@ -18,6 +18,7 @@ from fmltool.model import (
     TskVariable,
     classes_of,
 )
+from fmltool.names import folded
 
 
 def labels_of(output: Output) -> tuple[str, ...]:
@@ -74,8 +75,6 @@ def spelled_as(known: Sequence[str], labels: Iterable[str]) -> dict[str, str]:
 
 
 def _essence(label: str) -> str | float:
-    from fmltool.tables.names import folded
-
     try:
         return float(label)
     except ValueError:

@@ -75,15 +75,15 @@ class Column:
 
 
 @dataclass
-class Sheaf:
+class TableSet:
     """Tables that are read whole and used as one. The first gives the names of the columns."""
 
-    tables: Sequence[Table]
+    members: Sequence[Table]
 
     @cached_property
     def chunks(self) -> list[Chunk]:
         chunks, cells = [], 0
-        for chunk in (chunk for table in self.tables for chunk in table.chunks()):
+        for chunk in (chunk for table in self.members for chunk in table.chunks()):
             chunks.append(chunk)
             if (cells := cells + len(chunk) * chunk.frame.width) > MOST_CELLS:
                 message = f"learning takes at most {MOST_CELLS:,} cells"
@@ -96,7 +96,7 @@ class Sheaf:
 
     @property
     def first(self) -> Table:
-        return self.tables[0]
+        return self.members[0]
 
     def place(self, row: int) -> str:
         ends = np.cumsum([len(chunk) for chunk in self.chunks])
@@ -105,7 +105,7 @@ class Sheaf:
 
     def columns(self, names: Sequence[str]) -> list[Column]:
         """The columns of these names, which every table must have."""
-        places = {id(table): table.find(names, required=names) for table in self.tables}
+        places = {id(table): table.find(names, required=names) for table in self.members}
         return [
             Column(name, [(chunk, places[id(chunk.table)][name]) for chunk in self.chunks])
             for name in names
@@ -118,7 +118,7 @@ class Sheaf:
             id(table): dict(enumerate(range(len(names))))
             if table.header == self.first.header
             else {names.index(name): place for name, place in table.find(names).items()}
-            for table in self.tables
+            for table in self.members
         }
         columns = (
             Column(name, [(c, own[n]) for c in self.chunks if n in (own := places[id(c.table)])])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
@@ -18,15 +19,18 @@ from fmltool.learning.classes import (
     output_named,
     term_centres,
 )
-from fmltool.learning.columns import Sheaf
+from fmltool.learning.columns import TableSet
 from fmltool.learning.metrics import least_squares
 from fmltool.learning.roles import Roles, choose_roles, name_columns
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.scoring import Scorer, respelled
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, classes_of
-from fmltool.tables import open_tables
-from fmltool.tables.names import folded, split_names
+from fmltool.names import folded
+from fmltool.tables import Table, open_tables
+from fmltool.tables.names import split_names
+from fmltool.tables.reading import files_among
+from fmltool.wording import listed
 
 FEWEST_ROWS = 4
 LARGEST_VALUE = 1e150
@@ -99,19 +103,22 @@ def gather(
     """Choose the columns and read the rows. `classifies` is None while no method is chosen."""
     variables = (*system.input_names, *system.output_names) if system else ()
     looked_for = [*variables, *(name for x in (target, inputs) for name in split_names(x, ()))]
-    sheaf, notes = Sheaf(open_tables(table, looked_for, encoding=encoding)), list[str]()
-    target, inputs = (split_names(names, sheaf.first.header) for names in (target, inputs))
-    name_columns(sheaf, system, target, inputs)
-    _check_row_count(sum(map(len, sheaf.chunks)), 0, sheaf.first.source)
-    roles = choose_roles(sheaf, system, target, inputs, classifies, notes)
+    notes: list[str] = []
+    tables = TableSet(
+        _without_tests(open_tables(table, looked_for, encoding=encoding), test, notes)
+    )
+    target, inputs = (split_names(names, tables.first.header) for names in (target, inputs))
+    name_columns(tables, system, target, inputs)
+    _check_row_count(sum(map(len, tables.chunks)), 0, tables.first.source)
+    roles = choose_roles(tables, system, target, inputs, classifies, notes)
     known = {name: labels_of(output_named(system, name)) for name in roles.labelled if system}
-    material = Material(roles, _examples(sheaf, roles, known, notes), notes=notes)
-    _check(material, sheaf.first.source)
+    material = Material(roles, _examples(tables, roles, known, notes), notes=notes)
+    _check(material, tables.first.source)
     if test is not None:
-        tests = Sheaf(open_tables(test, roles.columns, encoding=encoding))
-        for each in tests.tables:
-            same_width = len(each.header) == len(sheaf.first.header)
-            each.name_by_place(sheaf.first.header if same_width else roles.columns)
+        tests = TableSet(open_tables(test, roles.columns, encoding=encoding))
+        for each in tests.members:
+            same_width = len(each.header) == len(tables.first.header)
+            each.name_by_place(tables.first.header if same_width else roles.columns)
         seen = {name: labels.unique().to_list() for name, labels in material.train.labels.items()}
         material.test = _examples(tests, roles, {**seen, **known}, notes)
         if not len(material.test):
@@ -119,10 +126,20 @@ def gather(
     return material
 
 
+def _without_tests(tables: list[Table], test: Any, notes: list[str]) -> list[Table]:
+    """The test file may lie in the training folder. To test on all the tables is no slip."""
+    held_out = files_among(test)
+    tested = {t.source for t in tables if not t.in_memory and Path(t.source).resolve() in held_out}
+    others = [table for table in tables if table.source not in tested]
+    if tested and others:
+        notes.append(f"only tested on, not learned from: {listed(sorted(tested), 3)}")
+    return others or tables
+
+
 def _examples(
-    sheaf: Sheaf, roles: Roles, known: Mapping[str, Sequence[str]], notes: list[str]
+    tables: TableSet, roles: Roles, known: Mapping[str, Sequence[str]], notes: list[str]
 ) -> Examples:
-    columns = {column.name: column for column in sheaf.columns(roles.columns)}
+    columns = {column.name: column for column in tables.columns(roles.columns)}
     values: dict[str, Any] = {}
     for variable, name in (*roles.inputs.items(), *roles.targets.items()):
         column = columns.pop(name)
@@ -132,7 +149,7 @@ def _examples(
             values[variable] = respelled(column.labels(), known[variable])
         else:
             labels = column.labels()
-            values[variable] = labels if sheaf.first.in_memory else _merged(labels, notes)
+            values[variable] = labels if tables.first.in_memory else _merged(labels, notes)
     blanks = {
         name: cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)
         for name, cells in values.items()
@@ -142,7 +159,7 @@ def _examples(
         worst = max(blanks, key=lambda name: np.count_nonzero(blanks[name]))
         notes.append(
             f"{left_out:,} of {len(whole):,} rows have blanks and are left out "
-            f"(most in {worst!r}; the first is {sheaf.place(int(whole.argmin()))})"
+            f"(most in {worst!r}; the first is {tables.place(int(whole.argmin()))})"
         )
     inputs = np.column_stack([values.pop(name)[whole] for name in roles.inputs])
     truth = {

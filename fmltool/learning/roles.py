@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fmltool.arrays import Floats
 from fmltool.errors import LearningError
 from fmltool.learning.classes import output_named
-from fmltool.learning.columns import Column, Sheaf
+from fmltool.learning.columns import Column, TableSet
 from fmltool.learning.scoring import holds_labels, pair_names, target_columns
 from fmltool.model import FuzzySystem
 from fmltool.model.dependencies import used_inputs
-from fmltool.tables.names import folded
+from fmltool.names import folded
+from fmltool.tables import open_tables
+from fmltool.tables.names import split_names
 from fmltool.wording import abridged, quoted
 
 _UNNAMED = re.compile(r"(unnamed: ?\d+)?")
@@ -37,10 +40,10 @@ class Roles:
 
 
 def name_columns(
-    sheaf: Sheaf, system: FuzzySystem | None, target: Sequence[str], inputs: Sequence[str]
+    tables: TableSet, system: FuzzySystem | None, target: Sequence[str], inputs: Sequence[str]
 ) -> None:
     """Tables without a header hold the inputs and then the targets."""
-    for table in sheaf.tables:
+    for table in tables.members:
         numbered = [*(f"x{number}" for number in range(1, len(table.header))), "y"]
         if system:
             table.name_by_place([*(inputs or system.input_names), *(target or system.output_names)])
@@ -52,7 +55,7 @@ def name_columns(
 
 
 def choose_roles(
-    sheaf: Sheaf,
+    tables: TableSet,
     system: FuzzySystem | None,
     target: Sequence[str],
     inputs: Sequence[str],
@@ -61,9 +64,9 @@ def choose_roles(
 ) -> Roles:
     """`classifies` is None while no method is chosen. What is left out is added to `notes`."""
     if system:
-        roles = _roles_in_system(sheaf, system, target, inputs, notes)
+        roles = _roles_in_system(tables, system, target, inputs, notes)
     else:
-        roles = _roles_in_table(sheaf, target, inputs, classifies, notes)
+        roles = _roles_in_table(tables, target, inputs, classifies, notes)
     if twice := [name for name, uses in Counter(roles.columns).items() if uses > 1]:
         mend = "a column is either one input or one target"
         raise LearningError(f"the column {twice[0]!r} is named twice", mend=mend)
@@ -71,7 +74,11 @@ def choose_roles(
 
 
 def _roles_in_system(
-    sheaf: Sheaf, system: FuzzySystem, target: Sequence[str], named: Sequence[str], notes: list[str]
+    tables: TableSet,
+    system: FuzzySystem,
+    target: Sequence[str],
+    named: Sequence[str],
+    notes: list[str],
 ) -> Roles:
     if not system.outputs:
         raise LearningError("has no output to learn", file=system.file)
@@ -82,27 +89,27 @@ def _roles_in_system(
             raise LearningError(f"the rules use {lacking[0]!r}, so it must be among the inputs")
     else:
         variables = (*system.input_names, *system.output_names)
-        present = sheaf.first.find(variables, required=needed or system.input_names)
+        present = tables.first.find(variables, required=needed or system.input_names)
         inputs = {name: name for name in system.input_names if name in present}
-    targets = target_columns(system, sheaf.first, target)
+    targets = target_columns(system, tables.first, target)
     if not target and (absent := [name for name in system.output_names if name not in targets]):
         notes.append(f"the table has no column for the output {quoted(absent)}")
-    columns = zip(targets, sheaf.columns(list(targets.values())), strict=True)
+    columns = zip(targets, tables.columns(list(targets.values())), strict=True)
     labelled = (name for name, c in columns if holds_labels(output_named(system, name), c.parts))
     return Roles(inputs, targets, frozenset(labelled))
 
 
 def _roles_in_table(
-    sheaf: Sheaf,
+    tables: TableSet,
     target: Sequence[str],
     inputs: Sequence[str],
     classifies: bool | None,
     notes: list[str],
 ) -> Roles:
-    header = [name.strip() for name in sheaf.first.header]
-    places = sheaf.first.find([*target, *inputs], required=[*target, *inputs])
+    header = [name.strip() for name in tables.first.header]
+    places = tables.first.find([*target, *inputs], required=[*target, *inputs])
     target, inputs = ([header[places[name]] for name in names] for names in (target, inputs))
-    columns = sheaf.surveyed() if not (target and inputs) else []
+    columns = tables.surveyed() if not (target and inputs) else []
     target = target or [_default_target(columns, inputs)]
     if not inputs:
         inputs, left_out = default_inputs([c for c in columns if c.name not in target])
@@ -110,10 +117,10 @@ def _roles_in_table(
         because = abridged(reasons, 10, "; ")
         if not inputs:
             message = f"has no column to learn {target[0]!r} from"
-            raise LearningError(message, file=sheaf.first.source, mend=because or None)
+            raise LearningError(message, file=tables.first.source, mend=because or None)
         if left_out:
             notes.append(f"not learned from: {because}")
-    labelled = (c.name for c in sheaf.columns(target) if _is_class(c, classifies, notes))
+    labelled = (c.name for c in tables.columns(target) if _is_class(c, classifies, notes))
     return Roles({name: name for name in inputs}, {n: n for n in target}, frozenset(labelled))
 
 
@@ -162,3 +169,23 @@ def _why_no_input(column: Column) -> str | None:
         return "numbers the rows"
     values = column.numbers()
     return "is constant" if np.nanmin(values) == np.nanmax(values) else None
+
+
+def training_columns(
+    path: str, inputs: str | None = None, target: str | None = None, encoding: str | None = None
+) -> dict[str, Floats]:
+    """The numeric columns of the table on which a model was trained: inputs, then targets."""
+
+    looked_for = [*split_names(inputs, ()), *split_names(target, ())]
+    tables = TableSet(open_tables(path, looked_for, encoding=encoding))
+    tables.first.name_by_place([f"x{place + 1}" for place in range(len(tables.first.header))])
+    sources, targets = (
+        tables.columns(split_names(x, tables.first.header)) for x in (inputs, target)
+    )
+    if not sources:
+        taken = {column.parts[0][1] for column in targets}
+        others = [column for column in tables.surveyed() if column.parts[0][1] not in taken]
+        # A model was trained on its constant columns too, and they hold their places.
+        unfit = {name for name, why in default_inputs(others)[1].items() if why != "is constant"}
+        sources = [column for column in others if column.name not in unfit]
+    return {column.name: column.numbers() for column in (*sources, *targets)}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from fmltool.errors import TableError, warn
-from fmltool.tables.names import folded
+from fmltool.names import folded
 
 BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**24

@@ -10,7 +10,8 @@ from fmltool.arrays import Bools, Floats
 from fmltool.engine import Engine, Evaluation, Flag
 from fmltool.files import PathLike
 from fmltool.model import classes_of
-from fmltool.tables.names import folded, match_names
+from fmltool.names import folded
+from fmltool.tables.names import match_names
 from fmltool.tables.table import Chunk, Table
 from fmltool.tables.writing import keeps_types, unique_names, write_parts
 from fmltool.wording import UNRECOGNISED

@@ -1,13 +1,9 @@
 """Matching the names that people type with the names that a system has."""
 
 import csv
-import unicodedata
 from collections.abc import Sequence
 
-
-def folded(name: str) -> str:
-    """A name without its case, its stray blanks and the form in which its accents are stored."""
-    return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "")).casefold().split())
+from fmltool.names import folded
 
 
 def match_names(wanted: Sequence[str], offered: Sequence[str]) -> dict[str, list[int]]:

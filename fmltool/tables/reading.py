@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from fmltool.errors import TableError
+from fmltool.names import natural_order
 from fmltool.tables.decoding import text_blocks
 from fmltool.tables.delimited import read_delimited
 from fmltool.tables.memory import read_memory
@@ -37,8 +37,7 @@ def open_tables(
     `names` are the columns that are looked for, which tell the header from titles above it.
     A file without a header takes that of another file with as many columns.
     """
-    several = isinstance(tables, list | tuple) and tables and all(map(_is_one_table, tables))
-    sources = tables if several else [tables]
+    sources = _sources(tables)
     if sum(isinstance(source, str) and source == STANDARD_INPUT for source in sources) > 1:
         raise TableError("standard input can be read only once")
     opened: list[Table] = []
@@ -53,6 +52,17 @@ def open_tables(
         if len(fitting) == 1:
             table.name_by_place(fitting[0])
     return opened
+
+
+def files_among(tables: Any) -> set[Path]:
+    """The files that `open_tables` would open."""
+    paths = (os.fspath(each) for each in _sources(tables) if isinstance(each, str | os.PathLike))
+    return {Path(file).resolve() for path in paths for file in _files(path)}
+
+
+def _sources(tables: Any) -> Sequence[Any]:
+    several = isinstance(tables, list | tuple) and tables and all(map(_is_one_table, tables))
+    return tables if several else [tables]
 
 
 def _is_one_table(item: Any) -> bool:
@@ -72,7 +82,7 @@ def _files(path: str) -> list[str]:
         ]
     if not found:
         raise TableError(f"holds no {listed(SUFFIXES, last='or')} file", file=path)
-    return sorted(found, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))
+    return sorted(found, key=natural_order)
 
 
 @contextmanager

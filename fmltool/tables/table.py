@@ -9,8 +9,9 @@ import polars as pl
 
 from fmltool.arrays import Floats, Ints
 from fmltool.errors import TableError, did_you_mean, warn
+from fmltool.names import folded
 from fmltool.tables import numbers
-from fmltool.tables.names import folded, match_names
+from fmltool.tables.names import match_names
 from fmltool.wording import quoted, shortened
 
 CHUNK_CELLS = 2**20

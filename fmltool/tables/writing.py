@@ -6,6 +6,7 @@ import math
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -148,8 +149,6 @@ def _narrowest_type(cells: pl.Series) -> type[pl.DataType]:
 def _write_workbook(
     header: Sequence[str], frames: Frames, stream: BinaryIO, path: PathLike
 ) -> None:
-    from datetime import datetime
-
     from xlsxwriter import Workbook
 
     with tempfile.TemporaryDirectory() as folder:

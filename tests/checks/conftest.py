@@ -1,6 +1,6 @@
 import pytest
 
-from fmltool import checks
+from fmltool.checks import validation
 
 
 @pytest.fixture
@@ -10,6 +10,6 @@ def check(tmp_path):
     def validate(text, code=None, *, name="system.fml", **options):
         path = tmp_path / name
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return [each for each in checks.validate(path, **options) if code in (None, each.code)]
+        return [each for each in validation.validate(path, **options) if code in (None, each.code)]
 
     return validate

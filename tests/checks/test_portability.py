@@ -4,7 +4,7 @@ import pytest
 from checks.documents import CLEAN
 from places import PROBES
 
-from fmltool import checks
+from fmltool.checks import validation
 
 UNPORTABLE = {
     "jfml-hedge": "hedge_somewhat hedge_more_or_less hedge_plus hedge_seldom hedge_intensify "
@@ -28,7 +28,7 @@ PORTABLE = (
 
 def codes(name, **options):
     (path,) = (path for path in PROBES if path.stem == name)
-    return {each.code for each in checks.validate(path, **options) if "jfml" in each.code}
+    return {each.code for each in validation.validate(path, **options) if "jfml" in each.code}
 
 
 @pytest.mark.parametrize(("code", "names"), UNPORTABLE.items(), ids=UNPORTABLE)

@@ -169,6 +169,6 @@ def test_no_name_breaks_out(way):
 
 @pytest.mark.parametrize("shape", [Bell(3, 2, 2), Sigmoid(3, -2)])
 def test_bells_and_sigmoids_are_sampled_on_request(shape):
-    plain, notes, _ = without_custom_shapes(trained(shape))
+    plain, notes = without_custom_shapes(trained(shape))
     assert all(isinstance(each.terms[0].shape, PointSet) for each in plain.inputs)
     assert len(notes) == 2 and "its degree is off by" in notes[0]

@@ -3,8 +3,8 @@
 import math
 
 from fmltool.formats.exchange.draft import Curve, Draft, DraftTerm, DraftVariable
+from fmltool.formats.exchange.exact_curves import exact_curve
 from fmltool.formats.exchange.import_outputs import reach
-from fmltool.formats.exchange.outlines import exact_curve
 from fmltool.formats.exchange.singletons import position_of
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.naming import UniqueNames

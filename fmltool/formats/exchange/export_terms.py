@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NoReturn
 
 from fmltool.formats.exchange.draft import Curve, Draft, DraftTerm, DraftVariable
-from fmltool.formats.exchange.outlines import exact_curve
+from fmltool.formats.exchange.exact_curves import exact_curve
 from fmltool.formats.exchange.sampling import sample_term
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.naming import UniqueNames

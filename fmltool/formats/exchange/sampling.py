@@ -76,8 +76,8 @@ def sample_term(
     return sample(lambda xs: memberships(axis, xs, modifier)[row], variable.span, knots, allowed)
 
 
-def without_custom_shapes(system: FuzzySystem) -> tuple[FuzzySystem, list[str], float]:
-    """The system with points for its bells and sigmoids, notes on them, and the tolerance."""
+def without_custom_shapes(system: FuzzySystem) -> tuple[FuzzySystem, list[str]]:
+    """The system with points for its bells and sigmoids, and notes on them."""
     notes = []
 
     def standard(variable: AxisVariable, term: Term) -> Term:
@@ -92,4 +92,4 @@ def without_custom_shapes(system: FuzzySystem) -> tuple[FuzzySystem, list[str], 
         for variable in system.variables
         if isinstance(variable, AxisVariable)
     ]
-    return system.with_variables(*changed), notes, FINE * OUTPUT_ERROR
+    return system.with_variables(*changed), notes

@@ -76,6 +76,10 @@ def read_keyword(word: str, meanings: Mapping[str, Meaning], what: str, line: in
     raise FormatError(f"the {what} {excerpt(word)} is not supported", line=line, mend=mend)
 
 
+def read_truth(word: str, what: str, line: int) -> bool:
+    return read_keyword(word, {"true": True, "false": False}, what, line)
+
+
 def write_number(number: float) -> str:
     """The shortest text that gives the same number back, and that IEC 61131 allows."""
     digits, e, exponent = repr(float(number)).partition("e")

@@ -13,7 +13,14 @@ from fmltool.formats.exchange.operators import (
     WEIGHTED,
     meanings,
 )
-from fmltool.formats.exchange.text import decode, excerpt, read_keyword, read_number, read_range
+from fmltool.formats.exchange.text import (
+    decode,
+    excerpt,
+    read_keyword,
+    read_number,
+    read_range,
+    read_truth,
+)
 from fmltool.formats.fcl.blocks import Block, Statement, split_blocks
 from fmltool.formats.fcl.terms import read_term
 from fmltool.formats.registry import Imported
@@ -24,7 +31,6 @@ _NONE = {"NONE": None, "": None}
 _T_NORMS = meanings(T_NORMS, *_COLUMNS) | _NONE
 _S_NORMS = meanings(S_NORMS, *_COLUMNS) | _NONE
 _DEFUZZIFIERS = meanings(DEFUZZIFIERS, *_COLUMNS) | _NONE
-_TRUTH = {"TRUE": True, "FALSE": False}
 
 _SETTING = re.compile(r"(\w*)\s*(?::=?)?\s*(.*)", re.DOTALL)
 _DECLARATION = re.compile(
@@ -153,7 +159,7 @@ class _Reader:
                 if re.search("PREVIOUS|VALID", value.upper()):
                     self.draft.note_previous_value(f"LOCK of {variable.name!r}", line)
             case "ENABLED":
-                variable.disabled_at = None if read_keyword(value, _TRUTH, key, line) else line
+                variable.disabled_at = None if read_truth(value, key, line) else line
             case _:
                 message = f"{excerpt(statement.text)} is no setting of {variable.name!r}"
                 raise FormatError(message, line=line)
@@ -173,7 +179,7 @@ class _Reader:
                 if method := self._s_norm(key, value, line):
                     self.accumulations.append((block, method, line))
             case "ENABLED":
-                block.disabled_at = None if read_keyword(value, _TRUTH, key, line) else line
+                block.disabled_at = None if read_truth(value, key, line) else line
             case _:
                 message = f"expected RULE, AND, OR, ACT or ACCU, not {excerpt(statement.text)}"
                 raise FormatError(message, line=line)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from fmltool.errors import ConversionError
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
+from fmltool.formats.exchange.exact_curves import as_fuzzylite, as_points
 from fmltool.formats.exchange.exporting import export
 from fmltool.formats.exchange.operators import spellings
-from fmltool.formats.exchange.outlines import as_fuzzylite, as_points
 from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.spelling import (
     fuzzylite_text,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.draft import Draft
 from fmltool.formats.exchange.text import excerpt, numbered_lines, read_number
+from fmltool.names import single_spaced
 
 _HEADING = re.compile(r"\[\s*(system|rules|input|output)\s*(\d{0,9})\s*\]", re.IGNORECASE)
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|(?:[%#]|//).*""")
@@ -19,7 +20,7 @@ class Entry(NamedTuple):
     @property
     def unquoted(self) -> str:
         quoted = len(self.text) > 1 and self.text[0] == self.text[-1] and self.text[0] in "'\""
-        return " ".join((self.text[1:-1] if quoted else self.text).split())
+        return single_spaced(self.text[1:-1] if quoted else self.text)
 
 
 @dataclass

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from fmltool.formats.exchange.draft import Curve, Draft, DraftVariable
+from fmltool.formats.exchange.exact_curves import as_corners
 from fmltool.formats.exchange.exporting import export
 from fmltool.formats.exchange.operators import WEIGHTED, spellings
-from fmltool.formats.exchange.outlines import as_corners
 from fmltool.formats.exchange.spelling import FUZZYLITE_WORDS
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.exchange.text import write_number, write_numbers
@@ -16,6 +16,7 @@ from fmltool.formats.fis.vocabulary import AGREED_HEDGES, MATLAB_FUNCTIONS, note
 from fmltool.formats.registry import Exported
 from fmltool.formats.rule_text import Group, Statement, TextRule, statements
 from fmltool.model import Connector, FuzzySystem, Interval, Modifier, SNorm, TNorm
+from fmltool.names import single_spaced
 
 _FUNCTION_NAMES = {function.kind: name for name, function in MATLAB_FUNCTIONS.items()}
 _HUNDREDTHS = {hedges: hundredths for hundredths, hedges in AGREED_HEDGES.items()}
@@ -35,7 +36,7 @@ def _without_negation(hedges: tuple[str, ...]) -> tuple[str, ...]:
 
 def _legal_name(name: str) -> str:
     printable = "".join(letter if letter.isprintable() else " " for letter in name)
-    legal = " ".join(_UNSAFE.sub("_", printable).split()) or "unnamed"
+    legal = single_spaced(_UNSAFE.sub("_", printable)) or "unnamed"
     return f"{legal}_" if legal in FUZZYLITE_WORDS else legal
 
 

@@ -13,6 +13,7 @@ from fmltool.errors import did_you_mean
 from fmltool.formats.fml.dialects import ATTRIBUTES, KINDS, NAMESPACE, kind_of, local_name
 from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
 from fmltool.model.operators import CUSTOM_PREFIX
+from fmltool.names import single_spaced
 
 Element: TypeAlias = etree._Element
 Attributes = dict[str, str]
@@ -122,16 +123,11 @@ def line_of(element: Element) -> int:
     return line - (inner.text or inner.tail or "").count("\n")
 
 
-def clean(name: str) -> str:
-    """A name as it is compared: trimmed, with single blanks."""
-    return " ".join(name.split())
-
-
 def text_of(element: Element) -> str:
     """An element's own text, even where other markup interrupts it."""
     if len(element):
-        return clean((element.text or "") + "".join(child.tail or "" for child in element))
-    return clean(element.text or "")
+        return single_spaced((element.text or "") + "".join(child.tail or "" for child in element))
+    return single_spaced(element.text or "")
 
 
 def show(element: Element) -> str:

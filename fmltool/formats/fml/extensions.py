@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from fmltool.formats.fml.document import Document, Element, clean, line_of, show, text_of
+from fmltool.formats.fml.document import Document, Element, line_of, show, text_of
 from fmltool.formats.fml.nodes import NOT_IN_XML, Node, node, number
 from fmltool.model import Classes, Component, FuzzySystem, FuzzyVariable, Projection
+from fmltool.names import single_spaced
 
 NAMESPACE = "urn:fmltool:extensions"
 VERSION = "1"
@@ -57,7 +58,7 @@ def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySyste
             continue
         for element in extensions.iterchildren(f"{_OWN}*"):
             if element.tag == f"{_OWN}exactName":
-                exact_names[clean(element.get("of", ""))] = _decoded(element, "is")
+                exact_names[single_spaced(element.get("of", ""))] = _decoded(element, "is")
             elif element.tag == f"{_OWN}classes":
                 classified.extend(_classified(document, element, system))
             elif element.tag == f"{_OWN}projection":
@@ -73,10 +74,10 @@ def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySyste
 def _classified(
     document: Document, element: Element, system: FuzzySystem
 ) -> Iterator[FuzzyVariable]:
-    name = clean(element.get("of", ""))
+    name = single_spaced(element.get("of", ""))
     output = system.by_name.get(name)
     labels = {
-        clean(child.get("term", "")): _decoded(child, "label")
+        single_spaced(child.get("term", "")): _decoded(child, "label")
         for child in element.iterchildren(f"{_OWN}class")
     }
     if not isinstance(output, FuzzyVariable) or labels.keys() != output.term_index.keys():
@@ -92,7 +93,7 @@ def _read_projection(document: Document, element: Element) -> Projection:
     columns = [_decoded(child, "name") for child in element.iterchildren(f"{_OWN}column")]
     components = [
         Component(
-            clean(child.get("of", "")),
+            single_spaced(child.get("of", "")),
             document.number(child, child.get("offset", "0"), "offset"),
             tuple(document.number(child, word, "a weight") for word in text_of(child).split()),
         )

@@ -8,15 +8,7 @@ from fmltool.errors import FormatError
 from fmltool.formats.fml import contested
 from fmltool.formats.fml.contested import Convention
 from fmltool.formats.fml.dialects import NAMESPACE, Dialect, local_name
-from fmltool.formats.fml.document import (
-    Document,
-    Element,
-    UnreadableError,
-    clean,
-    line_of,
-    parse,
-    show,
-)
+from fmltool.formats.fml.document import Document, Element, UnreadableError, line_of, parse, show
 from fmltool.formats.fml.extensions import read_extensions, stated_convention
 from fmltool.formats.fml.renaming import renamed
 from fmltool.formats.fml.rules import check_anya_clauses, read_rule_base
@@ -24,6 +16,7 @@ from fmltool.formats.fml.variables import UNREADABLE, VariableReader
 from fmltool.garbage import collection_paused
 from fmltool.model import Diagnostic, FuzzySystem, Source, Variable
 from fmltool.model.faults import find_faults
+from fmltool.names import single_spaced
 
 _FAULTY_CHILD = {
     "undefined-term": ("clause", "term"),
@@ -86,7 +79,7 @@ def _read(document: Document, data: bytes, shapes: str | None, constant: str | N
         parts, name = [("knowledgeBase", root)], ""
     else:
         parts = list(document.children(root, "knowledgeBase", "ruleBase"))
-        name = clean(document.attributes(root, "name").get("name", ""))
+        name = single_spaced(document.attributes(root, "name").get("name", ""))
     reader = VariableReader(document)
     knowledge_base = _knowledge_base(document, parts)
     spelled = () if knowledge_base is None else tuple(reader.read(knowledge_base))

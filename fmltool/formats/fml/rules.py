@@ -5,7 +5,6 @@ from fmltool.formats.fml.document import (
     Attributes,
     Document,
     Element,
-    clean,
     keyword,
     keywords,
     line_of,
@@ -26,6 +25,7 @@ from fmltool.model import (
 )
 from fmltool.model.diagnostics import warning
 from fmltool.model.operators import CUSTOM_PREFIX
+from fmltool.names import single_spaced
 
 T_NORMS = keywords(tuple(TNorm), **{misprint: norm for norm, misprint in MISPRINTS.items()})
 S_NORMS = keywords(tuple(SNorm))
@@ -43,7 +43,7 @@ def read_rule_base(document: Document, element: Element) -> RuleBase:
     return RuleBase(
         tuple(_read_rule(document, rule) for _, rule in document.children(element, "rule")),
         kind or keyword(attributes.get("type", Inference.MAMDANI), _INFERENCES),
-        clean(attributes.get("name", "")),
+        single_spaced(attributes.get("name", "")),
         keyword(attributes.get("andmethod", TNorm.MIN), T_NORMS),
         keyword(attributes.get("ormethod", SNorm.MAX), S_NORMS),
         keyword(attributes.get("activationmethod", TNorm.MIN), T_NORMS),
@@ -69,9 +69,8 @@ def _read_rule(document: Document, element: Element) -> Rule:
     attributes = document.attributes(element, "name", "connector", "weight", "operator", *_METHODS)
     connector = keyword(attributes.get("connector", Connector.AND), _CONNECTORS)
     if "operator" in attributes:
-        attributes[_place_of_operator(document, element, attributes, connector)] = attributes[
-            "operator"
-        ]
+        standard = _place_of_operator(document, element, attributes, connector)
+        attributes[standard] = attributes["operator"]
     reported = len(document.findings)
     weight = document.number(element, attributes.get("weight", "1"), "weight")
     if document.has_errors(since=reported):
@@ -80,7 +79,7 @@ def _read_rule(document: Document, element: Element) -> Rule:
     return Rule(
         _read_clauses(document, parts.get("antecedent")),
         *_read_consequent(document, parts.get("consequent")),
-        clean(attributes.get("name", "")),
+        single_spaced(attributes.get("name", "")),
         connector,
         _method(attributes.get("andmethod"), T_NORMS, used=connector == Connector.AND),
         _method(attributes.get("ormethod"), S_NORMS, used=connector == Connector.OR),

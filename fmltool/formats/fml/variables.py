@@ -8,7 +8,6 @@ from fmltool.formats.fml.document import (
     Attributes,
     Document,
     Element,
-    clean,
     keyword,
     keywords,
     line_of,
@@ -42,6 +41,7 @@ from fmltool.model import (
     Variable,
 )
 from fmltool.model.rules import Leaf
+from fmltool.names import single_spaced
 
 UNREADABLE = CustomShape("custom_unreadable")
 """Stands in for a shape whose fault has been reported, so that its term still counts."""
@@ -277,7 +277,7 @@ class VariableReader:
 
 
 def _name(attributes: Attributes) -> str:
-    return clean(attributes.get("name", ""))
+    return single_spaced(attributes.get("name", ""))
 
 
 def _scale(attributes: Attributes) -> str:
