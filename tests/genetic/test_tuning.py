@@ -10,6 +10,7 @@ import fmltool
 from fmltool import Input, Linear, Output, TskOutput, model
 from fmltool.checks.coverage import find_gaps
 from fmltool.errors import LearningError
+from fmltool.learning.genetic.evidence import independence_of
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.tuning import fit
 from fmltool.learning.task import Dataset, Progress, Task
@@ -260,3 +261,16 @@ def test_stopping_gives_the_best_so_far(tipper, tips):
 def test_impossible_requests_are_explained(tune, tipper, tips, options, message):
     with pytest.raises(LearningError, match=message):
         tune(tips, system=tipper, **options)
+
+
+def test_rows_that_repeat_their_neighbours_count_for_less_but_a_grid_does_not():
+    def independence(inputs, target):
+        return independence_of(Dataset(("a", "b"), ("y",), inputs, target[:, np.newaxis]))
+
+    draw = np.random.default_rng(0)
+    inputs = draw.random((2500, 2))
+    luck_of_the_run = np.repeat(draw.normal(size=25), 100)
+    grid = np.stack(np.meshgrid(XS[::2], XS[::2]), axis=-1).reshape(-1, 2)
+    assert independence(inputs, inputs[:, 0] + luck_of_the_run) < 0.02
+    assert independence(inputs, inputs[:, 0] + draw.normal(size=2500)) == 1
+    assert independence(grid, np.sin(grid[:, 0] / 2) * grid[:, 1]) == 1

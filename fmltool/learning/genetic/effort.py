@@ -71,10 +71,10 @@ def _of_output(output: Output, system: FuzzySystem) -> float:
     shapes = [term.shape for term in output.terms]
     if all(isinstance(shape, Singleton) for shape in shapes):
         return 2 * len(shapes)
-    is_classic = (
-        output.accumulation == SNorm.MAX
-        and output.defuzzifier == Defuzzifier.COG
-        and all(base.activation == TNorm.MIN for base in system.rule_bases)
-    )
+    activations = {base.activation for base in system.rule_bases}
+    adds_up = output.accumulation in (SNorm.SUM, SNorm.BSUM) and activations == {TNorm.PROD}
+    if output.accumulation != SNorm.MAX and not adds_up:
+        return 200 * len(system.rules)  # each firing is a curve of its own
+    is_classic = output.defuzzifier == Defuzzifier.COG and activations == {TNorm.MIN}
     is_straight = all(getattr(shape, "straight", False) for shape in shapes)
-    return len(shapes) * (3 if is_classic and is_straight else 100)
+    return len(shapes) * (3 if is_classic and is_straight else 60)

@@ -11,13 +11,13 @@ from fmltool.engine import Engine
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.chance import Mistakes
 from fmltool.learning.genetic.charges import Charges, add_up
+from fmltool.learning.genetic.evidence import evidence_of
 from fmltool.learning.genetic.genome import Genome
 from fmltool.learning.genetic.rows import count_silent, engine_rows
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, FuzzyVariable
 
 _MOST_VALUES = 2_000_000  # evaluated in one call
-_MOST_EVIDENCE = 3000  # more rows than this buy no more complexity, so the result stays readable
 _SILENCE = 6.0  # the charge for a row on which no rule fires
 
 
@@ -56,14 +56,15 @@ class Setting:
     probes: Floats
     threads: int | None
     guesses: Guesses | None = None
+    independence: float = 1.0
 
 
 class TableObjective:
     """The cost is the log of the mean squared residual, plus each row's share of the charges."""
 
-    def __init__(self, setting: Setting, data: Dataset, evidence: int | None) -> None:
+    def __init__(self, setting: Setting, data: Dataset, evidence: float | None) -> None:
         self.setting, self.genome, self.given = setting, setting.genome, len(data)
-        self.evidence = evidence or min(len(data), _MOST_EVIDENCE)
+        self.evidence = evidence or evidence_of(len(data), setting.independence)
         if guesses := setting.guesses:
             inputs = np.concatenate([data.inputs, guesses.data.inputs])
             targets = np.concatenate([data.targets, guesses.data.targets])
@@ -182,7 +183,7 @@ def class_output(system: FuzzySystem, data: Dataset) -> FuzzyVariable:
     return output
 
 
-def objective_for(setting: Setting, data: Dataset, evidence: int | None = None) -> TableObjective:
+def objective_for(setting: Setting, data: Dataset, evidence: float | None = None) -> TableObjective:
     """`evidence` is the number of rows that share the charges, if it is not that of `data`."""
     return (ClassObjective if data.labels else TableObjective)(setting, data, evidence)
 

@@ -8,6 +8,7 @@ from fmltool.arrays import Floats
 from fmltool.learning.classes import output_named
 from fmltool.learning.genetic.charges import charges_for, for_pruning
 from fmltool.learning.genetic.effort import effort_for_table, polishing_steps
+from fmltool.learning.genetic.evidence import independence_of
 from fmltool.learning.genetic.finishing import (
     NO_GAIN,
     drop_idle_rules,
@@ -63,7 +64,13 @@ class TableRun:
         self._genome = genome = Genome(system, start.scope, self._sample, start.most_rules)
         probes = self._probes(system, _SEARCH_PROBES)
         self._setting = Setting(
-            genome, charges_for(genome), self._importances(), probes, threads, self._guesses()
+            genome,
+            charges_for(genome),
+            self._importances(),
+            probes,
+            threads,
+            self._guesses(),
+            independence_of(self._sample),
         )
         self._on_sample = objective_for(self._setting, self._sample)
 
