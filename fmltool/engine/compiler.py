@@ -1,5 +1,7 @@
 """Compiling a whole system: inputs, then each output after those that it depends on."""
 
+import math
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +17,7 @@ from fmltool.engine.tape import Numbers, Program, Tape
 from fmltool.errors import ModelError
 from fmltool.garbage import collection_paused
 from fmltool.model import AxisVariable, FuzzySystem, Output, TskVariable, TsukamotoVariable
-from fmltool.model.dependencies import dependency_graph, output_order, reachable, used_inputs
+from fmltool.model.dependencies import Node, dependency_graph, output_order, reachable, used_inputs
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
 
@@ -41,8 +43,25 @@ class Analysis:
     def endless(self) -> set[str]:
         """The outputs whose rules read a shape that never reaches 0."""
         axes = [v for v in self.system.variables if isinstance(v, AxisVariable)]
-        terms = {(v.name, t.name) for v in axes for t in v.terms if getattr(t.shape, "endless", 0)}
-        return {name for name in self.order if terms & reachable(self._graph, [(name, "")])}
+        terms = [(v.name, t.name) for v in axes for t in v.terms if getattr(t.shape, "endless", 0)]
+        return {name for name, term in reachable(self._readers, terms) if not term}
+
+    @cached_property
+    def undefined_sources(self) -> dict[str, list[str]]:
+        """For each output, the outputs that its rules read and that can be NaN by default."""
+        starts = [(v.name, "") for v in self.system.outputs if math.isnan(v.default)]
+        doubtful = {name for name, term in reachable(self._readers, starts) if not term}
+        terms = {node: parts for node, parts in self._graph.items() if node[1]} if starts else {}
+        read = {name: reachable(terms, self._graph[name, ""]) for name in doubtful}
+        return {name: sorted(doubtful & {source for source, _ in read[name]}) for name in doubtful}
+
+    @cached_property
+    def _readers(self) -> dict[Node, set[Node]]:
+        readers: dict[Node, set[Node]] = defaultdict(set)
+        for node, parts in self._graph.items():
+            for part in parts:
+                readers[part].add(node)
+        return readers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +158,12 @@ class Compiler:
         if endless:
             self._write_rescue(writer, value, mass)
         tape.numbers.defaults[name] = tape.numbers.add(variable.default)
-        return tape.add(Op.SETTLE, value, first=mass, address=tape.numbers.defaults[name])
+        value = tape.add(Op.SETTLE, value, first=mass, address=tape.numbers.defaults[name])
+        for source in self._analysis.undefined_sources.get(name, ()):
+            # Shapes and norms would lose a NaN. Adding x − x hands it on, and changes nothing else.
+            nothing = tape.pair(Pair.DIFFERENCE, self.values[source], self.values[source])
+            value = tape.pair(Pair.SUM, value, nothing)
+        return value
 
     def _writer(self, variable: Output, conclusions: list[Conclusion]) -> OutputWriter:
         if isinstance(variable, TskVariable):

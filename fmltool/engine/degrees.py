@@ -77,7 +77,7 @@ class Degrees:
     def _write(self, name: str, term: str, modifier: str) -> int:
         variable = self.variables[name]
         if modifier:
-            return self._modified(variable, term, keyword(Modifier, modifier))
+            return self.modified((name, term, modifier), self.of((name, term, "")))
         if isinstance(variable, AggregatedVariable):
             tree = variable.term(term).tree
             return fold_tree(tree, lambda clause: self.of(condition_of(clause)), self.pair)
@@ -104,8 +104,11 @@ class Degrees:
             self._held[variable.name] = self.tape.hedge(Hedge.CLAMP, x, domain)
         return self._held[variable.name]
 
-    def _modified(self, variable: Variable | AxisVariable, term: str, modifier: Modifier) -> int:
-        kind, degree = Hedge[modifier.name], self.of((variable.name, term, ""))
+    def modified(self, condition: Condition, degree: int) -> int:
+        """The condition's modifier, applied to this degree of its term."""
+        name, term, label = condition
+        variable, modifier = self.variables[name], keyword(Modifier, label)
+        kind = Hedge[modifier.name]
         if modifier not in AXIS_MODIFIERS:
             return self.tape.hedge(kind, degree)
         assert isinstance(variable, AxisVariable)

@@ -20,6 +20,13 @@ _POWERS: dict[str, float] = {
     Modifier.SOMEWHAT: 1 / 2,
     Modifier.MORE_OR_LESS: 1 / 3,
 }
+# These are a multiple of a power for tiny degrees only.
+_TAIL_POWERS: dict[str, float] = {
+    Modifier.INTENSIFY: 2,
+    Modifier.SELDOM: 1 / 2,
+    Modifier.SLIGHTLY: 2.5,
+    Modifier.NORM: 1,
+}
 _IN_LOGARITHMS = {Pair.MIN: Pair.MIN, Pair.MAX: Pair.MAX, Pair.PROD: Pair.SUM}
 _TINY = -200.0  # below e to this power, every norm is linear in its operands
 
@@ -61,6 +68,15 @@ class LogDegrees:
         )
         return tape.pair(Pair.SUM, tape.hedge(Hedge.LOG, degree), scale, target)
 
+    def _modified(self, condition: Condition) -> int:
+        """Scale a tiny degree up, apply the modifier itself, and scale its result back down."""
+        (name, term, modifier), tape = condition, self.tape
+        logarithm = self.of((name, term, ""))
+        scale = self._shortfall(logarithm)
+        degree = self.plain.modified(condition, self._scaled(logarithm, scale))
+        back = tape.hedge(Hedge.SCALE, scale, tape.numbers.add(_TAIL_POWERS[modifier]))
+        return tape.pair(Pair.SUM, tape.hedge(Hedge.LOG, degree), back)
+
     def _shortfall(self, logarithm: int) -> int:
         below = self.tape.pair(Pair.DIFFERENCE, logarithm, self._tiny)
         return self.tape.hedge(Hedge.CLAMP, below, self._negative)
@@ -100,6 +116,8 @@ class LogDegrees:
         if modifier in _POWERS:
             power = self.tape.numbers.add(_POWERS[modifier])
             return self.tape.hedge(Hedge.SCALE, self.of((name, term, "")), power)
+        if modifier in _TAIL_POWERS:
+            return self._modified(condition)
         if isinstance(variable, AggregatedVariable) and not modifier:
             tree = variable.term(term).tree
             return fold_tree(tree, lambda clause: self.of(condition_of(clause)), self.pair)

@@ -113,12 +113,12 @@ class MamdaniOutput:
     def _aim(self, conclusions: list[Conclusion], every_term: bool) -> list[Aim]:
         """List the curves, in a bank for each way to modify and activate, and aim at them."""
         numbers, terms = self.tape.numbers, self._variable.terms
-        singletons = all(isinstance(term.shape, Singleton) for term in terms)
+        singletons = all(isinstance(t.shape, Singleton) and not t.complement for t in terms)
         banks: dict[tuple[str, Pair], list[Conclusion]] = defaultdict(list)
         for conclusion in conclusions:
             modifier = conclusion.clause.modifier or ""
             # Every t-norm makes the same of a singleton.
-            plain = singletons and not modifier and not any(term.complement for term in terms)
+            plain = singletons and not modifier
             banks[modifier, Pair.MIN if plain else conclusion.activation].append(conclusion)
         aims: dict[int, Aim] = {}
         for (modifier, activation), members in banks.items():

@@ -119,7 +119,8 @@ def _parameter_faults(shape: Parametric, title: str, line: int | None) -> Iterat
         yield error("parameter-order", f"{has}, out of order", line, "put them in ascending order")
     elif isinstance(shape, Triangle | Trapezoid) and values[0] == values[-1]:
         message = f"{title} has no width: it is 0 everywhere but at {values[0]:.12g}"
-        yield warning("zero-width", message, line, "widen it, or make it a singleton")
+        report = warning if isinstance(shape, Triangle) else error  # MATLAB's way to a singleton
+        yield report("zero-width", message, line, "widen it, or make it a singleton")
 
 
 def _point_set_faults(

@@ -5,6 +5,7 @@ import polars as pl
 POINT, COMMA = ".", ","
 _BLANKS = ["", "NA"]  # R saves a blank as NA
 _OTHER = {POINT: COMMA, COMMA: POINT}
+_NO_DIGIT = r"\p{No}"  # normalising would make 103 of 10³, and 51 of 5 with a footnote mark
 _EXPONENT = r"([eE][+-]?\d+)?$"
 
 
@@ -20,7 +21,8 @@ def _fits(cells: pl.Series, mark: str) -> pl.Series:
 
 def tidied(cells: pl.Series) -> pl.Series:
     """Text cells in plain characters, with null for a blank."""
-    cells = cells.str.normalize("NFKC").str.replace("−", "-", literal=True).str.strip_chars()
+    plain = cells.str.normalize("NFKC").str.replace("−", "-", literal=True).str.strip_chars()
+    cells = cells.zip_with(cells.str.contains(_NO_DIGIT).fill_null(False), plain)
     return cells.set(cells.is_in(_BLANKS).fill_null(False), None)
 
 

@@ -44,6 +44,7 @@ def circular(*names):
         ('"10.0" param2', '"31" param2', "error", "parameter-order", 12),
         ('"10.0" param2', '"30" param2', "warning", "zero-width", 12),
         ('"10.0" param2', '"10" param4="30" param2', "error", "unknown-attribute", 12),
+        (WARM, shape("trapezoid", 3, 3, 3, 3), "error", "zero-width", 12),
         (WARM, "", "error", "missing-shape", 11),
         (WARM, WARM * 2, "error", "repeated-element", 11),
         (WARM, WARM.replace("triangular", "triangle"), "error", "unknown-element", 12),

@@ -66,6 +66,8 @@ def _trapezoid(left: float, top_left: float, top_right: float, right: float) -> 
         return _step(top_right, -math.inf) if top_right == right else FallingRamp(top_right, right)
     if right == math.inf:
         return _step(left, math.inf) if left == top_left else RisingRamp(left, top_left)
+    if left == top_left == top_right == right:
+        return Singleton(left)
     return Trapezoid(left, top_left, top_right, right)
 
 
