@@ -1,4 +1,4 @@
-"""scikit-learn estimators around `fmltool.learn`. They need `pip install fmltool[sklearn]`."""
+"""scikit-learn estimators around `fmltool.learn`. Nothing else needs scikit-learn."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "fmltool.sklearn needs scikit-learn 1.6 or later: pip install 'fmltool[sklearn]'"
+        "fmltool.sklearn needs scikit-learn: pip install 'scikit-learn>=1.6'"
     ) from error
 
 __all__ = ["FitError", "FuzzyClassifier", "FuzzyRegressor"]

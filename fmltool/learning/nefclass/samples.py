@@ -80,7 +80,7 @@ def labelled_rows(task: Task, rules: int | None) -> tuple[Dataset, Samples]:
 
 
 def affordable_rules(samples: Samples) -> int:
-    return MAX_CONDITIONS // samples.inputs.shape[1]
+    return MAX_CONDITIONS // int(samples.inputs.shape[1])
 
 
 def affordable_rows(width: int) -> int:
