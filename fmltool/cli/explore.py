@@ -16,9 +16,10 @@ from fmltool.errors import FmlError
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @reading_options
 def explore(system: str, port: int, no_browser: bool, **reading: Any) -> None:
-    """Open a rule viewer for SYSTEM in the browser, with a slider for each input.
+    """Open a rule viewer for SYSTEM in the browser.
 
-    The page follows the file as you edit it. Only this machine can reach it. Ctrl-C stops it.
+    The page has a slider for each input, and follows the file as you edit it. Only this machine
+    can reach it. Ctrl-C stops it.
 
     \b
     Example:

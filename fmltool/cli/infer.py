@@ -19,7 +19,9 @@ from fmltool.wording import UNRECOGNISED, finite_or_none, number, percent
 @click.command()
 @click.argument("system")
 @click.argument("arguments", metavar="NAME=VALUE... | TABLE...", nargs=-1)
-@click.option("-o", "--out", help="The table to write: .csv, .tsv, .xlsx or .parquet.")
+@click.option(
+    "-o", "--out", metavar="TABLE", help="The table to write: .csv, .tsv, .xlsx or .parquet."
+)
 @click.option("--explain", is_flag=True, help="Show which rules fire, and how they add up.")
 @click.option("--scores", is_flag=True, help="For a classifier: also each class's share.")
 @options.threshold_option

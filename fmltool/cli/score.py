@@ -13,7 +13,7 @@ from fmltool.engine import Outside
 @click.command()
 @click.argument("system")
 @click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
-@click.option("--target", metavar="A,B", help="The columns of right values. Default: the outputs.")
+@options.columns_option("--target", "The columns of right values. Default: the outputs.")
 @click.option("--rules", "by_rule", is_flag=True, help="Also each rule's use, and its error.")
 @options.threshold_option
 @options.outside_option

@@ -33,6 +33,8 @@ def import_file(
             FML.check_options("read", options)
             reading = fml.examine(data, shapes=shapes, tsk_constant=tsk_constant)
             system, findings = reading.system, reading.findings
+            if system is None:
+                _refuse_table(path)
         else:
             imported = file_format.read(data, **options)
             system, findings = imported.system, list(find_faults(imported.system))
@@ -41,6 +43,15 @@ def import_file(
     raise_errors(findings, file)
     warn_once(findings, file)
     return Imported(replace(cast(FuzzySystem, system), file=file), checks=checks)
+
+
+def _refuse_table(path: PathLike) -> None:
+    """Swapped arguments are likelier than broken FML under a table's suffix."""
+    from fmltool.tables.reading import SUFFIXES
+
+    if Path(path).suffix.lower() in SUFFIXES:
+        mend = "name the system first, or learn one from this table"
+        raise FormatError("is a table, where a system is expected", mend=mend)
 
 
 def read_file(path: PathLike) -> bytes:

@@ -12,6 +12,7 @@ from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.nefclass.options import NefclassMOptions, NefclassOptions
 from fmltool.learning.task import Fit, Task
 from fmltool.learning.tsk.options import MbgdRdaOptions, TskOptions
+from fmltool.wording import listed
 
 
 class OptionError(LearningError):
@@ -49,7 +50,7 @@ class Method:
     def _not_taken(self, option: str) -> OptionError:
         takers = [method.name for method in METHODS.values() if option in method.option_names]
         if takers:
-            mend = f"leave it out, or choose the method {' or '.join(takers)}"
+            mend = f"leave it out, or choose the method {listed(takers, last='or')}"
             return OptionError(f"the method {self.name} does not take {option!r}", mend=mend)
         known = self.option_names
         mend = did_you_mean(option, known) or f"{self.name} takes {', '.join(known)}"

@@ -41,6 +41,8 @@ def test_a_blank_input_is_null_in_json(run):
         ("tipper.csv -o out.xls", 1, "cannot be written as .xls"),
         ("", 2, "food=… service=…"),
         ("food=1 food=2", 2, "twice"),
+        ("food=1,service=2", 2, "by blanks, not commas"),
+        ("food=1, service=2", 2, "by blanks, not commas"),
         ("food=1 tipper.csv", 2, "not both"),
         ("tipper.csv --explain", 2, "not for a table"),
         ("tipper.csv -o tipper.fml", 2, "would overwrite"),
@@ -127,3 +129,8 @@ def test_a_classifier_gives_labels_and_scores(run, sorter):
 def test_a_class_called_unrecognised_is_told_from_no_class(run, sorter):
     result = run("infer", sorter(labels=("unrecognised", "b")), "-", stdin="x\n1\n5\n")
     assert [row[1] for row in rows(result.stdout)[1:]] == ["unrecognised", "(unrecognised)"]
+
+
+def test_a_table_in_the_place_of_the_system(run):
+    message = run("infer", "tipper.csv", "tipper.fml", status=1).stderr
+    assert "tipper.csv: is a table, where a system is expected" in message

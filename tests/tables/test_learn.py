@@ -19,6 +19,7 @@ from fmltool.learning.result import RuleChanges
 from fmltool.learning.splits import validation_rows
 from fmltool.learning.task import Dataset, Progress
 from fmltool.model import Clause, FuzzySystem, Rule, RuleBase, Triangle
+from fmltool.tables import write
 
 QUICK = ("--population", 8, "--generations", 3)
 A, B, Y = [3.5, 1, 4, 1, 5, 9], [2, 7, 1, 8, 2, 8], [1.5, 4, 1, 4, 2, 1]
@@ -253,3 +254,26 @@ def test_a_loss_function_stands_in_for_a_table():
         )
         assert (result.method, result.scores) == ("ga", {})
         assert loss(result.system) < 5
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_test_file_in_the_training_folder_is_not_learned_from(tmp_path, suffix):
+    for name in ("train", "test"):
+        write(pl.DataFrame(TABLE, strict=False), tmp_path / f"{name}{suffix}")
+    plan = make_plan(tmp_path, test=tmp_path / f"test{suffix}")
+    assert len(plan.material.train) == len(plan.material.test) == len(Y)
+    assert "only tested on" in plan.material.notes[0]
+
+
+def test_files_that_the_shell_puts_after_test_are_not_learned_from(run):
+    tests = ("--test", "tipper-test.csv", "more-tests.csv")
+    message = run("learn", "tipper.csv", *tests, "-o", "out.fml", status=2).stderr
+    assert "more-tests.csv would be learned from" in message
+
+
+def test_options_may_come_first_and_be_repeated(run):
+    columns = ("--inputs", "service", "--inputs", "food")
+    tables = ("--test", "tipper-test.csv", "tipper.csv")
+    summary = run("learn", *columns, *tables, *QUICK, "-o", "out.fml").stdout
+    assert "service, food" in summary
+    assert "200 to learn from, 60 to test on" in summary
