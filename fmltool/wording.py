@@ -1,10 +1,14 @@
 """Numbers and lists as they stand in messages and reports."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 UNRECOGNISED = "unrecognised"
 """In place of a label, for a row in which a classifier finds no class."""
+
+# What a terminal would obey, and what reorders the text around it.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def listed(items: Iterable[str], most: int | None = None, *, last: str = "") -> str:
@@ -56,3 +60,8 @@ def shortened(text: str, most: int) -> str:
 def finite_or_none(value: object) -> object:
     """JSON has no NaN and no infinity."""
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def printable(text: str) -> str:
+    """The text, with control characters spelled out."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

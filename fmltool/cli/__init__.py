@@ -5,12 +5,13 @@ import io
 import sys
 import warnings
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from fmltool.engine import quick_start
 from fmltool.errors import FmlError
+from fmltool.wording import printable
 
 COMMANDS = (
     "infer",
@@ -47,13 +48,20 @@ class _Commands(click.Group):
             except BrokenPipeError:
                 raise  # click ends quietly
             except (FmlError, OSError) as error:
-                click.echo(f"error: {error}", err=True)
-                ctx.exit(1)
+                _fail(str(error))
+            except MemoryError:
+                _fail("there is not enough memory for this; try a smaller system or table")
+
+
+def _fail(message: str) -> NoReturn:
+    lines = map(printable, message.split("\n"))
+    click.echo("error: " + "\n".join(lines), err=True)
+    raise click.exceptions.Exit(1)
 
 
 def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
-    for line in str(message).splitlines():
-        click.echo(f"warning: {line}", err=True)
+    for line in str(message).split("\n"):
+        click.echo(f"warning: {printable(line)}", err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -10,6 +10,7 @@ from fmltool.files import is_stream
 from fmltool.formats import save
 from fmltool.formats.loading import import_file
 from fmltool.formats.registry import BY_SUFFIX, FML, FML_SUFFIXES, Format, format_of
+from fmltool.wording import printable
 
 _Options = dict[str, Any]
 _SCALINGS = click.Choice(["standard", "minmax", "center"])
@@ -99,7 +100,7 @@ def convert(
     # Where OUT is standard output itself, the report must not follow the document.
     beside = is_stream(destination)
     for line in (f"wrote {destination}", *(f"  {note}" for note in notes)):
-        click.echo(line, err=beside)
+        click.echo(printable(line), err=beside)
 
 
 def _check_suffix(source: str, destination: str) -> None:

@@ -12,8 +12,7 @@ from fmltool.engine import Engine, Outside
 from fmltool.errors import InputError
 from fmltool.learning.classes import with_threshold
 from fmltool.model import classes_of
-from fmltool.views.terminal import printable
-from fmltool.wording import UNRECOGNISED, finite_or_none, number, percent
+from fmltool.wording import UNRECOGNISED, finite_or_none, number, percent, printable
 
 
 @click.command()
@@ -68,8 +67,9 @@ def infer(
         from fmltool.tables.inference import infer_tables
 
         opened = open_tables(tables, (*engine.inputs, *engine.outputs), encoding=encoding)
-        workbooks = [table.source for table in opened if table.source.lower().endswith(".xlsx")]
-        options.refuse_to_overwrite(out, [system, *workbooks], "-o")  # other sheets would be lost
+        # A lone table may gain its columns in place, but a workbook would lose its other sheets.
+        kept = [t.source for t in opened if len(opened) > 1 or t.source.lower().endswith(".xlsx")]
+        options.refuse_to_overwrite(out, [system, *kept], "-o")
         infer_tables(engine, opened, out, scores=scores, threads=threads)
     elif explain:
         _explain(engine, _values(engine, arguments), as_json)

@@ -18,8 +18,7 @@ from fmltool.formats.registry import BY_SUFFIX, FML, format_of
 from fmltool.learning.methods import METHODS, OptionError
 from fmltool.learning.task import Generation, Progress
 from fmltool.views.pictures import check_picture_path
-from fmltool.views.terminal import printable
-from fmltool.wording import number
+from fmltool.wording import number, printable
 
 if TYPE_CHECKING:
     from fmltool.learning.plan import Plan

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -88,8 +89,15 @@ def columns_option(flag: str, text: str) -> Callable[[Command], Command]:
 def refuse_to_overwrite(out: str | None, sources: Iterable[str | None], option: str) -> None:
     """Stop before a result takes the place of a file that the command reads or also writes."""
     for source in sources:
-        if out and source and Path(source).resolve() == Path(out).resolve():
+        if out and source and _same_file(Path(source), Path(out)):
             raise click.UsageError(f"{option} would overwrite {source}; choose another name")
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    """Names that differ in case are one file on Windows and macOS."""
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def echo_json(value: Any) -> None:

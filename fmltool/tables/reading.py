@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-import numpy as np
 import polars as pl
 
 from fmltool.errors import TableError
@@ -16,7 +15,8 @@ from fmltool.names import natural_order
 from fmltool.tables.decoding import text_blocks
 from fmltool.tables.delimited import read_delimited
 from fmltool.tables.memory import read_memory
-from fmltool.tables.table import CHUNK_CELLS, Part, Table
+from fmltool.tables.parquet import scan_parquet
+from fmltool.tables.table import Part, Table
 from fmltool.wording import listed
 
 STANDARD_INPUT = "-"
@@ -92,7 +92,8 @@ def _reading(source: str) -> Iterator[None]:
     except OSError as error:
         raise TableError(f"cannot be read: {error.strerror or error}", file=source) from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise TableError(f"is damaged: {str(error).splitlines()[0]}", file=source) from None
+        cause = str(error).partition("\n")[0]
+        raise TableError(f"is damaged: {cause}", file=source, mend="save it again") from None
 
 
 def _open(path: str, names: Sequence[str], encoding: str | None) -> Table:
@@ -132,14 +133,10 @@ def _blocks(
 
 
 def _read_parquet(file: Path | bytes, source: str) -> Table:
-    scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-    header = tuple(scan.collect_schema())
+    header, parts = scan_parquet(file, source)
 
-    def parts() -> Iterator[Part]:
-        step = max(1, CHUNK_CELLS // max(1, len(header)))
+    def checked() -> Iterator[Part]:
         with _reading(source):
-            for start in range(0, scan.select(pl.len()).collect().item(), step):
-                frame = scan.slice(start, step).collect()
-                yield frame, np.arange(frame.height) + start + 1
+            yield from parts
 
-    return Table(source, header, parts())
+    return Table(source, header, checked())

@@ -16,6 +16,7 @@ import polars as pl
 from fmltool.errors import TableError
 from fmltool.files import PathLike, replacing
 from fmltool.tables.table import MOST_COLUMNS, as_text
+from fmltool.wording import printable
 
 MOST_SHEET_ROWS = 1_048_575
 LONGEST_SHEET_TEXT = 32_767
@@ -74,12 +75,19 @@ def unique_names(header: Sequence[str]) -> list[str]:
 def _write_standard_output(header: Sequence[str], frames: Frames) -> None:
     try:
         sys.stdout.flush()
+        if sys.stdout.isatty():
+            header, frames = list(map(printable, header)), map(_printable_cells, frames)
         _write_text(header, frames, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         raise  # the reader has seen enough, which is no fault
     except OSError as error:
         raise TableError(f"cannot be written: {error.strerror}", file="standard output") from None
+
+
+def _printable_cells(frame: pl.DataFrame) -> pl.DataFrame:
+    texts = pl.col(pl.String).map_elements(printable, return_dtype=pl.String)
+    return _flattened(frame).with_columns(texts)
 
 
 def _write_text(header: Sequence[str], frames: Frames, stream: BinaryIO, separator: str) -> None:

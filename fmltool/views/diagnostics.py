@@ -7,8 +7,8 @@ import click
 
 from fmltool.checks.excerpts import subject_in
 from fmltool.model import Diagnostic, Severity
-from fmltool.views.terminal import display_width, printable
-from fmltool.wording import abridged, counted
+from fmltool.views.terminal import display_width
+from fmltool.wording import abridged, counted, printable
 
 _COLORS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
 _MOST_SHOWN = {Severity.ERROR: 20, Severity.WARNING: 3, Severity.NOTE: 3}

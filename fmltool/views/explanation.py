@@ -12,8 +12,8 @@ from fmltool.engine import Engine, Trace
 from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Output, Rule, classes_of
 from fmltool.views import phrases
 from fmltool.views.near_miss import NearMiss, nearest_rule
-from fmltool.views.terminal import aligned, printable
-from fmltool.wording import abridged, counted, finite_or_none, number, percent
+from fmltool.views.terminal import aligned
+from fmltool.wording import abridged, counted, finite_or_none, number, percent, printable
 
 _MOST_FIRINGS = 15
 _MOST_VARIABLES = 20

@@ -4,7 +4,7 @@ from html import escape
 
 from fmltool.model import FuzzySystem
 from fmltool.views.outline import Section, headline, sections
-from fmltool.views.terminal import printable
+from fmltool.wording import printable
 
 _MOST_ROWS_UNFOLDED = 25
 

@@ -18,8 +18,8 @@ from fmltool.model import (
     classes_of,
 )
 from fmltool.views import phrases
-from fmltool.views.terminal import aligned, printable
-from fmltool.wording import abridged, counted, number
+from fmltool.views.terminal import aligned
+from fmltool.wording import abridged, counted, number, printable
 
 _KINDS: dict[str, str] = {
     Inference.MAMDANI: "Mamdani",

@@ -7,8 +7,8 @@ from typing import Any
 from fmltool.learning.plan import Plan
 from fmltool.learning.result import Result, RuleChanges
 from fmltool.learning.scores import ClassScore, NumericScore, Score
-from fmltool.views.terminal import aligned, printable
-from fmltool.wording import UNRECOGNISED, abridged, counted, number, percent
+from fmltool.views.terminal import aligned
+from fmltool.wording import UNRECOGNISED, abridged, counted, number, percent, printable
 
 _WIDEST_MATRIX = 12
 _MOST_CONFUSIONS = 20

@@ -1,17 +1,11 @@
-"""Text that is safe to print, and that lines up in columns."""
+"""Text that lines up in columns."""
 
-import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
-# What a terminal would obey, and what reorders the text around it.
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+from fmltool.wording import printable
+
 _WIDEST_PADDED = 40
-
-
-def printable(text: str) -> str:
-    """The text, with control characters spelled out."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def display_width(text: str) -> int:

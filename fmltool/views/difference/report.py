@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from fmltool.views import phrases
-from fmltool.views.terminal import aligned, printable
-from fmltool.wording import abridged, counted, finite_or_none, number, percent
+from fmltool.views.terminal import aligned
+from fmltool.wording import abridged, counted, finite_or_none, number, percent, printable
 
 Part = Literal["variable", "term", "rule"]
 

@@ -15,8 +15,7 @@ from fmltool.files import PathLike, replacing
 from fmltool.views.curves import PALETTE
 from fmltool.views.pictures import PICTURE_FORMATS, check_picture_path
 from fmltool.views.plots.fonts import fonts_for
-from fmltool.views.terminal import printable
-from fmltool.wording import counted
+from fmltool.wording import counted, printable
 
 Item = TypeVar("Item")
 
