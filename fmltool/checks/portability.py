@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, cast
 
 from fmltool.formats.fml.dialects import MISPRINTS, NAMESPACE
-from fmltool.formats.fml.document import Element, line_of
+from fmltool.formats.fml.parsing import Element, line_of
 from fmltool.model import (
     AggregatedVariable,
     AxisVariable,

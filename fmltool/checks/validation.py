@@ -14,7 +14,7 @@ from fmltool.engine import quick_start
 from fmltool.errors import FmlError
 from fmltool.files import PathLike
 from fmltool.formats import fml
-from fmltool.formats.fml.document import codec_of, line_of
+from fmltool.formats.fml.parsing import codec_of, line_of
 from fmltool.formats.loading import read_file
 from fmltool.formats.registry import FML, Format, format_of
 from fmltool.garbage import collection_paused

@@ -165,7 +165,7 @@ def _check_format(out: str, plan: "Plan") -> None:
             form.write(plan.system)
         except ConversionError as error:
             raise ConversionError(error.message, file=out, mend=mend) from None
-    elif ".trained." in form.module and not plan.method.module.startswith("tsk."):
+    elif form.holds_only_tsk and not plan.method.makes_tsk:
         message = f"{form.title} can hold only TSK systems, and {plan.method.name} makes none"
         raise ConversionError(message, file=out, mend=mend)
 

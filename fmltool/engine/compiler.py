@@ -2,8 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +13,7 @@ from fmltool.engine.mamdani import Axes, MamdaniOutput
 from fmltool.engine.premises import Conclusion, Premises, read_rules
 from fmltool.engine.program import Op, Pair
 from fmltool.engine.tape import Numbers, Program, Tape
-from fmltool.errors import ModelError
+from fmltool.errors import ModelError, naming
 from fmltool.garbage import collection_paused
 from fmltool.model import AxisVariable, FuzzySystem, Output, TskVariable, TsukamotoVariable
 from fmltool.model.dependencies import Node, dependency_graph, output_order, reachable, used_inputs
@@ -43,7 +42,7 @@ class Analysis:
     def endless(self) -> set[str]:
         """The outputs whose rules read a shape that never reaches 0."""
         axes = [v for v in self.system.variables if isinstance(v, AxisVariable)]
-        terms = [(v.name, t.name) for v in axes for t in v.terms if getattr(t.shape, "endless", 0)]
+        terms = [(v.name, t.name) for v in axes for t in v.terms if t.endless]
         return {name for name, term in reachable(self._readers, terms) if not term}
 
     @cached_property
@@ -86,7 +85,7 @@ class Compiler:
         self.heights: dict[str, int] = {}
         self.scores: dict[str, list[int]] = {}
         self.writers: dict[str, OutputWriter] = {}
-        with self.locating_errors():
+        with naming(self.system.file):
             self.rules, conclusions = read_rules(
                 self.system, self.tape.numbers, purpose.choose_conditions
             )
@@ -103,14 +102,6 @@ class Compiler:
             results = [self.values[name] for name in self.system.output_names]
         axes = self._axes
         return Program(self.tape, results, axes.room, axes.curve_steps, axes.records)
-
-    @contextmanager
-    def locating_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except ModelError as error:
-            error.file = self.system.file
-            raise
 
     def _fresh_premises(self) -> Premises:
         return Premises(Degrees(self.tape, self.system.by_name, self.values, self._purpose.hold))

@@ -19,8 +19,6 @@ from fmltool.model import (
     Connector,
     Junction,
     Modifier,
-    Parametric,
-    PointSet,
     Term,
     TermName,
     Variable,
@@ -97,7 +95,7 @@ class Degrees:
 
     def _position(self, variable: AxisVariable, term: Term) -> int:
         x = self.values[variable.name]
-        if not self.hold or not variable.domain or getattr(term.shape, "endless", False):
+        if not self.hold or not variable.domain or term.endless:
             return x
         if variable.name not in self._held:
             domain = self.tape.numbers.add(*variable.domain)
@@ -133,8 +131,7 @@ def _sample(variable: AxisVariable, terms: list[str], xs: ArrayLike, modifier: s
 def _peak(variable: AxisVariable, term: str) -> tuple[float, float]:
     """A term's greatest degree on the domain, and the first position that has it."""
     left, right = variable.span
-    shapes = [each.shape for each in variable.terms]
-    knots = [x for s in shapes if isinstance(s, Parametric | PointSet) for x in s.positions]
+    knots = [x for shape in variable.plain_shapes for x in shape.positions]
     xs = np.union1d(np.linspace(left, right, 257), np.clip(knots, left, right))
     for _ in range(10):  # each round closes in on the best position sixteenfold
         degrees = _sample(variable, [term], xs)[0]

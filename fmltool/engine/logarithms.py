@@ -12,16 +12,10 @@ from fmltool.engine.degrees import Condition, Degrees, condition_of, fold_tree
 from fmltool.engine.program import Hedge, Op, Pair
 from fmltool.engine.tape import Numbers
 from fmltool.model import AggregatedVariable, AxisVariable, Circular, Modifier, TermName
+from fmltool.model.operators import POWERS
 
-_POWERS: dict[str, float] = {
-    Modifier.VERY: 2,
-    Modifier.EXTREMELY: 3,
-    Modifier.PLUS: 1.25,
-    Modifier.SOMEWHAT: 1 / 2,
-    Modifier.MORE_OR_LESS: 1 / 3,
-}
 # These are a multiple of a power for tiny degrees only.
-_TAIL_POWERS: dict[str, float] = {
+_TAILPOWERS: dict[str, float] = {
     Modifier.INTENSIFY: 2,
     Modifier.SELDOM: 1 / 2,
     Modifier.SLIGHTLY: 2.5,
@@ -74,7 +68,7 @@ class LogDegrees:
         logarithm = self.of((name, term, ""))
         scale = self._shortfall(logarithm)
         degree = self.plain.modified(condition, self._scaled(logarithm, scale))
-        back = tape.hedge(Hedge.SCALE, scale, tape.numbers.add(_TAIL_POWERS[modifier]))
+        back = tape.hedge(Hedge.SCALE, scale, tape.numbers.add(_TAILPOWERS[modifier]))
         return tape.pair(Pair.SUM, tape.hedge(Hedge.LOG, degree), back)
 
     def _shortfall(self, logarithm: int) -> int:
@@ -113,10 +107,10 @@ class LogDegrees:
 
         if (gaussian := self.product([condition])) is not None:
             return gaussian
-        if modifier in _POWERS:
-            power = self.tape.numbers.add(_POWERS[modifier])
+        if modifier in POWERS:
+            power = self.tape.numbers.add(POWERS[modifier])
             return self.tape.hedge(Hedge.SCALE, self.of((name, term, "")), power)
-        if modifier in _TAIL_POWERS:
+        if modifier in _TAILPOWERS:
             return self._modified(condition)
         if isinstance(variable, AggregatedVariable) and not modifier:
             tree = variable.term(term).tree

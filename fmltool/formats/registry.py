@@ -49,6 +49,7 @@ class Format:
 
     title: str
     module: str
+    holds_only_tsk: bool = False
 
     @collection_paused()
     def read(self, data: bytes, **options: Any) -> Imported:
@@ -79,10 +80,10 @@ BY_SUFFIX = {
     ".fis": Format("MATLAB .fis", "fmltool.formats.fis"),
     ".fcl": Format("FCL", "fmltool.formats.fcl"),
     ".fll": Format("fuzzylite .fll", "fmltool.formats.fll"),
-    ".npz": Format(".npz arrays", "fmltool.formats.trained.npz"),
-    ".mat": Format("MBGD_RDA .mat", "fmltool.formats.trained.mat"),
-    ".pt": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk"),
-    ".pth": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk"),
+    ".npz": Format(".npz arrays", "fmltool.formats.trained.npz", holds_only_tsk=True),
+    ".mat": Format("MBGD_RDA .mat", "fmltool.formats.trained.mat", holds_only_tsk=True),
+    ".pt": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk", holds_only_tsk=True),
+    ".pth": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk", holds_only_tsk=True),
 }
 
 

@@ -27,6 +27,7 @@ class Method:
     module: str
     options: Any
     classifies: bool = False
+    makes_tsk: bool = False
 
     @property
     def option_names(self) -> list[str]:
@@ -61,8 +62,8 @@ METHODS = {
     method.name: method
     for method in (
         Method("ga", "genetic.tuning", GeneticOptions),
-        Method("tsk", "tsk.auto", TskOptions),
-        Method("mbgd-rda", "tsk.mbgd_rda", MbgdRdaOptions),
+        Method("tsk", "tsk.auto", TskOptions, makes_tsk=True),
+        Method("mbgd-rda", "tsk.mbgd_rda", MbgdRdaOptions, makes_tsk=True),
         Method("nefclass", "nefclass.classic", NefclassOptions, classifies=True),
         Method("nefclass-m", "nefclass.gaussian", NefclassMOptions, classifies=True),
     )

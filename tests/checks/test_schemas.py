@@ -12,7 +12,7 @@ from places import PROBES, REFERENCE, corpus, needs_reference
 from fmltool.checks.schema import find_violations
 from fmltool.checks.schema.files import IEEE_1855, PRE_STANDARD, first_pass_accepts
 from fmltool.checks.schema.walk import walk
-from fmltool.formats.fml.document import parse
+from fmltool.formats.fml.parsing import parse
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,8 @@ from typing import Any, cast
 
 from fmltool.checks.schema import wording
 from fmltool.checks.schema.wording import Violation
-from fmltool.formats.fml.document import Element, Kinds
+from fmltool.formats.fml.document import Kinds
+from fmltool.formats.fml.parsing import Element
 
 BLANKS = " \t\r\n"
 

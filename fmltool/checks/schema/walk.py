@@ -16,7 +16,7 @@ from fmltool.checks.schema import wording
 from fmltool.checks.schema.forms import FOREIGN, Form, ValueType, root_form
 from fmltool.checks.schema.names import BLANKS
 from fmltool.checks.schema.wording import Violation
-from fmltool.formats.fml.document import Element
+from fmltool.formats.fml.parsing import Element
 
 MOST_VIOLATIONS = 50_000
 

@@ -7,7 +7,8 @@ from lxml import etree
 
 from fmltool.errors import did_you_mean
 from fmltool.formats.fml.dialects import MISPRINTS, local_name
-from fmltool.formats.fml.document import Element, line_of, show
+from fmltool.formats.fml.document import show
+from fmltool.formats.fml.parsing import Element, line_of
 from fmltool.model.diagnostics import Diagnostic, warning
 from fmltool.wording import listed, quoted
 

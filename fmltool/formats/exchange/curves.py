@@ -16,7 +16,7 @@ from fmltool.model import (
     FallingRamp,
     Gaussian,
     Junction,
-    Parametric,
+    Plain,
     PointSet,
     Rectangle,
     RisingGaussian,
@@ -30,6 +30,7 @@ from fmltool.model import (
     Triangle,
     ZCurve,
 )
+from fmltool.wording import counted
 
 
 class Formula(NamedTuple):
@@ -39,7 +40,6 @@ class Formula(NamedTuple):
     positions: tuple[float, ...]
 
 
-Plain = Parametric | PointSet
 Exact = Plain | Junction[Plain]
 Recipe = Exact | Formula
 
@@ -173,7 +173,7 @@ def fuzzylite_curve(kind: str, numbers: tuple[float, ...], line: int) -> Curve:
 
 def check_count(kind: str, numbers: tuple[float, ...], count: int, line: int) -> None:
     if len(numbers) != count:
-        wanted = f"{count} number{'s' * (count != 1)}"
+        wanted = counted(count, "number")
         raise FormatError(f"{kind} takes {wanted}, but has {len(numbers)}", line=line)
 
 

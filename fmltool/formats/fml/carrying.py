@@ -7,8 +7,9 @@ from lxml import etree
 
 from fmltool.formats.fml import extensions
 from fmltool.formats.fml.dialects import ATTRIBUTES, KINDS, kind_of, local_name
-from fmltool.formats.fml.document import Element, Kinds, parse
+from fmltool.formats.fml.document import Kinds
 from fmltool.formats.fml.nodes import Node
+from fmltool.formats.fml.parsing import Element, parse
 
 _OCTET = r"(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = re.compile(rf"({_OCTET}\.){{3}}{_OCTET}")

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from fmltool.formats.fml.document import Document, Element, line_of, show, text_of
+from fmltool.formats.fml.document import Document, show, text_of
 from fmltool.formats.fml.nodes import NOT_IN_XML, Node, node, number
+from fmltool.formats.fml.parsing import Element, line_of
 from fmltool.model import Classes, Component, FuzzySystem, FuzzyVariable, Projection
 from fmltool.names import single_spaced
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 
 from fmltool.formats.fml import extensions
 from fmltool.formats.fml.dialects import kind_of
-from fmltool.formats.fml.document import Element, Kinds
+from fmltool.formats.fml.document import Kinds
 from fmltool.formats.fml.nodes import Node, escape, render
+from fmltool.formats.fml.parsing import Element
 
 _MARKUP = re.compile(
     r"""<(/?)([^\s/>!?]+)(?:[^>"']++|"[^"]*+"|'[^']*+')*+>|<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>""",

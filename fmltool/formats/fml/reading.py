@@ -8,8 +8,9 @@ from fmltool.errors import FormatError
 from fmltool.formats.fml import contested
 from fmltool.formats.fml.contested import Convention
 from fmltool.formats.fml.dialects import NAMESPACE, Dialect, local_name
-from fmltool.formats.fml.document import Document, Element, UnreadableError, line_of, parse, show
+from fmltool.formats.fml.document import Document, show
 from fmltool.formats.fml.extensions import read_extensions, stated_convention
+from fmltool.formats.fml.parsing import Element, UnreadableError, line_of, parse
 from fmltool.formats.fml.renaming import renamed
 from fmltool.formats.fml.rules import check_anya_clauses, read_rule_base
 from fmltool.formats.fml.variables import UNREADABLE, VariableReader

@@ -8,11 +8,12 @@ from typing import cast
 
 from fmltool.errors import ConversionError
 from fmltool.formats.fml import extensions, prestandard
-from fmltool.formats.fml.conforming import Conformed, conform
+from fmltool.formats.fml.conforming import conform
 from fmltool.formats.fml.contested import Convention
 from fmltool.formats.fml.dialects import NAMESPACE, Dialect, kind_of
-from fmltool.formats.fml.document import Element, codec_of, parse
+from fmltool.formats.fml.ids import Conformed
 from fmltool.formats.fml.layout import Layout
+from fmltool.formats.fml.parsing import Element, codec_of, parse
 from fmltool.formats.fml.patching import Patcher, newline_of, scan
 from fmltool.formats.fml.reading import Reading
 from fmltool.formats.fml.renaming import renamed

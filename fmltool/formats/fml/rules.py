@@ -1,16 +1,8 @@
 """Reading rule bases."""
 
 from fmltool.formats.fml.dialects import MISPRINTS, RULE_BASE_TAGS, local_name
-from fmltool.formats.fml.document import (
-    Attributes,
-    Document,
-    Element,
-    keyword,
-    keywords,
-    line_of,
-    show,
-    text_of,
-)
+from fmltool.formats.fml.document import Attributes, Document, keyword, keywords, show, text_of
+from fmltool.formats.fml.parsing import Element, line_of
 from fmltool.model import (
     Clause,
     Connector,

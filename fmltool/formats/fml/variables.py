@@ -4,16 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 
 from fmltool.formats.fml.dialects import CUSTOM_SHAPES, FLOAT32_MAX, SHAPE_TAGS
-from fmltool.formats.fml.document import (
-    Attributes,
-    Document,
-    Element,
-    keyword,
-    keywords,
-    line_of,
-    show,
-    text_of,
-)
+from fmltool.formats.fml.document import Attributes, Document, keyword, keywords, show, text_of
+from fmltool.formats.fml.parsing import Element, line_of
 from fmltool.formats.fml.rules import S_NORMS, T_NORMS, read_clause
 from fmltool.model import (
     AggregatedTerm,
