@@ -15,7 +15,8 @@ from fmltool.cli.method_options import method_options
 from fmltool.errors import ConversionError
 from fmltool.files import check_writable
 from fmltool.formats.registry import BY_SUFFIX, FML, format_of
-from fmltool.learning.methods import METHODS, OptionError
+from fmltool.learning.methods import METHODS
+from fmltool.learning.options import OptionError
 from fmltool.learning.task import Generation, Progress
 from fmltool.views.pictures import check_picture_path
 from fmltool.wording import number, printable

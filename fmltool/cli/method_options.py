@@ -7,7 +7,8 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import click
 
 from fmltool.cli.options import comma_separated
-from fmltool.learning.methods import METHODS, alternatives
+from fmltool.learning.methods import METHODS
+from fmltool.learning.options import kind_in
 
 _Use = tuple[str, Field[Any], Any]
 """A method's name, its field for an option, and the field's type."""
@@ -20,7 +21,7 @@ def method_options() -> list[click.Option]:
         hints = get_type_hints(method.options)
         for option in fields(method.options):
             if "help" in option.metadata:
-                uses[option.name].append((method.name, option, alternatives(hints[option.name])[0]))
+                uses[option.name].append((method.name, option, kind_in(hints[option.name])))
     return [_option(name, found) for name, found in uses.items()]
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from fmltool.formats.naming import UniqueNames
 from fmltool.formats.rule_text import Condition, Group, Statement, TextRule
 from fmltool.model import (
     AggregatedTerm,
@@ -20,6 +19,7 @@ from fmltool.model import (
     TNorm,
     Variable,
 )
+from fmltool.names import UniqueNames
 
 _LONGEST_NAME = 60
 

@@ -1,6 +1,5 @@
 """Turning a folder of images into a table of Fourier magnitudes."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -12,10 +11,12 @@ import polars as pl
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from fmltool.arrays import Floats, Ints
-from fmltool.errors import FmlWarning, TableError
+from fmltool.errors import TableError, warn
 from fmltool.files import PathLike
+from fmltool.names import natural_order
+from fmltool.wording import listed
 
-MAX_PIXELS = 50_000_000
+MOST_PIXELS = 50_000_000
 FORMATS = {
     "PPM": (".pgm", ".pbm", ".ppm", ".pnm"),
     "PNG": (".png",),
@@ -79,7 +80,7 @@ def read_grey(path: Path) -> Floats:
             warnings.catch_warnings(action="ignore"),  # of size, which is checked here
             Image.open(path, formats=list(FORMATS)) as image,
         ):
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
             image.getexif()
             image.info.pop("exif", None)  # or Pillow would write it anew, and fail on odd tags
@@ -87,7 +88,7 @@ def read_grey(path: Path) -> Floats:
             return _grey_levels(image)
     except Image.DecompressionBombError:
         raise TableError(
-            f"has more than {MAX_PIXELS:,} pixels", file=path, mend="scale the images down"
+            f"has more than {MOST_PIXELS:,} pixels", file=path, mend="scale the images down"
         ) from None
     except Exception as error:  # on damaged files, Pillow raises errors of many kinds
         unknown = isinstance(error, UnidentifiedImageError)
@@ -112,7 +113,8 @@ def _image_files(root: Path) -> list[Path]:
     except OSError as error:
         raise TableError(f"cannot be read as a folder: {error.strerror}", file=root) from error
     found = [entry.relative_to(root) for entry in entries]
-    files = sorted((file for file in found if not _is_hidden(file)), key=_natural_order)
+    visible = [file for file in found if not _is_hidden(file)]
+    files = sorted(visible, key=lambda file: [natural_order(part) for part in file.parts])
     images = [file for file in files if file.suffix.lower() in _SUFFIXES]
     if not images:
         mend = "put PGM, PNG or JPEG files in one subfolder for each class"
@@ -130,18 +132,9 @@ def _is_hidden(file: Path) -> bool:
     return any(part.startswith(".") or part.lower() in _SYSTEM_FILES for part in file.parts)
 
 
-def _natural_order(file: Path) -> tuple[list[str], Path]:
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in file.parts], file
-
-
 def _warn_of(root: Path, files: Sequence[Path], finding: str) -> None:
     if files:
-        warnings.warn(f"{root}: {finding}: {_some(files)}", FmlWarning, stacklevel=4)
-
-
-def _some(files: Sequence[Path], shown: int = 3) -> str:
-    more = f" and {len(files) - shown} more" if len(files) > shown else ""
-    return ", ".join(file.as_posix() for file in files[:shown]) + more
+        warn(f"{root}: {finding}: {listed(map(Path.as_posix, files), 3)}")
 
 
 def _common_shape(
@@ -154,7 +147,12 @@ def _common_shape(
         first, *others = odd
         raise TableError(
             f"is {odd[first][1]} x {odd[first][0]} pixels, where the usual size is "
-            f"{width} x {height}" + (f" (also of another size: {_some(others)})" if others else ""),
+            f"{width} x {height}"
+            + (
+                f" (also of another size: {listed(map(Path.as_posix, others), 3)})"
+                if others
+                else ""
+            ),
             file=root / first,
             mend="give all images one size",
         )

@@ -3,20 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from importlib import import_module
-from numbers import Integral, Real
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any
 
 from fmltool.errors import LearningError, did_you_mean
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.nefclass.options import NefclassMOptions, NefclassOptions
+from fmltool.learning.options import OptionError
 from fmltool.learning.task import Fit, Task
 from fmltool.learning.tsk.options import MbgdRdaOptions, TskOptions
 from fmltool.wording import listed
-
-
-class OptionError(LearningError):
-    """An option is unknown, out of range, or not one of the chosen method's."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +33,9 @@ class Method:
         return fit
 
     def make_options(self, given: Mapping[str, Any]) -> Any:
-        hints = get_type_hints(self.options)
-        for name, value in given.items():
+        for name in given:
             if name not in self.option_names:
                 raise self._not_taken(name)
-            check_value(name, value, hints[name])
         try:
             return self.options(**given)
         except LearningError as error:
@@ -74,23 +67,3 @@ def method_named(name: str) -> Method:
     if name not in METHODS:
         raise OptionError(f"there is no method {name!r}", mend=f"choose from {', '.join(METHODS)}")
     return METHODS[name]
-
-
-def alternatives(hint: Any) -> list[Any]:
-    """The types that an annotation allows, apart from None."""
-    parts = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-    return [part for part in parts if part is not NoneType]
-
-
-def check_value(name: str, value: Any, hint: Any) -> None:
-    """Refuse a value of the wrong kind. Its range is the method's affair."""
-    kind = alternatives(hint)[0]
-    if get_origin(kind) is Literal:
-        fits, wanted = value in get_args(kind), f"one of {', '.join(get_args(kind))}"
-    elif kind in (int, float):
-        fits = isinstance(value, Integral if kind is int else Real)
-        wanted = "a whole number" if kind is int else "a number"
-    else:
-        return
-    if not fits:
-        raise OptionError(f"{name} must be {wanted}, not {value!r}")

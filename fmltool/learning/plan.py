@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from fmltool.errors import LearningError, warn
 from fmltool.learning.classes import marked_as_classes, with_marks_of
-from fmltool.learning.methods import METHODS, Method, OptionError, check_value, method_named
+from fmltool.learning.methods import METHODS, Method, method_named
+from fmltool.learning.options import OptionError, check_value
 from fmltool.learning.result import Result, RuleChanges, Scores, count_tuned_terms
 from fmltool.learning.task import Fit, Progress, Task
 from fmltool.model import FuzzySystem
@@ -147,13 +148,9 @@ def _check_request(
         raise OptionError("give either a table to learn from, or a system and a loss function")
     if table is None and system is None:
         raise OptionError("a loss function needs a system to tune", mend="give system=")
-    for name, value, least in (
-        ("seed", seed, 0),
-        ("threads", 1 if threads is None else threads, 1),
-    ):
-        check_value(name, value, int)
-        if value < least:
-            raise OptionError(f"{name} must be at least {least}, not {value}")
+    check_value("seed", seed, int, least=0)
+    if threads is not None:
+        check_value("threads", threads, int, least=1)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ import polars as pl
 
 from fmltool.errors import TableError
 from fmltool.files import PathLike, replacing
+from fmltool.names import UniqueNames
 from fmltool.tables.table import MOST_COLUMNS, as_text
 from fmltool.wording import printable
 
@@ -63,12 +64,9 @@ def keeps_types(path: PathLike | None) -> bool:
 
 def unique_names(header: Sequence[str]) -> list[str]:
     """A header in which a repeated name is followed by _2, _3, …"""
-    names: dict[str, None] = {}
+    unique, names = UniqueNames(header), dict[str, None]()
     for name in header:
-        free, copy = name, 1
-        while free in names or (copy > 1 and free in header):
-            free = f"{name}_{(copy := copy + 1)}"
-        names[free] = None
+        names[unique.claim(name) if name in names else name] = None
     return list(names)
 
 

@@ -106,7 +106,7 @@ def test_a_damaged_image_is_named(suffix, kept, tmp_path):
 def test_a_huge_image_is_refused_by_its_header(tmp_path):
     (tmp_path / "a").mkdir()
     (tmp_path / "a/huge.pgm").write_bytes(b"P5 8000 8000 255 ")
-    assert f"huge.pgm: has more than {images.MAX_PIXELS:,} pixels" in features(tmp_path)[0].stderr
+    assert f"huge.pgm: has more than {images.MOST_PIXELS:,} pixels" in features(tmp_path)[0].stderr
 
 
 def test_other_files_are_left_out_and_loose_images_have_no_class(tmp_path):

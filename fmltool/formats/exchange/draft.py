@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from fmltool.errors import describe
 from fmltool.formats.exchange.operators import WEIGHTED
-from fmltool.formats.naming import UniqueNames
 from fmltool.formats.rule_text import TextRule
 from fmltool.model import Interval, SNorm
+from fmltool.names import UniqueNames
 
 
 class Curve(NamedTuple):

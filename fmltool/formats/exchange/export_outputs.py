@@ -7,7 +7,6 @@ from fmltool.formats.exchange.exact_curves import exact_curve
 from fmltool.formats.exchange.import_outputs import reach
 from fmltool.formats.exchange.singletons import position_of
 from fmltool.formats.exchange.target import Target
-from fmltool.formats.naming import UniqueNames
 from fmltool.formats.rule_text import Statement
 from fmltool.model import (
     Clause,
@@ -16,6 +15,7 @@ from fmltool.model import (
     TskVariable,
     TsukamotoVariable,
 )
+from fmltool.names import UniqueNames
 
 
 class TskExporter:

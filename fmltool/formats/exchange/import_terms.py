@@ -9,7 +9,6 @@ from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import Exact, Formula, Recipe, constant, product, recipe_of
 from fmltool.formats.exchange.draft import Draft, DraftTerm, DraftVariable
 from fmltool.formats.exchange.sampling import sample
-from fmltool.formats.naming import UniqueNames
 from fmltool.model import (
     AxisVariable,
     Circular,
@@ -21,6 +20,7 @@ from fmltool.model import (
     Term,
     TermName,
 )
+from fmltool.names import UniqueNames
 
 MOST_SAMPLED = 200
 """How many terms of one file may need approximating; each grows to hundreds of points."""

@@ -19,9 +19,9 @@ from fmltool.formats.exchange.text import (
 from fmltool.formats.fis.rules import read_rules
 from fmltool.formats.fis.sections import Entry, Section, split_sections
 from fmltool.formats.fis.vocabulary import FUNCTIONS, note_maxima
-from fmltool.formats.naming import UniqueNames
 from fmltool.formats.registry import Imported
 from fmltool.model import Combination, SNorm, TNorm
+from fmltool.names import UniqueNames
 
 _COLUMNS = ("matlab", "fis_dialects", "fll")
 _T_NORMS = meanings(T_NORMS, *_COLUMNS)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Generic
 
 from fmltool.formats.fml.ids import Conformed, with_ids
-from fmltool.formats.naming import UniqueNames
 from fmltool.model import (
     AggregatedTerm,
     AggregatedVariable,
@@ -22,6 +21,7 @@ from fmltool.model import (
     Variable,
 )
 from fmltool.model.rules import Leaf
+from fmltool.names import UniqueNames
 from fmltool.wording import quoted
 
 _LONGEST_FOLD = 24

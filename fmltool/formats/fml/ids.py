@@ -9,10 +9,10 @@ from itertools import chain
 from xml.parsers import expat
 
 from fmltool.formats.fml.renaming import renamed
-from fmltool.formats.naming import UniqueNames
 from fmltool.model import (
     FuzzySystem,
 )
+from fmltool.names import UniqueNames
 from fmltool.wording import listed
 
 _PLAIN_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")

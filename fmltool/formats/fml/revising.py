@@ -17,9 +17,9 @@ from fmltool.formats.fml.parsing import Element, codec_of, parse
 from fmltool.formats.fml.patching import Patcher, newline_of, scan
 from fmltool.formats.fml.reading import Reading
 from fmltool.formats.fml.renaming import renamed
-from fmltool.formats.naming import UniqueNames
 from fmltool.formats.registry import Exported
 from fmltool.model import Classes, FuzzySystem, FuzzyVariable, Rule, RuleBase
+from fmltool.names import UniqueNames
 
 _INSTRUCTION = re.compile(rf"<\?{extensions.INSTRUCTION}\s.*?\?>\s*", re.DOTALL)
 _POINT_ZERO = re.compile(r"""(?:domainleft|param1)=["']-?\d+\.0["']""", re.IGNORECASE)

@@ -12,6 +12,7 @@ import numpy as np
 
 from fmltool.arrays import Floats
 from fmltool.errors import FmlError, FormatError, did_you_mean
+from fmltool.wording import quoted
 
 MOST_BYTES = 64 * 2**20
 MOST_NUMBERS = 1_000_000
@@ -56,7 +57,7 @@ def check_size(name: str, shape: tuple[int, ...]) -> None:
 def numbers(arrays: Mapping[str, Any], name: str, *dimensions: int) -> Floats:
     """A finite array that is not empty, with one of these numbers of dimensions."""
     if name not in arrays:
-        found = ", ".join(map(repr, list(arrays)[:10])) or "none"
+        found = quoted(arrays, 10) or "none"
         mend = did_you_mean(name, map(str, arrays))
         raise FormatError(
             f"there is no array {name!r}; those found are {found}",

@@ -8,13 +8,14 @@ import numpy as np
 from fmltool.arrays import Floats
 from fmltool.engine import Engine, quick_start
 from fmltool.errors import ConversionError, FormatError
-from fmltool.formats.naming import UniqueNames
 from fmltool.formats.registry import Imported
 from fmltool.formats.trained.gaussian import GaussianTsk, Scaling
 from fmltool.formats.trained.systems import MOST_COEFFICIENTS, MOST_RULES, domains_of, system_of
 from fmltool.formats.trained.training_data import TrainingData, complete_rows
 from fmltool.formats.verify import POINTS, Difference, output_difference, sample_points
 from fmltool.model import FuzzySystem
+from fmltool.names import UniqueNames
+from fmltool.wording import listed
 
 _TOLERANCE = 1e-6
 """Folding a scaling in rounds the centres, which narrow Gaussians magnify."""
@@ -58,8 +59,8 @@ def renaming(system: FuzzySystem, model: GaussianTsk) -> dict[str, str]:
 
 def lost_names(system: FuzzySystem) -> str:
     return (
-        f"the file holds no names or domains: it takes {_listed(system.input_names)} in this "
-        f"order, and gives {_listed(system.output_names)}"
+        f"the file holds no names or domains: it takes {listed(system.input_names, 12)} in this "
+        f"order, and gives {listed(system.output_names, 12)}"
     )
 
 
@@ -114,8 +115,6 @@ def _compare(
 
 
 def _roles(inputs: Sequence[str], targets: Sequence[str]) -> str:
-    return f"the inputs are {_listed(inputs)}" + f"; the outputs {_listed(targets)}" * bool(targets)
-
-
-def _listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    return f"the inputs are {listed(inputs, 12)}" + f"; the outputs {listed(targets, 12)}" * bool(
+        targets
+    )

@@ -19,6 +19,7 @@ from fmltool.formats.trained.importing import Decoded, check_model_size, importe
 from fmltool.formats.trained.systems import model_of
 from fmltool.formats.trained.training_data import ScalingOption, TrainingData
 from fmltool.model import Component, FuzzySystem, FuzzyVariable, Projection
+from fmltool.wording import quoted
 
 _KEYS = (
     *("centers", "sigmas", "coefficients"),
@@ -105,7 +106,7 @@ def _decode(arrays: Mapping[str, Any]) -> Decoded:
     )
     model = GaussianTsk(centers, sigmas, coefficients.reshape(-1, rules, 1 + inputs))
     check_model_size(rules, inputs, model.output_count)
-    unknown = ", ".join([repr(name) for name in arrays if name not in _KEYS][:10])
+    unknown = quoted((name for name in arrays if name not in _KEYS), 10)
     return Decoded(
         model,
         input_names=_names(arrays, "input_names", inputs),

@@ -9,9 +9,10 @@ from fmltool.arrays import Bools, Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.task import Dataset, Task
+from fmltool.wording import quoted
 
-MAX_CLASSES = 500
-MAX_CONDITIONS = 500_000
+MOST_CLASSES = 500
+MOST_CONDITIONS = 500_000
 _MOST_TINY_CLASSES = 200
 """More labels than this, with under two rows each, are identifiers or quantities."""
 _MOST_ROWS = 20_000
@@ -80,7 +81,7 @@ def labelled_rows(task: Task, rules: int | None) -> tuple[Dataset, Samples]:
 
 
 def affordable_rules(samples: Samples) -> int:
-    return MAX_CONDITIONS // int(samples.inputs.shape[1])
+    return MOST_CONDITIONS // int(samples.inputs.shape[1])
 
 
 def affordable_rows(width: int) -> int:
@@ -96,9 +97,9 @@ def remarks(data: Dataset, everything: Samples, used: Samples, rules: RuleTable)
         target = data.target_names[0]
         notes.append(f"most rows have a label of their own: is {target!r} the right target?")
     elif len(lone):
-        notes.append(f"a class of a single row will seldom be recognised: {_some(lone.tolist())}")
+        notes.append(f"a class of a single row will seldom be recognised: {quoted(lone, 3)}")
     if len(ruleless := np.delete(labels, rules.classes)):
-        notes.append(f"no rule concludes {_some(ruleless.tolist())}")
+        notes.append(f"no rule concludes {quoted(ruleless, 3)}")
     if len(used) < len(everything):
         notes.append(f"learned from a random {len(used):,} of the {len(everything):,} rows")
     return tuple(notes)
@@ -110,13 +111,9 @@ def _bulk(values: Floats) -> Floats:
     return np.sort(values, axis=0)[[few, -1 - few]]
 
 
-def _some(labels: list[str]) -> str:
-    return ", ".join(map(repr, labels[:3])) + (f" and {len(labels) - 3} more" if labels[3:] else "")
-
-
 def _check_size(data: Dataset, classes: int, rules: int | None) -> None:
     target = data.target_names[0]
-    if classes > MAX_CLASSES or classes > max(len(data) / 2, _MOST_TINY_CLASSES):
+    if classes > MOST_CLASSES or classes > max(len(data) / 2, _MOST_TINY_CLASSES):
         raise LearningError(
             f"the target {target!r} has too many labels for a classifier: "
             f"{classes:,} labels in {len(data):,} rows",
@@ -127,8 +124,8 @@ def _check_size(data: Dataset, classes: int, rules: int | None) -> None:
             f"rules is {rules}, but each of the {classes} classes needs one",
             mend=f"it is the total, so give at least {classes}",
         )
-    if (conditions := (rules or classes) * len(data.input_names)) > MAX_CONDITIONS:
+    if (conditions := (rules or classes) * len(data.input_names)) > MOST_CONDITIONS:
         raise LearningError(
-            f"the rules would have {conditions:,} conditions, and the limit is {MAX_CONDITIONS:,}",
+            f"the rules would have {conditions:,} conditions, and the limit is {MOST_CONDITIONS:,}",
             mend="use fewer inputs or fewer rules",
         )

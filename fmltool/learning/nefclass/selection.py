@@ -19,7 +19,7 @@ def usual_count(samples: Samples) -> int:
     return min(_RULES_A_CLASS * len(samples.sizes), affordable_rules(samples))
 
 
-def even_peaks(count: int) -> Floats:
+def inner_peaks(count: int) -> Floats:
     """The published starting partition of the interval from 0 to 1."""
     return np.arange(1, count + 1) / (count + 1)
 

@@ -11,7 +11,7 @@ from fmltool.formats.verify import sample_points
 from fmltool.learning.metrics import rmse
 from fmltool.learning.task import Dataset, Task
 from fmltool.learning.tsk import auto
-from fmltool.model import FuzzySystem, FuzzyVariable
+from fmltool.model import FuzzySystem, FuzzyVariable, classes_of
 
 _TRAINING_POINTS, _FRESH_POINTS = 20_000, 5000
 
@@ -36,7 +36,7 @@ def approximate(system: FuzzySystem, *, rules: int | None = None, seed: int = 0)
         note = "the system is a Gaussian TSK one already, so nothing was fitted"
         return Approximation(system, (note,), zeros, zeros)
     for output in system.outputs:
-        if isinstance(output, FuzzyVariable) and output.classes:
+        if classes_of(output):
             message = f"{output.name!r} is a class, and a TSK system gives only numbers"
             raise ConversionError(message, file=system.file)
     random = np.random.default_rng(seed)

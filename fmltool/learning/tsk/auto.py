@@ -8,11 +8,11 @@ parameter, the more the rules learn from its own targets instead.
 from itertools import pairwise
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fmltool.arrays import Floats
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk
+from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.clustering import k_means
 from fmltool.learning.task import Fit, Task
 from fmltool.learning.tsk.gradients import Layout, gradient
@@ -38,7 +38,7 @@ def fit(task: Task, options: Options) -> Fit:
             "a given system keeps its rules", mend="leave out --rules, or the system"
         )
     random = np.random.default_rng(task.seed)
-    with threadpool_limits(1):  # a sum that is split between threads rounds differently
+    with one_blas_thread():
         problem = Problem(task)
         start = problem.start
         rules = start[0].rule_count if start else _rule_count(problem, options.rules)

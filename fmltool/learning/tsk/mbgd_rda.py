@@ -6,11 +6,11 @@ D. Wu, Y. Yuan, J. Huang and Y. Tan, IEEE Transactions on Fuzzy Systems 28(5), 2
 import math
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fmltool.arrays import Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk, grid_numbers
+from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.clustering import fuzzy_c_means
 from fmltool.learning.task import Fit, Task
 from fmltool.learning.tsk.gradients import (
@@ -44,7 +44,7 @@ def fit(task: Task, options: Options) -> Fit:
         )
     components = options.components or (None if options.rules else _GRID_COMPONENTS)
     random = np.random.default_rng(task.seed)
-    with threadpool_limits(1):  # a sum that is split between threads rounds differently
+    with one_blas_thread():
         problem = Problem(task, components=components, unscaled_spreads=_PUBLISHED_SPREADS)
         if (problem.target_scaling.scale != 1).any():
             problem.notes.append(

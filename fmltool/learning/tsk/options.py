@@ -1,73 +1,53 @@
 """The options of the two trainers. The command line reads them without importing the trainers."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
-from fmltool.errors import LearningError
+from fmltool.learning.options import MethodOptions, OptionError, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class TskOptions:
+class TskOptions(MethodOptions):
     """The trainer takes everything else from the data."""
 
-    rules: int | None = field(
-        default=None, metadata={"help": "The number of rules. Default: at most 32."}
+    rules: int | None = option(None, "The number of rules. Default: at most 32.", least=1)
+    generations: int | None = option(
+        None, "The number of mini-batches. Default: 1,500 to 12,000.", least=1
     )
-    generations: int | None = field(
-        default=None, metadata={"help": "The number of mini-batches. Default: 1,500 to 12,000."}
-    )
-
-    def __post_init__(self) -> None:
-        _require_at_least(self, rules=1, generations=1)
 
 
 @dataclass(frozen=True, kw_only=True)
-class MbgdRdaOptions:
+class MbgdRdaOptions(MethodOptions):
     """The defaults are those of Wu, Yuan, Huang and Tan (2020)."""
 
-    terms: int | None = field(
-        default=None, metadata={"help": "Gaussians for each input of the grid. Default: 2."}
+    terms: int | None = option(None, "Gaussians for each input of the grid. Default: 2.", least=2)
+    rules: int | None = option(None, "Train this many independent rules, and no grid.", least=1)
+    generations: int = option(500, "The number of mini-batches.", least=1)
+    batch_size: int = option(64, "Rows in a mini-batch.", least=1)
+    learning_rate: float = option(0.01, "The first step size.")
+    penalty: float = option(0.05, "The L2 penalty on the slopes.", least=0)
+    drop: Literal["rule", "mf", "membership", "none"] = option(
+        "rule", "What training leaves out at random: DropRule, DropMF, DropMembership."
     )
-    rules: int | None = field(
-        default=None, metadata={"help": "Train this many independent rules, and no grid."}
+    keep: float = option(0.5, "The chance of not being dropped.")
+    optimizer: Literal["adabound", "adam", "descent"] = option(
+        "adabound", "How gradients become steps."
     )
-    generations: int = field(default=500, metadata={"help": "The number of mini-batches."})
-    batch_size: int = field(default=64, metadata={"help": "Rows in a mini-batch."})
-    learning_rate: float = field(default=0.01, metadata={"help": "The first step size."})
-    penalty: float = field(default=0.05, metadata={"help": "The L2 penalty on the slopes."})
-    drop: Literal["rule", "mf", "membership", "none"] = field(
-        default="rule",
-        metadata={"help": "What training leaves out at random: DropRule, DropMF, DropMembership."},
-    )
-    keep: float = field(default=0.5, metadata={"help": "The chance of not being dropped."})
-    optimizer: Literal["adabound", "adam", "descent"] = field(
-        default="adabound", metadata={"help": "How gradients become steps."}
-    )
-    components: int | None = field(
-        default=None,
-        metadata={
-            "help": "With more inputs than this, train on so many principal components. "
-            "Default: 5 for the grid; independent rules take the columns themselves."
-        },
+    components: int | None = option(
+        None,
+        "With more inputs than this, train on so many principal components. "
+        "Default: 5 for the grid; independent rules take the columns themselves.",
+        least=1,
     )
 
     def __post_init__(self) -> None:
-        _require_at_least(
-            self, terms=2, rules=1, generations=1, batch_size=1, penalty=0, components=1
-        )
+        super().__post_init__()
         if not 0 < self.learning_rate < math.inf:
-            raise LearningError(f"learning_rate must be above 0, not {self.learning_rate}")
+            raise OptionError(f"learning_rate must be above 0, not {self.learning_rate}")
         if not 0 < self.keep <= 1:
-            raise LearningError(f"keep must be above 0 and at most 1, not {self.keep}")
+            raise OptionError(f"keep must be above 0 and at most 1, not {self.keep}")
         if self.terms and self.rules:
-            raise LearningError(
+            raise OptionError(
                 "terms sets the size of a grid, and rules asks for no grid", mend="give only one"
             )
-
-
-def _require_at_least(options: object, **least: int) -> None:
-    for name, bound in least.items():
-        value = getattr(options, name)
-        if value is not None and not bound <= value < math.inf:
-            raise LearningError(f"{name} must be at least {bound}, not {value}")

@@ -73,9 +73,8 @@ class Kernel:
         weights = inverse @ target
         misfit = inverse - np.outer(weights, weights)
         pulls, stretched = misfit * decay, features * self.stretches
-        by_stretch = (stretched * (pulls @ stretched)).sum(axis=0) - pulls.sum(
-            axis=0
-        ) @ stretched**2
+        by_stretch = (stretched * (pulls @ stretched)).sum(axis=0)
+        by_stretch -= pulls.sum(axis=0) @ stretched**2
         by_size = np.vdot(misfit, smooth), np.vdot(misfit, linear), np.trace(misfit) * self.noise
         return np.concatenate([by_stretch, np.array(by_size) / 2])
 

@@ -11,7 +11,7 @@ from fmltool.learning.nefclass.classic.network import (
     variable_of,
 )
 from fmltool.learning.nefclass.classic.pruning import pruned, refilled, without_idle_rules
-from fmltool.learning.nefclass.classic.tuning import shortened, tuned
+from fmltool.learning.nefclass.classic.tuning import tuned, with_short_numbers
 from fmltool.learning.nefclass.layout import RuleTable, classifier
 from fmltool.learning.nefclass.options import NefclassOptions as Options
 from fmltool.learning.nefclass.samples import Samples, affordable_rows, labelled_rows, remarks
@@ -31,7 +31,7 @@ def fit(task: Task, options: Options) -> Fit:
     width = max(count, len(data.input_names) * options.terms)
     samples = everything.at_most(affordable_rows(width), random)
     even = Partitions.even(samples, options.terms)
-    partitions = Partitions(np.array([shortened(corners) for corners in even.corners]))
+    partitions = Partitions(np.array([with_short_numbers(corners) for corners in even.corners]))
     rules = _first_rules(partitions, samples.at_most(PROPOSERS, random), options, count)
 
     def go_on(missed: float) -> bool:

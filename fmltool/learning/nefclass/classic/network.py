@@ -7,7 +7,7 @@ import numpy as np
 from fmltool.arrays import Floats, Ints
 from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.nefclass.samples import Samples
-from fmltool.learning.nefclass.selection import even_peaks
+from fmltool.learning.nefclass.selection import inner_peaks
 from fmltool.learning.partitions import domain_of, term_names
 from fmltool.model import FuzzyVariable, Interval, Term, Trapezoid, Triangle
 
@@ -25,7 +25,7 @@ class Partitions:
         """Evenly spaced over each input's values, but for strays."""
         usual = samples.inputs == samples.inputs.clip(*samples.fences())
         spans = (domain_of(x[kept]) for x, kept in zip(samples.inputs.T, usual.T, strict=True))
-        marks = [0, *even_peaks(terms), 1]
+        marks = [0, *inner_peaks(terms), 1]
         knots = np.array([np.interp(marks, (0, 1), span) for span in spans])
         return cls(np.lib.stride_tricks.sliding_window_view(knots, 3, axis=1).copy())
 

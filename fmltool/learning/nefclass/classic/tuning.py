@@ -76,7 +76,7 @@ def _in_order(corners: Floats) -> bool:
 def _allowed(old: Floats, new: Floats) -> Floats:
     """One input's corners, with each term's move if that opens no gap and covers no term."""
     corners, moved = old, np.flatnonzero((old != new).any(axis=1))
-    new = shortened(new) if len(moved) else new
+    new = with_short_numbers(new) if len(moved) else new
     for term in moved:
         trial = corners.copy()
         trial[term] = new[term]
@@ -86,7 +86,7 @@ def _allowed(old: Floats, new: Floats) -> Floats:
     return corners
 
 
-def shortened(corners: Floats) -> Floats:
+def with_short_numbers(corners: Floats) -> Floats:
     """One input's corners as numbers that are short enough to read."""
     span = corners[-1, 2] - corners[0, 0]
     return np.array([[shorten(x, span, digits=4) for x in term] for term in corners])

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.nefclass.gaussian.descent import GOALS, descend
 from fmltool.learning.nefclass.gaussian.network import Network
 from fmltool.learning.nefclass.gaussian.pruning import pruned
@@ -31,8 +31,7 @@ def fit(task: Task, options: Options) -> Fit:
     width = max(options.rules or len(everything.sizes), len(data.input_names))
     samples = everything.at_most(affordable_rows(width), random)
     rows = Rows.of(samples)
-    # On several threads, BLAS would add in another order and give other bytes.
-    with threadpool_limits(limits=1, user_api="blas"):
+    with one_blas_thread():
         network = _first_network(rows, options, random, task.progress)
         network = _trained(network, rows, options, task.progress)
     inputs, rules = in_words(network, rows, data, options.terms)

@@ -11,7 +11,7 @@ from fmltool.learning.nefclass.gaussian.network import Network
 from fmltool.learning.nefclass.gaussian.rows import Rows, powers_of
 from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.nefclass.options import Selection
-from fmltool.learning.nefclass.selection import PROPOSERS, even_peaks, select_rules
+from fmltool.learning.nefclass.selection import PROPOSERS, inner_peaks, select_rules
 
 _SHRINKAGE = 0.7
 """A cluster leans towards the mean of its class as if it had this many more rows there."""
@@ -38,7 +38,7 @@ def from_grid(
     """Evenly spaced terms whose neighbours' peaks are at degree ½, and rules that rows propose."""
     lows, ranges = rows.inputs.min(axis=0), np.ptp(rows.inputs, axis=0)
     ranges[ranges == 0] = 1
-    centers = lows + ranges * even_peaks(terms)[:, None]
+    centers = lows + ranges * inner_peaks(terms)[:, None]
     precisions = 2 * math.log(2) * ((terms + 1) / ranges) ** 2
     proposers = rows.at_most(PROPOSERS, random)
 
