@@ -11,13 +11,15 @@ from fmltool.errors import FmlError
 
 PathLike = str | os.PathLike[str]
 
+_OPEN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd/")  # the shell may be appending to a file
+
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` only if the block ends without a fault."""
     try:
         if is_stream(path):
-            with Path(path).open("wb") as stream:
+            with Path(path).open("ab") as stream:
                 yield stream
             return
         target = Path(path).resolve()  # so that a link stays a link
@@ -27,11 +29,11 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         stream = draft.open("xb")
         try:
             with stream:
+                if target.exists():
+                    shutil.copymode(target, draft)  # first, so that private data stays private
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -57,4 +59,5 @@ def check_writable(out: PathLike) -> None:
 
 def is_stream(path: PathLike) -> bool:
     """Whether this is a pipe or a device such as standard output, which cannot be replaced."""
-    return Path(path).is_char_device() or Path(path).is_fifo()
+    opened = Path(path).as_posix().startswith(_OPEN_FILES)
+    return opened or Path(path).is_char_device() or Path(path).is_fifo()
