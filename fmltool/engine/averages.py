@@ -90,17 +90,22 @@ class TsukamotoOutput(_Average):
         total, proposal = self.tape.filled(Numbers.ZERO, 2), self.tape.slots()
         add = partial(self.tape.add, Op.FIRE, address=Numbers.ONE)
         for strength, choice in enumerate(self._choices, heights):
-            self._invert(strength, choice, proposal)
+            self._invert(heights, strength, choice, proposal)
             add(total, kind=Firing.MULTIPLY | Firing.ADD, first=strength, second=proposal)
             add(total + 1, kind=Firing.ADD, first=strength, second=strength)
         return self._divided(total, total + 1)
 
     def proposals(self, heights: int) -> list[int]:
         """The slot of each conclusion's z."""
-        return [self._invert(slot, choice) for slot, choice in enumerate(self._choices, heights)]
+        return [self._invert(heights, *pair) for pair in enumerate(self._choices, heights)]
 
-    def _invert(self, strength: int, choice: int, target: int | None = None) -> int:
-        terms, domain = self._terms, self._domain
+    def _invert(self, heights: int, strength: int, choice: int, target: int | None = None) -> int:
         return self.tape.add(
-            Op.INVERT, target, first=strength, second=terms, address=domain, choice=choice
+            Op.INVERT,
+            target,
+            kind=heights + self.heights.count,
+            first=strength,
+            second=self._terms,
+            address=self._domain,
+            choice=choice,
         )

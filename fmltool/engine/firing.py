@@ -1,5 +1,6 @@
 """Compiling the rules of one output into steps that pool their strengths into heights."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from fmltool.engine.degrees import Condition
 from fmltool.engine.premises import Conclusion, Premises
-from fmltool.engine.program import Firing, Hedge, Op, Pair
+from fmltool.engine.program import FAINT, Firing, Hedge, Op, Pair
 from fmltool.engine.tape import Numbers, Room, Tape
 from fmltool.model import AxisVariable, Plain
 
@@ -25,11 +26,16 @@ class Aim(NamedTuple):
 
 @dataclass(frozen=True)
 class Heights:
-    """Where an output's conclusions go, and whether strengths that meet there add up."""
+    """Where an output's conclusions go, and whether strengths that meet there add up.
+
+    Fainter strengths are raised to `floor`. The slot after the heights holds the logarithm of
+    what they really fall short by.
+    """
 
     aims: list[Aim]
     count: int
     add: bool
+    floor: float = FAINT
 
     def kind(self, norm: Pair) -> int:
         return Firing.MULTIPLY * (norm == Pair.PROD) + Firing.ADD * self.add
@@ -38,7 +44,7 @@ class Heights:
 def fire_plainly(heights: Heights, premises: Premises, room: Room, single_row: bool) -> int:
     """Write the steps that fill the heights, and return the first of their slots."""
     tape = premises.tape
-    first = tape.filled(Numbers.ZERO, heights.count)
+    first = tape.filled(Numbers.ZERO, heights.count + 1)
     walkable: dict[Pair | None, list[Aim]] = defaultdict(list)
     for aim in heights.aims:
         walkable[aim.conclusion.premise.norm if _is_walkable(aim) else None].append(aim)
@@ -61,15 +67,16 @@ def fire_plainly(heights: Heights, premises: Premises, room: Room, single_row: b
 def fire_from_logarithms(heights: Heights, premises: Premises) -> int:
     """The same, but with all strengths scaled alike in rows where they would underflow."""
     tape, aims = premises.tape, heights.aims
-    strengths = tape.slots(len(aims) + 1)
+    strengths = tape.slots(len(aims))
     for slot, (conclusion, _, _) in enumerate(aims, strengths):
         if conclusion.otherwise:
             tape.hedge(Hedge.LOG, premises.remainder(conclusion.premise), target=slot)
         else:
             premises.logarithm(conclusion.premise, slot)
     weights = tape.link(Numbers.ONE if c.otherwise else c.premise.weight for c, _, _ in aims)
-    tape.add(Op.LIFT, strengths, first=weights, second=len(aims))
-    first = tape.filled(Numbers.ZERO, heights.count)
+    first = tape.filled(Numbers.ZERO, heights.count + 1)
+    floor, shortfall = tape.numbers.add(math.log(heights.floor)), first + heights.count
+    tape.add(Op.LIFT, strengths, first=weights, second=len(aims), address=floor, choice=shortfall)
     for slot, aim in enumerate(aims, strengths):
         _fire(tape, heights, first, aim, (Pair.MIN, slot, slot), Numbers.ONE)
     return first

@@ -12,7 +12,7 @@ from fmltool.engine.firing import Aim, Heights
 from fmltool.engine.kernels import centroid, envelope, quadrature, tables
 from fmltool.engine.kernels.panels import NODE_COUNT
 from fmltool.engine.premises import Conclusion
-from fmltool.engine.program import OUTPUT, Firing, Method, Op, Pair, Reading
+from fmltool.engine.program import FAINT, OUTPUT, Firing, Method, Op, Pair, Reading
 from fmltool.engine.tape import Numbers, Room, Tape, keyword, pair_of
 from fmltool.model import (
     Defuzzifier,
@@ -27,6 +27,7 @@ from fmltool.model import (
 )
 
 _MOST_TABLE_ROWS = 3_000_000  # the envelope's tables grow with the cube of the terms
+_LOWEST_CLIP = 1e-260  # where a term is clipped shapes its set, so raise as little as floats allow
 
 
 @dataclass
@@ -77,12 +78,13 @@ class MamdaniOutput:
         self._curves: list[_Curve] = []
         aims = self._aim(conclusions, every_term)
         self._method = self._choose_method()
+        floor = FAINT if self._method == Method.POINTS else _LOWEST_CLIP
         if self._can_merge():
-            self.heights = Heights(aims, len(self._curves), add=self._accumulation != Pair.MAX)
+            self.heights = Heights(aims, len(self._curves), self._accumulation != Pair.MAX, floor)
             layers = [(index, Numbers.ZERO, c.activation) for index, c in enumerate(self._curves)]
         else:
             own = [Aim(aim.conclusion, index, Numbers.ZERO) for index, aim in enumerate(aims)]
-            self.heights = Heights(own, len(own), add=False)
+            self.heights = Heights(own, len(own), False, floor)
             layers = [(aim.base, aim.choice, aim.conclusion.activation) for aim in aims]
         self._layers = layers
         self._index = len(axes.records)
@@ -218,7 +220,7 @@ class MamdaniOutput:
         room.reserve_spare(knots + curves + layers)
         if self._method == Method.QUADRATURE:
             sample_slots, lanes = sample_slots + 3 + 2 * layers, quadrature.BATCH * NODE_COUNT
-            panels = 2 * knots + quadrature.MOST_CUTS
+            panels = 2 * knots + quadrature.most_panels(layers)
             room.reserve_spare(panels * NODE_COUNT, quadrature.SPARE_ROWS)
         elif self._method == Method.ENVELOPE:
             plan_rows = 2 * curves * self._most_cells(knots)

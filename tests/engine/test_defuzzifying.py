@@ -10,6 +10,7 @@ from fmltool.model import (
     Bell,
     FuzzyVariable,
     Gaussian,
+    PiCurve,
     PointSet,
     Rectangle,
     Singleton,
@@ -76,6 +77,8 @@ PARABOLA = PointSet(((0, 1), (2, 0.25), (4, 0)), "lagrange")
         ([Triangle(0, 1, 2), Triangle(6, 9, 10)], [1, 1], {"defuzzifier": "MOM"}, 5),
         ([Triangle(0, 1, 2), Triangle(6, 7, 8)], [0.5, 0.5], {"defuzzifier": "COA"}, 4),
         ([Triangle(0, 1, 4)], [1e-200], {}, 2),
+        ([Triangle(0.1, 1, 3.9), PiCurve(6.3, 7)], [1e-60, 0], {"defuzzifier": "COA"}, 2),
+        ([Triangle(0.1, 1, 3.9), PiCurve(6.3, 7)], [1e-60, 3.8e-60 / 1.4], {}, 4.5),
         ([Triangle(0, 1, 4)], [1e-13], {"defuzzifier": "RM"}, 4),
         ([Gaussian(3, 1e-6), Gaussian(8, 3e-6)], [1, 1], {}, 6.75),
         ([Gaussian(3, 1e-4), Bell(8, 1, 2)], [1, 0], {"defuzzifier": "COA"}, 3),
@@ -93,6 +96,22 @@ def test_cases_worked_by_hand(shapes, heights, options, right):
     terms = tuple(Term(f"t{k}", shape) for k, shape in enumerate(shapes))
     system = driven(FuzzyVariable("y", terms, (0, 10), is_output=True, **options))
     assert system.predict([heights])["y"] == pytest.approx([right], abs=1e-6)
+
+
+@pytest.mark.parametrize("defuzzifier", ["LM", "RM", "MOM"])
+@pytest.mark.parametrize(
+    ("shape", "modifier"),
+    [
+        (Trapezoid(-0.2, 1.2, 3, 4.1), "slightly"),
+        (PointSet(((0.2, 0.121), (1.13, 0.475), (1.34, 0.65), (7.94, 0.265)), "lagrange"), None),
+    ],
+)
+def test_quadrature_finds_the_same_summits_as_the_envelope(shape, modifier, defuzzifier):
+    output = FuzzyVariable(
+        "y", (Term("t", shape),), (0, 10), is_output=True, defuzzifier=defuzzifier
+    )
+    envelope = driven(output, "PROD", modifier)(x0=1)
+    assert driven(output, "BDIF", modifier)(x0=1) == pytest.approx(envelope, abs=1e-4)
 
 
 def test_elementary_functions_match_the_library():

@@ -14,6 +14,7 @@ from fmltool.model import (
     Clause,
     FuzzyVariable,
     Gaussian,
+    RisingGaussian,
     Rule,
     RuleBase,
     Singleton,
@@ -21,6 +22,7 @@ from fmltool.model import (
     Triangle,
     TskTerm,
     TskVariable,
+    TsukamotoVariable,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
@@ -141,3 +143,21 @@ def test_strengths_that_underflow_still_give_their_class(inputs):
 
 def test_strengths_that_underflow_still_give_their_centroid():
     assert far_apart(SETS, method="MIN")(x0=0.51, x1=0.51)["y"] == pytest.approx(2.5)
+
+
+@pytest.mark.parametrize("x", [3, 30, 60])
+def test_a_faint_tsukamoto_firing_is_inverted_at_its_true_strength(x):
+    near = FuzzyVariable("x", (Term("t", Gaussian(0, 1)),), (0, 100))
+    output = TsukamotoVariable("y", (Term("t", RisingGaussian(5, 1)),), (0, 10))
+    rule = Rule((Clause("x", "t"),), (Clause("y", "t"),))
+    assert System((near, output), (RuleBase((rule,), "tsukamoto"),))(x=x)["y"] == pytest.approx(
+        5 - x
+    )
+
+
+@pytest.mark.parametrize(("activation", "right"), [("MIN", 15.5163), ("PROD", 1.2876)])
+def test_a_faint_firing_clips_at_its_true_strength(activation, right):
+    near = FuzzyVariable("x", (Term("t", Gaussian(0, 1)),), (0, 100))
+    output = FuzzyVariable("y", (Term("t", Gaussian(1, 1)),), (0, 100), is_output=True)
+    base = RuleBase((Rule((Clause("x", "t"),), (Clause("y", "t"),)),), activation=activation)
+    assert System((near, output), (base,))(x=30)["y"] == pytest.approx(right, abs=1e-3)

@@ -188,6 +188,8 @@ def _add_layer(
     finally_clipped = value_at(plan[end[1] * curves + curve], end[0]) >= height
     if clipped != finally_clipped:
         corner = _solve(plan, curves, (curve, 1.0, curve, 0.0), height, finally_clipped, start, end)
+        if value_at(plan[corner[1] * curves + curve], corner[0]) > 2 * height:
+            return _add(spare, size, -1, height, start, end)  # too low for floats to show a slope
         size = _add(
             spare, size, -1 if clipped else curve, height if clipped else 1.0, start, corner
         )

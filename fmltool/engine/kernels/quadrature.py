@@ -24,13 +24,12 @@ from fmltool.engine.kernels.panels import (
     solve,
     summit,
 )
-from fmltool.engine.kernels.readings import HALF_TIE, read_points, read_summits
+from fmltool.engine.kernels.readings import HALF_TIE, TIE, read_points, read_summits
 from fmltool.engine.kernels.rules import fill
 from fmltool.engine.program import Code, Reading, Record, Workspace
 
 BATCH = 16
 """The panels that are sampled at once."""
-MOST_CUTS = 4096
 
 # The rows of the spare memory. Up to VALUES they describe the panels, which form a linked list.
 LEFT, RIGHT, NEXT, AREA, VALUES = 0, 1, 2, 3, 4
@@ -38,6 +37,12 @@ SUMMIT_LEFT, SUMMIT_RIGHT, SUMMIT_HEIGHT, POWERS = 5, 6, 7, 8
 SPARE_ROWS = 9
 
 _SLIVER = 2e-8  # this much of a panel is left out around a jump, to keep both sides smooth
+
+
+@kernel
+def most_panels(layers: int) -> int:
+    """How many may be sampled beyond the first ones. Only rounding noise gets that far."""
+    return 8192 + 256 * layers
 
 
 @kernel
@@ -57,7 +62,7 @@ def defuzzify_by_quadrature(
     can_hide = output["jumps"] or first < last or output["reading"] > Reading.COA
     for row in range(count):
         size = queued = _start_panels(output, plan, work)
-        most, done, area, top = size + MOST_CUTS, 0, 0.0, 0.0
+        most, done, area, top = size + most_panels(output["layer_count"]), 0, 0.0, 0.0
         while done < queued:
             batch = min(queued - done, BATCH)
             _place_nodes(work, done, batch)
@@ -230,7 +235,7 @@ def _switch(norm: int, p: Floats, q: Floats, powers: Floats) -> float:
 def _is_rough(reading: int, values: Floats, width: float, area: float, top: float) -> bool:
     error, (_, greatest, _) = roughness(values), extremes(values)
     if reading > Reading.COA:
-        return error > 1e-8 * top and greatest + 100 * error > 0.99 * top
+        return error > TIE / 20 * top and greatest + 100 * error > 0.99 * top
     return error > 1e-6 * greatest and error * width > 1e-7 * area
 
 

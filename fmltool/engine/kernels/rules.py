@@ -1,16 +1,12 @@
 """The steps that turn degrees into rule strengths, and pool these by consequent."""
 
-import math
-
 import numpy as np
 
 from fmltool.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.elementary import clamp, exp, log
 from fmltool.engine.kernels.shapes import gaussian_reach, invert, log_gaussian
-from fmltool.engine.program import FAINT, Firing, Links, Pair, Record
-
-_LOG_FAINT = math.log(FAINT)
+from fmltool.engine.program import Firing, Links, Pair, Record
 
 
 @kernel
@@ -136,12 +132,13 @@ def write_density(step: Record, numbers: Floats, slots: Floats, count: int) -> N
 def write_inverse(step: Record, links: Links, numbers: Floats, slots: Floats, count: int) -> None:
     """A Tsukamoto firing's proposal. Each term is linked as kind, address, points, complement."""
     term = links[step["second"] + 4 * int(numbers[step["choice"]]) :]
-    strengths, out = slots[step["first"]], slots[step["target"]]
+    strengths, shortfall, out = slots[step["first"]], slots[step["kind"]], slots[step["target"]]
+    kind, n, points, complement = term[0], numbers[term[1] :], int(term[2]), term[3] != 0
     left, right = numbers[step["address"]], numbers[step["address"] + 1]
     for row in range(count):
         z = 0.0
         if strengths[row] > 0:
-            z = invert(term[0], numbers[term[1] :], int(term[2]), term[3] != 0, strengths[row])
+            z = invert(kind, n, points, complement, strengths[row], shortfall[row])
         out[row] = clamp(z, left, right) if abs(z) == np.inf else z
 
 
@@ -163,17 +160,22 @@ def write_log_gaussians(
 
 @kernel
 def lift(step: Record, links: Links, numbers: Floats, slots: Floats, count: int) -> None:
-    """Weigh log-strengths and exponentiate them, scaled alike so that the best is not faint."""
-    best = slots[step["target"] + step["second"]]
-    fill(best, -1e308, count)
+    """Weigh log-strengths and exponentiate them, raised alike so that the best reaches a floor.
+
+    The slot `choice` gets the logarithm by which the true strengths fall short of the raised ones.
+    """
+    shortfall, floor = slots[step["choice"]], numbers[step["address"]]
+    fill(shortfall, -1e308, count)
     for firing in range(step["second"]):
         logs = slots[step["target"] + firing]
         log_weight = log(numbers[links[step["first"] + firing]])
         for row in range(count):
             logs[row] += log_weight
-            best[row] = max(best[row], logs[row])
+            shortfall[row] = max(shortfall[row], logs[row])
     for firing in range(step["second"]):
         logs = slots[step["target"] + firing]
         for row in range(count):
-            faint = best[row] < _LOG_FAINT
-            logs[row] = exp(logs[row] - best[row] + _LOG_FAINT if faint else logs[row])
+            best = shortfall[row]
+            logs[row] = exp(logs[row] - best + floor if best < floor else logs[row])
+    for row in range(count):
+        shortfall[row] = min(0.0, shortfall[row] - floor)

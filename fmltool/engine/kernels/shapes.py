@@ -118,15 +118,17 @@ def interpolate(kind: int, n: Floats, points: int, x: float) -> float:
 
 
 @kernel
-def invert(kind: int, n: Floats, points: int, complement: bool, strength: float) -> float:
-    """Where a monotonic term has this degree. It is infinite for a Gaussian's degree of 0."""
+def invert(
+    kind: int, n: Floats, points: int, complement: bool, strength: float, shortfall: float
+) -> float:
+    """Where a monotonic term has the degree strength × exp(shortfall). It can be infinite."""
     if kind >= Curve.LINES:
         return _invert_points(kind, n, points, complement, strength)
     degree = 1 - strength if complement else strength
     a: float = n[0]
     b: float = n[1]
     if kind >= Curve.GAUSSIAN:
-        distance: float = abs(b) * np.sqrt(-2 * log(degree))
+        distance: float = abs(b) * np.sqrt(-2 * (log(degree) + (0.0 if complement else shortfall)))
         return a - distance if kind == Curve.RISING_GAUSSIAN else a + distance
     if a >= b:
         return a

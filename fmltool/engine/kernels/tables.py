@@ -45,6 +45,8 @@ def integrate(cell: Floats, left: float, right: float, origin: float) -> tuple[f
 @formula
 def parabola_root(value: float, slope: float, bend: float, rising: bool) -> float:
     """Where value + slope d + bend d² passes 0 upwards, or downwards."""
+    scale = 1 / (abs(value) + abs(slope) + abs(bend) + 1e-300)  # or faint squares underflow
+    value, slope, bend = value * scale, slope * scale, bend * scale
     root: float = np.sqrt(max(0.0, slope * slope - 4 * value * bend))
     root = root if rising else -root
     return -2 * value / (slope + root) if slope * root > 0 else (root - slope) / (2 * bend)
