@@ -111,7 +111,7 @@ def test_an_output_does_not_replace_an_input(folder, words):
 
 def test_text_never_becomes_a_formula(tmp_path):
     texts = ["=1+1", "{=A1}", "+A1", "<r><t>x</t></r></is><f>1</f><is><r></r>", "http://a.example"]
-    tables.write(pl.DataFrame({text: texts for text in texts}), tmp_path / "x.xlsx")
+    tables.write(pl.DataFrame(dict.fromkeys(texts, texts)), tmp_path / "x.xlsx")
     sheet = zipfile.ZipFile(tmp_path / "x.xlsx").read("xl/worksheets/sheet1.xml")
     assert b"=1+1" in sheet and b"<f" not in sheet and b"<hyperlink" not in sheet
 
