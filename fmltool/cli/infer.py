@@ -66,7 +66,7 @@ def infer(
         from fmltool.tables import open_tables
         from fmltool.tables.inference import infer_tables
 
-        opened = open_tables(tables, (*engine.inputs, *engine.outputs), encoding=encoding)
+        opened = open_tables(tables, engine.system.column_names, encoding=encoding)
         # A lone table may gain its columns in place, but a workbook would lose its other sheets.
         kept = [t.source for t in opened if len(opened) > 1 or t.source.lower().endswith(".xlsx")]
         options.refuse_to_overwrite(out, [system, *kept], "-o")

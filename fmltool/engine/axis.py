@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from fmltool.errors import ModelError
-from fmltool.model import FuzzyVariable, Gaussian, Modifier, Parametric, PointSet, Term
+from fmltool.model import FuzzyVariable, Gaussian, Modifier, Plain, Term
 
 NARROWEST, WIDEST = 1e-100, 1e140
 """Between these widths, the moments of a set stay within the range of a float."""
@@ -33,7 +33,7 @@ def axis_of(variable: FuzzyVariable, curves: Iterable[tuple[Term, str]]) -> tupl
 def _reach(term: Term, modifier: str) -> tuple[float, float]:
     """An interval outside which the modified term is 0."""
     shape = term.shape
-    if term.complement or modifier in _LIFTING_ZERO or not isinstance(shape, Parametric | PointSet):
+    if term.complement or modifier in _LIFTING_ZERO or not isinstance(shape, Plain):
         return -math.inf, math.inf
     if isinstance(shape, Gaussian):
         reach = _GAUSSIAN_REACH * abs(shape.sigma)

@@ -25,6 +25,7 @@ from fmltool.model import (
     Singleton,
     Term,
 )
+from fmltool.model.operators import SYNONYMS
 
 _MOST_TABLE_ROWS = 3_000_000  # the envelope's tables grow with the cube of the terms
 _LOWEST_CLIP = 1e-260  # where a term is clipped shapes its set, so raise as little as floats allow
@@ -73,7 +74,7 @@ class MamdaniOutput:
     ) -> None:
         self.tape, self._variable = tape, variable
         defuzzifier = keyword(Defuzzifier, variable.defuzzifier, variable.line)
-        self._reading = Reading[defuzzifier.name.replace("COGS", "COG")]
+        self._reading = Reading[SYNONYMS.get(defuzzifier, defuzzifier)]
         self._accumulation = pair_of(variable.accumulation, False, variable.line)
         self._curves: list[_Curve] = []
         aims = self._aim(conclusions, every_term)

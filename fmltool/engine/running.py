@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Bytes, Floats
+from fmltool.arrays import Bools, Bytes, Floats
 from fmltool.engine.kernels.run import RUN
+from fmltool.engine.program import Flag
 from fmltool.engine.tape import Program
 from fmltool.errors import InputError
 
@@ -23,6 +24,9 @@ class Evaluation(NamedTuple):
 
     values: Floats
     flags: Bytes
+
+    def flagged(self, flag: Flag) -> Bools:
+        return (self.flags & flag.value).astype(np.bool_)
 
 
 def thread_count(threads: int | None) -> int:

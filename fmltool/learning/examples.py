@@ -101,7 +101,7 @@ def gather(
     encoding: str | None,
 ) -> Material:
     """Choose the columns and read the rows. `classifies` is None while no method is chosen."""
-    variables = (*system.input_names, *system.output_names) if system else ()
+    variables = system.column_names if system else ()
     looked_for = [*variables, *(name for x in (target, inputs) for name in split_names(x, ()))]
     notes: list[str] = []
     tables = TableSet(

@@ -88,7 +88,7 @@ def _roles_in_system(
         if lacking := [name for name in needed if name not in inputs]:
             raise LearningError(f"the rules use {lacking[0]!r}, so it must be among the inputs")
     else:
-        variables = (*system.input_names, *system.output_names)
+        variables = system.column_names
         present = tables.first.find(variables, required=needed or system.input_names)
         inputs = {name: name for name in system.input_names if name in present}
     targets = target_columns(system, tables.first, target)

@@ -39,7 +39,7 @@ class Scorer:
         self.scores: dict[str, Score] = {}
 
     def add(self, evaluation: Evaluation, truth: Truth) -> None:
-        known = (evaluation.flags & Flag.BLANK) == 0
+        known = ~evaluation.flagged(Flag.BLANK)
         predicted = self.engine.named(evaluation)
         for name, right in truth.items():
             output = output_named(self.engine.system, name)
@@ -60,7 +60,7 @@ class Scorer:
 def _given_labels(output: Output, values: Any, evaluation: Evaluation) -> pl.Series:
     if classes_of(output):
         return pl.Series(values.tolist(), dtype=pl.String)
-    silent = (evaluation.flags & Flag.SILENT).astype(np.bool_) & (values == output.default)
+    silent = evaluation.flagged(Flag.SILENT) & (values == output.default)
     given = pl.Series(labels_of(output)).gather(nearest_terms(output, values))
     return given.set(pl.Series(silent), None)
 
@@ -99,7 +99,7 @@ def target_columns(system: FuzzySystem, table: Table, named: Sequence[str]) -> d
     """The column for each output that can be scored: those named, or else all that are there."""
     if named:
         return pair_names(named, system.output_names, "output")
-    places = table.find((*system.input_names, *system.output_names))
+    places = table.find(system.column_names)
     present = {name: name for name in system.output_names if name in places}
     if not present:
         error = table.missing(system.output_names[0], set(places.values()))
@@ -128,7 +128,7 @@ class Scoring:
         outside: Outside = "hold",
         threshold: float | None = None,
     ) -> "Scoring":
-        variables = (*system.input_names, *system.output_names)
+        variables = system.column_names
         tables = open_tables(sources, (*variables, *split_names(target, ())), encoding=encoding)
         named = split_names(target, tables[0].header)
         for table in tables:

@@ -78,6 +78,10 @@ class Defuzzifier(StrEnum):
     COGS = "custom_COGS"
 
 
+SYNONYMS: dict[str, str] = {SNorm.NSUM: SNorm.BSUM, Defuzzifier.COGS: Defuzzifier.COG}
+"""Other tools' labels that give the same results as a standard keyword."""
+
+
 class Combination(StrEnum):
     """Ways to pool TSK and Tsukamoto firings: the weighted average and the weighted sum."""
 

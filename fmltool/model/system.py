@@ -82,6 +82,11 @@ class FuzzySystem(Located):
     def output_names(self) -> tuple[str, ...]:
         return tuple(variable.name for variable in self.outputs)
 
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """What a table of this system's inputs and outputs is headed with."""
+        return self.input_names + self.output_names
+
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
         """The rules of all rule bases. A rule's number is its place here."""

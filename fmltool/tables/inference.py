@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from fmltool.arrays import Bools, Floats
@@ -28,7 +27,7 @@ class Evaluated:
 
     @property
     def blank(self) -> Bools:
-        return (self.evaluation.flags & Flag.BLANK).astype(np.bool_)
+        return self.evaluation.flagged(Flag.BLANK)
 
 
 def evaluate_tables(
@@ -48,7 +47,7 @@ def evaluate_tables(
 def input_places(engine: Engine, table: Table) -> dict[str, int]:
     table.name_by_place(engine.inputs)
     needed = engine.needed or engine.inputs[:1]  # even a constant system has to count rows
-    places = table.find((*engine.inputs, *engine.outputs), required=needed)
+    places = table.find(engine.system.column_names, required=needed)
     return {name: places[name] for name in needed}
 
 
@@ -97,7 +96,7 @@ def _joined_columns(tables: Sequence[Table]) -> tuple[list[str], dict[int, list[
 
 
 def _added_names(engine: Engine, header: Sequence[str], scores: bool) -> list[str]:
-    present = match_names((*engine.inputs, *engine.outputs), header)
+    present = match_names(engine.system.column_names, header)
     names = [f"{name}_predicted" if name in present else name for name in engine.outputs]
     if scores:
         classes = class_labels(engine).items()

@@ -146,7 +146,7 @@ def surface(
     for name, grid in zip(ranges, grids, strict=True):
         rows[:, engine.inputs.index(name)] = grid.ravel()
     evaluation = engine.evaluate(rows)
-    flagged = (evaluation.flags & Flag.SILENT.value).astype(bool)
+    flagged = evaluation.flagged(Flag.SILENT)
     answers = engine.named(evaluation)
     values, silent = {}, {}
     for output in engine.system.outputs:

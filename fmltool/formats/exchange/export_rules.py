@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from fmltool.formats.exchange.draft import DraftBlock
-from fmltool.formats.exchange.operators import DUALS, SYNONYMS
+from fmltool.formats.exchange.operators import DUALS
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.rule_text import DEEPEST, Condition, Group, Statement, TextRule, hedged
 from fmltool.model import (
@@ -18,7 +18,7 @@ from fmltool.model import (
     SNorm,
     TNorm,
 )
-from fmltool.model.operators import POWERS
+from fmltool.model.operators import POWERS, SYNONYMS
 
 MOST_CLAUSES = 2_000_000
 """Aggregated terms that use each other can grow enormously when they are written out."""

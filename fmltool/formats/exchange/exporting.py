@@ -11,7 +11,7 @@ from fmltool.formats.exchange.export_outputs import (
 )
 from fmltool.formats.exchange.export_rules import RuleExporter, into_blocks
 from fmltool.formats.exchange.export_terms import TermExporter
-from fmltool.formats.exchange.operators import SYNONYMS, WEIGHTED
+from fmltool.formats.exchange.operators import WEIGHTED
 from fmltool.formats.exchange.sampling import OUTPUT_ERROR
 from fmltool.formats.exchange.singletons import prepare_singletons
 from fmltool.formats.exchange.spelling import rename
@@ -27,6 +27,7 @@ from fmltool.model import (
     TskVariable,
     TsukamotoVariable,
 )
+from fmltool.model.operators import SYNONYMS
 
 Exporter = TermExporter | TskExporter | TsukamotoExporter | SingletonExporter
 

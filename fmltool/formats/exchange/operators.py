@@ -47,7 +47,6 @@ DEFUZZIFIERS: Mapping[str, Spellings] = {
 }
 
 WEIGHTED = frozenset(Combination)
-SYNONYMS: Mapping[str, str] = {SNorm.NSUM: SNorm.BSUM, Defuzzifier.COGS: Defuzzifier.COG}
 
 _PAIRS = dict(zip(T_NORMS, S_NORMS, strict=False))
 DUALS: Mapping[str, str] = _PAIRS | {s_norm: t_norm for t_norm, s_norm in _PAIRS.items()}

@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 from fmltool.formats.exchange.draft import Draft
-from fmltool.formats.exchange.operators import SYNONYMS
 from fmltool.formats.exchange.target import Target
 from fmltool.model import (
     Defuzzifier,
@@ -22,6 +21,7 @@ from fmltool.model import (
     Term,
     TskVariable,
 )
+from fmltool.model.operators import SYNONYMS
 
 _SHARE_ON_THE_LEFT = {
     Defuzzifier.COG.value: 0.5,

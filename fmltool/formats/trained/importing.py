@@ -53,7 +53,7 @@ def plain_names(model: GaussianTsk) -> tuple[list[str], list[str]]:
 def renaming(system: FuzzySystem, model: GaussianTsk) -> dict[str, str]:
     """The names that a system's variables get in a file that has none."""
     inputs, outputs = plain_names(model)
-    pairs = zip(system.input_names + system.output_names, inputs + outputs, strict=True)
+    pairs = zip(system.column_names, inputs + outputs, strict=True)
     return {old: new for old, new in pairs if old != new}
 
 

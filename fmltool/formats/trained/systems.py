@@ -120,8 +120,7 @@ def obstacles(system: FuzzySystem) -> Iterator[str]:
     """The reasons why a sound system is not a weighted average over products of Gaussians."""
     for output in system.outputs:
         if not isinstance(output, TskVariable):
-            kind = "Mamdani" if isinstance(output, FuzzyVariable) else "Tsukamoto"
-            yield f"{output.name!r} is a {kind} output"
+            yield f"{output.name!r} is a {output.inference.title()} output"
         elif output.combination != Combination.WA:
             yield f"{output.name!r} combines its rules by {output.combination}, not by WA"
     for variable in system.inputs:

@@ -12,13 +12,13 @@ from fmltool.model import (
     Parametric,
     PointSet,
     Role,
-    SNorm,
     Term,
     TskVariable,
     TsukamotoVariable,
     Variable,
     classes_of,
 )
+from fmltool.model.operators import SYNONYMS
 from fmltool.views import phrases
 from fmltool.views.curves import visible_range
 from fmltool.views.difference.matching import Matching, Pair, rounded, terms_of
@@ -96,8 +96,7 @@ def _settings(variable: Variable) -> dict[str, str]:
         settings["method"] = phrases.method_of(variable)
         settings["default"] = number(variable.default, _ALL_DIGITS)
     if isinstance(variable, FuzzyVariable) and variable.is_output:
-        bounded = variable.accumulation == SNorm.NSUM
-        settings["accumulation"] = str(SNorm.BSUM if bounded else variable.accumulation)
+        settings["accumulation"] = str(SYNONYMS.get(variable.accumulation, variable.accumulation))
     if classes := classes_of(variable):
         settings["classes"] = ", ".join(classes.labels)
         settings["threshold"] = number(classes.threshold, _ALL_DIGITS)
