@@ -17,7 +17,6 @@ from fmltool.checks.coverage import (
     WALL,
     Foot,
     Seam,
-    find_covers,
     find_seams,
     is_singleton,
     is_word,
@@ -29,6 +28,7 @@ from fmltool.engine.compiling import kernel
 from fmltool.model import AxisVariable, PointSet
 
 _ROOM = 0.08  # what "apart" means, as a share of the axis that one term has to itself
+_CLEARLY = 0.08  # of a degree
 _MOST_SWEEPS = 24
 _OVERSHOOT = 1.25  # pushing a little too far ends the pushing in a few sweeps
 
@@ -187,14 +187,23 @@ class _Axis:
         return all(inside) and bool((outline.degrees[first : last + 1] == 1).all())
 
     def _watch_covers(self) -> None:
-        ranges = {}
-        for number, outline in self.words.items():
-            ranges[number] = len(self.knots), len(self.knots) + len(outline.xs)
-            self.knots += zip(self.forms[number], outline.degrees.tolist(), strict=True)
-        covered = set(find_covers(self.words, self.variable.span))
-        for lower, upper in permutations(self.words, 2):
-            if (lower, upper) not in covered and not self.variable.terms[upper].complement:
+        """A term must stand out clearly if it does so now, since a curve's outline is not exact."""
+        words, span = self.words, self.variable.span
+        raised = {n: np.minimum(outline.degrees + _CLEARLY, 1) for n, outline in words.items()}
+        ranges = {n: self._add_knots(n, outline.degrees) for n, outline in words.items()}
+        raised_ranges = {n: self._add_knots(n, degrees) for n, degrees in raised.items()}
+        for lower, upper in permutations(words, 2):
+            if self.variable.terms[upper].complement:
+                continue
+            own = words[lower].xs, words[lower].degrees
+            if not lies_under(*own, words[upper].xs, raised[upper], *span):
+                self.watched.append((*ranges[lower], *raised_ranges[upper]))
+            elif not lies_under(*own, words[upper].xs, words[upper].degrees, *span):
                 self.watched.append((*ranges[lower], *ranges[upper]))
+
+    def _add_knots(self, number: int, degrees: Floats) -> tuple[int, int]:
+        self.knots += zip(self.forms[number], degrees.tolist(), strict=True)
+        return len(self.knots) - len(degrees), len(self.knots)
 
     def _keep(self, lower: Form, upper: Form, apart: bool = False) -> bool:
         """Demand from now on that one position is left of another, if it is so at the start."""

@@ -23,6 +23,15 @@ def evidence_of(rows: int, independence: float) -> float:
     return min(max(rows * independence, _LEAST), rows, _MOST)
 
 
+def stride_for(rows: int, independence: float) -> int:
+    """How far apart rows can be taken while hardly any evidence is lost."""
+    return (
+        max(int(rows / np.clip(4 * rows * independence, 3 * _LEAST, 1000)), 1)
+        if independence < 1
+        else 1
+    )
+
+
 def independence_of(data: Dataset) -> float:
     """What one row is worth, from 0 to 1, judging by what a straight line leaves unexplained."""
     if data.labels or len(data) <= _LEAST:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fmltool.errors import LearningError
-from fmltool.learning.classes import classes_of, output_named
+from fmltool.learning.classes import output_named
 from fmltool.learning.genetic.genome import Genome
 from fmltool.learning.genetic.objectives import Objective
 from fmltool.learning.genetic.options import GeneticOptions
@@ -17,6 +17,7 @@ from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, Output
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
+from fmltool.model.variables import classes_of
 
 _READABLE_RULES = 60
 _FIRST_RULES = 27

@@ -19,19 +19,26 @@ from fmltool.learning.task import Dataset
 
 _COUNT = 600
 _SPREAD = 0.25  # of a made-up row around a real one, in standard deviations
+_MOST_PROCESSES = 6
 _ROWS_FOR_SCALES = 400
 _SCALE_STEPS = 25
 _LOG_BOUNDS = (-12.0, 5.0)
 
 
-def guess_between(data: Dataset, random: np.random.Generator) -> Guesses:
+def guess_between(data: Dataset, stride: int, random: np.random.Generator) -> Guesses:
+    """With a stride, several processes each see a thinned table, and their answers are pooled."""
+    # The next run of a log lies further from this one than a new row does from its neighbours.
+    nearby = _rows_near(data.inputs, _SPREAD if stride == 1 else 2 * _SPREAD, random)
+    firsts = range(0, stride, -(-stride // _MOST_PROCESSES))
     # SciPy brings a linear algebra library of its own, which an earlier limit may not know of.
     with threadpool_limits(1, user_api="blas"):
-        return _guess(data, random)
+        each = [_answer(data.take(slice(first, None, stride)), nearby, random) for first in firsts]
+    answers, trust = (np.mean(part, axis=0) for part in zip(*each, strict=True))
+    return Guesses(replace(data, inputs=nearby, targets=answers), trust * np.sqrt(len(each)))
 
 
-def _guess(data: Dataset, random: np.random.Generator) -> Guesses:
-    nearby = _rows_near(data.inputs, random)
+def _answer(data: Dataset, nearby: Floats, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """One process's answers, and how far each can be trusted."""
     known, asked = _evened(data.inputs, data.inputs), _evened(nearby, data.inputs)
     trend, trend_nearby = _trend(data, nearby)
     spread = (data.targets - trend).std(axis=0) + 1e-300
@@ -46,14 +53,14 @@ def _guess(data: Dataset, random: np.random.Generator) -> Guesses:
     answers = trend_nearby + spread * (links.T @ solve_triangular(factor, targets, lower=True))
     doubt = np.maximum(signal - np.square(links).sum(axis=0), 0)
     answers = answers.clip(data.targets.min(axis=0), data.targets.max(axis=0))
-    return Guesses(replace(data, inputs=nearby, targets=answers), np.sqrt(noise / (noise + doubt)))
+    return answers, np.sqrt(noise / (noise + doubt))
 
 
-def _rows_near(rows: Floats, random: np.random.Generator) -> Floats:
+def _rows_near(rows: Floats, spread: float, random: np.random.Generator) -> Floats:
     """Differences between rows keep the columns' correlations; each value is one that occurs."""
     centre, one, other = rows[random.integers(len(rows), size=(3, _COUNT))]
     apart = random.normal(size=centre.shape) * rows.std(axis=0)
-    moved = centre + _SPREAD * (0.6 * (one - other) + 0.5 * apart)
+    moved = centre + spread * (0.6 * (one - other) + 0.5 * apart)
     for column, values in zip(moved.T, map(np.unique, rows.T), strict=True):
         column[:] = values[np.searchsorted((values[:-1] + values[1:]) / 2, column)]
     return np.asarray(moved)

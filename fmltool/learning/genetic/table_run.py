@@ -8,7 +8,7 @@ from fmltool.arrays import Floats
 from fmltool.learning.classes import output_named
 from fmltool.learning.genetic.charges import charges_for, for_pruning
 from fmltool.learning.genetic.effort import effort_for_table, polishing_steps
-from fmltool.learning.genetic.evidence import independence_of
+from fmltool.learning.genetic.evidence import independence_of, stride_for
 from fmltool.learning.genetic.finishing import (
     NO_GAIN,
     drop_idle_rules,
@@ -57,20 +57,20 @@ class TableRun:
     ) -> None:
         self._start, self._data, self._options = start, data, options
         self._random, self._threads = random, threads
-        self._sample = self._at_most(_POLISH_ROWS, data)
+        sample = self._at_most(_POLISH_ROWS, data)
+        independence = independence_of(sample)
+        stride = stride_for(len(sample), independence)
+        guesses = self._guesses(sample, stride)
+        if guesses:  # they carry what the rows in between have to say
+            sample, independence = sample.take(slice(None, None, stride)), 1.0
+        self._sample = sample
         system = start.system.with_variables(
             *sensible_defaults(start.system, self._sample, options)
         )
         self._genome = genome = Genome(system, start.scope, self._sample, start.most_rules)
         probes = self._probes(system, _SEARCH_PROBES)
         self._setting = Setting(
-            genome,
-            charges_for(genome),
-            self._importances(),
-            probes,
-            threads,
-            self._guesses(),
-            independence_of(self._sample),
+            genome, charges_for(genome), self._importances(), probes, threads, guesses, independence
         )
         self._on_sample = objective_for(self._setting, self._sample)
 
@@ -140,13 +140,12 @@ class TableRun:
         errors = errors.clip(1e-4 * variances, 1e4 * variances)
         return np.asarray(np.sqrt(errors.mean() / errors))
 
-    def _guesses(self) -> Guesses | None:
-        data = self._sample
-        if not self._start.scope.built or data.labels or len(data) > _MOST_ROWS_TO_SMOOTH:
+    def _guesses(self, data: Dataset, stride: int) -> Guesses | None:
+        if not self._start.scope.built or data.labels or len(data) > stride * _MOST_ROWS_TO_SMOOTH:
             return None
         from fmltool.learning.genetic.smoothing import guess_between  # SciPy is slow to import
 
-        return guess_between(data, self._random)
+        return guess_between(data, stride, self._random)
 
     def _always_answers(self, system: FuzzySystem) -> bool:
         made_up = made_up_rows(system, self._sample, _FINAL_PROBES, self._random)
