@@ -43,6 +43,8 @@ class _Commands(click.Group):
                 stream.reconfigure(errors="backslashreplace")
         with warnings.catch_warnings(), quick_start():
             warnings.showwarning = _show_warning
+            # NumPy's own remarks on overflow name nothing that the user could mend.
+            warnings.filterwarnings("ignore", ".* encountered in ", RuntimeWarning)
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:

@@ -1,6 +1,8 @@
 """Reading a sheet of an xlsx workbook."""
 
+import io
 import logging
+import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -15,6 +17,7 @@ from fmltool.tables.table import Table, sliced
 from fmltool.tables.workbook_limits import check_size
 
 _PLAIN_DECIMAL = r"^-?(0|[1-9]\d*)(\.\d{0,8}[1-9])?$"
+_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\s[^<>]*?\bt=)"e"')
 
 # It reports each empty column.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
@@ -34,7 +37,7 @@ def read_workbook(data: bytes, source: str, names: Sequence[str]) -> Table:
     """The first visible sheet that has the most of the wanted names and, after that, a table."""
     try:
         check_size(data, source)
-        book = fastexcel.read_excel(data)
+        book = fastexcel.read_excel(_with_errors_as_text(data))
         sheets = [s for n in range(len(book.sheet_names)) if (s := _sheet(book, n, names))]
         if not sheets:
             raise TableError("is empty", file=source)
@@ -60,6 +63,17 @@ def read_workbook(data: bytes, source: str, names: Sequence[str]) -> Table:
         named=header is not None,
         marks=marks_in(frame.head(HEAD_ROWS).select(pl.col(pl.String)).fill_null("").rows()),
     )
+
+
+def _with_errors_as_text(data: bytes) -> bytes:
+    """fastexcel takes #DIV/0! and #N/A for blanks, unless their cells are marked as text."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if not any(b't="e"' in archive.read(member) for member in archive.infolist()):
+            return data
+        with zipfile.ZipFile(marked := io.BytesIO(), "w") as copy:
+            for member in archive.infolist():
+                copy.writestr(member.filename, _ERROR_CELL.sub(rb'\1"str"', archive.read(member)))
+    return marked.getvalue()
 
 
 def _sheet(book: fastexcel.ExcelReader, number: int, names: Sequence[str]) -> _Sheet | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import xlsxwriter
 from click.testing import CliRunner
 
 from fmltool import FmlError, tables
@@ -132,6 +133,19 @@ def test_a_message_has_its_control_characters_spelled_out(folder):
 def test_a_raised_or_circled_digit_is_no_digit(folder, cell):
     Path("x.csv").write_text(f"food,service\n{cell},3\n", "utf-8")
     assert "is not a number" in invoke("infer", "tipper.fml", "x.csv").stderr
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A"])
+def test_an_error_cell_of_a_workbook_is_the_text_that_it_shows(folder, error):
+    for column, name in enumerate(["input.xlsx", "other.xlsx"], 1):
+        with xlsxwriter.Workbook(name) as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate([["food", "service", "cost"], [1, 2, 3], [4, 5, 6]]):
+                sheet.write_row(number, 0, row)
+            sheet.write_formula(2, column, "=1/0", None, error)
+    refused = invoke("infer", "tipper.fml", "input.xlsx").stderr
+    assert f"input.xlsx:3: column 'service' holds '{error}'" in refused
+    assert f"\n4,5,{error}," in invoke("infer", "tipper.fml", "other.xlsx").stdout
 
 
 def test_a_parquet_file_of_one_long_text_repeated_is_refused(tmp_path, monkeypatch):
