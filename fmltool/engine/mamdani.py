@@ -78,7 +78,7 @@ class MamdaniOutput:
         self._accumulation = pair_of(variable.accumulation, False, variable.line)
         self._curves: list[_Curve] = []
         aims = self._aim(conclusions, every_term)
-        self._method = self._choose_method()
+        self._method = self._choose_method(len(aims))
         floor = FAINT if self._method == Method.POINTS else _LOWEST_CLIP
         if self._can_merge():
             self.heights = Heights(aims, len(self._curves), self._accumulation != Pair.MAX, floor)
@@ -141,24 +141,26 @@ class MamdaniOutput:
             return self._accumulation in (Pair.MAX, Pair.SUM, Pair.BSUM)
         return self._accumulation == Pair.MAX
 
-    def _choose_method(self) -> Method:
+    def _choose_method(self, firings: int) -> Method:
         curves = self._curves
         if all(isinstance(curve.term.shape, Singleton) and curve.plain for curve in curves):
             return Method.POINTS
         activations = {curve.activation for curve in curves}
-        if self._accumulation != Pair.MAX or activations not in ({Pair.MIN}, {Pair.PROD}):
+        merging = self._accumulation == Pair.MAX
+        adding = self._accumulation == Pair.SUM and self._reading == Reading.COG
+        if activations not in ({Pair.MIN}, {Pair.PROD}) or not (merging or adding):
             return Method.QUADRATURE
-        if (self._reading, *activations) == (Reading.COG, Pair.MIN) and len(
-            curves
-        ) <= centroid.MOST_TERMS:
+        clipped_centroid = merging and activations == {Pair.MIN} and self._reading == Reading.COG
+        if clipped_centroid and len(curves) <= centroid.MOST_TERMS:
             if all(curve.straight for curve in curves):
                 return Method.STRAIGHT_CENTROID
             if all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in curves):
                 return Method.GAUSSIAN_CENTROID
         shapes = (term.shape for term in self._variable.terms)
         knots = sum(len(s.positions) for s in shapes if isinstance(s, Parametric | PointSet))
-        tabulable = 2 * len(curves) * self._most_cells(knots + 2) <= _MOST_TABLE_ROWS
-        return Method.ENVELOPE if tabulable and not self._spiky else Method.QUADRATURE
+        layers = firings if adding and activations == {Pair.MIN} else 0
+        rows = max(2 * len(curves), layers) * self._table_cells(knots + 2)
+        return Method.QUADRATURE if self._spiky or rows > _MOST_TABLE_ROWS else Method.ENVELOPE
 
     @property
     def _spiky(self) -> bool:
@@ -210,6 +212,11 @@ class MamdaniOutput:
         return axis_of(self._variable, [(curve.term, curve.modifier) for curve in self._curves])
 
     def _most_cells(self, knots: int) -> int:
+        if self._method == Method.QUADRATURE:  # only rounding noise needs this many panels
+            return 2 * knots + min(8192 + 256 * len(self._layers), 300_000)
+        return self._table_cells(knots)
+
+    def _table_cells(self, knots: int) -> int:
         """A bound on the parts that the axis has when it is cut wherever curves bend or cross."""
         curves = len(self._curves)
         if all(curve.straight for curve in self._curves):
@@ -220,12 +227,13 @@ class MamdaniOutput:
         curves, lanes, plan_rows = len(self._curves), 2 * knots + 1, knots + layers
         room.reserve_spare(knots + curves + layers)
         if self._method == Method.QUADRATURE:
-            sample_slots, lanes = sample_slots + 3 + 2 * layers, quadrature.BATCH * NODE_COUNT
-            panels = 2 * knots + quadrature.most_panels(layers)
-            room.reserve_spare(panels * NODE_COUNT, quadrature.SPARE_ROWS)
+            sample_slots, lanes = sample_slots + 2 + 3 * layers, quadrature.BATCH * NODE_COUNT + 1
+            panels = self._most_cells(knots) + 2
+            room.reserve_spare(max(panels * NODE_COUNT, 2 * sample_slots), quadrature.SPARE_ROWS)
         elif self._method == Method.ENVELOPE:
             plan_rows = 2 * curves * self._most_cells(knots)
-            room.reserve_spare(2 * plan_rows, envelope.SPARE_ROWS)
+            pieces = 2 * self._most_cells(knots) * max(2 * curves, layers)
+            room.reserve_spare(pieces, envelope.SPARE_ROWS)
         elif self._method != Method.POINTS:
             plan_rows = 3 * curves * (knots + curves)
         room.sample_slots = max(room.sample_slots, sample_slots)

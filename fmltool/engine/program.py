@@ -130,7 +130,7 @@ class Method(IntEnum):
     POINTS = 0  # singletons
     STRAIGHT_CENTROID = 1  # min, max and the centroid, over straight terms
     GAUSSIAN_CENTROID = 2  # the same over Gaussians
-    ENVELOPE = 3  # min or product, and max
+    ENVELOPE = 3  # min or product, then max; or the centroid of their sum
     QUADRATURE = 4
 
 

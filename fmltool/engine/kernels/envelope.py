@@ -1,4 +1,4 @@
-"""Defuzzifying terms that are clipped or scaled and merged by max, whatever their shapes.
+"""Defuzzifying terms that are clipped or scaled and then merged by max, whatever their shapes.
 
 The set is the upper envelope of its layers. On a stretch of the plan, a layer that is highest at
 both ends is highest throughout. So the envelope is found with a few searches in the tables, as a
@@ -9,6 +9,7 @@ import numpy as np
 
 from fmltool.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
+from fmltool.engine.kernels.degrees import curve_of
 from fmltool.engine.kernels.elementary import clamp
 from fmltool.engine.kernels.readings import HALF_TIE, TIE, read_summits
 from fmltool.engine.kernels.tables import (
@@ -29,7 +30,7 @@ from fmltool.engine.kernels.tables import (
     parabola_root,
     value_at,
 )
-from fmltool.engine.program import Reading, Record
+from fmltool.engine.program import Links, Pair, Reading, Record
 
 # The rows of the spare memory. A piece is `scale` × a curve, or level at `scale` if that is −1.
 _HEIGHTS, _START, _START_CELL, _END, _END_CELL, _CURVE, _SCALE, _AREA = range(8)
@@ -41,20 +42,36 @@ Place = tuple[float, int]
 
 @kernel
 def defuzzify_envelope(
-    step: Record, output: Record, plan: Floats, slots: Floats, spare: Floats, count: int
+    step: Record,
+    output: Record,
+    plan: Floats,
+    links: Links,
+    numbers: Floats,
+    slots: Floats,
+    spare: Floats,
+    count: int,
 ) -> None:
     curves, scaled, reading = output["curve_count"], output["scaled"] != 0, output["reading"]
     heights, stretches = spare[_HEIGHTS], int(plan[-1, 0])
     for row in range(count):
-        for curve in range(curves):
-            heights[curve] = slots[step["first"] + curve, row]
-        if reading > Reading.COA:
-            _keep_highest(plan, stretches, scaled, heights, curves)
-        at, size = stretches, 0
-        while at < len(plan) - 1:
-            here = int(plan[at, CURVES_HERE])
-            size = _trace(plan, at, here, curves, scaled, spare, size)
-            at += here
+        size = 0
+        if output["accumulation"] == Pair.SUM:  # the centroid of a sum needs only its parts
+            for layer in range(output["layer_count"]):
+                curve = curve_of(output, links, numbers, layer)
+                heights[curve] = slots[step["first"] + layer, row]
+                for at in range(stretches, len(plan) - 1 if heights[curve] > 0 else 0):
+                    if plan[at, CURVE] == curve:
+                        size = _trace(plan, at, 1, curves, scaled, spare, size)
+        else:
+            for curve in range(curves):
+                heights[curve] = slots[step["first"] + curve, row]
+            if reading > Reading.COA:
+                _keep_highest(plan, stretches, scaled, heights, curves)
+            at = stretches
+            while at < len(plan) - 1:
+                here = int(plan[at, CURVES_HERE])
+                size = _trace(plan, at, here, curves, scaled, spare, size)
+                at += here
         if reading > Reading.COA:
             value, mass = _read_maxima(
                 reading, plan, curves, spare, size, plan[stretches - 1, RIGHT]

@@ -39,13 +39,12 @@ def roughness(values: Floats) -> float:
 
 
 @kernel
-def extremes(values: Floats) -> tuple[float, float, int]:
-    """The least and the greatest value, and the node of the greatest."""
-    least, best = values[0], 0
+def highest(values: Floats) -> tuple[float, int]:
+    """The greatest value, and its node."""
+    greatest, best = values[0], 0
     for node in range(1, NODE_COUNT):
-        least = min(least, values[node])
-        best = node if values[node] > values[best] else best
-    return least, values[best], best
+        greatest, best = (values[node], node) if values[node] > greatest else (greatest, best)
+    return greatest, best
 
 
 @kernel
@@ -80,7 +79,7 @@ def solve(powers: Floats, level: float, low: float, high: float) -> float:
 @kernel
 def summit(values: Floats, powers: Floats) -> tuple[float, float]:
     """The place and height of the highest point. `powers` is room for two polynomials."""
-    _, height, best = extremes(values)
+    height, best = highest(values)
     fit(values, powers)
     slope = powers[NODE_COUNT : 2 * NODE_COUNT - 1]
     for power in range(NODE_COUNT - 1):

@@ -15,8 +15,8 @@ from fmltool.engine.kernels.operators import switches_of, write_pair
 from fmltool.engine.kernels.panels import (
     NODE_COUNT,
     NODES,
-    extremes,
     fit,
+    highest,
     is_level,
     mean_and_tilt,
     reach,
@@ -26,23 +26,17 @@ from fmltool.engine.kernels.panels import (
 )
 from fmltool.engine.kernels.readings import HALF_TIE, TIE, read_points, read_summits
 from fmltool.engine.kernels.rules import fill
-from fmltool.engine.program import Code, Reading, Record, Workspace
+from fmltool.engine.program import Code, Links, Reading, Record, Workspace
 
 BATCH = 16
 """The panels that are sampled at once."""
 
 # The rows of the spare memory. Up to VALUES they describe the panels, which form a linked list.
 LEFT, RIGHT, NEXT, AREA, VALUES = 0, 1, 2, 3, 4
-SUMMIT_LEFT, SUMMIT_RIGHT, SUMMIT_HEIGHT, POWERS = 5, 6, 7, 8
-SPARE_ROWS = 9
+SUMMIT_LEFT, SUMMIT_RIGHT, SUMMIT_HEIGHT, POWERS, OPERANDS = 5, 6, 7, 8, 9
+SPARE_ROWS = 10
 
 _SLIVER = 2e-8  # this much of a panel is left out around a jump, to keep both sides smooth
-
-
-@kernel
-def most_panels(layers: int) -> int:
-    """How many may be sampled beyond the first ones. Only rounding noise gets that far."""
-    return 8192 + 256 * layers
 
 
 @kernel
@@ -55,31 +49,36 @@ def defuzzify_by_quadrature(
     work: Workspace,
     count: int,
 ) -> None:
-    spare, waiting = work.spare, work.indexes
-    span = plan[-1, 0] - plan[0, 0]
+    spare, waiting, samples, reading = work.spare, work.indexes, work.samples, output["reading"]
+    span, marks = plan[-1, 0] - plan[0, 0], samples[output["spare_samples"]]
     # Unless a norm can jump or saturate, a corner that matters makes its panel rough.
     first, last = switches_of(output["accumulation"])
-    can_hide = output["jumps"] or first < last or output["reading"] > Reading.COA
+    can_hide = output["jumps"] or first < last or reading > Reading.COA
     for row in range(count):
-        size = queued = _start_panels(output, plan, work)
-        most, done, area, top = size + most_panels(output["layer_count"]), 0, 0.0, 0.0
+        heights = work.slots[step["first"] :, row]
+        size = queued = _start_panels(output["spiky"], plan, spare, waiting)
+        most, done, area, top = output["most_cells"], 0, 0.0, 0.0
         while done < queued:
             batch = min(queued - done, BATCH)
-            _place_nodes(work, done, batch)
             lanes = batch * NODE_COUNT
-            sample_curves(output, code.curve_steps, numbers, work.samples, lanes)
-            total = work.samples[_accumulate(step, output, code, numbers, work, row, lanes)]
-            for lane in range(lanes):
+            _place_nodes(spare, waiting[done : done + batch], samples[0])
+            sample_curves(output, code.curve_steps, numbers, samples, lanes)
+            total = samples[
+                _accumulate(output, code.links, numbers, heights, samples, spare, lanes)
+            ]
+            for lane in range(lanes if reading > Reading.COA else 0):
                 top = max(top, total[lane])
             for index in range(batch):
                 panel, lane = waiting[done + index], index * NODE_COUNT
                 width, values = spare[RIGHT, panel] - spare[LEFT, panel], total[lane:]
                 cut, sliver = np.nan, _SLIVER * output["jumps"]
                 if width > 1e-11 * span and queued < most:
-                    rough = _is_rough(output["reading"], values, width, area, top)
-                    if rough or can_hide:
-                        cut = _first_switch(step, output, code, numbers, work, row, lane)
-                    if rough and np.isnan(cut):
+                    rough, gap = _is_rough(reading, values, width, area, top), lane
+                    for node in range(1, NODE_COUNT - 1):
+                        gap = lane + node if marks[lane + node] < marks[gap] else gap
+                    if marks[gap] < np.inf and (rough or can_hide):
+                        cut = _locate(int(marks[gap]), lane, gap - lane, samples, spare)
+                    elif rough:
                         cut, sliver = 0.0, 0.0
                 if np.isnan(cut):
                     spare[AREA, panel] = width * mean_and_tilt(values)[0]
@@ -91,24 +90,23 @@ def defuzzify_by_quadrature(
                     waiting[queued], waiting[queued + 1] = panel, size
                     size, queued = size + 1, queued + 2
             done += batch
-        value, mass = _read(output["reading"], spare, area, top, span)
+        value, mass = _read(reading, spare, area, top, span)
         work.slots[step["target"], row], work.slots[step["second"], row] = value, mass
 
 
 @kernel
-def _start_panels(output: Record, plan: Floats, work: Workspace) -> int:
+def _start_panels(spiky: int, plan: Floats, spare: Floats, waiting: Links) -> int:
     """One panel for each cell and, if there can be spikes, one without width for each knot."""
-    spare, spiky = work.spare, output["spiky"]
     size = 2 * len(plan) - 1 if spiky else len(plan) - 1
     for panel in range(size):
         left, right = (panel // 2, (panel + 1) // 2) if spiky else (panel, panel + 1)
         spare[LEFT, panel], spare[RIGHT, panel] = plan[left, 0], plan[right, 0]
         spare[NEXT, panel] = panel + 1 if panel + 1 < size else -1
-        work.indexes[panel] = panel
+        waiting[panel] = panel
     return size
 
 
-@kernel
+@formula
 def _position(spare: Floats, panel: int, place: float) -> float:
     left: float = spare[LEFT, panel]
     right: float = spare[RIGHT, panel]
@@ -116,124 +114,88 @@ def _position(spare: Floats, panel: int, place: float) -> float:
 
 
 @kernel
-def _place_nodes(work: Workspace, first: int, batch: int) -> None:
-    for index in range(batch):
-        panel, positions = work.indexes[first + index], work.samples[0, index * NODE_COUNT :]
+def _place_nodes(spare: Floats, batch: Links, positions: Floats) -> None:
+    for index in range(len(batch)):
+        panel, lane = batch[index], index * NODE_COUNT
         for node in range(NODE_COUNT):
-            positions[node] = _position(work.spare, panel, NODES[node])
-        inside = just_inside(work.spare[LEFT, panel], work.spare[RIGHT, panel])
-        positions[0], positions[NODE_COUNT - 1] = inside
-
-
-@kernel
-def _layer(output: Record, code: Code, numbers: Floats, layer: int) -> tuple[int, int]:
-    """The sample slot of a layer's curve, and its activation."""
-    curve = curve_of(output, code.links, numbers, layer)
-    return code.links[output["curves"] + 2 * curve], code.links[output["layers"] + 3 * layer + 2]
+            positions[lane + node] = _position(spare, panel, NODES[node])
+        inside = just_inside(spare[LEFT, panel], spare[RIGHT, panel])
+        positions[lane], positions[lane + NODE_COUNT - 1] = inside
 
 
 @kernel
 def _accumulate(
-    step: Record,
     output: Record,
-    code: Code,
+    links: Links,
     numbers: Floats,
-    work: Workspace,
-    row: int,
+    heights: Floats,
+    samples: Floats,
+    spare: Floats,
     lanes: int,
 ) -> int:
     """The slot that holds the set at the sampled positions.
 
-    The spare sample slots get a mark that changes wherever a norm switches, the height, and the
-    set so far: at first 0, then each layer that fires, activated and accumulated.
+    The spare sample slots get the marks, an empty set, and for each layer that fires its height,
+    its activated set and the set so far. A mark is the earliest switch between a lane and the next.
     """
-    sets = work.samples[output["spare_samples"] :]
-    marks, level, at = sets[0], sets[1], 2
-    fill(marks, 0.0, lanes)
-    fill(sets[at], 0.0, lanes)
+    marks, so_far = samples[output["spare_samples"]], output["spare_samples"] + 1
+    fill(marks, np.inf, lanes)
+    fill(samples[so_far], 0.0, lanes)
     for layer in range(output["layer_count"]):
-        height = work.slots[step["first"] + layer, row]
-        if height > 0:
-            slot, activation = _layer(output, code, numbers, layer)
-            fill(level, height, lanes)
-            write_pair(activation, level, work.samples[slot], sets[at + 1], lanes)
-            _mark(activation, level, work.samples[slot], at + 0.3, marks, lanes)
-            write_pair(output["accumulation"], sets[at], sets[at + 1], sets[at + 2], lanes)
-            _mark(output["accumulation"], sets[at], sets[at + 1], at + 1.3, marks, lanes)
-            at += 2
-    return int(output["spare_samples"] + at)
+        if heights[layer] > 0:
+            curve = int(
+                np.int64(links[output["curves"] + 2 * curve_of(output, links, numbers, layer)])
+            )
+            fill(samples[so_far + 1], heights[layer], lanes)
+            activation = (links[output["layers"] + 3 * layer + 2], so_far + 1, curve, so_far + 2)
+            accumulation = (output["accumulation"], so_far, so_far + 2, so_far + 3)
+            for norm, p, q, out in (activation, accumulation):
+                write_pair(norm, samples[p], samples[q], samples[out], lanes)
+                spare[OPERANDS, 2 * out], spare[OPERANDS, 2 * out + 1] = p, q
+                first, last = switches_of(norm)
+                for switch in range(first, last):
+                    jumps = switch > first
+                    _mark(2 * out + switch, jumps, samples[p], samples[q], marks, lanes)
+            so_far += 3
+    return int(so_far)
 
 
 @formula
-def _excess(switch: int, p: float, q: float) -> float:
+def _excess(mark: int, p: float, q: float) -> float:
     """Positive on one side of a norm's switch. The slack keeps rounding from flipping it."""
-    return p + q - (1 + 1e-13) if switch else p * (1 - 1e-13) - q
+    return p + q - (1 + 1e-13) if mark % 2 else p * (1 - 1e-13) - q
+
+
+@formula
+def _mark(mark: int, jumps: bool, p: Floats, q: Floats, marks: Floats, lanes: int) -> None:
+    nearness = 0.0 if jumps else 1e-7  # a corner this near to a node is one that has been cut
+    next_p, next_q = p[1:], q[1:]
+    for lane in range(lanes):
+        here, there = _excess(mark, p[lane], q[lane]), _excess(mark, next_p[lane], next_q[lane])
+        clear = min(abs(here), abs(there)) >= nearness * abs(here - there)
+        marks[lane] = min(marks[lane], mark if ((here > 0) != (there > 0)) & clear else np.inf)
 
 
 @kernel
-def _mark(norm: int, p: Floats, q: Floats, mark: float, marks: Floats, lanes: int) -> None:
-    first, last = switches_of(norm)
-    for switch in range(first, last):
-        weight = np.sqrt(mark + switch / np.pi)  # so that no two marks cancel
-        for lane in range(lanes):
-            marks[lane] += weight if _excess(switch, p[lane], q[lane]) > 0 else 0.0
+def _locate(mark: int, lane: int, node: int, samples: Floats, spare: Floats) -> float:
+    """The place of a marked switch in the panel at this lane, just after this node.
 
-
-@kernel
-def _first_switch(
-    step: Record,
-    output: Record,
-    code: Code,
-    numbers: Floats,
-    work: Workspace,
-    row: int,
-    lane: int,
-) -> float:
-    """The place in a panel where the earliest norm to do so switches, or NaN.
-
-    All that comes before that norm is smooth on the panel, so a polynomial finds the place.
+    All that comes before the earliest switch is smooth on the panel, so a polynomial finds it.
     """
-    sets = work.samples[output["spare_samples"] :]
-    differs = False
-    for node in range(1, NODE_COUNT):
-        differs |= sets[0, lane + node] != sets[0, lane]
-    at, place, level = 2, np.nan, sets[1, lane:]
-    for layer in range(output["layer_count"] if differs else 0):
-        height = work.slots[step["first"] + layer, row]
-        if height > 0 and np.isnan(place):
-            slot, activation = _layer(output, code, numbers, layer)
-            fill(level, height, NODE_COUNT)
-            place = _switch(activation, level, work.samples[slot, lane:], work.spare[POWERS])
-            if np.isnan(place):
-                so_far, added = sets[at, lane:], sets[at + 1, lane:]
-                place = _switch(output["accumulation"], so_far, added, work.spare[POWERS])
-            at += 2
-    return place
-
-
-@kernel
-def _switch(norm: int, p: Floats, q: Floats, powers: Floats) -> float:
-    (first, last), excess = switches_of(norm), powers[NODE_COUNT:]
-    for switch in range(first, last):
-        jumps = switch == 1 and first == 0
-        for node in range(NODE_COUNT):
-            excess[node] = _excess(switch, p[node], q[node])
-        for node in range(1, NODE_COUNT):
-            if (excess[node] > 0) != (excess[node - 1] > 0):
-                step, low, high = abs(excess[node] - excess[node - 1]), NODES[node - 1], NODES[node]
-                at_end = abs(excess[0]) if node == 1 else abs(excess[node]) if high == 1 else step
-                if at_end < 1e-7 * step and not jumps:
-                    continue  # the panel was cut here
-                if roughness(excess) > 1e-2 * step:
-                    return (low + high) / 2  # deep in a tail, the polynomial is no guide
-                fit(excess, powers)
-                return solve(powers[:NODE_COUNT], 0.0, low, high)
-    return np.nan
+    powers, excess, operands = spare[POWERS], spare[POWERS, NODE_COUNT:], mark - mark % 2
+    p, q = samples[int(spare[OPERANDS, operands])], samples[int(spare[OPERANDS, operands + 1])]
+    for index in range(NODE_COUNT):
+        excess[index] = _excess(mark, p[lane + index], q[lane + index])
+    low, high, step = NODES[node], NODES[node + 1], excess[node + 1] - excess[node]
+    if roughness(excess) > 1e-2 * abs(step):
+        return (low + high) / 2  # deep in a tail, the polynomial is no guide
+    fit(excess, powers)
+    return solve(powers[:NODE_COUNT], 0.0, low, high)
 
 
 @kernel
 def _is_rough(reading: int, values: Floats, width: float, area: float, top: float) -> bool:
-    error, (_, greatest, _) = roughness(values), extremes(values)
+    error, greatest = roughness(values), highest(values)[0]
     if reading > Reading.COA:
         return error > TIE / 20 * top and greatest + 100 * error > 0.99 * top
     return error > 1e-6 * greatest and error * width > 1e-7 * area
@@ -260,7 +222,7 @@ def _read(reading: int, spare: Floats, area: float, top: float, span: float) -> 
     panel, size = 0, 0
     while panel >= 0:
         values = spare[VALUES, panel * NODE_COUNT :]
-        height = extremes(values)[1]
+        height = highest(values)[0]
         if height > (0.9 * top if reading > Reading.COA else 0.0):
             lefts[size], rights[size] = spare[LEFT, panel], spare[RIGHT, panel]
             if is_level(values):

@@ -99,7 +99,9 @@ def _run(
                     elif general is None:
                         continue
                     elif method == Method.ENVELOPE:
-                        defuzzify_envelope(step, output, plan, slots, work.spare, count)
+                        defuzzify_envelope(
+                            step, output, plan, links, numbers, slots, work.spare, count
+                        )
                     else:
                         defuzzify_by_quadrature(step, output, plan, code, numbers, work, count)
                 elif op == Op.INVERT:
