@@ -9,7 +9,7 @@ from fmltool.model import FuzzyVariable, Gaussian, Modifier, Plain, Term
 NARROWEST, WIDEST = 1e-100, 1e140
 """Between these widths, the moments of a set stay within the range of a float."""
 
-_FAR_WIDER = 20
+_FAR_WIDER = 100
 _GAUSSIAN_REACH = 40  # standard deviations, past which its degree is 0 as a float
 _LIFTING_ZERO = (Modifier.NOT, Modifier.ANY, Modifier.ABOVE, Modifier.BELOW)
 
