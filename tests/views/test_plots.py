@@ -38,6 +38,12 @@ def test_each_format_gives_the_same_bytes_twice(run, tmp_path, suffix, start):
     assert paths[0].read_bytes() == paths[1].read_bytes()
 
 
+def test_a_term_does_not_repeat_the_name_of_its_variable(tipper):
+    food = tipper.by_name["food"]
+    terms = tuple(replace(term, name=f"food_{term.name}") for term in food.terms)
+    assert {"rancid", "delicious"} <= texts(plot(tipper.with_variables(replace(food, terms=terms))))
+
+
 def test_terms_carry_names_and_units(tipper):
     figure = plot(tipper)
     assert {"food (marks)", "output tip (per cent)", "rancid", "generous"} <= texts(figure)

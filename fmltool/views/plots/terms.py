@@ -106,8 +106,9 @@ def _draw_original(panel: Axes, before: AxisVariable, after: AxisVariable) -> No
 def _name_curves(panel: Axes, variable: AxisVariable, summits: Sequence[float]) -> int:
     """Write each name above its curve's summit, if all fit. Return the rows that this took."""
     classes = classes_of(variable)
-    full_names = classes.labels if classes else [term.name for term in variable.terms]
-    names = [shortened(name, _LONGEST_NAME) for name in full_names]
+    # The prefix that makes `food_low` unique in a file only repeats the axis's label.
+    words = [term.name.removeprefix(f"{variable.name}_") for term in variable.terms]
+    names = [shortened(name, _LONGEST_NAME) for name in (classes.labels if classes else words)]
     left, right = panel.get_xlim()
     shares = [(x - left) / (right - left) for x in summits]
     places = _places(shares, [(display_width(name) + 1) / _LETTERS_ACROSS for name in names])
