@@ -50,11 +50,11 @@ def test_an_output_whose_moments_do_not_fit_a_float_is_refused(width):
         infer(two_terms((0, width), shape, shape), 4)
 
 
-def test_hundreds_of_output_terms_take_little_memory():
-    terms = {f"t{n}": (n, n + 1, n + 2) for n in range(300)}
+def test_a_thousand_output_terms_take_little_memory():
+    terms = {f"t{n}": (n, n + 1, n + 2) for n in range(1000)}
     rules = "\n".join(f"if x is mid then y is {name}" for name in terms)
-    system = build([X, Output("y", (0, 301), terms)], rules)
-    assert Engine(system).predict_row({"x": 4})["y"] == pytest.approx(150.5)
+    system = build([X, Output("y", (0, 1001), terms)], rules)
+    assert Engine(system).predict_row({"x": 4})["y"] == pytest.approx(500.5)
 
 
 @pytest.mark.parametrize("hedge", ["intensify", "seldom", "slightly", "norm", "very"])
