@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from numpy.typing import NDArray
 
 from fmltool.engine import Engine, Outside, RowCaller
+from fmltool.errors import InputError
 from fmltool.files import PathLike
 from fmltool.model import FuzzySystem
 
@@ -28,7 +29,7 @@ class System(FuzzySystem):
         self, values: Mapping[str, float] | None = None, /, **named: float
     ) -> dict[str, Any]:
         """The outputs for one value of each input. A classifier gives a label, or None."""
-        return self._call_row(named if values is None else {**values, **named})
+        return self._call_row(named if values is None else _merged(values, named))
 
     def predict(
         self, table: Any, *, outside: Outside = "hold", threads: int | None = None
@@ -50,7 +51,7 @@ class System(FuzzySystem):
         """Which rules fire for these inputs, and how they lead to the outputs."""
         from fmltool.views.explanation import explain
 
-        return explain(self._engine("hold"), {**(values or {}), **named})
+        return explain(self._engine("hold"), _merged({} if values is None else values, named))
 
     def plot(
         self,
@@ -93,3 +94,11 @@ class System(FuzzySystem):
         from fmltool.views.notebook import as_html
 
         return as_html(self)
+
+
+def _merged(values: Mapping[str, float], named: dict[str, float]) -> dict[str, float]:
+    try:
+        return {**values, **named}
+    except TypeError:
+        message = f"inputs are given by name, not as {type(values).__name__}"
+        raise InputError(message, mend="use keywords or a mapping, or predict for arrays") from None

@@ -1,6 +1,7 @@
 """Turning what users pass to a system into rows of numbers."""
 
 from collections.abc import Collection, Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from fmltool.wording import quoted
 
 def rows_of(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Floats:
     """Rows × inputs from a DataFrame or mapping, by name, or from a 2-D array, in order."""
+    if isinstance(table, str | PathLike):
+        mend = "read it into a DataFrame first, or use `fmltool infer`"
+        raise InputError(f"expected rows of numbers, not the path {str(table)!r}", mend=mend)
     if isinstance(table, Mapping):
         return _by_name(table, table.keys(), inputs, needed)
     named = getattr(table, "column_names", getattr(table, "columns", None))

@@ -43,6 +43,8 @@ def machine_code(
     if not dispatcher.signatures:
         if sys.stderr and sys.stderr.isatty():
             print("Compiling a part of fmltool for this machine, once only…", file=sys.stderr)
+        with suppress(OSError, AttributeError):
+            dispatcher._cache.flush()  # if the entry is damaged, reading it would fail again
         with suppress(OSError):  # on a full disk, the result is there but cannot be cached
             dispatcher.compile(signature)
     function: Callable[..., Any] = dispatcher.get_overload(signature) if any_layout else dispatcher

@@ -43,6 +43,12 @@ def test_any_kind_of_table(fan, table):
     assert fan.predict(table)["speed"] == pytest.approx([1, 9])
 
 
+def test_a_call_takes_any_mapping_and_no_list(fan):
+    assert fan(pd.Series({"heat": 2}), spare=0) == fan(heat=2)
+    with pytest.raises(FmlError, match="by name"):
+        fan([2, 0])
+
+
 def test_no_rows(fan):
     assert fan.predict(np.empty((0, 2)))["speed"].shape == (0,)
 
@@ -68,6 +74,7 @@ def test_bad_calls(fan, values, message):
     [
         (np.ones((2, 3)), "2 columns"),
         (np.ones(2), "2-D"),
+        ("rows.csv", "not the path"),
         ({"heats": [1]}, "did you mean 'heats'"),
         ({"heat": np.ones((2, 2))}, "flat"),
     ],
