@@ -19,9 +19,9 @@ from fmltool.model import (
     FuzzySystem,
     Inference,
     Interval,
-    Singleton,
     Term,
     TNorm,
+    classes_of,
 )
 
 WALL = -1
@@ -59,7 +59,7 @@ def find_gaps(variable: AxisVariable) -> list[Interval]:
     """The stretches of the axis, single points among them, on which no term has a degree."""
     outlines = outlines_of(variable)
     unknown = (term for number, term in enumerate(variable.terms) if number not in outlines)
-    if any(map(_may_fill_gaps, unknown)) or all(map(is_singleton, variable.terms)):
+    if any(map(_may_fill_gaps, unknown)) or all(term.is_singleton for term in variable.terms):
         return []
     seams = find_seams(outlines, variable.domain)
     return [(seam.ends.x, seam.begins.x) for seam in seams if seam.is_gap]
@@ -99,7 +99,7 @@ def _is_scatter(system: FuzzySystem, names: frozenset[str]) -> bool:
 def _is_gaussian_classifier(system: FuzzySystem, names: frozenset[str]) -> bool:
     """Only the ratios of its scores count, so a faint degree is no gap."""
     return (
-        all(getattr(output, "classes", None) for output in system.outputs)
+        all(map(classes_of, system.outputs))
         and all(base.method_of(r) == TNorm.PROD for base in system.rule_bases for r in base.rules)
         and _are_endless(system, names)
     )
@@ -108,7 +108,7 @@ def _is_gaussian_classifier(system: FuzzySystem, names: frozenset[str]) -> bool:
 def _are_endless(system: FuzzySystem, names: frozenset[str]) -> bool:
     variables = (system.by_name.get(name) for name in names)
     terms = (term for v in variables if isinstance(v, AxisVariable) for term in v.terms)
-    return all(getattr(term.shape, "endless", False) for term in terms)
+    return all(term.endless for term in terms)
 
 
 def outlines_of(variable: AxisVariable) -> dict[int, Outline]:
@@ -117,14 +117,10 @@ def outlines_of(variable: AxisVariable) -> dict[int, Outline]:
     return {number: outline for number, outline in outlines if outline}
 
 
-def is_singleton(term: Term) -> bool:
-    return isinstance(term.shape, Singleton) and not term.complement
-
-
 def is_word(term: Term, variable: AxisVariable) -> bool:
     """Whether a term names a part of its axis: no single point, and no "don't care"."""
     outline = outline_of(term)
-    if outline is None or is_singleton(term):
+    if outline is None or term.is_singleton:
         return False
     everywhere = np.array(variable.span), np.ones(2)
     return not lies_under(*everywhere, outline.xs, outline.degrees, *variable.span)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from importlib import import_module
 from typing import Any
 
-from fmltool.errors import LearningError, did_you_mean
+from fmltool.errors import did_you_mean
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.nefclass.options import NefclassMOptions, NefclassOptions
 from fmltool.learning.options import OptionError
@@ -36,10 +36,7 @@ class Method:
         for name in given:
             if name not in self.option_names:
                 raise self._not_taken(name)
-        try:
-            return self.options(**given)
-        except LearningError as error:
-            raise OptionError(error.message, mend=error.mend) from None
+        return self.options(**given)
 
     def _not_taken(self, option: str) -> OptionError:
         takers = [method.name for method in METHODS.values() if option in method.option_names]

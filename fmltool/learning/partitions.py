@@ -1,13 +1,12 @@
 """Starting partitions: words from low to high that together cover an axis."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
 from fmltool.arrays import Floats
 from fmltool.learning.rounding import round_outwards, shorten
-from fmltool.model import Interval, Term, Trapezoid, Triangle
+from fmltool.model import Interval, Term, Trapezoid
 
 _IRREGULAR = {1: ("any",), 4: ("low", "medium", "high", "very_high")}
 _GRADES_OF_LOW = {
@@ -48,18 +47,13 @@ def peaks_among(values: Floats, domain: Interval, count: int) -> list[float]:
     return _shortened(0.7 * quantiles + 0.3 * np.linspace(*domain, count), domain)
 
 
-def partition(
-    peaks: Sequence[float], shape: Literal["triangle", "trapezoid"] = "triangle"
-) -> tuple[Term, ...]:
+def partition(peaks: Sequence[float]) -> tuple[Term, ...]:
     """Named terms whose degrees add up to 1 from the first peak to the last.
 
-    Trapezoids begin as triangles, with a top that tuning can widen.
+    They are trapezoids that begin as triangles, with a top that tuning can widen.
     """
     feet = zip((peaks[0], *peaks[:-1]), peaks, (*peaks[1:], peaks[-1]), strict=True)
-    shapes = (
-        Triangle(left, peak, right) if shape == "triangle" else Trapezoid(left, peak, peak, right)
-        for left, peak, right in feet
-    )
+    shapes = (Trapezoid(left, peak, peak, right) for left, peak, right in feet)
     return tuple(map(Term, term_names(len(peaks)), shapes))
 
 

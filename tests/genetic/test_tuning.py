@@ -251,8 +251,8 @@ def test_stopping_gives_the_best_so_far(tipper, tips):
     [
         ({"freeze": "servce"}, "did you mean 'service'"),
         ({"tune": "weight"}, "did you mean 'weights'"),
-        ({"population": 1}, "population must be a whole number from 2"),
-        ({"mutation_rate": 1.5}, "mutation_rate must be a number from 0 to 1"),
+        ({"population": 1}, "population must be from 2 to 10,000, not 1"),
+        ({"mutation_rate": 1.5}, "mutation_rate must be from 0 to 1, not 1.5"),
         ({"terms": 5}, "has its own"),
         ({"tune": "terms", "freeze": ["food", "service", "tip"]}, "nothing to tune"),
         ({"tune": "terms", "rules": 2}, "cannot come down to 2 rules"),

@@ -18,7 +18,6 @@ from fmltool.checks.coverage import (
     Foot,
     Seam,
     find_seams,
-    is_singleton,
     is_word,
     lies_under,
     outlines_of,
@@ -114,7 +113,7 @@ class _Axis:
             shape, knots = self.variable.terms[number].shape, self.forms[number]
             self._keep(knots[0], knots[-1], apart=True)
             is_point_set = isinstance(shape, PointSet)
-            has_corners = is_point_set or getattr(shape, "straight", False)
+            has_corners = is_point_set or self.variable.terms[number].straight
             for before, after in pairwise(knots) if has_corners else ():
                 (self._keep_strictly_if_so if is_point_set else self._keep)(before, after)
             if self.variable.domain:
@@ -135,7 +134,7 @@ class _Axis:
     def keep_order(self) -> None:
         """Terms stay in their left-to-right order, and none slips under another."""
         terms = self.variable.terms
-        points = self._in_order(n for n in self.outlines if is_singleton(terms[n]))
+        points = self._in_order(n for n in self.outlines if terms[n].is_singleton)
         for lower, upper in pairwise(points):
             self._keep(self.forms[lower][0], self.forms[upper][0], apart=True)
         ordered = [self._keep_before(*pair) for pair in pairwise(self._in_order(self.words))]
@@ -171,8 +170,7 @@ class _Axis:
         self._keep(last, next_first, apart=True)
         if not all(in_order):
             self._keep_strictly_if_so((first + last) / 2, (next_first + next_last) / 2)
-        shapes = (self.variable.terms[number].shape for number in (lower, upper))
-        if not any(getattr(shape, "endless", False) for shape in shapes):
+        if not any(self.variable.terms[number].endless for number in (lower, upper)):
             for side in (0, -1):
                 if self.outlines[lower].degrees[side] == self.outlines[upper].degrees[side] == 0:
                     self._keep(self.forms[lower][side], self.forms[upper][side])

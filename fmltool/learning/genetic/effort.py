@@ -61,7 +61,7 @@ def _affordable_candidates(objective: TableObjective) -> float:
 def _nanoseconds_a_row(system: FuzzySystem) -> float:
     """A rough guess at what one row costs the engine."""
     conditions = sum(len(rule.conditions) for rule in system.rules)
-    terms = sum(len(getattr(variable, "terms", ())) for variable in system.inputs)
+    terms = sum(len(variable.terms) for variable in system.inputs)
     return 4 + 0.06 * conditions + 0.4 * terms + sum(_of_output(o, system) for o in system.outputs)
 
 
@@ -76,5 +76,5 @@ def _of_output(output: Output, system: FuzzySystem) -> float:
     if output.accumulation != SNorm.MAX and not adds_up:
         return 200 * len(system.rules)  # each firing is a curve of its own
     is_classic = output.defuzzifier == Defuzzifier.COG and activations == {TNorm.MIN}
-    is_straight = all(getattr(shape, "straight", False) for shape in shapes)
+    is_straight = all(term.straight for term in output.terms)
     return len(shapes) * (3 if is_classic and is_straight else 60)

@@ -12,13 +12,12 @@ from fmltool.checks.coverage import (
     find_covered,
     find_gaps,
     find_seams,
-    is_singleton,
     outlines_of,
 )
 from fmltool.checks.outlines import Outline, outline_of, with_handles
 from fmltool.learning.genetic.scope import Scope, movable_terms
 from fmltool.learning.rounding import shorten
-from fmltool.model import FuzzySystem, FuzzyVariable, Interval, Parametric, PointSet, Term
+from fmltool.model import FuzzySystem, FuzzyVariable, Interval, Plain, PointSet, Term
 
 # How far a foot passes the point that it must reach, as a share of the room of one term. The
 # smaller ones serve where the first would hide a neighbour.
@@ -71,7 +70,7 @@ def _is_mended(attempt: FuzzyVariable, variable: FuzzyVariable) -> bool:
 def _gap_seams(variable: FuzzyVariable) -> list[Seam]:
     """Singletons cannot stretch, so the terms on both sides of one meet across it."""
     outlines = outlines_of(variable)
-    wide = {n: outline for n, outline in outlines.items() if not is_singleton(variable.terms[n])}
+    wide = {n: outline for n, outline in outlines.items() if not variable.terms[n].is_singleton}
     gaps = find_gaps(variable)
     return [
         seam
@@ -98,7 +97,7 @@ def _bridged(variable: FuzzyVariable, gap: Seam, movable: set[int], share: float
 
 def _stretched(term: Term, foot: Foot, x: float, precision: float) -> Term:
     outline, shape = outline_of(term), term.shape
-    if outline is None or not isinstance(shape, Parametric | PointSet):
+    if outline is None or not isinstance(shape, Plain):
         return term
     handle = _handle_of(outline, foot.knot)
     handles = outline.handles.copy()

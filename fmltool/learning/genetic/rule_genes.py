@@ -4,7 +4,7 @@ A rule's genes are its weight, which is 0 while it is dropped, the terms that it
 unless it has an author, the term that it asks of each input.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import NamedTuple
@@ -131,8 +131,8 @@ def _templates(
     return templates
 
 
-def _terms(system: FuzzySystem, name: str) -> dict[str, int]:
-    return getattr(system.by_name[name], "term_index", {})
+def _terms(system: FuzzySystem, name: str) -> Mapping[str, int]:
+    return system.by_name[name].term_index
 
 
 def _fresh_names(system: FuzzySystem) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fmltool.checks.coverage import find_covers, is_singleton, is_word, outlines_of
+from fmltool.checks.coverage import find_covers, is_word, outlines_of
 from fmltool.errors import LearningError, did_you_mean
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, TskVariable
@@ -75,7 +75,7 @@ def movable_terms(variable: AxisVariable, scope: Scope) -> set[int]:
         if (variable.name, terms[number].name) not in scope.frozen_terms
         and (
             not (is_input or is_class)
-            if is_singleton(terms[number])
+            if terms[number].is_singleton
             else is_word(terms[number], variable) and outline.xs[0] < outline.xs[-1]
         )
     }
@@ -87,7 +87,7 @@ def movable_terms(variable: AxisVariable, scope: Scope) -> set[int]:
 
 def _terms_by_variable(system: FuzzySystem) -> dict[str, list[TermKey]]:
     return {
-        variable.name: [(variable.name, term.name) for term in getattr(variable, "terms", ())]
+        variable.name: [(variable.name, term.name) for term in variable.terms]
         for variable in system.variables
     }
 

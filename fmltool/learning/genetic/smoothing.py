@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
 
 from fmltool.arrays import Floats
+from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.genetic.objectives import Guesses
 from fmltool.learning.task import Dataset
 
@@ -31,7 +31,7 @@ def guess_between(data: Dataset, stride: int, random: np.random.Generator) -> Gu
     nearby = _rows_near(data.inputs, _SPREAD if stride == 1 else 2 * _SPREAD, random)
     firsts = range(0, stride, -(-stride // _MOST_PROCESSES))
     # SciPy brings a linear algebra library of its own, which an earlier limit may not know of.
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         each = [_answer(data.take(slice(first, None, stride)), nearby, random) for first in firsts]
     answers, trust = (np.mean(part, axis=0) for part in zip(*each, strict=True))
     return Guesses(replace(data, inputs=nearby, targets=answers), trust * np.sqrt(len(each)))

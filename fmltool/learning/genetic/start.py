@@ -21,23 +21,15 @@ from fmltool.model import (
     Clause,
     FuzzySystem,
     FuzzyVariable,
-    Inference,
     Rule,
     RuleBase,
     TNorm,
     TskVariable,
-    TsukamotoVariable,
 )
 
 _INPUT_TERMS = 4
 _OUTPUT_TERMS = 9
 _OUTPUT_MARGIN = 0.25  # a centroid cannot reach the ends of its domain
-
-_KINDS = {
-    FuzzyVariable: Inference.MAMDANI,
-    TskVariable: Inference.TSK,
-    TsukamotoVariable: Inference.TSUKAMOTO,
-}
 
 
 def variables_for(data: Dataset, terms: int | None) -> FuzzySystem:
@@ -58,12 +50,12 @@ def variables_for(data: Dataset, terms: int | None) -> FuzzySystem:
 def _input(name: str, values: Floats, terms: int) -> FuzzyVariable:
     domain = domain_of(values)
     peaks = peaks_among(values, domain, max(min(terms, len(np.unique(values))), 2))
-    return FuzzyVariable(name, partition(peaks, "trapezoid"), domain)
+    return FuzzyVariable(name, partition(peaks), domain)
 
 
 def _output(name: str, values: Floats) -> FuzzyVariable:
     domain = domain_of(values, _OUTPUT_MARGIN)
-    terms = partition(even_peaks(domain, _OUTPUT_TERMS), "trapezoid")
+    terms = partition(even_peaks(domain, _OUTPUT_TERMS))
     default = shorten(values.mean(), domain[1] - domain[0])
     return FuzzyVariable(name, terms, domain, default=default, is_output=True)
 
@@ -77,7 +69,7 @@ def with_rules(system: FuzzySystem, data: Dataset, most_rules: int) -> FuzzySyst
         if isinstance(variable, FuzzyVariable) and variable.terms
     }
     outputs = [output_named(system, name) for name in data.target_names]
-    kinds = {_KINDS[type(output)] for output in outputs}
+    kinds = {output.inference for output in outputs}
     if not worded or len(kinds) != 1 or not all(output.terms for output in outputs):
         raise LearningError(
             "cannot make rules: they need an input with terms, and outputs of one kind with terms",

@@ -1,9 +1,9 @@
 """Tuning a system with the genetic algorithm, on a table or on a loss function."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fmltool.errors import LearningError
+from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.genetic.effort import effort_for_loss
 from fmltool.learning.genetic.finishing import NO_GAIN, undo_idle_changes, with_short_numbers
 from fmltool.learning.genetic.genome import Genome
@@ -26,8 +26,7 @@ def fit(task: Task, options: GeneticOptions) -> Fit:
     random = np.random.default_rng(task.seed)
     if options.loss or not task.data:
         return _fit_to_loss(start, options, random, task.progress)
-    # Linear algebra on several threads may add up in another order.
-    with threadpool_limits(1, user_api="blas"), np.errstate(all="ignore"):
+    with one_blas_thread(), np.errstate(all="ignore"):
         return TableRun(start, task.data, options, random, task.threads).fit(task.progress)
 
 
