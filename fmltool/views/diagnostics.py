@@ -59,9 +59,8 @@ def _block(diagnostic: Diagnostic, repeats: list[Diagnostic]) -> Iterator[str]:
         yield f"{margin} = {click.style('mend:', bold=True)} {printable(diagnostic.mend)}"
     if repeats:
         lines = list(dict.fromkeys(str(each.line) for each in repeats if each.line))
-        at = f", at line{'s' * (len(lines) > 1)} {abridged(lines, _MOST_LINES_LISTED)}" * bool(
-            lines
-        )
+        noun = "lines" if len(lines) > 1 else "line"
+        at = f", at {noun} {abridged(lines, _MOST_LINES_LISTED)}" if lines else ""
         yield f"{margin} = {len(repeats):,} more like this{at} (--all shows each)"
 
 

@@ -115,6 +115,5 @@ def _compare(
 
 
 def _roles(inputs: Sequence[str], targets: Sequence[str]) -> str:
-    return f"the inputs are {listed(inputs, 12)}" + f"; the outputs {listed(targets, 12)}" * bool(
-        targets
-    )
+    outputs = f"; the outputs {listed(targets, 12)}" if targets else ""
+    return f"the inputs are {listed(inputs, 12)}{outputs}"
