@@ -48,3 +48,25 @@ def driven(output, activation="MIN", modifier=None):
         for variable, term in zip(inputs, output.terms, strict=True)
     )
     return System((*inputs, output), (RuleBase(rules, activation=activation),))
+
+
+def round_output(random, **options):
+    """Whole-number corners, as people write them, so that terms touch, tie and coincide."""
+
+    def shape():
+        a, b, c, d = np.sort(random.integers(0, 11, 4)).tolist()
+        d = max(d, a + 1)
+        return [
+            model.Trapezoid(a, b, c, d),
+            model.Triangle(a, b, d),
+            model.Rectangle(a, d),
+            model.RisingRamp(a, d),
+            model.PiCurve(a, max(b, a + 1)),
+            model.SCurve(a, d),
+            model.ZCurve(a, d),
+            model.Gaussian(b, 2),
+        ][random.integers(kinds)]
+
+    kinds = random.choice([2, 4, 7, 8])
+    terms = tuple(Term(f"t{k}", shape()) for k in range(random.integers(2, 6)))
+    return FuzzyVariable("y", terms, (0, 10), default=np.nan, is_output=True, **options)

@@ -10,7 +10,8 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core.types.misc import unliteral
+
+from fmltool.engine.linking import as_part
 
 Kernels = Mapping[Callable[..., Any], dict[str, Any]]
 
@@ -57,17 +58,9 @@ def _twin(function: Any, kernels: Kernels) -> FunctionType:
     for name, value in _references(function):
         if value in kernels:
             if value not in _dispatchers:
-                options = _OPTIONS | {"no_cpython_wrapper": True} | kernels[value]
-                _dispatchers[value] = _unspecialised(numba.njit(**options)(_twin(value, kernels)))
+                _dispatchers[value] = as_part(_twin(value, kernels), _OPTIONS | kernels[value])
             namespace[name] = _dispatchers[value]
     return FunctionType(function.__code__, namespace, argdefs=function.__defaults__)
-
-
-def _unspecialised(dispatcher: Any) -> Any:
-    """Keep Numba from compiling a kernel anew for each constant that is passed to it."""
-    template = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
-    return dispatcher
 
 
 def _references(function: Any) -> Iterator[tuple[str, Any]]:

@@ -168,6 +168,12 @@ class MamdaniOutput:
         spikes = any(_is_spike(term.shape) for term in self._variable.terms)
         return spikes or any(curve.activation == Pair.DRP for curve in self._curves)
 
+    @property
+    def _splits(self) -> int:
+        """A curved layer can peep over another, or past 1, between the nodes of a wide panel."""
+        switching = self._accumulation in (Pair.MAX, Pair.BSUM, Pair.NILMAX)
+        return 8 if switching and not all(curve.straight for curve in self._curves) else 1
+
     def _record(self, layers: list[tuple[int, int, Pair]], axes: Axes) -> tuple[int, ...]:
         tape, variable, curves = self.tape, self._variable, self._curves
         sampler = Tape(tape.numbers, tape.links, axes.curve_steps, slot_count=1)
@@ -195,6 +201,7 @@ class MamdaniOutput:
             or any(curve.activation == Pair.NILMIN for curve in curves),
             "scaled": all(curve.activation == Pair.PROD for curve in curves),
             "most_cells": self._most_cells(len(knots) + 2),
+            "splits": self._splits,
             "first_step": first_step,
             "last_step": len(sampler.steps),
             "spare_samples": sampler.slot_count,
@@ -213,7 +220,7 @@ class MamdaniOutput:
 
     def _most_cells(self, knots: int) -> int:
         if self._method == Method.QUADRATURE:  # only rounding noise needs this many panels
-            return 2 * knots + min(8192 + 256 * len(self._layers), 300_000)
+            return 2 * knots * self._splits + min(8192 + 256 * len(self._layers), 300_000)
         return self._table_cells(knots)
 
     def _table_cells(self, knots: int) -> int:
@@ -224,7 +231,7 @@ class MamdaniOutput:
         return 2 * knots + curves * curves + tables.MOST_CELLS
 
     def _reserve(self, room: Room, knots: int, sample_slots: int, layers: int) -> None:
-        curves, lanes, plan_rows = len(self._curves), 2 * knots + 1, knots + layers
+        curves, lanes, plan_rows = len(self._curves), 2 * knots + 1, knots * self._splits + layers
         room.reserve_spare(knots + curves + layers)
         if self._method == Method.QUADRATURE:
             sample_slots, lanes = sample_slots + 2 + 3 * layers, quadrature.BATCH * NODE_COUNT + 1

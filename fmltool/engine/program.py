@@ -160,6 +160,7 @@ OUTPUT = np.dtype(
         ("jumps", np.int64),  # whether its norms can make it jump
         ("scaled", np.int64),  # whether its activation is the product
         ("most_cells", np.int64),
+        ("splits", np.int64),  # into how many panels quadrature first cuts a cell
         ("first_step", np.int64),  # the steps that sample the curves
         ("last_step", np.int64),
         ("spare_samples", np.int64),  # the first sample slot that those steps leave free

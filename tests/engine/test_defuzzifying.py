@@ -3,9 +3,11 @@ import math
 import numpy as np
 import pytest
 from brute_force import defuzzify
-from random_outputs import SHAPES, driven, random_output
+from random_outputs import SHAPES, driven, random_output, round_output
 
 from fmltool.engine.kernels.elementary import exp, log, mills_ratio
+from fmltool.engine.mamdani import MamdaniOutput
+from fmltool.engine.program import Method
 from fmltool.model import (
     Bell,
     FuzzyVariable,
@@ -17,6 +19,7 @@ from fmltool.model import (
     Term,
     Trapezoid,
     Triangle,
+    ZCurve,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
@@ -64,6 +67,20 @@ def test_every_pair_of_norms_agrees_with_brute_force(accumulation, activation):
     )
 
 
+@pytest.mark.parametrize("activation", ["MIN", "PROD"])
+@pytest.mark.parametrize("defuzzifier", ["COG", "COA", "LM", "RM", "MOM"])
+def test_the_methods_agree_where_terms_touch_and_heights_tie(defuzzifier, activation, monkeypatch):
+    random = np.random.default_rng(0)
+    for _ in range(60):
+        output = round_output(random, defuzzifier=defuzzifier)
+        heights = random.choice([0, 0.25, 0.5, 0.5, 1, 1], (20, len(output.terms)))
+        quickest = driven(output, activation).predict(heights)["y"]
+        with monkeypatch.context() as patched:
+            patched.setattr(MamdaniOutput, "_choose_method", lambda *_: Method.QUADRATURE)
+            general = driven(output, activation).predict(heights)["y"]
+        assert quickest == pytest.approx(general, abs=1e-5, nan_ok=True), output
+
+
 EDGE = PointSet(((1 - 1e-15, 0), (1, 1), (1.5, 1), (1.5 + 1e-15, 0)))
 PARABOLA = PointSet(((0, 1), (2, 0.25), (4, 0)), "lagrange")
 
@@ -86,6 +103,16 @@ PARABOLA = PointSet(((0, 1), (2, 0.25), (4, 0)), "lagrange")
         ([EDGE], [0.7], {"defuzzifier": "MOM"}, 1.25),
         ([EDGE], [0.7], {"defuzzifier": "MOM", "accumulation": "PROBOR"}, 1.25),
         ([PARABOLA], [1], {}, 1),
+        ([ZCurve(2, 8), PiCurve(0, 4)], [1, 0.5], {}, 2.8671875),
+        (
+            [PiCurve(1, 2), PiCurve(5, 6)],
+            [1, 1],
+            {"defuzzifier": "COA", "accumulation": "PROBOR"},
+            4,
+        ),
+        ([PiCurve(0, 5.6), Trapezoid(0, 0, 5.7, 9)], [1, 1], {"defuzzifier": "MOM"}, 2.85),
+        ([Trapezoid(1, 4, 6, 10), PiCurve(6, 8)], [1, 1], {"defuzzifier": "COA"}, 5.6226375),
+        ([Gaussian(2, 0.3), Gaussian(8, 0.3)], [0.6, 0.6], {"defuzzifier": "COA"}, 5),
         ([Singleton(2), Singleton(2), Singleton(8)], [0.5, 0.3, 0.5], {}, 5),
         ([Singleton(2), Singleton(11)], [0.5, 1], {}, 2),
         ([Singleton(2), Triangle(6, 7, 8)], [1, 0.5], {"defuzzifier": "LM"}, 2),

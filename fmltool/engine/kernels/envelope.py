@@ -11,7 +11,7 @@ from fmltool.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.degrees import curve_of
 from fmltool.engine.kernels.elementary import clamp
-from fmltool.engine.kernels.readings import HALF_TIE, TIE, read_summits
+from fmltool.engine.kernels.readings import AREA_TIE, TIE, read_summits
 from fmltool.engine.kernels.tables import (
     AREA,
     AT_LEFT,
@@ -33,8 +33,8 @@ from fmltool.engine.kernels.tables import (
 from fmltool.engine.program import Links, Pair, Reading, Record
 
 # The rows of the spare memory. A piece is `scale` × a curve, or level at `scale` if that is −1.
-_HEIGHTS, _START, _START_CELL, _END, _END_CELL, _CURVE, _SCALE, _AREA = range(8)
-SPARE_ROWS = 8
+_HEIGHTS, _RECORDS, _START, _START_CELL, _END, _END_CELL, _CURVE, _SCALE, _AREA = range(9)
+SPARE_ROWS = 9
 
 Place = tuple[float, int]
 """A position on the axis, and its cell."""
@@ -81,18 +81,14 @@ def defuzzify_envelope(
         slots[step["target"], row], slots[step["second"], row] = value, mass
 
 
-@formula
-def _activate(scaled: bool, height: float, degree: float) -> float:
-    return height * degree if scaled else min(height, degree)
-
-
 @kernel
 def _keep_highest(plan: Floats, stretches: int, scaled: bool, heights: Floats, curves: int) -> None:
     """Drop the layers that are too low to matter to a maximum."""
     top = 0.0
     for at in range(stretches, len(plan) - 1):
         degree = max(plan[at, AT_LEFT], plan[at, AT_RIGHT])
-        top = max(top, _activate(scaled, heights[int(plan[at, CURVE])], min(degree, 1.0)))
+        height = heights[int(plan[at, CURVE])]
+        top = max(top, min(height, height * degree if scaled else degree))
     for curve in range(curves):
         heights[curve] = heights[curve] if heights[curve] >= top * (1 - 2 * TIE) else 0.0
 
@@ -102,65 +98,76 @@ def _trace(
     plan: Floats, at: int, here: int, curves: int, scaled: bool, spare: Floats, size: int
 ) -> int:
     """Add the pieces of the stretch that has `here` rows from `at` on."""
-    heights, winner, final_winner, top, final_top = spare[_HEIGHTS], -1, -1, 0.0, 0.0
-    for entry in range(at, at + here):
-        curve = int(plan[entry, CURVE])
-        left = _activate(scaled, heights[curve], plan[entry, AT_LEFT])
-        right = _activate(scaled, heights[curve], plan[entry, AT_RIGHT])
-        winner, top = (curve, left) if left > top else (winner, top)
-        final_winner, final_top = (curve, right) if right > final_top else (final_winner, final_top)
-    if not top + final_top > 0:
-        return size
-    winner = final_winner if winner < 0 else winner
-    final_winner = winner if final_winner < 0 else final_winner
-    start, end = (
-        (plan[at, LEFT], int(plan[at, FIRST_CELL])),
-        (plan[at, RIGHT], int(plan[at, LAST_CELL])),
-    )
-    for changes_left in range(2 * here - 2, -1, -1):
-        until, heir = end, final_winner if changes_left else winner
-        # Find the first layer to overtake: try one, and see whether another is higher by then.
-        for _ in range(here):
-            if heir == winner:
-                break
-            until = _overtaking(plan, curves, scaled, heights, winner, heir, start, until)
-            rival, best = heir, 0.0
-            for entry in range(at, at + here if here > 2 else at):
-                curve = int(plan[entry, CURVE])
-                degree = value_at(plan[until[1] * curves + curve], until[0])
-                level = _activate(scaled, heights[curve], degree)
-                level *= 1 + 1e-12 * ((curve == winner) | (curve == heir))
-                rival, best = (curve, level) if level > best else (rival, best)
-            if (rival == winner) | (rival == heir):
-                break
-            heir = rival
-        size = _add_layer(plan, curves, scaled, winner, start, until, spare, size)
-        if heir == winner:
-            break
-        start, winner = until, heir
+    start = plan[at, LEFT], int(plan[at, FIRST_CELL])
+    end = plan[at, RIGHT], int(plan[at, LAST_CELL])
+    if scaled:
+        return _trace_scaled(plan, at, at + here, curves, start, end, spare, size)
+    return _trace_clipped(plan, at, at + here, curves, start, end, spare, size)
+
+
+@formula
+def _trace_clipped(
+    plan: Floats,
+    first: int,
+    last: int,
+    curves: int,
+    start: Place,
+    end: Place,
+    spare: Floats,
+    size: int,
+) -> int:
+    """From the highest curve down, only a layer with a record height shows at all.
+
+    It takes over from the previous such layer just where its curve is above that one's height.
+    """
+    heights, records = spare[_HEIGHTS], spare[_RECORDS]
+    count, cover, winner, final_winner = 0, 0.0, 0, 0
+    for entry in range(first, last):
+        if heights[int(plan[entry, CURVE])] > cover:
+            winner = count if plan[entry, AT_LEFT] > cover else winner
+            final_winner = count if plan[entry, AT_RIGHT] > cover else final_winner
+            records[count], cover = plan[entry, CURVE], heights[int(plan[entry, CURVE])]
+            count += 1
+    rising = final_winner > winner
+    for _ in range(abs(final_winner - winner) + 1 if count else 0):
+        until = end
+        if winner != final_winner:
+            lower, level = int(records[winner + rising]), heights[int(records[winner + rising - 1])]
+            until = _solve(plan, curves, (lower, 1.0, lower, 0.0), level, rising, start, end)
+        size = _add_clipped(plan, curves, int(records[winner]), start, until, spare, size)
+        start, winner = until, winner + (1 if rising else -1)
     return size
 
 
 @formula
-def _overtaking(
+def _trace_scaled(
     plan: Floats,
+    first: int,
+    last: int,
     curves: int,
-    scaled: bool,
-    heights: Floats,
-    one: int,
-    other: int,
     start: Place,
     end: Place,
-) -> Place:
-    """Where the other layer gets above the one."""
-    if scaled:
-        return _solve(
-            plan, curves, (other, heights[other], one, -heights[one]), 0.0, True, start, end
-        )
-    # Curves do not cross here, so the one with the greater height meets the other's level.
-    rising = heights[other] > heights[one]
-    curve, level = (other, heights[one]) if rising else (one, heights[other])
-    return _solve(plan, curves, (curve, 1.0, curve, 0.0), level, rising, start, end)
+    spare: Floats,
+    size: int,
+) -> int:
+    """The ratio of two curves goes one way, so each layer that is overtaken stays behind."""
+    heights, winner, top = spare[_HEIGHTS], -1, 0.0
+    for entry in range(first, last):
+        opening = plan[entry, AT_LEFT] + 1e-12 * plan[entry, AT_RIGHT]  # ties go to who climbs
+        level = heights[int(plan[entry, CURVE])] * opening
+        winner, top = (entry, level) if level > top else (winner, top)
+    while winner >= 0:
+        curve = int(plan[winner, CURVE])
+        heir, until, closing = -1, end, heights[curve] * plan[winner, AT_RIGHT]
+        for entry in range(first, last):
+            other = int(plan[entry, CURVE])
+            if heights[other] * plan[entry, AT_RIGHT] > max(closing, 0.0):
+                lead = (other, heights[other], curve, -heights[curve])
+                crossing = _solve(plan, curves, lead, 0.0, True, start, end)
+                heir, until = (entry, crossing) if crossing[0] <= until[0] else (heir, until)
+        size = _add(spare, size, curve, heights[curve], start, until)
+        start, winner = until, heir
+    return size
 
 
 @kernel
@@ -187,20 +194,11 @@ def _solve(
 
 
 @formula
-def _add_layer(
-    plan: Floats,
-    curves: int,
-    scaled: bool,
-    curve: int,
-    start: Place,
-    end: Place,
-    spare: Floats,
-    size: int,
+def _add_clipped(
+    plan: Floats, curves: int, curve: int, start: Place, end: Place, spare: Floats, size: int
 ) -> int:
     """Add one piece, or two if the layer is clipped on a part of the way."""
     height = spare[_HEIGHTS, curve]
-    if scaled:
-        return _add(spare, size, curve, height, start, end)
     clipped = value_at(plan[start[1] * curves + curve], start[0]) >= height
     finally_clipped = value_at(plan[end[1] * curves + curve], end[0]) >= height
     if clipped != finally_clipped:
@@ -267,11 +265,11 @@ def _read_area(
     if reading == Reading.COG or not areas > 0:
         return origin + moments / areas, areas
     piece, rest = 0, areas / 2
-    while piece < size - 1 and spare[_AREA, piece] < rest - areas * HALF_TIE:
+    while piece < size - 1 and spare[_AREA, piece] < rest - areas * AREA_TIE:
         piece, rest = piece + 1, rest - spare[_AREA, piece]
-    if piece < size - 1 and spare[_AREA, piece] <= rest + areas * HALF_TIE:
+    if piece < size - 1 and spare[_AREA, piece] <= rest + areas * AREA_TIE:
         following, excess = piece + 1, spare[_AREA, piece] - rest
-        while following < size - 1 and excess + spare[_AREA, following] <= areas * HALF_TIE:
+        while following < size - 1 and excess + spare[_AREA, following] <= areas * AREA_TIE:
             following, excess = following + 1, excess + spare[_AREA, following]
         return (spare[_END, piece] + spare[_START, following]) / 2, areas  # the middle of a gap
     curve, scale, start, end = _piece(spare, piece)

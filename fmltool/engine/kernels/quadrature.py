@@ -24,7 +24,7 @@ from fmltool.engine.kernels.panels import (
     solve,
     summit,
 )
-from fmltool.engine.kernels.readings import HALF_TIE, TIE, read_points, read_summits
+from fmltool.engine.kernels.readings import AREA_TIE, TIE, read_points, read_summits
 from fmltool.engine.kernels.rules import fill
 from fmltool.engine.program import Code, Links, Reading, Record, Workspace
 
@@ -37,6 +37,18 @@ SUMMIT_LEFT, SUMMIT_RIGHT, SUMMIT_HEIGHT, POWERS, OPERANDS = 5, 6, 7, 8, 9
 SPARE_ROWS = 10
 
 _SLIVER = 2e-8  # this much of a panel is left out around a jump, to keep both sides smooth
+
+
+@kernel
+def plan_panels(knots: Floats, splits: int, plan: Floats) -> int:
+    """List the ends of the first panels: so many for each cell between the knots."""
+    size = (len(knots) - 1) * splits + 1
+    for end in range(size):
+        cell, part = divmod(end, splits)
+        plan[end, 0] = knots[cell]
+        if part:
+            plan[end, 0] += (knots[cell + 1] - knots[cell]) * part / splits
+    return size
 
 
 @kernel
@@ -216,8 +228,7 @@ def _read(reading: int, spare: Floats, area: float, top: float, span: float) -> 
     if reading == Reading.COG and area > 0:
         return _centroid(spare, area), area
     if reading == Reading.COA and area > 0:
-        first = _bisector(spare, area * (0.5 - HALF_TIE))
-        return (first + _bisector(spare, area * (0.5 + HALF_TIE))) / 2, area
+        return _bisector(spare, area), area
     lefts, rights, heights = spare[SUMMIT_LEFT], spare[SUMMIT_RIGHT], spare[SUMMIT_HEIGHT]
     panel, size = 0, 0
     while panel >= 0:
@@ -253,11 +264,15 @@ def _centroid(spare: Floats, area: float) -> float:
 
 @kernel
 def _bisector(spare: Floats, area: float) -> float:
-    """The position that has this much area to its left."""
-    panel = 0
-    while spare[AREA, panel] < area and spare[NEXT, panel] >= 0:
-        area -= spare[AREA, panel]
+    """The position that halves the area, or the middle of the panels' ends that all do."""
+    panel, rest, first, last, within = 0, area / 2, np.inf, -np.inf, 0.0
+    while panel >= 0:
+        if 0 < rest <= spare[AREA, panel]:
+            mean = rest / (spare[RIGHT, panel] - spare[LEFT, panel])
+            place = reach(spare[VALUES, panel * NODE_COUNT :], mean, spare[POWERS])
+            within = _position(spare, panel, place)
+        rest -= spare[AREA, panel]
+        if abs(rest) <= AREA_TIE * area:
+            first, last = min(first, spare[RIGHT, panel]), spare[RIGHT, panel]
         panel = int(spare[NEXT, panel])
-    mean = area / (spare[RIGHT, panel] - spare[LEFT, panel])
-    place = reach(spare[VALUES, panel * NODE_COUNT :], mean, spare[POWERS])
-    return _position(spare, panel, place)
+    return (first + last) / 2 if first <= last else within

@@ -6,8 +6,9 @@ from fmltool.engine.program import Reading
 
 TIE = 1e-9
 """Heights that agree within this share are equal on paper, and only rounding parts them."""
-HALF_TIE = 1e-12
-"""The same for the two halves of an area."""
+AREA_TIE = 2e-7
+"""The same for the two halves of an area, which is known less exactly."""
+_HALF_TIE = 1e-12  # and for those of the singletons' mass
 
 
 @kernel
@@ -58,7 +59,7 @@ def read_points(
         return moment / total, total
     below = first = last = 0.0
     for index in range(count):
-        first = positions[index] if below < total * (0.5 - HALF_TIE) else first
-        last = positions[index] if below <= total * (0.5 + HALF_TIE) else last
+        first = positions[index] if below < total * (0.5 - _HALF_TIE) else first
+        last = positions[index] if below <= total * (0.5 + _HALF_TIE) else last
         below += heights[index]
     return (first + last) / 2, total

@@ -15,7 +15,7 @@ from fmltool.engine.kernels.degrees import run_degree_step, sample_curves
 from fmltool.engine.kernels.envelope import defuzzify_envelope
 from fmltool.engine.kernels.linear import propose, write_linear
 from fmltool.engine.kernels.points import defuzzify_points, plan_points
-from fmltool.engine.kernels.quadrature import defuzzify_by_quadrature
+from fmltool.engine.kernels.quadrature import defuzzify_by_quadrature, plan_panels
 from fmltool.engine.kernels.rules import (
     fill,
     fire,
@@ -141,8 +141,7 @@ def _plan(
             sample_curves(output, code.curve_steps, numbers, work.samples, 2 * size - 2)
             size = plan_straight(output, code.links, knots[:size], work.samples, plan)
         elif method == Method.QUADRATURE:
-            for knot in range(size):
-                plan[knot, 0] = knots[knot]
+            size = plan_panels(knots[:size], output["splits"], plan)
         elif general is not None:
             size = plan_tables(output, code, numbers, knots[:size], work.samples, plan)
     work.plans[output["plan"], 0] = size

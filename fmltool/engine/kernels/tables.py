@@ -19,8 +19,8 @@ MOST_CELLS = 4096
 # The plan has a row for each cell and curve, in that order: the parabola in the distance from the
 # cell's left end, the cell's ends, and running integrals whose differences span whole cells.
 VALUE, SLOPE, BEND, LEFT, RIGHT, AREA, MOMENT = range(7)
-# Then a row for each stretch and each curve that is not 0 on it, with its values near the ends.
-CURVE, AT_LEFT, AT_RIGHT, FIRST_CELL, LAST_CELL, CURVES_HERE = 0, 1, 2, 5, 6, 7
+# Then a row for each stretch and each curve that is not 0 on it, from the highest curve down.
+CURVE, AT_LEFT, AT_RIGHT, FIRST_CELL, LAST_CELL, CURVES_HERE, _WHOLE_AREA = 0, 1, 2, 5, 6, 7, 8
 
 _SIDEWAYS = 2e-7  # how far off a curve may be along the axis, as a share of the domain
 _UPWARDS = 1e-5  # and in its degree, as a share of that; the error of its area is far smaller
@@ -74,7 +74,7 @@ def plan_tables(
         if misfit > slack and right - left > 1e-9 * span + 1e-14 * abs(left):
             width = (right - left) / 2
             continue
-        rows = _cut_at_events(plan, rows, curves, most, output["scaled"] == 0)
+        rows = _cut_at_events(plan, rows, curves, most, output["scaled"] != 0)
         left, width = right, (right - left) * (2.0 if misfit < slack / 10 else 1.0)
         if right == knots[knot]:
             knot, width = knot + 1, span
@@ -104,8 +104,8 @@ def _fit(values: Floats, left: float, right: float, span: float, cell: Floats) -
 
 
 @kernel
-def _cut_at_events(plan: Floats, row: int, curves: int, most: int, at_crossings: bool) -> int:
-    """Cut the last cell where a curve turns or two cross. Return the row after its last part."""
+def _cut_at_events(plan: Floats, row: int, curves: int, most: int, scaled: bool) -> int:
+    """Cut the last cell where a curve turns or two change. Return the row after its last part."""
     while True:
         left, right = plan[row, LEFT], plan[row, RIGHT]
         width, margin = right - left, 1e-10 * (right - left) + 1e-15 * abs(left)
@@ -116,13 +116,8 @@ def _cut_at_events(plan: Floats, row: int, curves: int, most: int, at_crossings:
             turn = -cell[SLOPE] / (2 * cell[BEND])
             if 0 < turn < cut and abs(cell[BEND]) * min(turn, width - turn) ** 2 > noise + 1e-90:
                 cut = turn
-            for other in range(row, one if at_crossings else row):
-                lead = cell[VALUE] - plan[other, VALUE]
-                final_lead = value_at(cell, right) - value_at(plan[other], right)
-                if lead * final_lead < 0 and min(abs(lead), abs(final_lead)) > noise:
-                    slope, bend = cell[SLOPE] - plan[other, SLOPE], cell[BEND] - plan[other, BEND]
-                    crossing = parabola_root(lead, slope, bend, lead < 0)
-                    cut = crossing if margin < crossing < cut else cut
+            for other in range(row, one):
+                cut = min(cut, _first_change(cell, plan[other], scaled, noise))
         if not margin < cut < width - margin or row + 3 * curves > most:
             return row + curves
         for one in range(row, row + curves):
@@ -137,21 +132,40 @@ def _cut_at_events(plan: Floats, row: int, curves: int, most: int, at_crossings:
 
 
 @kernel
+def _first_change(one: Floats, other: Floats, scaled: bool, noise: float) -> float:
+    """How far into a cell two curves cross or, where they get scaled, their ratio turns."""
+    lead, width = one[VALUE] - other[VALUE], one[RIGHT] - one[LEFT]
+    slope, bend = one[SLOPE] - other[SLOPE], one[BEND] - other[BEND]
+    if scaled:  # the numerator of the ratio's derivative is a parabola too
+        lead = width * (one[SLOPE] * other[VALUE] - one[VALUE] * other[SLOPE])
+        slope = 2 * width * (one[BEND] * other[VALUE] - one[VALUE] * other[BEND])
+        bend = width * one[BEND] * other[SLOPE] - width * one[SLOPE] * other[BEND]
+        noise *= max(other[VALUE], value_at(other, other[RIGHT]))
+    steepness = np.sqrt(max(0.0, slope * slope - 4 * lead * bend))
+    first: float = width
+    for side in range(2):
+        crossing = parabola_root(lead, slope, bend, side == 1)
+        inside = min(crossing, width - crossing)
+        if inside > 1e-10 * width + 1e-15 * abs(one[LEFT]) and steepness * inside > noise + 1e-90:
+            first = min(first, crossing)
+    return first
+
+
+@kernel
 def _write_stretches(plan: Floats, rows: int, curves: int, scaled: bool) -> int:
     size, first = rows, 0
+    inset = 1e-5 * scaled  # curves that meet at 0 have a ratio only a little way in
     for after in range(curves, rows + 1, curves):
         if after < rows and _goes_on(plan, after - curves, after, curves, scaled):
             continue
         last, start = after - curves, size
         left, right = plan[first, LEFT], plan[last, RIGHT]
         for curve in range(curves):
-            # Just inside the ends, curves that meet there no longer tie.
             opening, closing, entry = plan[first + curve], plan[last + curve], plan[size]
-            entry[AT_LEFT] = value_at(opening, left + 1e-9 * (opening[RIGHT] - left))
-            entry[AT_RIGHT] = value_at(closing, right - 1e-9 * (right - closing[LEFT]))
+            entry[AT_LEFT] = value_at(opening, left + inset * (opening[RIGHT] - left))
+            entry[AT_RIGHT] = value_at(closing, right - inset * (right - closing[LEFT]))
             entry[CURVE], entry[LEFT], entry[RIGHT] = curve, left, right
             entry[FIRST_CELL], entry[LAST_CELL] = first // curves, last // curves
-            size += entry[AT_LEFT] > 0 or entry[AT_RIGHT] > 0
             # Summing from the low end keeps the integrals over a tail exact.
             rising = entry[AT_LEFT] < entry[AT_RIGHT]
             areas = moments = 0.0
@@ -161,8 +175,20 @@ def _write_stretches(plan: Floats, rows: int, curves: int, scaled: bool) -> int:
                 cell[AREA] = areas if rising else -areas - area
                 cell[MOMENT] = moments if rising else -moments - moment
                 areas, moments = areas + area, moments + moment
+            entry[_WHOLE_AREA] = areas
+            if areas > 0:
+                _sort_in(plan, start, size)
+                size += 1
         plan[start, CURVES_HERE], first = size - start, after
     return size
+
+
+@kernel
+def _sort_in(plan: Floats, first: int, row: int) -> None:
+    while row > first and plan[row - 1, _WHOLE_AREA] < plan[row, _WHOLE_AREA]:
+        for column in range(_WHOLE_AREA + 1):
+            plan[row - 1, column], plan[row, column] = plan[row, column], plan[row - 1, column]
+        row -= 1
 
 
 @kernel
