@@ -12,6 +12,7 @@ import sys
 import time
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,9 +67,10 @@ def peer(system):
 
 
 def cores(system):
-    table = table_for(system, 1000)
-    one, two = (seconds(time.perf_counter, table, system=system, threads=n) for n in (1, 2))
-    print(f"A default run: {one:.1f} s on one core, {two:.1f} s on two, {one / two:.2f} times")
+    for rows in (1000, 4000):
+        run = partial(seconds, time.perf_counter, table_for(system, rows), system=system)
+        one, two = np.min([[run(threads=count) for count in (1, 2)] for _ in range(3)], axis=0)
+        print(f"{rows:,} rows: {one:.1f} s on one core, {two:.1f} s on two, {one / two:.2f} times")
 
 
 def kinds(system):

@@ -6,7 +6,7 @@ from fmltool.engine.degrees import memberships
 from fmltool.engine.engine import Engine
 from fmltool.engine.inspection import OutputSet, Trace
 from fmltool.engine.program import Flag
-from fmltool.engine.running import Evaluation, thread_count
+from fmltool.engine.running import Evaluation
 from fmltool.engine.tally import Outside
 from fmltool.engine.variants import Variants
 
@@ -21,5 +21,4 @@ __all__ = [
     "Variants",
     "memberships",
     "quick_start",
-    "thread_count",
 ]

@@ -1,8 +1,6 @@
 """Running a program over many rows or many versions, on all cores where that pays."""
 
-import os
-from collections.abc import Callable, Iterable
-from itertools import pairwise
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +9,7 @@ from fmltool.arrays import Bools, Bytes, Floats
 from fmltool.engine.kernels.run import RUN
 from fmltool.engine.program import Flag
 from fmltool.engine.tape import Program
-from fmltool.errors import InputError
+from fmltool.engine.threads import even_slices, share, thread_count
 
 _COMPILED_SECONDS = 2e-10  # for one unit of effort
 _INTERPRETED_SECONDS = 5e-6
@@ -27,20 +25,6 @@ class Evaluation(NamedTuple):
 
     def flagged(self, flag: Flag) -> Bools:
         return (self.flags & flag.value).astype(np.bool_)
-
-
-def thread_count(threads: int | None) -> int:
-    """The number asked for, else FMLTOOL_THREADS, else all cores that this process may use."""
-    asked = os.environ.get("FMLTOOL_THREADS") if threads is None else str(threads)
-    if not asked:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
-    if not asked.isdecimal() or int(asked) < 1:
-        raise InputError(f"the number of threads must be 1 or more, not {asked!r}")
-    return int(asked)
 
 
 def run_program(program: Program, rows: Floats, threads: int | None = None) -> Evaluation:
@@ -79,36 +63,13 @@ def run_versions(
     else:
         workers = min(thread_count(threads), int(seconds / _WORTH_A_THREAD))
         count = max(int(seconds / _BETWEEN_INTERRUPTS), 2 * workers if workers > 1 else 1)
-        _share(work_through, _parts(len(versions), len(rows), block, count), workers)
+        share(work_through, _parts(len(versions), len(rows), block, count), workers)
     return Evaluation(values, flags)
 
 
 def _parts(versions: int, rows: int, block: int, count: int) -> list[tuple[slice, slice]]:
     """Split by versions if there are enough, else between blocks, which thus stay the same."""
     if versions >= count:
-        ends = [versions * part // count for part in range(count + 1)]
-        return [(slice(*pair), slice(0, rows)) for pair in pairwise(ends)]
+        return [(some, slice(0, rows)) for some in even_slices(versions, count)]
     size = block * -(-rows // (block * count))
     return [(slice(None), slice(start, start + size)) for start in range(0, rows, size)]
-
-
-def _share(
-    work_through: Callable[[Iterable[tuple[slice, slice]]], None],
-    parts: list[tuple[slice, slice]],
-    workers: int,
-) -> None:
-    """Let threads take parts until none is left. They end with the call, which keeps forks safe."""
-    if workers == 1:
-        return work_through(parts)
-    from concurrent.futures import ThreadPoolExecutor
-
-    waiting = iter(parts)
-    with ThreadPoolExecutor(workers - 1) as pool:
-        helpers = [pool.submit(work_through, waiting) for _ in range(workers - 1)]
-        try:
-            work_through(waiting)
-        finally:
-            parts.clear()  # after Ctrl-C, the others stop too
-    for helper in helpers:
-        helper.result()
-    return None

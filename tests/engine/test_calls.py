@@ -128,10 +128,12 @@ def test_threads_share_a_system():
     "method", sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})
 )
 def test_worker_processes(fan, method):
-    right = fan(heat=3)
+    right, rows = fan(heat=3), np.tile([3.0, 0], (200_000, 1))
+    batch = fan.predict(rows, threads=2)["speed"]
     assert pickle.loads(pickle.dumps(fan)) == fan
     with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
         assert pool.submit(fan, heat=3).result() == right
+        assert np.array_equal(pool.submit(fan.predict, rows, threads=2).result()["speed"], batch)
 
 
 def test_a_command_on_one_row_imports_nothing_heavy():

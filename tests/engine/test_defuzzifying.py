@@ -105,7 +105,7 @@ PARABOLA = PointSet(((0, 1), (2, 0.25), (4, 0)), "lagrange")
         ([PARABOLA], [1], {}, 1),
         ([ZCurve(2, 8), PiCurve(0, 4)], [1, 0.5], {}, 2.8671875),
         (
-            [PiCurve(1, 2), PiCurve(5, 6)],
+            [Triangle(1, 2, 3), Triangle(5, 6, 7)],
             [1, 1],
             {"defuzzifier": "COA", "accumulation": "PROBOR"},
             4,

@@ -1,6 +1,6 @@
 """How good a candidate is: its error on a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from fmltool.arrays import Floats, Ints
 from fmltool.engine import Engine
+from fmltool.engine.threads import even_slices, share, thread_count
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.chance import Mistakes
 from fmltool.learning.genetic.charges import Charges, add_up
@@ -18,6 +19,7 @@ from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, FuzzyVariable
 
 _MOST_VALUES = 2_000_000  # evaluated in one call
+_WORTH_A_THREAD = 12  # candidates
 _SILENCE = 6.0  # the charge for a row on which no rule fires
 
 
@@ -77,29 +79,39 @@ class TableObjective:
 
     def score(self, candidates: Floats) -> Scores:
         errors, squares, charges = np.empty((3, len(candidates)))
-        add_up(candidates, self.setting.charges, self.genome.rules, charges)
-        for part, residuals, silences in self._evaluate(candidates):
-            squares[part] = _mean_squares(residuals)
-            errors[part] = self._errors(residuals, squares[part])
-            charges[part] += _SILENCE * silences
+
+        def judge(shares: Iterable[slice]) -> None:
+            for some in shares:
+                add_up(candidates[some], self.setting.charges, self.genome.rules, charges[some])
+                for part, residuals, silences in self._evaluate(candidates[some], threads):
+                    squares[some][part] = _mean_squares(residuals)
+                    errors[some][part] = self._errors(residuals, squares[some][part])
+                    charges[some][part] += _SILENCE * silences
+
+        # With enough candidates, each thread takes its own from the genes to the costs.
+        workers = min(thread_count(self.setting.threads), len(candidates) // _WORTH_A_THREAD) or 1
+        threads = self.setting.threads if workers == 1 else 1
+        share(judge, even_slices(len(candidates), workers), workers)
         return Scores(errors, np.log(squares + self.floor) + charges / self.evidence)
 
     def residuals(self, candidates: Floats) -> Iterator[Floats]:
         """Candidates × residuals, for a few candidates at a time."""
-        for _, residuals, _ in self._evaluate(candidates):
+        for _, residuals, _ in self._evaluate(candidates, self.setting.threads):
             yield residuals.reshape(len(residuals), -1)
 
     def mistakes(self, genes: Floats) -> Mistakes:
-        _, (residuals,), _ = next(self._evaluate(genes[np.newaxis]))
+        _, (residuals,), _ = next(self._evaluate(genes[np.newaxis], self.setting.threads))
         wheel = np.cumsum(np.square(residuals).sum(axis=0) ** 0.75 + 1e-300)
         return Mistakes(self._examples, np.ascontiguousarray(self._misses(residuals)), wheel)
 
-    def _evaluate(self, candidates: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
+    def _evaluate(
+        self, candidates: Floats, threads: int | None
+    ) -> Iterator[tuple[slice, Floats, Ints]]:
         numbers, count = self.genome.numbers_of(candidates), len(self.data)
         at_once = max(_MOST_VALUES // (len(self.wanted) * len(self._rows)), 1)
         for first in range(0, len(numbers), at_once):
             part = slice(first, first + at_once)
-            answers = self.genome.variants.evaluate(numbers[part], self._rows, self.setting.threads)
+            answers = self.genome.variants.evaluate(numbers[part], self._rows, threads)
             yield part, self._residuals(answers.values[:, :, :count]), count_silent(answers.flags)
 
     def _wanted(self) -> Floats:
@@ -134,7 +146,8 @@ class TableObjective:
 
 
 def _mean_squares(residuals: Floats) -> Floats:
-    return np.asarray(np.einsum("cvr,cvr->c", residuals, residuals) / residuals[0].size)
+    """Summed row by row, so that a candidate's result does not depend on its company."""
+    return np.asarray(np.vecdot(residuals, residuals).sum(axis=1) / residuals[0].size)
 
 
 class ClassObjective(TableObjective):

@@ -1,0 +1,56 @@
+"""Sharing work that releases the GIL between threads."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextvars import copy_context
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, TypeVar
+
+from fmltool.errors import InputError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Part = TypeVar("Part")
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, else FMLTOOL_THREADS, else all cores that this process may use."""
+    asked = os.environ.get("FMLTOOL_THREADS") if threads is None else str(threads)
+    if not asked and hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    if not asked:
+        return os.cpu_count() or 1
+    if not asked.isdecimal() or int(asked) < 1:
+        raise InputError(f"the number of threads must be 1 or more, not {asked!r}")
+    return int(asked)
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(length * part // count for part in range(count + 1))]
+
+
+def share(work_through: Callable[[Iterable[Part]], None], parts: list[Part], workers: int) -> None:
+    """Let this thread and others take parts until none is left."""
+    waiting = iter(parts)
+    others = [_pool().submit(copy_context().run, work_through, waiting) for _ in range(workers - 1)]
+    try:
+        work_through(waiting)
+    finally:
+        parts.clear()  # after Ctrl-C, the others stop too
+    for other in others:
+        if not other.cancel():
+            other.result()
+
+
+@cache
+def _pool() -> "Executor":
+    """Its threads start when first needed and then stay: tuning shares work every millisecond."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fmltool")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of those threads
