@@ -54,6 +54,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fmltool")
     if name not in _LAZY:
         raise AttributeError(f"module 'fmltool' has no attribute {name!r}")
     module, attribute = _LAZY[name].rsplit(".", 1)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from fmltool.engine import quick_start
-from fmltool.errors import FmlError
+from fmltool.errors import FmlError, did_you_mean
 from fmltool.wording import printable
 
 COMMANDS = (
@@ -33,6 +33,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if not ctx.resilient_parsing and (mend := did_you_mean(cmd_name, COMMANDS)):
+                ctx.fail(f"there is no command {cmd_name!r}; {mend}")
             return None
         command: click.Command = getattr(import_module(f"fmltool.cli.{cmd_name}"), cmd_name)
         return command
