@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from fmltool.files import PathLike
+from fmltool.common.files import PathLike
 from fmltool.model import FuzzySystem
 from fmltool.system import System
 

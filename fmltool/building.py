@@ -7,13 +7,13 @@ from numbers import Real
 from typing import Any
 
 from fmltool import model
+from fmltool.common.text import single_spaced
 from fmltool.errors import FmlError, ModelError, did_you_mean
 from fmltool.formats.rule_assembly import assemble
 from fmltool.formats.rule_text import RuleParser, TextRule
 from fmltool.model import Interval, Shape, Term, Variable
 from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults
-from fmltool.names import single_spaced
 from fmltool.system import System
 
 Terms = Mapping[str, Shape | float | Sequence[float]] | Sequence[str]
@@ -116,7 +116,7 @@ class TskOutput:
             return model.TskTerm(name, (_number(value, what),), order=0)
         for unknown in (each for each in value.slopes if each not in inputs):
             message = f"{what} has a slope for {unknown!r}, which is not an input"
-            raise ModelError(message, mend=did_you_mean(str(unknown), inputs))
+            raise ModelError(message, hint=did_you_mean(str(unknown), inputs))
         values = (value.constant, *(value.slopes.get(each, 0.0) for each in inputs))
         return model.TskTerm(name, tuple(_number(each, f"each part of {what}") for each in values))
 
@@ -161,8 +161,8 @@ def build(
 def _declare(variables: list[Declaration | Variable]) -> list[Variable]:
     for variable in variables:
         if not isinstance(variable, Declaration | Variable):
-            mend = "use Input, Output, TskOutput or TsukamotoOutput"
-            raise ModelError(f"{variable!r} is not a variable", mend=mend)
+            hint = "use Input, Output, TskOutput or TsukamotoOutput"
+            raise ModelError(f"{variable!r} is not a variable", hint=hint)
         _name(variable.name)
     outputs = Output | TskOutput | TsukamotoOutput
     others = [v.declare(()) if isinstance(v, Input) else v for v in variables]
@@ -187,7 +187,7 @@ def _parse(rules: str | Iterable[str], variables: list[Variable]) -> Iterator[Te
             _check_conclusions(parsed)
         except FmlError as fault:
             message = f"{fault.message}, in the rule {text[:200]!r}"
-            raise ModelError(message, line=line, mend=fault.mend) from None
+            raise ModelError(message, line=line, hint=fault.hint) from None
         yield from parsed
 
 
@@ -230,8 +230,8 @@ def _term(variable: str, name: str, shape: Any) -> Term:
         return Term(_name(name), shape)
     corners = _numbers(shape)
     if len(corners) not in _BY_CORNERS:
-        mend = "give a shape such as Gaussian(5, 1), or the 3 or 4 corners of a straight one"
-        raise ModelError(f"{what} is {shape!r}, which is not a shape", mend=mend)
+        hint = "give a shape such as Gaussian(5, 1), or the 3 or 4 corners of a straight one"
+        raise ModelError(f"{what} is {shape!r}, which is not a shape", hint=hint)
     return Term(_name(name), _BY_CORNERS[len(corners)](*corners))
 
 

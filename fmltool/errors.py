@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 
-from fmltool.wording import listed
+from fmltool.common.text import listed
 
 _NOT_THE_USER = ("fmltool.", "contextlib", "functools")
 
 
 class FmlError(Exception):
-    """A fault in something that the user supplied: where it is, its cause and its mend."""
+    """A fault in something that the user supplied: where it is, its cause, and how to fix it."""
 
     def __init__(
         self,
@@ -20,16 +20,21 @@ class FmlError(Exception):
         *,
         file: str | PathLike[str] | None = None,
         line: int | None = None,
-        mend: str | None = None,
+        hint: str | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
         self.file = None if file is None else str(file)
         self.line = line
-        self.mend = mend
+        self.hint = hint
+
+    @property
+    def mend(self) -> str | None:
+        """Another name for `hint`."""
+        return self.hint
 
     def __str__(self) -> str:
-        return describe(self.message, self.file, self.line, self.mend)
+        return describe(self.message, self.file, self.line, self.hint)
 
 
 class FormatError(FmlError):
@@ -60,10 +65,10 @@ class FmlWarning(UserWarning):
     """Something that has a defined result, but is probably not what the user meant."""
 
 
-def describe(message: str, file: str | None, line: int | None, mend: str | None) -> str:
-    """Join the parts of a fault as `file:line: cause; mend`."""
+def describe(message: str, file: str | None, line: int | None, hint: str | None) -> str:
+    """Join the parts of a fault as `file:line: cause; hint`."""
     place = file if line is None else f"{file}:{line}" if file else f"line {line}"
-    return (f"{place}: " if place else "") + message + (f"; {mend}" if mend else "")
+    return (f"{place}: " if place else "") + message + (f"; {hint}" if hint else "")
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
@@ -76,7 +81,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
 
 
 def near_or_listed(name: str, known: Collection[str]) -> str | None:
-    """The mend for an unknown name: the nearest known one, or else the choices."""
+    """The hint for an unknown name: the nearest known one, or else the choices."""
     return did_you_mean(name, known) or (f"choose from {listed(known, 20)}" if known else None)
 
 

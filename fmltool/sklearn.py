@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import FmlError, FmlWarning, LearningError
 from fmltool.learning import learn
 from fmltool.learning.classes import spelled_as
@@ -73,7 +73,7 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
         try:
             result = learn(table, inputs=None if self.system else inputs, target=names, **request)
         except FmlError as error:
-            raise FitError(error.message, mend=error.mend) from None
+            raise FitError(error.message, hint=error.hint) from None
         if result.stopped:
             raise KeyboardInterrupt  # so that Ctrl-C ends a search, and not only one of its fits
         self.system_, self.history_ = System.of(result.system), result.history
@@ -88,7 +88,7 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
             return "nefclass-m" if "nefclass-m" in fitting else "ga"
         if self.method not in fitting:
             message = f"{self.method!r} is no method for {type(self).__name__}"
-            raise FitError(message, mend=f"choose {' or '.join(fitting)}")
+            raise FitError(message, hint=f"choose {' or '.join(fitting)}")
         return self.method
 
     def _input_names(self) -> list[str]:

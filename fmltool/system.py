@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import NDArray
 
+from fmltool.common.files import PathLike
 from fmltool.engine import Engine, Outside, RowCaller
 from fmltool.errors import InputError
-from fmltool.files import PathLike
 from fmltool.model import FuzzySystem
 
 if TYPE_CHECKING:
@@ -101,4 +101,4 @@ def _merged(values: Mapping[str, float], named: dict[str, float]) -> dict[str, f
         return {**values, **named}
     except TypeError:
         message = f"inputs are given by name, not as {type(values).__name__}"
-        raise InputError(message, mend="use keywords or a mapping, or predict for arrays") from None
+        raise InputError(message, hint="use keywords or a mapping, or predict for arrays") from None

@@ -8,9 +8,7 @@ import fmltool
 
 PACKAGE = Path(fmltool.__file__).parent
 LAYERS = [
-    {"arrays", "garbage", "names", "wording"},
-    {"errors"},
-    {"files"},
+    {"common", "errors"},
     {"model"},
     {"engine"},
     {"tables"},

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import fmltool
+from fmltool.common.text import abridged, listed, quoted
 from fmltool.errors import FmlWarning, ModelError
 from fmltool.model import CustomShape
-from fmltool.wording import abridged, listed, quoted
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmltool.arrays import Floats
 from fmltool.checks.outlines import Outline, outline_of
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import kernel
 from fmltool.model import (
     AxisVariable,

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fmltool import model
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.model import Parametric, Plain, PointSet, Role, Term
 
 FAINT = 0.01

@@ -85,8 +85,8 @@ def find_unportable(system: FuzzySystem, root: Element | None) -> Iterator[Diagn
     yield from _late_writers(system)
     if system.projection:
         message = "JFML ignores the projection, so it takes the components for its inputs"
-        mend = "project the columns before JFML gets them"
-        yield warning("jfml-structure", message, system.projection.line, mend)
+        hint = "project the columns before JFML gets them"
+        yield warning("jfml-structure", message, system.projection.line, hint)
 
 
 def _spellings(root: Element) -> Iterator[Diagnostic]:
@@ -111,8 +111,8 @@ def _spellings(root: Element) -> Iterator[Diagnostic]:
 
 def _norm(method: str, line: int | None) -> Iterator[Diagnostic]:
     if method in _NORMS:
-        result, mend = _NORMS[method]
-        yield warning("jfml-norm", f"for '{method}' JFML gives {result}", line, mend)
+        result, hint = _NORMS[method]
+        yield warning("jfml-norm", f"for '{method}' JFML gives {result}", line, hint)
 
 
 def _hedges(clauses: Iterable[Clause]) -> Iterator[Diagnostic]:
@@ -140,8 +140,8 @@ def _shape(term: Term) -> Iterator[Diagnostic]:
             faults.append(("may take the lower degree on a vertical edge", "slope it a little"))
     elif isinstance(shape, Bell | Sigmoid | CustomShape):
         faults.append(("gives a degree of 0 to the custom shape", "use a point set"))
-    for fault, mend in faults:
-        yield warning("jfml-shape", f"in {term.name!r} JFML {fault}", term.line, mend)
+    for fault, hint in faults:
+        yield warning("jfml-shape", f"in {term.name!r} JFML {fault}", term.line, hint)
 
 
 def _aggregated(variable: AggregatedVariable, system: FuzzySystem) -> Iterator[Diagnostic]:
@@ -165,8 +165,8 @@ def _aggregated(variable: AggregatedVariable, system: FuzzySystem) -> Iterator[D
 def _output(output: Output) -> Iterator[Diagnostic]:
     method = output.defuzzifier if isinstance(output, FuzzyVariable) else output.combination
     if method in _OUTPUT_METHODS:
-        result, mend = _OUTPUT_METHODS[method]
-        yield warning("jfml-output", f"for '{method}' JFML gives {result}", output.line, mend)
+        result, hint = _OUTPUT_METHODS[method]
+        yield warning("jfml-output", f"for '{method}' JFML gives {result}", output.line, hint)
     if isinstance(output, FuzzyVariable):
         yield from _norm(output.accumulation, output.line)
         yield from _mamdani_terms(output)
@@ -193,14 +193,14 @@ def _tsukamoto_terms(output: TsukamotoVariable) -> Iterator[Diagnostic]:
     for term in output.terms:
         points = term.shape.sorted_points if isinstance(term.shape, PointSet) else ()
         if term.complement:
-            fault, mend = "inverts the complement wrongly", "use the opposite shape"
+            fault, hint = "inverts the complement wrongly", "use the opposite shape"
         elif term.endless:
-            fault, mend = "gives NaN at a strength of 0", "use an S or Z shape"
+            fault, hint = "gives NaN at a strength of 0", "use an S or Z shape"
         elif any(a == b for (_, a), (_, b) in pairwise(points)):
-            fault, mend = "jumps or fails on the flat stretch", "remove the flat stretch"
+            fault, hint = "jumps or fails on the flat stretch", "remove the flat stretch"
         else:
             continue
-        yield warning("jfml-tsukamoto", f"in {term.name!r} JFML {fault}", term.line, mend)
+        yield warning("jfml-tsukamoto", f"in {term.name!r} JFML {fault}", term.line, hint)
 
 
 def _rule(rule: Rule, base: RuleBase, system: FuzzySystem) -> Iterator[Diagnostic]:
@@ -208,7 +208,7 @@ def _rule(rule: Rule, base: RuleBase, system: FuzzySystem) -> Iterator[Diagnosti
     method = base.method_of(rule)
     if len(rule.conditions) > 1 and method != TNorm.EPROD:  # As an andMethod, EPROD is right.
         yield from _norm(method, rule.line)
-    for clause in rule.consequents:
+    for clause in rule.all_conclusions:
         if clause.modifier:
             message = f"JFML ignores the hedge '{clause.modifier}' in a consequent"
             yield warning("jfml-hedge", message, clause.line, "use a term of the hedged shape")
@@ -224,16 +224,16 @@ def _rule(rule: Rule, base: RuleBase, system: FuzzySystem) -> Iterator[Diagnosti
 
 
 def _concludes_on(rule: Rule, kind: type, system: FuzzySystem) -> bool:
-    return any(isinstance(system.by_name.get(c.variable), kind) for c in rule.consequents)
+    return any(isinstance(system.by_name.get(c.variable), kind) for c in rule.all_conclusions)
 
 
 def _late_writers(system: FuzzySystem) -> Iterator[Diagnostic]:
     """JFML runs rule bases in the order of the file."""
     numbered = [(n, rule) for n, base in enumerate(system.rule_bases) for rule in base.rules]
-    last_writer = {clause.variable: n for n, rule in numbered for clause in rule.consequents}
+    last_writer = {clause.variable: n for n, rule in numbered for clause in rule.all_conclusions}
     for number, rule in numbered:
         for clause in rule.conditions:
             if last_writer.get(clause.variable, -1) >= number:
                 message = f"JFML reads {clause.variable!r} here before all of its rules have fired"
-                mend = "put the rules that conclude on it in an earlier rule base"
-                yield warning("jfml-structure", message, clause.line, mend)
+                hint = "put the rules that conclude on it in an earlier rule base"
+                yield warning("jfml-structure", message, clause.line, hint)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats
 from fmltool.checks.outlines import outline_of
+from fmltool.common.arrays import Bools, Floats
 from fmltool.engine import memberships
 from fmltool.errors import FmlError
 from fmltool.model import (

@@ -9,14 +9,14 @@ from itertools import islice
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
 from fmltool.checks.holes import Hole, HoleSearch, OutOfStepsError
 from fmltool.checks.reach import EVERYWHERE, Axis, Conditions, Reach, as_bits
+from fmltool.common.arrays import Floats, Ints
+from fmltool.common.text import exactly, listed, quoted
 from fmltool.engine import Engine, Trace
 from fmltool.errors import ModelError
 from fmltool.model import DataCloud, FuzzySystem, FuzzyVariable, Input, Interval, Singleton, Term
 from fmltool.model.diagnostics import Diagnostic, note, warning
-from fmltool.wording import exactly, listed, quoted
 
 MOST_REGIONS = 20
 """For one output."""
@@ -182,8 +182,8 @@ class _Survey:
         values = dict(zip(self.engine.inputs, row.tolist(), strict=True))
         example = {name: values[name] for name in self.engine.needed}
         typed = " ".join(f"{shlex.quote(name)}={exactly(x)}" for name, x in example.items())
-        mend = "add a rule for this case or widen a term; until then the output is its default"
-        plain = warning("no-rule-fires", f"{message}; for example {typed}", line, mend)
+        hint = "add a rule for this case or widen a term; until then the output is its default"
+        plain = warning("no-rule-fires", f"{message}; for example {typed}", line, hint)
         return SilentRegion(**vars(plain), example=example)
 
 

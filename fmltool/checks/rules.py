@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterator
 
 from fmltool.checks.reach import Conditions
+from fmltool.common.text import quoted
 from fmltool.model import Clause, Connector, FuzzySystem, Rule
 from fmltool.model.diagnostics import Diagnostic, warning
-from fmltool.wording import quoted
 
 
 def find_repeats(system: FuzzySystem) -> Iterator[Diagnostic]:
@@ -27,8 +27,8 @@ def _compare(rules: list[Rule]) -> Iterator[Diagnostic]:
         outcome = frozenset(rule.conclusions), frozenset(rule.otherwise)
         if outcome in first_alike:
             message = f"{_named(rule)} repeats {_located(first_alike[outcome])}"
-            mend = "remove one: unless the accumulation is MAX, the rule counts twice"
-            yield warning("duplicate-rule", message, rule.line, mend)
+            hint = "remove one: unless the accumulation is MAX, the rule counts twice"
+            yield warning("duplicate-rule", message, rule.line, hint)
             continue
         first_alike[outcome] = rule
         for clause in rule.conclusions:
@@ -38,8 +38,8 @@ def _compare(rules: list[Rule]) -> Iterator[Diagnostic]:
                     f"{_named(rule)} concludes {str(clause)!r}, but {_located(earlier)} "
                     f"concludes {str(rival)!r} from the same conditions"
                 )
-                mend = "keep one of them, or add a condition that tells them apart"
-                yield warning("conflicting-rules", message, rule.line, mend)
+                hint = "keep one of them, or add a condition that tells them apart"
+                yield warning("conflicting-rules", message, rule.line, hint)
                 break
 
 
@@ -47,13 +47,13 @@ def find_dead_rules(system: FuzzySystem, conditions: Conditions) -> Iterator[Dia
     """Rules whose strength is 0 for every input."""
     for rule, reach in zip(system.rules, conditions.rules, strict=True):
         if rule.weight == 0:
-            cause, mend = "its weight is 0", "give it a weight above 0, or remove it"
+            cause, hint = "its weight is 0", "give it a weight above 0, or remove it"
         elif not reach.boxes:
-            cause, mend = _why_dead(rule, conditions)
+            cause, hint = _why_dead(rule, conditions)
         else:
             continue
         what = "can fire only its else-part" if rule.otherwise else "can never fire"
-        yield warning("dead-rule", f"{_named(rule)} {what}: {cause}", rule.line, mend)
+        yield warning("dead-rule", f"{_named(rule)} {what}: {cause}", rule.line, hint)
 
 
 def _why_dead(rule: Rule, conditions: Conditions) -> tuple[str, str]:

@@ -10,14 +10,14 @@ from fmltool.checks.excerpts import excerpt
 from fmltool.checks.logic import find_doubts
 from fmltool.checks.portability import find_unportable
 from fmltool.checks.schema import Violation, find_violations
+from fmltool.common.files import PathLike
+from fmltool.common.garbage_collection import collection_paused
 from fmltool.engine import quick_start
 from fmltool.errors import FmlError
-from fmltool.files import PathLike
 from fmltool.formats import fml
 from fmltool.formats.fml.parsing import codec_of, line_of
 from fmltool.formats.loading import read_file
 from fmltool.formats.registry import FML, Format, format_of
-from fmltool.garbage import collection_paused
 from fmltool.model import FuzzySystem
 from fmltool.model.diagnostics import Diagnostic, Severity, error, note
 from fmltool.model.faults import find_faults
@@ -57,7 +57,7 @@ def validate(
     try:
         data = read_file(path)
     except FmlError as fault:
-        return [replace(_unreadable(fault), file=file, mend=fault.mend or "check the path")]
+        return [replace(_unreadable(fault), file=file, hint=fault.hint or "check the path")]
     if file_format is FML:
         reading = fml.examine(data, shapes=shapes, tsk_constant=tsk_constant)
     else:
@@ -80,7 +80,7 @@ def _doubts(system: FuzzySystem, findings: list[Diagnostic]) -> list[Diagnostic]
 
 
 def _unreadable(fault: FmlError) -> Diagnostic:
-    return error("unreadable", fault.message, fault.line, fault.mend)
+    return error("unreadable", fault.message, fault.line, fault.hint)
 
 
 def _examine_other(file_format: Format, data: bytes) -> fml.Reading:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from fmltool.checks.coverage import exempt_variables, find_covered, find_gaps
 from fmltool.checks.outlines import FAINT
+from fmltool.common.text import exactly
 from fmltool.model import AxisVariable, DataCloud, FuzzySystem, Interval
 from fmltool.model.dependencies import dependency_graph, used_inputs
 from fmltool.model.diagnostics import Diagnostic, note, warning
-from fmltool.wording import exactly
 
 _MOST_PAIRS = 500_000
 """Of terms to compare, shared equally between the variables."""
@@ -32,27 +32,27 @@ def _gap(variable: AxisVariable, gap: Interval) -> Diagnostic:
     left, right = (f"{x:.6g}" if has_tails else exactly(x) for x in gap)
     place = f"at {left}" if left == right else f"between {left} and {right}"
     degree = f"a degree of {FAINT} or more" if has_tails else "a degree above 0"
-    mend = "widen the terms beside the gap until they overlap"
+    hint = "widen the terms beside the gap until they overlap"
     if set(gap) & set(variable.span):
-        mend = "give the outermost term a shoulder that reaches the end of the domain"
-    return warning("gap", f"no term of {variable.name!r} has {degree} {place}", variable.line, mend)
+        hint = "give the outermost term a shoulder that reaches the end of the domain"
+    return warning("gap", f"no term of {variable.name!r} has {degree} {place}", variable.line, hint)
 
 
 def _covered_terms(variable: AxisVariable) -> Iterator[Diagnostic]:
     for lower, upper in find_covered(variable):
         message = f"the term {lower!r} of {variable.name!r} lies wholly under {upper!r}"
-        mend = f"narrow {upper!r} or move {lower!r}, so that each is the highest somewhere"
-        yield warning("covered-term", message, variable.term(lower).line, mend)
+        hint = f"narrow {upper!r} or move {lower!r}, so that each is the highest somewhere"
+        yield warning("covered-term", message, variable.term(lower).line, hint)
 
 
 def find_unused(system: FuzzySystem) -> Iterator[Diagnostic]:
     """Variables that play no part, and the idle terms of the others."""
     if not system.rules:
-        mend = "write some, or have `fmltool learn` find them in a table"
-        yield warning("no-rules", "the system has no rules", system.line, mend)
+        hint = "write some, or have `fmltool learn` find them in a table"
+        yield warning("no-rules", "the system has no rules", system.line, hint)
         return
     graph = dependency_graph(system)
-    concluded = {(c.variable, c.term) for rule in system.rules for c in rule.consequents}
+    concluded = {(c.variable, c.term) for rule in system.rules for c in rule.all_conclusions}
     read = {(c.variable, c.term) for rule in system.rules for c in rule.conditions}
     used = concluded.union(read, *graph.values())
     in_use = {name for name, term in used if term}.union(used_inputs(system, graph))

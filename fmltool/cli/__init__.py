@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import click
 
+from fmltool.common.text import printable
 from fmltool.engine import quick_start
 from fmltool.errors import FmlError, did_you_mean
-from fmltool.wording import printable
 
 COMMANDS = (
     "infer",
@@ -33,8 +33,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
-            if not ctx.resilient_parsing and (mend := did_you_mean(cmd_name, COMMANDS)):
-                ctx.fail(f"there is no command {cmd_name!r}; {mend}")
+            if not ctx.resilient_parsing and (hint := did_you_mean(cmd_name, COMMANDS)):
+                ctx.fail(f"there is no command {cmd_name!r}; {hint}")
             return None
         command: click.Command = getattr(import_module(f"fmltool.cli.{cmd_name}"), cmd_name)
         return command
@@ -45,7 +45,7 @@ class _Commands(click.Group):
                 stream.reconfigure(errors="backslashreplace")
         with warnings.catch_warnings(), quick_start():
             warnings.showwarning = _show_warning
-            # NumPy's own remarks on overflow name nothing that the user could mend.
+            # NumPy's own remarks on overflow name nothing that the user could fix.
             warnings.filterwarnings("ignore", ".* encountered in ", RuntimeWarning)
             try:
                 return super().invoke(ctx)

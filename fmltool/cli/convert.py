@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from fmltool.cli.options import columns_option, encoding_option, reading_options
-from fmltool.files import is_stream
+from fmltool.common.files import is_stream
+from fmltool.common.text import printable
 from fmltool.formats import save
 from fmltool.formats.loading import import_file
 from fmltool.formats.registry import BY_SUFFIX, FML, FML_SUFFIXES, Format, format_of
-from fmltool.wording import printable
 
 _Options = dict[str, Any]
 _SCALINGS = click.Choice(["standard", "minmax", "center"])

@@ -8,11 +8,11 @@ import click
 
 from fmltool import formats
 from fmltool.cli import options
+from fmltool.common.text import UNRECOGNISED, finite_or_none, number, percent, printable
 from fmltool.engine import Engine, Outside
 from fmltool.errors import InputError
 from fmltool.learning.classes import with_threshold
 from fmltool.model import classes_of
-from fmltool.wording import UNRECOGNISED, finite_or_none, number, percent, printable
 
 
 @click.command()

@@ -12,14 +12,14 @@ import click
 from fmltool import formats
 from fmltool.cli import options
 from fmltool.cli.method_options import method_options
+from fmltool.common.files import check_writable
+from fmltool.common.text import number, printable
 from fmltool.errors import ConversionError
-from fmltool.files import check_writable
 from fmltool.formats.registry import BY_SUFFIX, FML, format_of
 from fmltool.learning.methods import METHODS
 from fmltool.learning.options import OptionError
 from fmltool.learning.task import Generation, Progress
 from fmltool.views.pictures import check_picture_path
-from fmltool.wording import number, printable
 
 if TYPE_CHECKING:
     from fmltool.learning.plan import Plan
@@ -160,15 +160,15 @@ def _check_outputs(
 
 def _check_format(out: str, plan: "Plan") -> None:
     """Tuning keeps a system's kind, so a format that cannot hold the start cannot hold the end."""
-    form, mend = format_of(out), "write FML, and convert that afterwards"
+    form, hint = format_of(out), "write FML, and convert that afterwards"
     if form is not FML and plan.system and plan.system.rules:
         try:
             form.write(plan.system)
         except ConversionError as error:
-            raise ConversionError(error.message, file=out, mend=mend) from None
+            raise ConversionError(error.message, file=out, hint=hint) from None
     elif form.holds_only_tsk and not plan.method.makes_tsk:
         message = f"{form.title} can hold only TSK systems, and {plan.method.name} makes none"
-        raise ConversionError(message, file=out, mend=mend)
+        raise ConversionError(message, file=out, hint=hint)
 
 
 def _tell(notes: Sequence[str]) -> None:

@@ -65,8 +65,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
         try:
             values[name] = float(text)
         except ValueError:
-            mend = "write it with a decimal point, as in 2.5" if "," in text else None
-            raise InputError(f"{name} is {text!r}, which is not a number", mend=mend) from None
+            hint = "write it with a decimal point, as in 2.5" if "," in text else None
+            raise InputError(f"{name} is {text!r}, which is not a number", hint=hint) from None
     return values
 
 

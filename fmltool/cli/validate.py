@@ -35,6 +35,6 @@ def validate(files: tuple[str, ...], whole: bool, as_json: bool, **options: Any)
             click.echo(gap + report(file, diagnostics, fold=not whole))
         everything += diagnostics
     if as_json:
-        echo_json([vars(diagnostic) for diagnostic in everything])
+        echo_json([vars(each) | {"mend": each.hint} for each in everything])
     if any(diagnostic.severity == Severity.ERROR for diagnostic in everything):
         raise click.exceptions.Exit(1)

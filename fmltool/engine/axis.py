@@ -26,7 +26,7 @@ def axis_of(variable: FuzzyVariable, curves: Iterable[tuple[Term, str]]) -> tupl
         left, right = max(left, first - width), min(right, last + width)  # room for tuning
     if not NARROWEST <= right - left <= WIDEST:
         message = f"the output {variable.name!r} is not from {NARROWEST:g} to {WIDEST:g} wide"
-        raise ModelError(message, line=variable.line, mend="give it in another unit")
+        raise ModelError(message, line=variable.line, hint="give it in another unit")
     return left, right
 
 

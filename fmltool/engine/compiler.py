@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
+from fmltool.common.garbage_collection import collection_paused
 from fmltool.engine.averages import TskOutput, TsukamotoOutput
 from fmltool.engine.degrees import Degrees
 from fmltool.engine.firing import fire_from_logarithms, fire_plainly
@@ -14,7 +15,6 @@ from fmltool.engine.premises import Conclusion, Premises, read_rules
 from fmltool.engine.program import Op, Pair
 from fmltool.engine.tape import Numbers, Program, Tape
 from fmltool.errors import ModelError, naming
-from fmltool.garbage import collection_paused
 from fmltool.model import AxisVariable, FuzzySystem, Output, TskVariable, TsukamotoVariable
 from fmltool.model.dependencies import Node, dependency_graph, output_order, reachable, used_inputs
 from fmltool.model.diagnostics import raise_errors
@@ -31,8 +31,8 @@ class Analysis:
     def __init__(self, system: FuzzySystem) -> None:
         raise_errors(find_faults(system), system.file)
         if not system.rules:
-            mend = "add some, or learn them from a table with `fmltool learn`"
-            raise ModelError("the system has no rules", file=system.file, mend=mend)
+            hint = "add some, or learn them from a table with `fmltool learn`"
+            raise ModelError("the system has no rules", file=system.file, hint=hint)
         self.system = system
         self._graph = dependency_graph(system)
         self.order = output_order(self._graph)

@@ -12,7 +12,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from fmltool.garbage import collection_paused
+from fmltool.common.garbage_collection import collection_paused
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

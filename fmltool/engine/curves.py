@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.program import Curve
 from fmltool.engine.tape import Numbers
 from fmltool.errors import ModelError
@@ -44,7 +44,7 @@ def place(numbers: Numbers, variable: AxisVariable, term: Term) -> Placed:
         name = getattr(shape, "name", "circularDefinition")
         title = f"term {term.name!r} of {variable.name!r}"
         message = f"the shape {name!r} of {title} cannot be evaluated"
-        raise ModelError(message, line=term.line, mend="use a standard shape or a point set")
+        raise ModelError(message, line=term.line, hint="use a standard shape or a point set")
     if key not in numbers.terms:
         values = _coordinates(shape).ravel() if isinstance(shape, PointSet) else shape.parameters
         start = numbers.add(*values)
@@ -82,7 +82,7 @@ def _interpolation_aids(term: Term) -> Floats:
         return _monotonic_tangents(np.diff(ys) / np.diff(xs))
     if shape.degree != 3:
         message = f"the spline {term.name!r} has degree {shape.degree}, which is not supported"
-        raise ModelError(message, line=term.line, mend="use degree 1 or 3")
+        raise ModelError(message, line=term.line, hint="use degree 1 or 3")
     from scipy.interpolate import CubicSpline
 
     return np.asarray(CubicSpline(xs, ys, bc_type="natural")(xs, 1))

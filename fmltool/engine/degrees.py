@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.curves import place
 from fmltool.engine.program import Hedge, Op, Pair
 from fmltool.engine.running import run_program

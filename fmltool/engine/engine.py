@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.calling import RowCaller, row_caller
 from fmltool.engine.compiler import Analysis, Compiler, Purpose
 from fmltool.engine.inputs import refuse_unknown, rows_of
@@ -66,7 +66,7 @@ class Engine:
         refuse_unknown(values, self.inputs)
         rows = self.rows_of(values)
         if len(rows) != 1:
-            raise InputError("a call takes one number for each input", mend="use predict for many")
+            raise InputError("a call takes one number for each input", hint="use predict for many")
         return {name: column.item() for name, column in self.predict(rows).items()}
 
     def row_caller(self) -> RowCaller:

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import quoted
 from fmltool.errors import InputError, did_you_mean
-from fmltool.wording import quoted
 
 
 def rows_of(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Floats:
     """Rows × inputs from a DataFrame or mapping, by name, or from a 2-D array, in order."""
     if isinstance(table, str | PathLike):
-        mend = "read it into a DataFrame first, or use `fmltool infer`"
-        raise InputError(f"expected rows of numbers, not the path {str(table)!r}", mend=mend)
+        hint = "read it into a DataFrame first, or use `fmltool infer`"
+        raise InputError(f"expected rows of numbers, not the path {str(table)!r}", hint=hint)
     if isinstance(table, Mapping):
         return _by_name(table, table.keys(), inputs, needed)
     named = getattr(table, "column_names", getattr(table, "columns", None))
@@ -27,7 +27,7 @@ def rows_of(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Floats:
     if rows.ndim != 2 or rows.shape[1] != len(inputs):
         raise InputError(
             f"expected a 2-D array with {len(inputs)} columns, not one of shape {rows.shape}",
-            mend=f"give a column for each of {quoted(inputs, 8)}, or a mapping by name",
+            hint=f"give a column for each of {quoted(inputs, 8)}, or a mapping by name",
         )
     return np.require(rows, requirements="A")
 
@@ -35,8 +35,8 @@ def rows_of(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Floats:
 def refuse_unknown(names: Collection[str], inputs: Sequence[str]) -> None:
     for name in names:
         if name not in inputs:
-            mend = did_you_mean(str(name), inputs) or f"the inputs are {quoted(inputs, 8)}"
-            raise InputError(f"the system has no input {name!r}", mend=mend)
+            hint = did_you_mean(str(name), inputs) or f"the inputs are {quoted(inputs, 8)}"
+            raise InputError(f"the system has no input {name!r}", hint=hint)
 
 
 def _by_name(
@@ -45,7 +45,7 @@ def _by_name(
     by_text = {str(label): label for label in labels}
     if missing := [name for name in needed if name not in by_text]:
         near = did_you_mean(missing[0], by_text.keys() - set(inputs))
-        raise InputError(f"no value is given for {quoted(missing, 8)}", mend=near)
+        raise InputError(f"no value is given for {quoted(missing, 8)}", hint=near)
     columns = {name: _numbers(table[by_text[name]], repr(name)) for name in needed}
     shapes = {column.shape for column in columns.values()} - {()}
     if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):

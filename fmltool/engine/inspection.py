@@ -6,7 +6,7 @@ from functools import cached_property, partial, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmltool.arrays import Bytes, Floats
+from fmltool.common.arrays import Bytes, Floats
 from fmltool.engine.compiler import Analysis, Compiler, Purpose
 from fmltool.engine.degrees import Degrees, condition_of
 from fmltool.engine.mamdani import MamdaniOutput

@@ -26,7 +26,7 @@ class Premise:
 
 @dataclass(slots=True)
 class Conclusion:
-    """One consequent of a rule; `place` is its index in `Rule.consequents`."""
+    """One consequent of a rule; `place` is its index in `Rule.all_conclusions`."""
 
     premise: Premise
     place: int
@@ -59,7 +59,7 @@ def read_rules(
             if number in choose_conditions and premise.norm <= Pair.PROD and not anya:
                 premise.choices = _choices(system, numbers, premise)
             premises.append(premise)
-            for place, clause in enumerate(rule.consequents):
+            for place, clause in enumerate(rule.all_conclusions):
                 otherwise = place >= len(rule.conclusions)
                 conclusions[clause.variable].append(
                     Conclusion(premise, place, clause, activation, otherwise)

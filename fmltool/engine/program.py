@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 
 Records = NDArray[np.void]
 Record = Any

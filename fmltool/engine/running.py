@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Bools, Bytes, Floats
+from fmltool.common.arrays import Bools, Bytes, Floats
 from fmltool.engine.kernels.run import RUN
 from fmltool.engine.program import Flag
 from fmltool.engine.tape import Program

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from fmltool.arrays import Bytes, Floats
+from fmltool.common.arrays import Bytes, Floats
+from fmltool.common.text import counted
 from fmltool.engine.program import Flag
 from fmltool.errors import InputError, warn
 from fmltool.model import FuzzySystem, classes_of
-from fmltool.wording import counted
 
 Outside = Literal["hold", "extend", "refuse"]
 """What an input outside its domain does."""

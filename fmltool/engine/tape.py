@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.program import OUTPUT, STEP, Code, Hedge, Method, Op, Pair, Workspace
 from fmltool.errors import ModelError
 from fmltool.model import AxisVariable, SNorm, TNorm
@@ -29,7 +29,7 @@ def keyword(known: type[Keyword], label: str, line: int | None = None) -> Keywor
         return known(label)
     except ValueError:
         message = f"{label!r} has no meaning in fmltool, so the system cannot be evaluated"
-        raise ModelError(message, line=line, mend=f"use one of {', '.join(known)}") from None
+        raise ModelError(message, line=line, hint=f"use one of {', '.join(known)}") from None
 
 
 def pair_of(norm: str, conjunction: bool, line: int | None = None) -> Pair:

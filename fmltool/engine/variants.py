@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiler import Analysis, Compiler, Purpose
 from fmltool.engine.curves import place
 from fmltool.engine.inputs import rows_of
@@ -121,7 +121,7 @@ class Variants:
             pairs = zip(clauses, indexes, strict=True)
             return tuple(self._naming(clause, index) for clause, index in pairs if index >= 0)
 
-        consequents = chosen(rule.consequents, self.choices)
+        consequents = chosen(rule.all_conclusions, self.choices)
         return replace(
             rule,
             conditions=chosen(rule.conditions, self.conditions),

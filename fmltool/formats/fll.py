@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, fuzzylite_curve
 from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftTerm, DraftVariable
@@ -38,7 +39,6 @@ from fmltool.formats.exchange.text import (
 )
 from fmltool.formats.registry import Exported, Imported
 from fmltool.model import FuzzySystem
-from fmltool.names import single_spaced
 
 _NONE = {"none": None, "": None}
 _T_NORMS = meanings(T_NORMS, "fll") | _NONE
@@ -63,7 +63,7 @@ def read(data: bytes) -> Imported:
     for line, key, value in _entries(decode(data)):
         if key == "Engine":
             if draft.variables:
-                raise FormatError("a second engine starts here", line=line, mend="keep one a file")
+                raise FormatError("a second engine starts here", line=line, hint="keep one a file")
             draft.name, section = value, None
         elif key in ("InputVariable", "OutputVariable"):
             if not value:
@@ -146,7 +146,7 @@ def _read_block_entry(block: DraftBlock, key: str, value: str, line: int) -> Non
             pass
         case "activation" if value not in _T_NORMS:
             message = f"the activation {excerpt(value)} selects among the rules; in FML all fire"
-            raise FormatError(message, line=line, mend="use General")
+            raise FormatError(message, line=line, hint="use General")
         case "implication" | "activation":  # the second is its name before fuzzylite 6
             block.activation = read_keyword(value, _T_NORMS, key, line)
         case _:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from fmltool.common.files import PathLike
 from fmltool.errors import FormatError, naming
-from fmltool.files import PathLike
 from fmltool.formats import fml
 from fmltool.formats.registry import FML, Imported, format_of
 from fmltool.model import Diagnostic, FuzzySystem, Severity
@@ -50,8 +50,8 @@ def _refuse_table(path: PathLike) -> None:
     from fmltool.tables.reading import SUFFIXES
 
     if Path(path).suffix.lower() in SUFFIXES:
-        mend = "name the system first, or learn one from this table"
-        raise FormatError("is a table, where a system is expected", mend=mend)
+        hint = "name the system first, or learn one from this table"
+        raise FormatError("is a table, where a system is expected", hint=hint)
 
 
 def read_file(path: PathLike) -> bytes:
@@ -64,6 +64,6 @@ def read_file(path: PathLike) -> bytes:
         raise FormatError(f"cannot be read: {error.strerror or error}", file=path) from error
     if len(data) > MOST_BYTES:
         raise FormatError(
-            f"is larger than {MOST_BYTES >> 20} MB", file=path, mend="split the system"
+            f"is larger than {MOST_BYTES >> 20} MB", file=path, hint="split the system"
         )
     return data

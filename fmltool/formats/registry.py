@@ -7,9 +7,9 @@ from inspect import signature
 from pathlib import Path
 from typing import Any, Literal
 
+from fmltool.common.files import PathLike
+from fmltool.common.garbage_collection import collection_paused
 from fmltool.errors import FormatError, did_you_mean
-from fmltool.files import PathLike
-from fmltool.garbage import collection_paused
 from fmltool.model import FuzzySystem
 
 Action = Literal["read", "write"]
@@ -71,7 +71,7 @@ class Format:
         for name in given:
             if name not in (known := self.options(action)):
                 message = f"the option {name!r} does not apply when you {action} {self.title}"
-                raise FormatError(message, mend=did_you_mean(name, known) or "leave it out")
+                raise FormatError(message, hint=did_you_mean(name, known) or "leave it out")
 
 
 FML = Format("FML", "fmltool.formats.fml")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from fmltool.common.text import UniqueNames
 from fmltool.formats.rule_text import Condition, Group, Statement, TextRule
 from fmltool.model import (
     AggregatedTerm,
@@ -19,7 +20,6 @@ from fmltool.model import (
     TNorm,
     Variable,
 )
-from fmltool.names import UniqueNames
 
 _LONGEST_NAME = 60
 

@@ -253,8 +253,8 @@ class RuleParser:
             self._fail(f"expected a term of {variable!r}, but found {self._found()}")
         self._fail(f"{variable!r} has no term {phrase!r}", near_or_listed(phrase, terms.names))
 
-    def _fail(self, message: str, mend: str | None = None) -> NoReturn:
-        raise FormatError(message, line=self._line, mend=mend)
+    def _fail(self, message: str, hint: str | None = None) -> NoReturn:
+        raise FormatError(message, line=self._line, hint=hint)
 
 
 def _or_one(weight: float | None) -> float:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fmltool.common.files import PathLike, replacing
 from fmltool.errors import ConversionError, FmlError, ModelError, naming
-from fmltool.files import PathLike, replacing
 from fmltool.formats.registry import FML, Exported, Format, format_of
 from fmltool.model import FuzzySystem
 from fmltool.model.diagnostics import raise_errors
@@ -79,4 +79,4 @@ def _check(
 
 def _refusal(file_format: Format, cause: str) -> ConversionError:
     message = f"nothing was written, since as {file_format.title} the system {cause}"
-    return ConversionError(message, mend="choose another format or dialect")
+    return ConversionError(message, hint="choose another format or dialect")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine import Engine, Flag
 from fmltool.errors import ConversionError
 from fmltool.model import (

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
+from fmltool.common.text import folded
 from fmltool.engine import memberships
 from fmltool.errors import InputError
 from fmltool.model import (
@@ -18,7 +19,6 @@ from fmltool.model import (
     TskVariable,
     classes_of,
 )
-from fmltool.names import folded
 
 
 def labels_of(output: Output) -> tuple[str, ...]:

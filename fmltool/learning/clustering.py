@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 
 
 def k_means(

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.tables import Chunk, Table
 from fmltool.tables.numbers import looks_numeric
@@ -88,7 +88,7 @@ class TableSet:
             if (cells := cells + len(chunk) * chunk.frame.width) > MOST_CELLS:
                 message = f"learning takes at most {MOST_CELLS:,} cells"
                 raise LearningError(
-                    message, file=chunk.table.source, mend="give a sample of the rows"
+                    message, file=chunk.table.source, hint="give a sample of the rows"
                 )
         if not chunks:
             raise LearningError("has no data rows", file=self.first.source)

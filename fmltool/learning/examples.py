@@ -10,7 +10,8 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import folded, listed
 from fmltool.engine import Engine
 from fmltool.errors import LearningError, did_you_mean
 from fmltool.learning.classes import (
@@ -26,11 +27,9 @@ from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.scoring import Scorer, respelled
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, classes_of
-from fmltool.names import folded
 from fmltool.tables import Table, open_tables
 from fmltool.tables.names import split_names
 from fmltool.tables.reading import files_among
-from fmltool.wording import listed
 
 FEWEST_ROWS = 4
 LARGEST_VALUE = 1e150
@@ -190,7 +189,7 @@ def _check_row_count(rows: int, left_out: int, source: str) -> None:
     if rows < FEWEST_ROWS:
         blanks = f", and {left_out:,} with blanks" if left_out else ""
         message = f"has too few rows to learn from: {rows}{blanks}"
-        raise LearningError(message, file=source, mend=f"at least {FEWEST_ROWS} are needed")
+        raise LearningError(message, file=source, hint=f"at least {FEWEST_ROWS} are needed")
 
 
 def _check(material: Material, source: str) -> None:
@@ -200,18 +199,18 @@ def _check(material: Material, source: str) -> None:
     for name, right in train.truth.items():
         if isinstance(right, pl.Series) and right.n_unique() == 1:
             message = f"the target {name!r} has only one class, {right[0]!r}"
-            raise LearningError(message, file=source, mend="name another with --target")
+            raise LearningError(message, file=source, hint="name another with --target")
         if not isinstance(right, pl.Series):
             numeric[name] = right
     for name, values in numeric.items():
         if np.abs(values).max() > LARGEST_VALUE:
             message = f"{name!r} has values beyond ±{LARGEST_VALUE:g}"
-            raise LearningError(message, file=source, mend="give it in a larger unit")
+            raise LearningError(message, file=source, hint="give it in a larger unit")
         if values.min() == values.max():
             message = f"{name!r} is constant: {values[0]:g} in every row"
             if name in train.truth:
                 raise LearningError(
-                    f"the target {message}", file=source, mend="name another with --target"
+                    f"the target {message}", file=source, hint="name another with --target"
                 )
             material.notes.append(f"the input {message}")
 
@@ -226,8 +225,8 @@ def as_dataset(examples: Examples, start: FuzzySystem | None) -> Dataset:
         output = output_named(start, name) if start else None
         known = labels_of(output) if output else _ordered(right.unique())
         if stranger := next(iter(right.filter(~right.is_in(known))), None):
-            mend = did_you_mean(stranger, known) or f"its classes are {', '.join(known)}"
-            raise LearningError(f"{name!r} has no class {stranger!r}", mend=mend)
+            hint = did_you_mean(stranger, known) or f"its classes are {', '.join(known)}"
+            raise LearningError(f"{name!r} has no class {stranger!r}", hint=hint)
         indexes = right.replace_strict(known, range(len(known))).to_numpy()
         if output and not classes_of(output):
             targets.append(term_centres(output)[indexes])
@@ -235,8 +234,8 @@ def as_dataset(examples: Examples, start: FuzzySystem | None) -> Dataset:
             targets.append(indexes.astype(np.float64))
             labels = known
     if labels and len(targets) > 1:
-        mend = "name one with --target"
-        raise LearningError("a class cannot be learned together with other targets", mend=mend)
+        hint = "name one with --target"
+        raise LearningError("a class cannot be learned together with other targets", hint=hint)
     names = tuple(examples.truth)
     return Dataset(examples.input_names, names, examples.inputs, np.column_stack(targets), labels)
 

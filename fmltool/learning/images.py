@@ -10,11 +10,10 @@ import numpy as np
 import polars as pl
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
+from fmltool.common.files import PathLike
+from fmltool.common.text import listed, natural_order
 from fmltool.errors import TableError, warn
-from fmltool.files import PathLike
-from fmltool.names import natural_order
-from fmltool.wording import listed
 
 MOST_PIXELS = 50_000_000
 FORMATS = {
@@ -42,7 +41,7 @@ def fourier_table(folder: PathLike, count: int) -> pl.DataFrame:
         raise TableError(
             f"images of {width} x {height} pixels have {len(frequencies)} frequencies, not {count}",
             file=root,
-            mend="ask for fewer",
+            hint="ask for fewer",
         )
     names = [f"f_{down}_{across}".replace("-", "m") for down, across in frequencies]
     classes = [file.parts[0] if len(file.parts) > 1 else None for file in files]
@@ -88,13 +87,13 @@ def read_grey(path: Path) -> Floats:
             return _grey_levels(image)
     except Image.DecompressionBombError:
         raise TableError(
-            f"has more than {MOST_PIXELS:,} pixels", file=path, mend="scale the images down"
+            f"has more than {MOST_PIXELS:,} pixels", file=path, hint="scale the images down"
         ) from None
     except Exception as error:  # on damaged files, Pillow raises errors of many kinds
         unknown = isinstance(error, UnidentifiedImageError)
         cause = "it is no PGM, PNG, JPEG or BMP" if unknown else getattr(error, "strerror", None)
         raise TableError(
-            f"cannot be read as an image: {cause or error}", file=path, mend="replace or remove it"
+            f"cannot be read as an image: {cause or error}", file=path, hint="replace or remove it"
         ) from error
 
 
@@ -117,11 +116,11 @@ def _image_files(root: Path) -> list[Path]:
     files = sorted(visible, key=lambda file: [natural_order(part) for part in file.parts])
     images = [file for file in files if file.suffix.lower() in _SUFFIXES]
     if not images:
-        mend = "put PGM, PNG or JPEG files in one subfolder for each class"
-        raise TableError("holds no images", file=root, mend=mend)
+        hint = "put PGM, PNG or JPEG files in one subfolder for each class"
+        raise TableError("holds no images", file=root, hint=hint)
     for image in images:
         if any("\ud800" <= character <= "\udfff" for character in str(image)):
-            raise TableError(f"the name {str(image)!a} is not UTF-8", file=root, mend="rename it")
+            raise TableError(f"the name {str(image)!a} is not UTF-8", file=root, hint="rename it")
     others = [f for f in files if len(f.parts) > 1 and f.suffix.lower() not in _SUFFIXES]
     _warn_of(root, others, "left out, as no PGM, PNG, JPEG or BMP")
     _warn_of(root, [f for f in images if len(f.parts) == 1], "in no subfolder, so of no class")
@@ -154,6 +153,6 @@ def _common_shape(
                 else ""
             ),
             file=root / first,
-            mend="give all images one size",
+            hint="give all images one size",
         )
     return usual

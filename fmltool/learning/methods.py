@@ -5,13 +5,13 @@ from dataclasses import dataclass, fields
 from importlib import import_module
 from typing import Any
 
+from fmltool.common.text import listed
 from fmltool.errors import did_you_mean
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.nefclass.options import NefclassMOptions, NefclassOptions
 from fmltool.learning.options import OptionError
 from fmltool.learning.task import Fit, Task
 from fmltool.learning.tsk.options import MbgdRdaOptions, TskOptions
-from fmltool.wording import listed
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class Method:
     def _not_taken(self, option: str) -> OptionError:
         takers = [method.name for method in METHODS.values() if option in method.option_names]
         if takers:
-            mend = f"leave it out, or choose the method {listed(takers, last='or')}"
-            return OptionError(f"the method {self.name} does not take {option!r}", mend=mend)
+            hint = f"leave it out, or choose the method {listed(takers, last='or')}"
+            return OptionError(f"the method {self.name} does not take {option!r}", hint=hint)
         known = self.option_names
-        mend = did_you_mean(option, known) or f"{self.name} takes {', '.join(known)}"
-        return OptionError(f"there is no option {option!r}", mend=mend)
+        hint = did_you_mean(option, known) or f"{self.name} takes {', '.join(known)}"
+        return OptionError(f"there is no option {option!r}", hint=hint)
 
 
 METHODS = {
@@ -62,5 +62,5 @@ METHODS = {
 
 def method_named(name: str) -> Method:
     if name not in METHODS:
-        raise OptionError(f"there is no method {name!r}", mend=f"choose from {', '.join(METHODS)}")
+        raise OptionError(f"there is no method {name!r}", hint=f"choose from {', '.join(METHODS)}")
     return METHODS[name]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 
 
 def rmse(predicted: Floats, right: Floats) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.learning.rounding import round_outwards, shorten
 from fmltool.model import Interval, Term, Trapezoid
 

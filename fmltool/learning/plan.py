@@ -105,8 +105,8 @@ def make_plan(
     if chosen:
         chosen.make_options(options)  # before a long read
     if chosen and chosen.classifies and system:
-        mend = "leave out the system, or leave out the method to tune it with ga"
-        raise OptionError(f"{chosen.name} builds a classifier from the table alone", mend=mend)
+        hint = "leave out the system, or leave out the method to tune it with ga"
+        raise OptionError(f"{chosen.name} builds a classifier from the table alone", hint=hint)
     if table is None:
         if any(given is not None for given in (target, inputs, test)):
             raise OptionError("target, inputs and test need a table; a loss function takes none")
@@ -131,7 +131,7 @@ def make_plan(
     if labelled and not chosen.classifies and not (system and chosen.name == "ga"):
         raise LearningError(
             f"the target {min(labelled)!r} holds labels, and {chosen.name} needs numbers",
-            mend="leave out the method, or name another target",
+            hint="leave out the method, or name another target",
         )
     start = system and marked_as_classes(system, labelled)
     task = Task(as_dataset(material.train, start), start, seed, threads)
@@ -142,12 +142,12 @@ def _check_request(
     table: Any, system: Any, seed: int, threads: int | None, options: dict[str, Any]
 ) -> None:
     if system is not None and not isinstance(system, FuzzySystem):
-        mend = "read a file with fmltool.load first"
-        raise OptionError(f"system must be a fuzzy system, not {type(system).__name__}", mend=mend)
+        hint = "read a file with fmltool.load first"
+        raise OptionError(f"system must be a fuzzy system, not {type(system).__name__}", hint=hint)
     if (table is None) == ("loss" not in options):
         raise OptionError("give either a table to learn from, or a system and a loss function")
     if table is None and system is None:
-        raise OptionError("a loss function needs a system to tune", mend="give system=")
+        raise OptionError("a loss function needs a system to tune", hint="give system=")
     check_value("seed", seed, int, least=0)
     if threads is not None:
         check_value("threads", threads, int, least=1)

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import abridged, folded, quoted
 from fmltool.errors import LearningError
 from fmltool.learning.classes import output_named
 from fmltool.learning.columns import Column, TableSet
 from fmltool.learning.scoring import holds_labels, pair_names, target_columns
 from fmltool.model import FuzzySystem
 from fmltool.model.dependencies import used_inputs
-from fmltool.names import folded
 from fmltool.tables import open_tables
 from fmltool.tables.names import split_names
-from fmltool.wording import abridged, quoted
 
 _UNNAMED = re.compile(r"(unnamed: ?\d+)?")
 _INDEX_NAME = re.compile(
@@ -68,8 +67,8 @@ def choose_roles(
     else:
         roles = _roles_in_table(tables, target, inputs, classifies, notes)
     if twice := [name for name, uses in Counter(roles.columns).items() if uses > 1]:
-        mend = "a column is either one input or one target"
-        raise LearningError(f"the column {twice[0]!r} is named twice", mend=mend)
+        hint = "a column is either one input or one target"
+        raise LearningError(f"the column {twice[0]!r} is named twice", hint=hint)
     return roles
 
 
@@ -117,7 +116,7 @@ def _roles_in_table(
         because = abridged(reasons, 10, "; ")
         if not inputs:
             message = f"has no column to learn {target[0]!r} from"
-            raise LearningError(message, file=tables.first.source, mend=because or None)
+            raise LearningError(message, file=tables.first.source, hint=because or None)
         if left_out:
             notes.append(f"not learned from: {because}")
     labelled = (c.name for c in tables.columns(target) if _is_class(c, classifies, notes))

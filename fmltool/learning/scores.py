@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Floats
-from fmltool.wording import finite_or_none
+from fmltool.common.arrays import Floats
+from fmltool.common.text import finite_or_none
 
 
 @dataclass

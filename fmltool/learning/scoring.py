@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import quoted
 from fmltool.engine import Engine, Evaluation, Flag, Outside
 from fmltool.errors import TableError, warn
 from fmltool.learning.classes import (
@@ -25,7 +26,6 @@ from fmltool.tables import Chunk, Table, open_tables
 from fmltool.tables.inference import evaluate_tables
 from fmltool.tables.names import match_names, split_names
 from fmltool.tables.numbers import looks_numeric
-from fmltool.wording import quoted
 
 Truth = Mapping[str, Floats | pl.Series]
 """The right values of outputs: numbers with NaN for unknown, or labels with null."""
@@ -89,8 +89,8 @@ def pair_names(columns: Sequence[str], variables: Sequence[str], role: str) -> d
     strangers = [name for name in columns if name not in found.values()]
     unpaired = [name for name in variables if name not in found]
     if strangers and len(strangers) != len(unpaired):
-        mend = f"choose from {', '.join(variables)}, or name one column for each, in that order"
-        raise TableError(f"the system has no {role} {strangers[0]!r}", mend=mend)
+        hint = f"choose from {', '.join(variables)}, or name one column for each, in that order"
+        raise TableError(f"the system has no {role} {strangers[0]!r}", hint=hint)
     found |= dict(zip(unpaired, strangers, strict=False))
     return {name: found[name] for name in variables if name in found}
 
@@ -103,7 +103,7 @@ def target_columns(system: FuzzySystem, table: Table, named: Sequence[str]) -> d
     present = {name: name for name in system.output_names if name in places}
     if not present:
         error = table.missing(system.output_names[0], set(places.values()))
-        error.mend = f"name the column of right values with --target; {error.mend}"
+        error.hint = f"name the column of right values with --target; {error.hint}"
         raise error
     return present
 

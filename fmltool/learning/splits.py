@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmltool.arrays import Bools
+from fmltool.common.arrays import Bools
 from fmltool.learning.task import Dataset
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from fmltool.arrays import Bools, Floats, Ints
+from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.model import FuzzySystem
 
 

@@ -29,7 +29,7 @@ def dependency_graph(system: FuzzySystem) -> dict[Node, set[Node]]:
         clouds = {(c.variable, "") for rule in base.rules for c in rule.conditions if not c.term}
         for rule in base.rules:
             conditions = clouds or [(clause.variable, clause.term) for clause in rule.conditions]
-            for clause in rule.consequents:
+            for clause in rule.all_conclusions:
                 if (clause.variable, "") in graph:
                     graph[clause.variable, ""].update(conditions)
     return graph

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from fmltool.common.text import abridged
 from fmltool.errors import ModelError, describe, warn
-from fmltool.wording import abridged
 
 _MOST_LISTED = 20
 
@@ -24,24 +24,29 @@ class Diagnostic:
     code: str
     message: str
     line: int | None = None
-    mend: str | None = None
+    hint: str | None = None
     file: str | None = None
     source: str | None = None
 
+    @property
+    def mend(self) -> str | None:
+        """Another name for `hint`."""
+        return self.hint
+
     def __str__(self) -> str:
-        return describe(self.message, self.file, self.line, self.mend)
+        return describe(self.message, self.file, self.line, self.hint)
 
 
-def error(code: str, message: str, line: int | None, mend: str | None = None) -> Diagnostic:
-    return Diagnostic(Severity.ERROR, code, message, line, mend)
+def error(code: str, message: str, line: int | None, hint: str | None = None) -> Diagnostic:
+    return Diagnostic(Severity.ERROR, code, message, line, hint)
 
 
-def warning(code: str, message: str, line: int | None, mend: str | None = None) -> Diagnostic:
-    return Diagnostic(Severity.WARNING, code, message, line, mend)
+def warning(code: str, message: str, line: int | None, hint: str | None = None) -> Diagnostic:
+    return Diagnostic(Severity.WARNING, code, message, line, hint)
 
 
-def note(code: str, message: str, line: int | None, mend: str | None = None) -> Diagnostic:
-    return Diagnostic(Severity.NOTE, code, message, line, mend)
+def note(code: str, message: str, line: int | None, hint: str | None = None) -> Diagnostic:
+    return Diagnostic(Severity.NOTE, code, message, line, hint)
 
 
 def raise_errors(findings: Iterable[Diagnostic], file: str | None) -> None:
@@ -49,7 +54,7 @@ def raise_errors(findings: Iterable[Diagnostic], file: str | None) -> None:
     errors = [finding for finding in findings if finding.severity == Severity.ERROR]
     errors.sort(key=lambda finding: finding.line or 0)
     if len(errors) == 1:
-        raise ModelError(errors[0].message, file=file, line=errors[0].line, mend=errors[0].mend)
+        raise ModelError(errors[0].message, file=file, line=errors[0].line, hint=errors[0].hint)
     if errors:
         listed = _list(errors, file)
         raise ModelError(f"{len(errors)} errors:\n{listed}", file=file, line=errors[0].line)
@@ -66,5 +71,5 @@ def warn_once(findings: Iterable[Diagnostic], file: str | None) -> None:
 
 
 def _list(findings: list[Diagnostic], file: str | None) -> str:
-    lines = [describe(each.message, file, each.line, each.mend) for each in findings]
+    lines = [describe(each.message, file, each.line, each.hint) for each in findings]
     return abridged(lines, _MOST_LISTED, "\n")

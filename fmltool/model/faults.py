@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from fmltool.common.text import quoted
 from fmltool.errors import did_you_mean
 from fmltool.model.dependencies import Node, dependency_graph
 from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
@@ -28,7 +29,6 @@ from fmltool.model.variables import (
     TskVariable,
     Variable,
 )
-from fmltool.wording import quoted
 
 MOST_DEPTH = 100
 """Levels of `and` and `or` in a term, those of the terms that it names included."""
@@ -52,7 +52,7 @@ def find_faults(system: FuzzySystem) -> Faults:
             yield fault
         else:
             message = f"the search stopped here, after {MOST_FAULTS} errors"
-            yield error("too-many-faults", message, fault.line, "mend those first")
+            yield error("too-many-faults", message, fault.line, "correct those first")
             return
 
 
@@ -68,8 +68,8 @@ class _Checker:
         system = self.system
         yield from name_faults(system.variables, "variable", "")
         if system.rules and not system.outputs:
-            mend = 'mark a variable with type="output"'
-            yield error("no-output", "the system has rules but no output", system.line, mend)
+            hint = 'mark a variable with type="output"'
+            yield error("no-output", "the system has rules but no output", system.line, hint)
         for variable in system.variables:
             yield from variable_faults(variable, len(system.inputs))
         if system.projection:
@@ -115,7 +115,7 @@ class _Checker:
                 yield from self._anya_faults(rule)
             else:
                 yield from self._clauses_faults(rule.conditions, None, rule.line)
-            yield from self._clauses_faults(rule.consequents, base.kind, rule.line)
+            yield from self._clauses_faults(rule.all_conclusions, base.kind, rule.line)
 
     def _anya_faults(self, rule: Rule) -> Faults:
         by_name = self.system.by_name
@@ -129,7 +129,10 @@ class _Checker:
             ):
                 message = f"the condition of an AnYa rule is one data cloud, not {str(clause)!r}"
                 yield _wrong_kind(message, clause.line or rule.line, "name a single cloud")
-        if len({isinstance(by_name.get(c.variable), TskVariable) for c in rule.consequents}) > 1:
+        if (
+            len({isinstance(by_name.get(c.variable), TskVariable) for c in rule.all_conclusions})
+            > 1
+        ):
             message = f"{_title(rule)} concludes on a TSK output and on another kind"
             yield _wrong_kind(message, rule.line, "split the rule")
 
@@ -165,15 +168,15 @@ class _Checker:
     def _undefined_variable(self, clause: Clause, line: int | None) -> Diagnostic:
         name = clause.variable
         message = f"there is no variable {name!r}" if name else "a clause names no variable"
-        mend = self._suggest(name, self.system.by_name, "name one of the knowledge base")
-        return error("undefined-variable", message, line, mend)
+        hint = self._suggest(name, self.system.by_name, "name one of the knowledge base")
+        return error("undefined-variable", message, line, hint)
 
     def _term_reference_faults(self, variable: Variable, name: str, line: int | None) -> Faults:
         if not isinstance(variable, DataCloud) and name not in variable.term_index:
             terms = quoted(variable.term_index, 8)
             otherwise = f"its terms are {terms}" if terms else "add that term"
-            mend = self._suggest(name, variable.term_index, otherwise)
-            yield error("undefined-term", f"{variable.name!r} has no term {name!r}", line, mend)
+            hint = self._suggest(name, variable.term_index, otherwise)
+            yield error("undefined-term", f"{variable.name!r} has no term {name!r}", line, hint)
 
     def _dependency_faults(self) -> Faults:
         system = self.system
@@ -202,7 +205,7 @@ class _Checker:
             rule.line
             for rule in self.system.rules
             if any((c.variable, c.term) in members for c in rule.conditions)
-            and any((c.variable, "") in members for c in rule.consequents)
+            and any((c.variable, "") in members for c in rule.all_conclusions)
         ]
         line = min(filter(None, lines), default=None)
         message = f"these depend on each other in a cycle: {' → '.join(steps)}"
@@ -255,8 +258,8 @@ def _title(rule: Rule) -> str:
     return f"rule {rule.name!r}" if rule.name else "a rule"
 
 
-def _wrong_kind(message: str, line: int | None, mend: str) -> Diagnostic:
-    return error("wrong-variable-kind", message, line, mend)
+def _wrong_kind(message: str, line: int | None, hint: str) -> Diagnostic:
+    return error("wrong-variable-kind", message, line, hint)
 
 
 def _rule_faults(rule: Rule) -> Faults:

@@ -67,7 +67,8 @@ class Rule(Located):
     weight: float = 1.0
 
     @property
-    def consequents(self) -> tuple[Clause, ...]:
+    def all_conclusions(self) -> tuple[Clause, ...]:
+        """Those of the then-part, followed by those of the else-part."""
         return self.conclusions + self.otherwise
 
     def __str__(self) -> str:

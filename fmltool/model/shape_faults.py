@@ -52,8 +52,8 @@ def keyword_faults(
     if custom and _is_custom_label(word):
         return [_custom_label(f"the {what} {word}", line)]
     standard = [str(each) for each in known if not each.startswith(CUSTOM_PREFIX)]
-    mend = did_you_mean(str(word)[:80], standard) or f"use one of {', '.join(standard)}"
-    return [error("unknown-keyword", f"{str(word)!r} is no {what}", line, mend)]
+    hint = did_you_mean(str(word)[:80], standard) or f"use one of {', '.join(standard)}"
+    return [error("unknown-keyword", f"{str(word)!r} is no {what}", line, hint)]
 
 
 def _is_custom_label(word: str) -> bool:
@@ -81,8 +81,8 @@ def term_faults(term: Term, variable: AxisVariable) -> Iterator[Diagnostic]:
         yield from _point_set_faults(shape, title, line, monotonic=monotonic)
     elif monotonic and not isinstance(shape, _MONOTONIC):
         message = f"{title} has a shape that a Tsukamoto output cannot invert"
-        mend = "use a left, right, s or z shape, or a monotonic point set"
-        yield error("not-monotonic", message, line, mend)
+        hint = "use a left, right, s or z shape, or a monotonic point set"
+        yield error("not-monotonic", message, line, hint)
     elif isinstance(shape, Parametric):
         yield from _parameter_faults(shape, title, line)
 
@@ -113,8 +113,8 @@ def _parameter_faults(shape: Parametric, title: str, line: int | None) -> Iterat
     elif isinstance(shape, PiCurve):
         if shape.foot >= shape.peak:
             message = f"{title} is a pi shape whose left foot is not left of its peak"
-            mend = "--shapes jfml reads foot and peak, --shapes classic centre and half-width"
-            yield error("parameter-order", message, line, mend)
+            hint = "--shapes jfml reads foot and peak, --shapes classic centre and half-width"
+            yield error("parameter-order", message, line, hint)
     elif any(left > right for left, right in pairwise(shape.positions)):
         yield error("parameter-order", f"{has}, out of order", line, "put them in ascending order")
     elif isinstance(shape, Triangle | Trapezoid) and values[0] == values[-1]:
@@ -126,8 +126,8 @@ def _parameter_faults(shape: Parametric, title: str, line: int | None) -> Iterat
 def _point_set_faults(
     shape: PointSet, title: str, line: int | None, *, monotonic: bool
 ) -> Iterator[Diagnostic]:
-    def fault(cause: str, mend: str) -> Diagnostic:
-        return error("bad-point-set", f"{title} {cause}", line, mend)
+    def fault(cause: str, hint: str) -> Diagnostic:
+        return error("bad-point-set", f"{title} {cause}", line, hint)
 
     if not shape.points or not all(math.isfinite(v) for point in shape.points for v in point):
         yield fault("needs points, all of them finite", "give each <point> an x and a y")
@@ -147,4 +147,4 @@ def _point_set_faults(
     degrees = [y for _, y in shape.sorted_points]
     if monotonic and len({a < b for a, b in pairwise(degrees) if a != b}) != 1:
         message = f"{title} must only rise or only fall"
-        yield error("not-monotonic", message, line, "mend its points; the two ends must differ")
+        yield error("not-monotonic", message, line, "correct its points; the two ends must differ")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from fmltool.common.text import counted
 from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
 from fmltool.model.operators import (
     Combination,
@@ -22,7 +23,6 @@ from fmltool.model.variables import (
     TsukamotoVariable,
     Variable,
 )
-from fmltool.wording import counted
 
 Faults = Iterator[Diagnostic]
 
@@ -77,19 +77,19 @@ def _tsk_faults(variable: TskVariable, input_count: int) -> Faults:
         title, count = f"term {term.name!r} of {variable.name!r}", len(term.values)
         wanted = 1 + input_count * (term.order == 1)
         counts = f"{title} has {counted(count, 'value')}, but takes {wanted}"
-        mend = "give the constant and then one value for each input"
+        hint = "give the constant and then one value for each input"
         if term.order not in (0, 1):
             yield error("tsk-order", f"{title} has order {term.order}", term.line, "use 0 or 1")
         elif not all(map(math.isfinite, term.values)):
             message = f"{title} has a value that is not finite"
             yield error("bad-parameter", message, term.line, "give a finite number")
         elif count == 0 or (count > wanted and term.order):
-            yield error("tsk-coefficients", counts, term.line, mend)
+            yield error("tsk-coefficients", counts, term.line, hint)
         elif count > wanted:
             message = f"{counts} at order 0, so the rest are ignored"
             yield warning("tsk-ignored-values", message, term.line, 'set order="1", or remove them')
         elif count < wanted:
-            yield warning("tsk-missing-values", f"{counts}, so the rest are 0", term.line, mend)
+            yield warning("tsk-missing-values", f"{counts}, so the rest are 0", term.line, hint)
 
 
 def _mamdani_faults(output: FuzzyVariable) -> Faults:
@@ -102,8 +102,8 @@ def _mamdani_faults(output: FuzzyVariable) -> Faults:
                 f"singleton {points[0].name!r} of {output.name!r} counts for nothing "
                 "when a term with an area fires too"
             )
-            mend = "make all terms singletons, or none"
-            yield warning("singleton-beside-area", message, points[0].line, mend)
+            hint = "make all terms singletons, or none"
+            yield warning("singleton-beside-area", message, points[0].line, hint)
 
 
 def _class_faults(output: FuzzyVariable, classes: Classes) -> Faults:
@@ -118,7 +118,7 @@ def _class_faults(output: FuzzyVariable, classes: Classes) -> Faults:
     }
     for need in (need for need, met in needs.items() if not met):
         message = f"{output.name!r} has classes, so it needs {need}"
-        yield error("bad-classes", message, output.line, "mend it, or remove the classes")
+        yield error("bad-classes", message, output.line, "correct it, or remove the classes")
 
 
 def projection_faults(projection: Projection, system: FuzzySystem) -> Faults:
@@ -136,4 +136,4 @@ def projection_faults(projection: Projection, system: FuzzySystem) -> Faults:
     }
     for need in (need for need, met in needs.items() if not met):
         message = f"the projection needs {need}"
-        yield error("bad-projection", message, projection.line, "mend it, or train again")
+        yield error("bad-projection", message, projection.line, "correct it, or train again")

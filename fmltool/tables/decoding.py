@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
+from fmltool.common.text import folded
 from fmltool.errors import TableError, warn
-from fmltool.names import folded
 
 BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**24
@@ -53,10 +53,10 @@ def _decoded(
             yield decoder.decode(block)
         yield decoder.decode(b"", final=True)
     except LookupError:
-        mend = "try one such as utf-8, cp1252 or big5"
-        raise TableError(f"{encoding!r} is not a known text encoding", mend=mend) from None
+        hint = "try one such as utf-8, cp1252 or big5"
+        raise TableError(f"{encoding!r} is not a known text encoding", hint=hint) from None
     except UnicodeError:
-        raise TableError(f"is not {encoding} text throughout", file=source, mend=_NAME_IT) from None
+        raise TableError(f"is not {encoding} text throughout", file=source, hint=_NAME_IT) from None
 
 
 def _detect(block: bytes, source: str, names: Sequence[str]) -> str:
@@ -78,7 +78,7 @@ def _detect(block: bytes, source: str, names: Sequence[str]) -> str:
 
     best = max(from_bytes(sample, cp_isolation=known, threshold=10), key=merit, default=None)
     if best is None:
-        raise TableError("is not a text file, xlsx or Parquet", file=source, mend=_NAME_IT)
+        raise TableError("is not a text file, xlsx or Parquet", file=source, hint=_NAME_IT)
     encoding = next(name for name in (*known, best.encoding) if name in best.could_be_from_charset)
     if not encoding.startswith("utf") and not names_read(best):
         message = f"{source}: read as {encoding}; if its text comes out wrong, {_NAME_IT}"

@@ -150,16 +150,16 @@ class _Parser:
 
     def _fitted(self, row: list[str], line: int) -> list[str | None]:
         if any(cell.strip() for cell in row[self.width :]):
-            mend = "name every column, and put quotes around cells that hold the separator"
+            hint = "name every column, and put quotes around cells that hold the separator"
             if self.separator == COMMA:
-                mend += ", such as numbers with a decimal comma"
+                hint += ", such as numbers with a decimal comma"
             message = f"this row has {len(row)} cells, but the table has {self.width} columns"
-            raise self._fault(message, line, mend)
+            raise self._fault(message, line, hint)
         return [cell or None for cell in row[: self.width]] + [None] * (self.width - len(row))
 
     def _bad_quote(self, line: int) -> TableError:
         message = "a quoted cell is not closed, or text follows its closing quote"
         return self._fault(message, line, 'write a quote inside a quoted cell as ""')
 
-    def _fault(self, message: str, line: int, mend: str) -> TableError:
-        return TableError(message, file=self.source, line=line, mend=mend)
+    def _fault(self, message: str, line: int, hint: str) -> TableError:
+        return TableError(message, file=self.source, line=line, hint=hint)

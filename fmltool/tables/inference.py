@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fmltool.arrays import Bools, Floats
+from fmltool.common.arrays import Bools, Floats
+from fmltool.common.files import PathLike
+from fmltool.common.text import UNRECOGNISED, folded
 from fmltool.engine import Engine, Evaluation, Flag
-from fmltool.files import PathLike
 from fmltool.model import classes_of
-from fmltool.names import folded
 from fmltool.tables.names import match_names
 from fmltool.tables.table import Chunk, Table
 from fmltool.tables.writing import keeps_types, unique_names, write_parts
-from fmltool.wording import UNRECOGNISED
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Sequence
 
-from fmltool.names import folded
+from fmltool.common.text import folded
 
 
 def match_names(wanted: Sequence[str], offered: Sequence[str]) -> dict[str, list[int]]:

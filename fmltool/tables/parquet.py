@@ -44,7 +44,7 @@ def _check_text(frame: pl.DataFrame, source: str) -> None:
     sizes = (cells.cast(pl.String).str.len_bytes().cast(pl.Int64).sum() for cells in texts)
     if sum(sizes) > MOST_TEXT_BYTES:
         cause = f"has over {MOST_TEXT_BYTES // 10**6} MB of text in {frame.height:,} rows"
-        raise TableError(cause, file=source, mend="leave out the columns of long text")
+        raise TableError(cause, file=source, hint="leave out the columns of long text")
 
 
 @contextmanager

@@ -10,14 +10,13 @@ from typing import Any, BinaryIO, cast
 
 import polars as pl
 
+from fmltool.common.text import listed, natural_order
 from fmltool.errors import TableError
-from fmltool.names import natural_order
 from fmltool.tables.decoding import text_blocks
 from fmltool.tables.delimited import read_delimited
 from fmltool.tables.memory import read_memory
 from fmltool.tables.parquet import scan_parquet
 from fmltool.tables.table import Part, Table
-from fmltool.wording import listed
 
 STANDARD_INPUT = "-"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -93,7 +92,7 @@ def _reading(source: str) -> Iterator[None]:
         raise TableError(f"cannot be read: {error.strerror or error}", file=source) from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
-        raise TableError(f"is damaged: {cause}", file=source, mend="save it again") from None
+        raise TableError(f"is damaged: {cause}", file=source, hint="save it again") from None
 
 
 def _open(path: str, names: Sequence[str], encoding: str | None) -> Table:

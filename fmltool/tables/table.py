@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
+from fmltool.common.text import folded, quoted, shortened
 from fmltool.errors import TableError, did_you_mean, warn
-from fmltool.names import folded
 from fmltool.tables import numbers
 from fmltool.tables.names import match_names
-from fmltool.wording import quoted, shortened
 
 CHUNK_CELLS = 2**20
 MOST_COLUMNS = 16_384
@@ -49,7 +48,7 @@ class Table:
                 f"has no header, and its {len(self.header)} columns cannot be taken for "
                 f"the {len(names)} that are needed ({_listed(names)})",
                 file=self.source,
-                mend="use a mapping or a DataFrame"
+                hint="use a mapping or a DataFrame"
                 if self.in_memory
                 else "add a first line that names the columns",
             )
@@ -68,15 +67,15 @@ class Table:
             if len(places[name]) > 1:
                 which = " and ".join(str(place + 1) for place in places[name])
                 message = f"columns {which} are each called {name!r}"
-                raise TableError(message, file=self.source, mend="rename or delete all but one")
+                raise TableError(message, file=self.source, hint="rename or delete all but one")
         return {name: places[name][0] for name in names if name in places}
 
     def missing(self, name: str, taken: set[int]) -> TableError:
         others = [text.strip() for place, text in enumerate(self.header) if place not in taken]
-        mend = did_you_mean(name, others) or f"its columns are {_listed(self.header)}"
+        hint = did_you_mean(name, others) or f"its columns are {_listed(self.header)}"
         if len(self.header) == 1 and folded(name) in re.split(r"[ |:]+", folded(self.header[0])):
-            mend = "its cells must be separated by commas, semicolons or tabs"
-        return TableError(f"has no column {name!r}", file=self.source, mend=mend)
+            hint = "its cells must be separated by commas, semicolons or tabs"
+        return TableError(f"has no column {name!r}", file=self.source, hint=hint)
 
     def chunks(self) -> Iterator["Chunk"]:
         """The data rows, which can be read once. Wholly empty rows of a file are passed over."""
@@ -136,23 +135,23 @@ class Chunk:
     def not_a_number(self, row: int, column: int) -> TableError:
         cell = as_text(self.frame.to_series(column)[row : row + 1])
         name, text = self.table.header[column].strip(), cell[0].strip()
-        cause, mend = "is not a number", "correct the cell or leave it empty"
+        cause, hint = "is not a number", "correct the cell or leave it empty"
         if numbers.ambiguous(numbers.tidied(cell))[0]:
             cause = "could have a decimal mark or a thousands separator"
-            mend = "save the table with decimal points and without thousands separators"
+            hint = "save the table with decimal points and without thousands separators"
         elif numbers.looks_numeric(cell)[0]:
             cause = "is not a finite number"
         elif text == name:
-            mend = "delete the repeated header, or give each table as a file of its own"
+            hint = "delete the repeated header, or give each table as a file of its own"
         elif not any(numbers.looks_numeric(_row_as_text(self.frame, row))):
-            mend = "if this row holds units or a remark, delete it"
+            hint = "if this row holds units or a remark, delete it"
         shown = shortened(text, 40)
-        return self.fault(row, f"column {name!r} holds {shown!r}, which {cause}", mend)
+        return self.fault(row, f"column {name!r} holds {shown!r}, which {cause}", hint)
 
-    def fault(self, row: int, message: str, mend: str) -> TableError:
+    def fault(self, row: int, message: str, hint: str) -> TableError:
         if self.table.in_memory:
-            return TableError(f"{self.place(row)}: {message}", mend=mend)
-        return TableError(message, file=self.table.source, line=int(self.lines[row]), mend=mend)
+            return TableError(f"{self.place(row)}: {message}", hint=hint)
+        return TableError(message, file=self.table.source, line=int(self.lines[row]), hint=hint)
 
     def labels(self, column: int) -> pl.Series:
         """A column as text, with null for blanks. A whole number has no decimals."""

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from fmltool.arrays import Ints
+from fmltool.common.arrays import Ints
 from fmltool.errors import TableError
 
 MOST_UNPACKED_BYTES = 500_000_000
@@ -25,8 +25,8 @@ _SHARED_TEXT_CELL = rf"""\bt\s*=\s*["']s["'][^>]*>\s*{_TAG}v>\s*\d+"""
 def check_size(data: bytes, source: str) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if cause := _excess(archive):
-            mend = "delete stray cells, or save it as CSV, which may have any size"
-            raise TableError(cause, file=source, mend=mend)
+            hint = "delete stray cells, or save it as CSV, which may have any size"
+            raise TableError(cause, file=source, hint=hint)
 
 
 def _excess(archive: zipfile.ZipFile) -> str | None:

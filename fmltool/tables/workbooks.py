@@ -51,7 +51,7 @@ def read_workbook(data: bytes, source: str, names: Sequence[str]) -> Table:
         RuntimeError,
     ) as error:
         cause = "cannot be read as a workbook: " + str(error).partition("\n")[0]
-        raise TableError(cause, file=source, mend="save it again as xlsx or CSV") from None
+        raise TableError(cause, file=source, hint="save it again as xlsx or CSV") from None
     if sum(other.merit == sheet.merit for other in sheets) > 1:
         message = f"{source}: only the sheet {book.sheet_names[sheet.number]!r} is read"
         warn(f"{message}; save another as a file of its own")

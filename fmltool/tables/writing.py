@@ -13,11 +13,10 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from fmltool.common.files import PathLike, replacing
+from fmltool.common.text import UniqueNames, printable
 from fmltool.errors import TableError
-from fmltool.files import PathLike, replacing
-from fmltool.names import UniqueNames
 from fmltool.tables.table import MOST_COLUMNS, as_text
-from fmltool.wording import printable
 
 MOST_SHEET_ROWS = 1_048_575
 LONGEST_SHEET_TEXT = 32_767
@@ -53,8 +52,8 @@ def write_parts(header: Sequence[str], frames: Frames, path: PathLike | None) ->
 
 def check_table_path(path: PathLike) -> None:
     if (suffix := Path(path).suffix.lower()) in _UNWRITABLE:
-        mend = "end the name with .csv, .tsv, .xlsx or .parquet"
-        raise TableError(f"a table cannot be written as {suffix}", file=path, mend=mend)
+        hint = "end the name with .csv, .tsv, .xlsx or .parquet"
+        raise TableError(f"a table cannot be written as {suffix}", file=path, hint=hint)
 
 
 def keeps_types(path: PathLike | None) -> bool:
@@ -215,5 +214,5 @@ def _check_fits_sheet(frame: pl.DataFrame, rows_before: int, path: PathLike) -> 
     }
     for limit, passed in limits.items():
         if passed:
-            mend = "write CSV or Parquet"
-            raise TableError(f"a sheet holds at most {limit}", file=path, mend=mend)
+            hint = "write CSV or Parquet"
+            raise TableError(f"a sheet holds at most {limit}", file=path, hint=hint)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats
+from fmltool.common.arrays import Bools, Floats
 from fmltool.engine import Engine, Flag, memberships
 from fmltool.errors import InputError, near_or_listed
 from fmltool.model import (
@@ -169,5 +169,5 @@ def check_names(
 ) -> None:
     for name in names:
         if name not in known:
-            mend = near_or_listed(name, known)
-            raise InputError(f"{name!r} is not {kind} of {owner}", mend=mend)
+            hint = near_or_listed(name, known)
+            raise InputError(f"{name!r} is not {kind} of {owner}", hint=hint)

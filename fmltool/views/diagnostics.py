@@ -1,4 +1,4 @@
-"""Diagnostics as a compiler prints them: the place, the source line, the mend; repeats folded."""
+"""Diagnostics as a compiler prints them: the place, the source line, the hint; repeats folded."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import click
 
 from fmltool.checks.excerpts import subject_in
+from fmltool.common.text import abridged, counted, printable
 from fmltool.model import Diagnostic, Severity
 from fmltool.views.terminal import display_width
-from fmltool.wording import abridged, counted, printable
 
 _COLORS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
 _MOST_SHOWN = {Severity.ERROR: 20, Severity.WARNING: 3, Severity.NOTE: 3}
@@ -55,8 +55,8 @@ def _block(diagnostic: Diagnostic, repeats: list[Diagnostic]) -> Iterator[str]:
             start, end = subject
             carets = click.style("^" * display_width(source[start:end]), fg=color, bold=True)
             yield f"{margin} | {' ' * display_width(source[:start])}{carets}"
-    if diagnostic.mend:
-        yield f"{margin} = {click.style('mend:', bold=True)} {printable(diagnostic.mend)}"
+    if diagnostic.hint:
+        yield f"{margin} = {click.style('hint:', bold=True)} {printable(diagnostic.hint)}"
     if repeats:
         lines = list(dict.fromkeys(str(each.line) for each in repeats if each.line))
         noun = "lines" if len(lines) > 1 else "line"

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import abridged, counted, finite_or_none, number, percent, printable
 from fmltool.engine import Engine, Trace
 from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Output, Rule, classes_of
 from fmltool.views import phrases
 from fmltool.views.near_miss import NearMiss, nearest_rule
 from fmltool.views.terminal import aligned
-from fmltool.wording import abridged, counted, finite_or_none, number, percent, printable
 
 _MOST_FIRINGS = 15
 _MOST_VARIABLES = 20
@@ -201,7 +201,7 @@ def _firings(engine: Engine, rows: Floats, trace: Trace, output: Output) -> list
         Firing(
             index,
             rules[index],
-            rules[index].consequents[at],
+            rules[index].all_conclusions[at],
             at >= len(rules[index].conclusions),
             strength,
             share,

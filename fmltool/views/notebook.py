@@ -2,9 +2,9 @@
 
 from html import escape
 
+from fmltool.common.text import printable
 from fmltool.model import FuzzySystem
 from fmltool.views.outline import Section, headline, sections
-from fmltool.wording import printable
 
 _MOST_ROWS_UNFOLDED = 25
 

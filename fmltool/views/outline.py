@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fmltool.common.text import abridged, counted, number, printable
 from fmltool.model import (
     AggregatedVariable,
     AxisVariable,
@@ -19,7 +20,6 @@ from fmltool.model import (
 )
 from fmltool.views import phrases
 from fmltool.views.terminal import aligned
-from fmltool.wording import abridged, counted, number, printable
 
 _KINDS: dict[str, str] = {
     Inference.MAMDANI: "Mamdani",

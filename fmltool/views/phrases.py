@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fmltool.common.text import UNRECOGNISED, abridged, number
 from fmltool.model import (
     AggregatedTerm,
     AxisVariable,
@@ -27,7 +28,6 @@ from fmltool.model import (
     classes_of,
 )
 from fmltool.model.operators import Combination
-from fmltool.wording import UNRECOGNISED, abridged, number
 
 MOST_CLAUSES = 8
 _PLACEHOLDER_UNITS = {"null", "none", "undefined"}  # what some tools write for no unit

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import counted, number, percent
 from fmltool.engine import Engine
 from fmltool.model import classes_of
 from fmltool.views import phrases
 from fmltool.views.explanation import shares_of
 from fmltool.views.terminal import aligned
-from fmltool.wording import counted, number, percent
 
 _CELLS_AT_ONCE = 2_000_000  # of (rules + terms) × rows, which a trace holds
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from fmltool.common.text import UNRECOGNISED, abridged, counted, number, percent, printable
 from fmltool.learning.plan import Plan
 from fmltool.learning.result import Result, RuleChanges
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.views.terminal import aligned
-from fmltool.wording import UNRECOGNISED, abridged, counted, number, percent, printable
 
 _WIDEST_MATRIX = 12
 _MOST_CONFUSIONS = 20

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
-from fmltool.wording import printable
+from fmltool.common.text import printable
 
 _WIDEST_PADDED = 40
 

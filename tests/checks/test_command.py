@@ -32,14 +32,14 @@ def test_a_clean_file(run):
     assert (result.exit_code, result.stdout) == (0, "a.fml: no problems found\n")
 
 
-def test_an_error_shows_its_place_source_and_mend(run):
+def test_an_error_shows_its_place_source_and_hint(run):
     result = run(MISTYPED)
     assert result.exit_code == 1
     assert result.stdout.splitlines()[-6:] == [
         "a.fml:15: error[undefined-term]: 'x' has no term 'hihg'",
         "  15 | <term>hihg</term>",
         "     |       ^^^^",
-        "     = mend: did you mean 'high'?",
+        "     = hint: did you mean 'high'?",
         "",
         "a.fml: 1 error, 1 warning",
     ]
@@ -59,7 +59,9 @@ def test_strict_changes_the_exit_status(run):
 def test_json_is_what_the_library_returns(run):
     printed = json.loads(run(document([X, Y, Z], [rule("x low, y hot")]), "--json").stdout)
     assert printed == [vars(each) for each in fmltool.validate("a.fml")]
-    assert {"file", "line", "severity", "code", "message", "source", "mend"} <= printed[0].keys()
+    assert {"file", "line", "severity", "code", "message", "source", "hint", "mend"} <= printed[
+        0
+    ].keys()
     assert any(each.get("example") for each in printed)
 
 

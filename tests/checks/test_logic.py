@@ -96,4 +96,4 @@ def test_errors_do_not_hide_the_logic_of_the_sound_parts(check):
         "duplicate-rule",
         "undefined-term",
     ]
-    assert found[-1].mend == "did you mean 'high'?"
+    assert found[-1].hint == "did you mean 'high'?"

@@ -42,7 +42,7 @@ def test_what_the_reader_accepts_is_a_warning_unless_strict(check, old, new, cod
     for strict, severity in ((False, "warning"), (True, "error")):
         (found,) = check(text, strict=strict)
         assert (found.severity, found.code, found.line) == (severity, code, line_with(text, new))
-        assert said in f"{found.message} {found.mend}"
+        assert said in f"{found.message} {found.hint}"
         assert found.source.strip("…") in text.splitlines()[found.line - 1]
 
 

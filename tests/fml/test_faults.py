@@ -84,7 +84,7 @@ def circular(*names):
 def test_one_change_gives_one_finding(old, new, severity, code, line):
     (finding,) = findings(edited(HEATER, old, new))
     assert (finding.severity, finding.code, finding.line) == (severity, code, line)
-    assert finding.mend
+    assert finding.hint
 
 
 @pytest.mark.parametrize(

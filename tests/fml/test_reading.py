@@ -204,7 +204,7 @@ def test_what_cannot_be_read_has_no_system(data, code):
 
 
 @pytest.mark.parametrize(
-    ("data", "mend"),
+    ("data", "hint"),
     [
         (b"\n" + HEATER.encode(), "everything before"),
         (HEATER.encode("cp1252"), "save the file as UTF-8"),
@@ -215,8 +215,8 @@ def test_what_cannot_be_read_has_no_system(data, code):
     ],
     ids=range(6),
 )
-def test_a_slip_in_saving_or_typing_is_named(data, mend):
-    assert mend in findings(data)[0].mend
+def test_a_slip_in_saving_or_typing_is_named(data, hint):
+    assert hint in findings(data)[0].hint
 
 
 def test_too_much_markup_is_refused(monkeypatch):

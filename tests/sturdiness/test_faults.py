@@ -15,14 +15,14 @@ from click.testing import CliRunner
 
 from fmltool import FmlError, tables
 from fmltool.cli import main
-from fmltool.files import replacing
+from fmltool.common.files import replacing
 from fmltool.tables import parquet
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
 SLOW_WRITER = """
 import sys
-from fmltool.files import replacing
+from fmltool.common.files import replacing
 with replacing("kept.csv") as stream:
     stream.write(b"x" * 100_000)
     print("writing", flush=True)

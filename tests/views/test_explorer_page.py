@@ -6,7 +6,7 @@ from places import SAMPLES
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-from fmltool.wording import number
+from fmltool.common.text import number
 
 pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="Chromium is not installed")
 TIPPER = SAMPLES / "tipper.fml"

@@ -2,6 +2,7 @@ import pytest
 from places import PROBES, SAMPLES, WORKLOADS, corpus
 
 import fmltool
+from fmltool.common.text import number
 from fmltool.model import (
     Clause,
     FuzzySystem,
@@ -16,7 +17,6 @@ from fmltool.model import (
 from fmltool.views.notebook import as_html
 from fmltool.views.outline import as_text
 from fmltool.views.terminal import aligned
-from fmltool.wording import number
 
 
 def test_variables_terms_and_sentences(run):

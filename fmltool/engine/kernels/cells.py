@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import kernel
 from fmltool.engine.program import Links, Record
 

@@ -11,7 +11,7 @@ are planned once. A row of the plan starts with the term and the bit set of thos
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.elementary import clamp, exp, log, mills_ratio
 from fmltool.engine.kernels.rules import fill

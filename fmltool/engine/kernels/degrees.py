@@ -1,6 +1,6 @@
 """The steps that compute degrees, both for rows of inputs and along an output's axis."""
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import kernel
 from fmltool.engine.kernels.operators import write_hedge, write_pair
 from fmltool.engine.kernels.shapes import write_shape

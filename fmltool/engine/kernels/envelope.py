@@ -7,7 +7,7 @@ short list of pieces that are each level or a multiple of one curve.
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.degrees import curve_of
 from fmltool.engine.kernels.elementary import clamp

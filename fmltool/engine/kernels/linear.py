@@ -1,6 +1,6 @@
 """Weighted sums of slots: projections, and the consequents of TSK rules."""
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.rules import fill
 from fmltool.engine.program import Record

@@ -5,7 +5,7 @@ Within a panel, positions run from −1 to 1.
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.elementary import polynomial
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import kernel
 from fmltool.engine.kernels.degrees import curve_of
 from fmltool.engine.kernels.operators import write_pair

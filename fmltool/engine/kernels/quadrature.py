@@ -7,7 +7,7 @@ so eight nodes describe each panel. Many panels are sampled at once, to keep the
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.cells import just_inside
 from fmltool.engine.kernels.degrees import curve_of, sample_curves

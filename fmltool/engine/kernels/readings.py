@@ -1,6 +1,6 @@
 """The defuzzifiers, on a set that has been reduced to a list of points or of summits."""
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import kernel
 from fmltool.engine.program import Reading
 

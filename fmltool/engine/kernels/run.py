@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmltool.arrays import Bytes, Floats
+from fmltool.common.arrays import Bytes, Floats
 from fmltool.engine.compiling import compiled, kernel
 from fmltool.engine.kernels.cells import just_inside, sort_knots
 from fmltool.engine.kernels.centroid import (

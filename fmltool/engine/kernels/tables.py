@@ -7,7 +7,7 @@ while no curve turns, jumps or changes its standing against another.
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import formula, kernel
 from fmltool.engine.kernels.cells import just_inside
 from fmltool.engine.kernels.degrees import sample_curves

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import counted
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.draft import Curve
 from fmltool.model import (
@@ -30,7 +31,6 @@ from fmltool.model import (
     Triangle,
     ZCurve,
 )
-from fmltool.wording import counted
 
 
 class Formula(NamedTuple):

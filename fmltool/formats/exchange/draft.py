@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from fmltool.common.text import UniqueNames
 from fmltool.errors import describe
 from fmltool.formats.exchange.operators import WEIGHTED
 from fmltool.formats.rule_text import TextRule
 from fmltool.model import Interval, SNorm
-from fmltool.names import UniqueNames
 
 
 class Curve(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 
+from fmltool.common.text import UniqueNames
 from fmltool.formats.exchange.draft import Curve, Draft, DraftTerm, DraftVariable
 from fmltool.formats.exchange.exact_curves import exact_curve
 from fmltool.formats.exchange.import_outputs import reach
@@ -15,7 +16,6 @@ from fmltool.model import (
     TskVariable,
     TsukamotoVariable,
 )
-from fmltool.names import UniqueNames
 
 
 class TskExporter:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import NoReturn
 
+from fmltool.common.text import UniqueNames
 from fmltool.formats.exchange.draft import Curve, Draft, DraftTerm, DraftVariable
 from fmltool.formats.exchange.exact_curves import exact_curve
 from fmltool.formats.exchange.sampling import sample_term
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.rule_text import Statement, hedged
 from fmltool.model import AxisVariable, Circular, Clause, CustomShape, Modifier, PointSet, Term
-from fmltool.names import UniqueNames
 
 
 class TermExporter:

@@ -58,7 +58,7 @@ def reach(output: DraftVariable, inputs: list[DraftVariable]) -> Interval:
 def _mamdani(output: DraftVariable, defuzzifier: str, draft: Draft) -> FuzzyVariable:
     if output.accumulation is None:
         message = f"the output {output.name!r} does not say how its rules are aggregated"
-        raise FormatError(message, line=output.line, mend="most systems take the maximum")
+        raise FormatError(message, line=output.line, hint="most systems take the maximum")
     terms, domain = import_axis(output, draft)
     return FuzzyVariable(
         output.name,
@@ -82,7 +82,7 @@ def _weighted(output: DraftVariable, method: str, draft: Draft) -> Output:
             f"the output {output.name!r} aggregates the rules that share the term {shared!r} "
             "before it weighs them, which FML can do only for distinct constants",
             line=output.line,
-            mend="set its aggregation to none, so that each rule counts",
+            hint="set its aggregation to none, so that each rule counts",
         )
     if any(term.curve.kind in (*_CONSTANT, "Linear") for term in output.terms):
         input_count = len(draft.inputs)
@@ -135,7 +135,7 @@ def _tsukamoto_term(term: DraftTerm, output: DraftVariable) -> Term:
         raise FormatError(
             f"term {term.name!r} of {output.name!r} is a {kind} under a weighted defuzzifier",
             line=term.line,
-            mend="FML weighs constants, linear terms and, for Tsukamoto, ramps and S and Z shapes",
+            hint="FML weighs constants, linear terms and, for Tsukamoto, ramps and S and Z shapes",
         )
     return Term(term.name, shape, line=term.line)
 
@@ -147,4 +147,4 @@ def _check_clipping(output: DraftVariable, draft: Draft) -> None:
     inside = output.range[0] <= least and greatest <= output.range[1]
     if not inside or output.defuzzifier == Combination.WTSUM:
         message = f"lock-range clips the output {output.name!r}, which FML cannot do"
-        raise FormatError(message, line=output.clipped_at, mend="turn it off")
+        raise FormatError(message, line=output.clipped_at, hint="turn it off")

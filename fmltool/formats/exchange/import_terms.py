@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fmltool.common.text import UniqueNames
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import Exact, Formula, Recipe, constant, product, recipe_of
 from fmltool.formats.exchange.draft import Draft, DraftTerm, DraftVariable
@@ -20,7 +21,6 @@ from fmltool.model import (
     Term,
     TermName,
 )
-from fmltool.names import UniqueNames
 
 MOST_SAMPLED = 200
 """How many terms of one file may need approximating; each grows to hundreds of points."""

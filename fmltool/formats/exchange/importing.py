@@ -31,7 +31,7 @@ def import_draft(draft: Draft) -> Imported:
         raise FormatError(f"the file declares no {lacking} variable", line=line)
     for disabled in (variable for variable in draft.variables if variable.disabled_at):
         message = f"the variable {disabled.name!r} is not enabled, which FML cannot say"
-        raise FormatError(message, line=disabled.disabled_at, mend="enable it or remove it")
+        raise FormatError(message, line=disabled.disabled_at, hint="enable it or remove it")
     variables = {variable.name: variable for variable in draft.variables}
     for block in draft.blocks:
         _check_rules(block, variables)
@@ -68,7 +68,7 @@ def _check_unique(members: Iterable[DraftVariable | DraftTerm], what: str) -> No
     for member in members:
         if member.name in seen:
             message = f"the {what} {member.name!r} is declared twice"
-            raise FormatError(message, line=member.line, mend="rules need a name for each")
+            raise FormatError(message, line=member.line, hint="rules need a name for each")
         seen.add(member.name)
 
 
@@ -129,7 +129,7 @@ def _check_rules(block: DraftBlock, variables: dict[str, DraftVariable]) -> None
                 raise FormatError(f"the rule concludes the input {output.name!r}", line=rule.line)
             if block.activation is None and output.defuzzifier not in (*WEIGHTED, None):
                 message = f"the rule concludes {output.name!r}, but no implication is set"
-                raise FormatError(message, line=rule.line, mend="most systems take the minimum")
+                raise FormatError(message, line=rule.line, hint="most systems take the minimum")
 
 
 def _check_condition(
@@ -146,7 +146,7 @@ def _check_condition(
             f"the output {condition.variable!r} stands in a condition; such a chain reads the "
             "strength of a term, where FML would read the defuzzified value",
             line=line,
-            mend="write out the conditions that lead to that term",
+            hint="write out the conditions that lead to that term",
         )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.model import (
     AxisVariable,
     Bell,

@@ -73,7 +73,7 @@ def _singleton_firings(system: FuzzySystem, draft: Draft) -> dict[str, list[floa
         for term in output.terms
     }
     for rule in system.rules:
-        for clause in rule.consequents:
+        for clause in rule.all_conclusions:
             place = None if clause.modifier else places.get((clause.variable, clause.term))
             firings[clause.variable].append(place)
     for name, fired in firings.items():

@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
+from fmltool.common.text import UniqueNames
 from fmltool.formats.exchange.draft import Curve, Draft
 from fmltool.formats.exchange.operators import FUZZYLITE_HEDGES
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.exchange.text import write_number, write_numbers
 from fmltool.formats.rule_text import Condition, Group, Statement, TextRule
 from fmltool.model import Modifier
-from fmltool.names import UniqueNames
 
 RULE_WORDS = frozenset({"if", "is", "then", "else", "and", "or", "with", *FUZZYLITE_HEDGES})
 # fuzzylite reads conditions with its parser of formulas, which takes these for functions.

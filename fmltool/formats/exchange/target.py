@@ -32,11 +32,11 @@ class Target:
     has_one_defuzzifier: bool = False
     has_linear_terms: bool = True
     has_tsukamoto: bool = False
-    mend: str = "keep the system as FML"
+    hint: str = "keep the system as FML"
 
-    def refuse(self, construct: str, line: int | None, mend: str | None = None) -> NoReturn:
+    def refuse(self, construct: str, line: int | None, hint: str | None = None) -> NoReturn:
         message = f"{self.title} cannot hold {construct}"
-        raise ConversionError(message, line=line, mend=mend or self.mend)
+        raise ConversionError(message, line=line, hint=hint or self.hint)
 
     def operator(self, keyword: str, role: str, line: int | None) -> str:
         """The format's name for a keyword of FML."""

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from charset_normalizer import from_bytes
 
+from fmltool.common.text import shortened
 from fmltool.errors import FormatError, did_you_mean
 from fmltool.model import Interval
-from fmltool.wording import shortened
 
 MOST_BYTES = 16_000_000
 MOST_RULES = 100_000
@@ -48,9 +48,9 @@ def read_number(word: str, line: int | None) -> float:
     try:
         return float(word)
     except ValueError:
-        mend = "write decimals with a point" if "," in word else None
+        hint = "write decimals with a point" if "," in word else None
         message = f"expected a number, but found {excerpt(word)}"
-        raise FormatError(message, line=line, mend=mend) from None
+        raise FormatError(message, line=line, hint=hint) from None
 
 
 def read_numbers(text: str, line: int | None) -> tuple[float, ...]:
@@ -72,8 +72,8 @@ def read_keyword(word: str, meanings: Mapping[str, Meaning], what: str, line: in
     for known, meaning in meanings.items():
         if known.lower() == word.lower():
             return meaning
-    mend = did_you_mean(word[:60], meanings) or f"use one of {', '.join(filter(None, meanings))}"
-    raise FormatError(f"the {what} {excerpt(word)} is not supported", line=line, mend=mend)
+    hint = did_you_mean(word[:60], meanings) or f"use one of {', '.join(filter(None, meanings))}"
+    raise FormatError(f"the {what} {excerpt(word)} is not supported", line=line, hint=hint)
 
 
 def read_truth(word: str, what: str, line: int) -> bool:

@@ -64,7 +64,7 @@ def split_blocks(text: str) -> tuple[Block, list[Block]]:
     for piece in pieces:
         if isinstance(piece, Block) and piece.keyword == "FUNCTION_BLOCK":
             message = "a second FUNCTION_BLOCK starts here, and a file can hold one system"
-            raise FormatError(message, line=piece.line, mend="give each block its own file")
+            raise FormatError(message, line=piece.line, hint="give each block its own file")
         raise _unexpected(piece, "the end of the file")
     return heading, blocks
 
@@ -98,5 +98,5 @@ def _unexpected(piece: Block | Statement, wanted: str) -> FormatError:
 
 
 def _unclosed(block: Block, end: str) -> FormatError:
-    mend = "is the file cut short, or a comment left open?"
-    return FormatError(f"{block.keyword} has no {end}", line=block.line, mend=mend)
+    hint = "is the file cut short, or a comment left open?"
+    return FormatError(f"{block.keyword} has no {end}", line=block.line, hint=hint)

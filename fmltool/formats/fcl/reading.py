@@ -135,7 +135,7 @@ class _Reader:
             if name.lower() == block.name.lower():
                 return variable
         message = f"{block.keyword} {excerpt(block.name)} names no input or output variable"
-        raise FormatError(message, line=block.line, mend=did_you_mean(block.name, self.variables))
+        raise FormatError(message, line=block.line, hint=did_you_mean(block.name, self.variables))
 
     def _set(self, variable: DraftVariable, statement: Statement) -> None:
         (key, value), line = _setting(statement), statement.line
@@ -208,5 +208,5 @@ def _as_singletons(output: DraftVariable) -> None:
     for term in output.terms:
         if term.curve.kind != "Singleton":
             message = f"COGS takes singletons, but term {term.name!r} of {output.name!r} is none"
-            raise FormatError(message, line=term.line, mend="use COG")
+            raise FormatError(message, line=term.line, hint="use COG")
     output.defuzzifier = Defuzzifier.COG

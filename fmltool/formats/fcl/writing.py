@@ -58,7 +58,7 @@ FUZZYLITE = Target(
     name_key=str.upper,
     sampling_error=FINE,
     weighs_each_rule=True,  # fuzzylite 6 ignores ACCU under COGS
-    mend="try --dialect iec or .fll, or keep the system as FML",
+    hint="try --dialect iec or .fll, or keep the system as FML",
 )
 IEC = Target(
     title="standard FCL",
@@ -70,7 +70,7 @@ IEC = Target(
     sampling_error=10 * FINE,  # controllers have little memory for points
     has_singletons=True,
     has_linear_terms=False,
-    mend="try --dialect fuzzylite or .fll, or keep the system as FML",
+    hint="try --dialect fuzzylite or .fll, or keep the system as FML",
 )
 _DIALECTS = {"fuzzylite": FUZZYLITE, "iec": IEC}
 
@@ -78,7 +78,7 @@ _DIALECTS = {"fuzzylite": FUZZYLITE, "iec": IEC}
 def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
     target = _DIALECTS.get(dialect or "fuzzylite")
     if target is None:
-        raise ConversionError(f"FCL has no dialect {dialect!r}", mend="use fuzzylite or iec")
+        raise ConversionError(f"FCL has no dialect {dialect!r}", hint="use fuzzylite or iec")
     exported = export(system, target)
     draft = exported.draft
     if dialect is None:

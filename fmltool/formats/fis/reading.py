@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from fmltool.common.text import UniqueNames
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import check_count, fuzzylite_curve
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
@@ -21,7 +22,6 @@ from fmltool.formats.fis.sections import Entry, Section, split_sections
 from fmltool.formats.fis.vocabulary import FUNCTIONS, note_maxima
 from fmltool.formats.registry import Imported
 from fmltool.model import Combination, SNorm, TNorm
-from fmltool.names import UniqueNames
 
 _COLUMNS = ("matlab", "fis_dialects", "fll")
 _T_NORMS = meanings(T_NORMS, *_COLUMNS)

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.draft import Draft
 from fmltool.formats.exchange.text import excerpt, numbered_lines, read_number
-from fmltool.names import single_spaced
 
 _HEADING = re.compile(r"\[\s*(system|rules|input|output)\s*(\d{0,9})\s*\]", re.IGNORECASE)
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|(?:[%#]|//).*""")
@@ -42,7 +42,7 @@ class Section:
         if stated and (count := read_number(*stated)) != found:
             message = f"{key} is {count:g}, but the file has {found}"
             if not count < found:
-                raise FormatError(message, line=stated.line, mend="is it cut short?")
+                raise FormatError(message, line=stated.line, hint="is it cut short?")
             draft.note(f"{message}; all are read", stated.line)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
+from fmltool.common.text import single_spaced
 from fmltool.formats.exchange.draft import Curve, Draft, DraftVariable
 from fmltool.formats.exchange.exact_curves import as_corners
 from fmltool.formats.exchange.exporting import export
@@ -16,7 +17,6 @@ from fmltool.formats.fis.vocabulary import AGREED_HEDGES, MATLAB_FUNCTIONS, note
 from fmltool.formats.registry import Exported
 from fmltool.formats.rule_text import Group, Statement, TextRule, statements
 from fmltool.model import Connector, FuzzySystem, Interval, Modifier, SNorm, TNorm
-from fmltool.names import single_spaced
 
 _FUNCTION_NAMES = {function.kind: name for name, function in MATLAB_FUNCTIONS.items()}
 _HUNDREDTHS = {hedges: hundredths for hundredths, hedges in AGREED_HEDGES.items()}
@@ -49,7 +49,7 @@ TARGET = Target(
     complements_conclusions=True,
     weighs_each_rule=True,
     has_one_defuzzifier=True,
-    mend=".fll holds more, and FML holds all",
+    hint=".fll holds more, and FML holds all",
 )
 
 

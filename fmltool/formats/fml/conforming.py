@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Generic
 
+from fmltool.common.text import UniqueNames, quoted
 from fmltool.formats.fml.ids import Conformed, with_ids
 from fmltool.model import (
     AggregatedTerm,
@@ -21,8 +22,6 @@ from fmltool.model import (
     Variable,
 )
 from fmltool.model.rules import Leaf
-from fmltool.names import UniqueNames
-from fmltool.wording import quoted
 
 _LONGEST_FOLD = 24
 """The schema nests a level for each operand, so longer lists are folded in groups."""

@@ -33,7 +33,7 @@ _MIRRORED: dict[type, type[Parametric]] = {
     RisingGaussian: FallingGaussian,
     FallingGaussian: RisingGaussian,
 }
-_SHAPES_MEND = (
+_SHAPES_HINT = (
     "say which with --shapes jfml (left shapes fall, right shapes rise) "
     "or --shapes classic (the reverse)"
 )
@@ -129,11 +129,11 @@ def tell_shapes(dialect: Dialect, spelled: tuple[Variable, ...]) -> tuple[str, D
         if len(inward) < 2 or not all(inward):
             return JFML, None
         message = "as JFML reads them, all left and right shapes face inward: they may be mirrored"
-        return JFML, error("ambiguous-shapes", message, first.line, _SHAPES_MEND)
+        return JFML, error("ambiguous-shapes", message, first.line, _SHAPES_HINT)
     evidence = set(inward) - {None}
     if len(evidence) != 1:
         message = "tools disagree on left, right and pi shapes, and this file does not show its way"
-        return JFML, error("ambiguous-shapes", message, first.line, _SHAPES_MEND)
+        return JFML, error("ambiguous-shapes", message, first.line, _SHAPES_HINT)
     shapes = CLASSIC if evidence.pop() else JFML
     message = f"left, right and pi shapes are read the {shapes} way, in which they face outward"
     return shapes, Diagnostic(Severity.NOTE, "shapes-told", message, first.line, "see --shapes")
@@ -166,6 +166,6 @@ def tell_constant(
             for term in variable.terms if isinstance(variable, TskVariable) else ():
                 if len(term.coefficients) > 1 and (variable.name, term.name) not in bias_last:
                     message = f"tools disagree on which value of term {term.name!r} is the constant"
-                    mend = "say which with --tsk-constant first or --tsk-constant last"
-                    return place, error("ambiguous-tsk-constant", message, term.line, mend)
+                    hint = "say which with --tsk-constant first or --tsk-constant last"
+                    return place, error("ambiguous-tsk-constant", message, term.line, hint)
     return place, None

@@ -7,6 +7,7 @@ from typing import cast
 
 from lxml import etree
 
+from fmltool.common.text import single_spaced
 from fmltool.errors import did_you_mean
 from fmltool.formats.fml.dialects import ATTRIBUTES, KINDS, NAMESPACE, kind_of, local_name
 from fmltool.formats.fml.parsing import (
@@ -17,7 +18,6 @@ from fmltool.formats.fml.parsing import (
 )
 from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
 from fmltool.model.operators import CUSTOM_PREFIX
-from fmltool.names import single_spaced
 
 Attributes = dict[str, str]
 """An element's attributes that are not blank, by their names in lower case."""
@@ -73,8 +73,8 @@ class Document:
         self._suggestions: dict[tuple[str, tuple[str, ...]], str | None] = {}
         self._names: dict[tuple[str, ...], list[str]] = {}
 
-    def report(self, code: str, message: str, element: Element, mend: str | None = None) -> None:
-        self.add(error(code, message, line_of(element), mend))
+    def report(self, code: str, message: str, element: Element, hint: str | None = None) -> None:
+        self.add(error(code, message, line_of(element), hint))
 
     def add(self, finding: Diagnostic) -> None:
         """Keep a finding. Too many errors end the reading; further warnings are dropped."""
@@ -83,7 +83,7 @@ class Document:
             self.findings.append(finding)
         elif finding.severity == Severity.ERROR:
             message = f"reading stopped here, after {MOST_FINDINGS} errors"
-            raise UnreadableError("too-many-faults", message, finding.line, "mend those first")
+            raise UnreadableError("too-many-faults", message, finding.line, "correct those first")
 
     def has_errors(self, since: int) -> bool:
         """Whether an error was reported after the first `since` findings."""
@@ -118,8 +118,8 @@ class Document:
             expected = f"expected {' or '.join(f'<{kind}>' for kind in wanted)}"
             self.report("unknown-element", message, child, meant or expected)
         else:
-            mend = "give it a namespace of its own"
-            self.add(warning("ignored-element", f"{message}; it is ignored", line_of(child), mend))
+            hint = "give it a namespace of its own"
+            self.add(warning("ignored-element", f"{message}; it is ignored", line_of(child), hint))
 
     def _nearest(self, name: str, known: tuple[str, ...], element: Element) -> str | None:
         """A suggestion, only if `name` is so near that it can hardly be anything but a slip."""
@@ -174,8 +174,8 @@ class Document:
         try:
             value = float(text.replace("_", "?"))  # only Python reads 1_0 as 10
         except ValueError:
-            mend = "write a decimal point, not a comma" if "," in text else "write it like -1.5e3"
-            self.report("bad-number", f"{what} is {text[:40]!r}, not a number", element, mend)
+            hint = "write a decimal point, not a comma" if "," in text else "write it like -1.5e3"
+            self.report("bad-number", f"{what} is {text[:40]!r}, not a number", element, hint)
             return math.nan
         # Systems with the one NaN object compare equal.
         return value if value == value else math.nan
@@ -190,8 +190,8 @@ class Document:
         word = text.strip().lower()
         if word in words:
             return word
-        mend = did_you_mean(word, words) or f"write {' or '.join(words)}"
-        self.report("unknown-keyword", f"{text!r} is no value of {name}", element, mend)
+        hint = did_you_mean(word, words) or f"write {' or '.join(words)}"
+        self.report("unknown-keyword", f"{text!r} is no value of {name}", element, hint)
         return words[0]
 
     def flag(self, element: Element, attributes: Attributes, name: str) -> bool:

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from fmltool.common.text import single_spaced
 from fmltool.formats.fml.document import Document, show, text_of
 from fmltool.formats.fml.nodes import NOT_IN_XML, Node, node, number
 from fmltool.formats.fml.parsing import Element, line_of
 from fmltool.model import Classes, Component, FuzzySystem, FuzzyVariable, Projection
-from fmltool.names import single_spaced
 
 NAMESPACE = "urn:fmltool:extensions"
 VERSION = "1"

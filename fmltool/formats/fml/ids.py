@@ -8,12 +8,11 @@ from functools import cache
 from itertools import chain
 from xml.parsers import expat
 
+from fmltool.common.text import UniqueNames, listed
 from fmltool.formats.fml.renaming import renamed
 from fmltool.model import (
     FuzzySystem,
 )
-from fmltool.names import UniqueNames
-from fmltool.wording import listed
 
 _PLAIN_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 

@@ -15,7 +15,7 @@ MOST_MARKUP = 5_000_000
 _DOCTYPE = re.compile(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+(?=<!DOCTYPE)", re.DOTALL | re.IGNORECASE)
 _FALSE_UTF16 = re.compile(rb"<\?xml[^>]*utf-16", re.IGNORECASE)
 _LAST_COUNTED_LINE = 65535
-_SYNTAX_MENDS = {
+_SYNTAX_HINTS = {
     "ERR_DOCUMENT_EMPTY": "FML is XML with no text outside <fuzzySystem>; "
     "a file in another format needs that format's suffix",
     "ERR_INVALID_ENCODING": "save the file as UTF-8, or name its encoding in the <?xml ?> line",
@@ -36,8 +36,8 @@ _SYNTAX_MENDS = {
 class UnreadableError(Exception):
     """A fault past which a document cannot be read."""
 
-    def __init__(self, code: str, message: str, line: int | None, mend: str) -> None:
-        self.finding = error(code, message, line, mend)
+    def __init__(self, code: str, message: str, line: int | None, hint: str) -> None:
+        self.finding = error(code, message, line, hint)
 
 
 def parse(data: bytes, *, comments: bool = False) -> Element:
@@ -78,15 +78,15 @@ def _syntax_refusal(
     cause, line = (first.message, first.line) if first else (str(fault), fault.lineno)
     if "Excessive depth" in cause:
         return UnreadableError("too-deep", "elements are nested too deeply", line, "nest less")
-    mend = _SYNTAX_MENDS.get(
-        first.type_name if first else "", "mend the XML at or before this line"
+    hint = _SYNTAX_HINTS.get(
+        first.type_name if first else "", "correct the XML at or before this line"
     )
     if _FALSE_UTF16.match(data):
-        mend = 'the file is not in UTF-16, as it claims: write encoding="UTF-8"'
+        hint = 'the file is not in UTF-16, as it claims: write encoding="UTF-8"'
     elif data.startswith(b"<") and (line or 0) > data.count(b"\n") and not data.endswith(b">"):
-        mend = _SYNTAX_MENDS["ERR_TAG_NOT_FINISHED"]
+        hint = _SYNTAX_HINTS["ERR_TAG_NOT_FINISHED"]
     message = f"this is not well-formed XML: {' '.join(cause.split())}"
-    return UnreadableError("not-well-formed", message, line or None, mend)
+    return UnreadableError("not-well-formed", message, line or None, hint)
 
 
 def codec_of(data: bytes, root: Element | None) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
+from fmltool.common.text import listed
 from fmltool.errors import ConversionError
 from fmltool.formats.fml.dialects import SHAPE_TAGS, Dialect
 from fmltool.formats.fml.layout import Attributes, Layout
@@ -30,7 +31,6 @@ from fmltool.model import (
     TskVariable,
     TsukamotoVariable,
 )
-from fmltool.wording import listed
 
 Obstacle = tuple[str, int | None]
 """A construct that the dialect cannot hold, and its line."""
@@ -116,7 +116,7 @@ def refuse(found: Iterable[Obstacle]) -> None:
         raise ConversionError(
             f"the pre-standard dialect cannot hold {listed(lines, 10)}",
             line=next(iter(lines.values())),
-            mend=f"write the dialect {Dialect.IEEE}",
+            hint=f"write the dialect {Dialect.IEEE}",
         )
 
 

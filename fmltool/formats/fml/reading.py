@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from fmltool.common.garbage_collection import collection_paused
+from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
 from fmltool.formats.fml import contested
 from fmltool.formats.fml.contested import Convention
@@ -14,10 +16,8 @@ from fmltool.formats.fml.parsing import Element, UnreadableError, line_of, parse
 from fmltool.formats.fml.renaming import renamed
 from fmltool.formats.fml.rules import check_anya_clauses, read_rule_base
 from fmltool.formats.fml.variables import UNREADABLE, VariableReader
-from fmltool.garbage import collection_paused
 from fmltool.model import Diagnostic, FuzzySystem, Source, Variable
 from fmltool.model.faults import find_faults
-from fmltool.names import single_spaced
 
 _FAULTY_CHILD = {
     "undefined-term": ("clause", "term"),

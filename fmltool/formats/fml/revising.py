@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 from typing import cast
 
+from fmltool.common.text import UniqueNames
 from fmltool.errors import ConversionError
 from fmltool.formats.fml import extensions, prestandard
 from fmltool.formats.fml.conforming import conform
@@ -19,7 +20,6 @@ from fmltool.formats.fml.reading import Reading
 from fmltool.formats.fml.renaming import renamed
 from fmltool.formats.registry import Exported
 from fmltool.model import Classes, FuzzySystem, FuzzyVariable, Rule, RuleBase
-from fmltool.names import UniqueNames
 
 _INSTRUCTION = re.compile(rf"<\?{extensions.INSTRUCTION}\s.*?\?>\s*", re.DOTALL)
 _POINT_ZERO = re.compile(r"""(?:domainleft|param1)=["']-?\d+\.0["']""", re.IGNORECASE)
@@ -61,7 +61,7 @@ def _decoded(data: bytes, codec: str) -> str:
         return data.decode(codec)
     except (LookupError, UnicodeError):
         message = f"text in {codec} cannot be patched"
-        raise ConversionError(message, mend="save the file as UTF-8, or use --strict") from None
+        raise ConversionError(message, hint="save the file as UTF-8, or use --strict") from None
 
 
 def _inside_a_system(

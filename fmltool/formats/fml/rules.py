@@ -1,5 +1,6 @@
 """Reading rule bases."""
 
+from fmltool.common.text import single_spaced
 from fmltool.formats.fml.dialects import MISPRINTS, RULE_BASE_TAGS, local_name
 from fmltool.formats.fml.document import Attributes, Document, keyword, keywords, show, text_of
 from fmltool.formats.fml.parsing import Element, line_of
@@ -17,7 +18,6 @@ from fmltool.model import (
 )
 from fmltool.model.diagnostics import warning
 from fmltool.model.operators import CUSTOM_PREFIX
-from fmltool.names import single_spaced
 
 T_NORMS = keywords(tuple(TNorm), **{misprint: norm for norm, misprint in MISPRINTS.items()})
 S_NORMS = keywords(tuple(SNorm))
@@ -53,8 +53,8 @@ def check_anya_clauses(document: Document, element: Element, system: FuzzySystem
             is_tsk = local_name(clause.tag).lower() == "tskclause"
             if output and output.is_output and is_tsk != isinstance(output, TskVariable):
                 message = f"{show(clause)} does not fit the kind of the output {output.name!r}"
-                mend = "use <tskClause> for a TSK output, and <clause> for any other"
-                document.report("wrong-variable-kind", message, clause, mend)
+                hint = "use <tskClause> for a TSK output, and <clause> for any other"
+                document.report("wrong-variable-kind", message, clause, hint)
 
 
 def _read_rule(document: Document, element: Element) -> Rule:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
+from fmltool.common.text import single_spaced
 from fmltool.formats.fml.dialects import CUSTOM_SHAPES, FLOAT32_MAX, SHAPE_TAGS
 from fmltool.formats.fml.document import Attributes, Document, keyword, keywords, show, text_of
 from fmltool.formats.fml.parsing import Element, line_of
@@ -33,7 +34,6 @@ from fmltool.model import (
     Variable,
 )
 from fmltool.model.rules import Leaf
-from fmltool.names import single_spaced
 
 UNREADABLE = CustomShape("custom_unreadable")
 """Stands in for a shape whose fault has been reported, so that its term still counts."""
@@ -199,8 +199,8 @@ class VariableReader:
         attributes = self.document.attributes(element)
         if f"param{count + 1}" in attributes:
             message = f"{show(element)} takes {count} parameters, but has param{count + 1}"
-            mend = "remove it, or choose the shape that takes it"
-            self.document.report("unknown-attribute", message, element, mend)
+            hint = "remove it, or choose the shape that takes it"
+            self.document.report("unknown-attribute", message, element, hint)
         return shape(*self.document.numbers(element, attributes, *_PARAMETERS[:count]))
 
     def _point_set(self, element: Element) -> PointSet:
@@ -226,8 +226,8 @@ class VariableReader:
         shape = _CUSTOM[label]
         if len(values) != len(shape.roles):
             message = f"{label} takes {len(shape.roles)} parameters, not {len(values)}"
-            mend = f"give its {', '.join(shape.__match_args__)}"
-            document.report("missing-element", message, element, mend)
+            hint = f"give its {', '.join(shape.__match_args__)}"
+            document.report("missing-element", message, element, hint)
             return UNREADABLE
         pairs = zip(children, values, strict=True)
         return shape(*(document.number(child, value, "value") for child, value in pairs))

@@ -28,8 +28,8 @@ _CUSTOM_LABEL = re.compile(
 
 def write_document(system: FuzzySystem, *, strict: bool, dialect: str | None) -> Exported:
     if dialect not in (None, *WRITABLE):
-        mend = did_you_mean(str(dialect), map(str, WRITABLE)) or f"use {' or '.join(WRITABLE)}"
-        raise ConversionError(f"{dialect!r} is no dialect of FML that can be written", mend=mend)
+        hint = did_you_mean(str(dialect), map(str, WRITABLE)) or f"use {' or '.join(WRITABLE)}"
+        raise ConversionError(f"{dialect!r} is no dialect of FML that can be written", hint=hint)
     source = system.source
     if source and not strict:
         reading = read_document(source.data, source.shapes, source.tsk_constant)

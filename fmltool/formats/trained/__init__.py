@@ -41,7 +41,7 @@ def _kind_of(arrays: Mapping[str, Any]) -> str:
     if not hasattr(arrays, "keys"):
         raise ConversionError(
             f"a trained model must be a mapping of names to arrays, not {type(arrays).__name__}",
-            mend="for a PyTorch module, pass its state_dict()",
+            hint="for a PyTorch module, pass its state_dict()",
         )
     if any("." in str(key) or str(key).endswith("state_dict") for key in arrays):
         return "pytsk"

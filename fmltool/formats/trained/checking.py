@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import quoted
 from fmltool.errors import FmlError, FormatError, did_you_mean
-from fmltool.wording import quoted
 
 MOST_BYTES = 64 * 2**20
 MOST_NUMBERS = 1_000_000
@@ -20,7 +20,7 @@ MOST_NUMBERS = 1_000_000
 
 
 @contextmanager
-def unpacking(what: str, mend: str = "save the model again") -> Iterator[None]:
+def unpacking(what: str, hint: str = "save the model again") -> Iterator[None]:
     """Other projects' readers raise errors of every type for a damaged file."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -29,7 +29,7 @@ def unpacking(what: str, mend: str = "save the model again") -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error).partition("\n")[0][:100] or type(error).__name__
-        raise FormatError(f"is damaged, or is not {what} ({cause!r})", mend=mend) from error
+        raise FormatError(f"is damaged, or is not {what} ({cause!r})", hint=hint) from error
 
 
 def check_archive(data: bytes) -> None:
@@ -45,7 +45,7 @@ def check_bytes(size: int) -> None:
     if size > MOST_BYTES:
         raise FormatError(
             f"unpacks to more than the limit of {MOST_BYTES >> 20} MB",
-            mend="save the model's arrays alone",
+            hint="save the model's arrays alone",
         )
 
 
@@ -58,10 +58,10 @@ def numbers(arrays: Mapping[str, Any], name: str, *dimensions: int) -> Floats:
     """A finite array that is not empty, with one of these numbers of dimensions."""
     if name not in arrays:
         found = quoted(arrays, 10) or "none"
-        mend = did_you_mean(name, map(str, arrays))
+        hint = did_you_mean(name, map(str, arrays))
         raise FormatError(
             f"there is no array {name!r}; those found are {found}",
-            mend=mend and f"rename it ({mend})",
+            hint=hint and f"rename it ({hint})",
         )
     array = _as_floats(name, arrays[name])
     if array.ndim not in dimensions or not array.size:
@@ -108,7 +108,7 @@ def _as_floats(name: str, value: Any) -> Floats:
         raise FormatError(f"{name!r} is not an array of real numbers") from error
 
 
-def _refuse_any(faulty: Any, name: str, cause: str, mend: str) -> None:
+def _refuse_any(faulty: Any, name: str, cause: str, hint: str) -> None:
     if faulty.any():
         place = ", ".join(map(str, np.argwhere(faulty)[0]))
-        raise FormatError(f"{name}[{place}] (counting from 0) {cause}", mend=mend)
+        raise FormatError(f"{name}[{place}] (counting from 0) {cause}", hint=hint)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats, Ints
+from fmltool.common.arrays import Bools, Floats, Ints
 
 # The logs of shares that change no sum, by the size of a float. Denormal products would be slow.
 _NEGLIGIBLE = {4: -30.0, 8: -300.0}

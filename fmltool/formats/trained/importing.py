@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import UniqueNames, listed
 from fmltool.engine import Engine, quick_start
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import Imported
@@ -14,8 +15,6 @@ from fmltool.formats.trained.systems import MOST_COEFFICIENTS, MOST_RULES, domai
 from fmltool.formats.trained.training_data import TrainingData, complete_rows
 from fmltool.formats.verify import POINTS, Difference, output_difference, sample_points
 from fmltool.model import FuzzySystem
-from fmltool.names import UniqueNames
-from fmltool.wording import listed
 
 _TOLERANCE = 1e-6
 """Folding a scaling in rounds the centres, which narrow Gaussians magnify."""
@@ -92,7 +91,7 @@ def imported(decoded: Decoded, training: TrainingData) -> Imported:
     if difference.exceeds(_TOLERANCE):
         raise ConversionError(
             f"the converted system does not give the model's outputs ({difference})",
-            mend="check the model for extreme widths or coefficients",
+            hint="check the model for extreme widths or coefficients",
         )
     checks = [f"against the trained model's own formula, the {difference}"]
     if columns:

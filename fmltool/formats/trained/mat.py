@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import Exported, Imported
 from fmltool.formats.trained import checking
@@ -71,7 +71,7 @@ def _encode(model: GaussianTsk) -> dict[str, Floats]:
     if model.output_count > 1:
         raise ConversionError(
             f"MBGD_RDA's arrays hold one output, and the system has {model.output_count}",
-            mend="convert it to .npz or .pt",
+            hint="convert it to .npz or .pt",
         )
     scatter = model.centers, model.sigmas, model.coefficients
     centers, sigmas, coefficients = model.as_grid() or scatter
@@ -82,7 +82,7 @@ def _decode(arrays: Mapping[str, Any]) -> GaussianTsk:
     if "Sigma" not in arrays and {"A", "B", "C", "D"} <= set(arrays):
         raise FormatError(
             "holds the trapezoids A, B, C and D of MBGD_RDA_T or MBGD_RDA2_T",
-            mend="only the Gaussian models, with C, Sigma and W, can be read",
+            hint="only the Gaussian models, with C, Sigma and W, can be read",
         )
     centers = checking.numbers(arrays, "C", 2)
     sigmas = checking.widths(arrays, "Sigma", centers.shape)

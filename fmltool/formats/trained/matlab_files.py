@@ -90,7 +90,7 @@ def _read_hdf5(data: bytes, wanted: Collection[str]) -> dict[str, Any]:
     except ImportError as error:
         raise FormatError(
             "is a version 7.3 file, and reading those needs h5py",
-            mend="pip install h5py, or save the file with '-v7'",
+            hint="pip install h5py, or save the file with '-v7'",
         ) from error
     with h5py.File(io.BytesIO(data), "r") as file:
         variables = dict.fromkeys(file)

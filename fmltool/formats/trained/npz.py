@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import quoted
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import Exported, Imported
 from fmltool.formats.trained import checking
@@ -19,7 +20,6 @@ from fmltool.formats.trained.importing import Decoded, check_model_size, importe
 from fmltool.formats.trained.systems import model_of
 from fmltool.formats.trained.training_data import ScalingOption, TrainingData
 from fmltool.model import Component, FuzzySystem, FuzzyVariable, Projection
-from fmltool.wording import quoted
 
 _KEYS = (
     *("centers", "sigmas", "coefficients"),
@@ -92,7 +92,7 @@ def _member(archive: Mapping[str, Any], name: str) -> Any:
             raise
         raise FormatError(
             f"{name!r} holds pickled Python objects, which are never loaded",
-            mend="save numbers with dtype=float, and names with dtype=str",
+            hint="save numbers with dtype=float, and names with dtype=str",
         ) from error
 
 
@@ -128,7 +128,7 @@ def _names(arrays: Mapping[str, Any], key: str, count: int) -> tuple[str, ...] |
         raise FormatError(f"{key!r} must hold printable text, and no empty name")
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
-        raise FormatError(f"{key!r} has {name!r} more than once", mend="give each its own name")
+        raise FormatError(f"{key!r} has {name!r} more than once", hint="give each its own name")
     return tuple(names)
 
 

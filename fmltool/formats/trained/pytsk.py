@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import EXACT, Exported, Imported
 from fmltool.formats.trained import checking
@@ -108,7 +108,7 @@ def _settings(htsk: bool | None, layout: Layout | None, *epsilons: float) -> Set
         raise ConversionError(
             "a PyTSK state_dict does not record whether its model is HTSK (high_dim=True), and "
             "the outputs depend on it",
-            mend="say so with --htsk or --no-htsk (in Python, htsk=True or htsk=False)",
+            hint="say so with --htsk or --no-htsk (in Python, htsk=True or htsk=False)",
         )
     if layout not in (None, "grid", "scatter"):
         raise ConversionError(f"layout must be 'grid' or 'scatter', not {layout!r}")
@@ -120,7 +120,7 @@ def _settings(htsk: bool | None, layout: Layout | None, *epsilons: float) -> Set
 def _weights_of(saved: Any) -> dict[str, Any]:
     """The `state_dict` itself, also from a checkpoint, or from a model in `DataParallel`."""
     if not hasattr(saved, "keys"):
-        raise FormatError(f"holds a {type(saved).__name__}, not a state_dict", mend=_SAVE_WEIGHTS)
+        raise FormatError(f"holds a {type(saved).__name__}, not a state_dict", hint=_SAVE_WEIGHTS)
     inner = (saved[key] for key in _CHECKPOINT_KEYS if key in saved)
     weights = next((part for part in inner if isinstance(part, Mapping)), saved)
     return {str(key).removeprefix("module."): weights[key] for key in weights}
@@ -146,17 +146,17 @@ def _load(data: bytes) -> Any:
         except pickle.UnpicklingError as error:
             raise FormatError(
                 "is damaged, or holds Python objects besides tensors, which are never loaded",
-                mend=_SAVE_WEIGHTS,
+                hint=_SAVE_WEIGHTS,
             ) from error
 
 
 def _torch() -> Any:
     needed = f".pt files need PyTorch {_SAFE_TORCH} or later"
-    mend = f"pip install 'torch>={_SAFE_TORCH}'"
+    hint = f"pip install 'torch>={_SAFE_TORCH}'"
     try:
         import torch
     except ImportError as error:
-        raise FormatError(needed, mend=mend) from error
+        raise FormatError(needed, hint=hint) from error
     if torch.__version__ < _SAFE_TORCH:  # compares as a version, not as text
-        raise FormatError(f"{needed}, and this is {torch.__version__}", mend=mend)
+        raise FormatError(f"{needed}, and this is {torch.__version__}", hint=hint)
     return torch

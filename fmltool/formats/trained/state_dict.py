@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.trained import checking
 from fmltool.formats.trained.gaussian import (
@@ -51,7 +51,7 @@ class Settings:
             raise ConversionError(
                 f"a width of {widths.min():.3g} is narrower than PyTSK allows with eps="
                 f"{self.epsilon:g}",
-                mend="give --epsilon 0, and build the antecedent with eps=0",
+                hint="give --epsilon 0, and build the antecedent with eps=0",
             )
         return np.sqrt(squares)
 
@@ -91,7 +91,7 @@ class Network:
     def encode(cls, model: GaussianTsk, settings: Settings, layout: Layout | None) -> Self:
         grid = model.as_grid() if layout != "scatter" else None
         if layout == "grid" and not grid:
-            raise ConversionError("the rules are not a full grid", mend="leave out --layout")
+            raise ConversionError("the rules are not a full grid", hint="leave out --layout")
         scatter = model.centers.T, model.sigmas.T, model.coefficients
         centers, widths, coefficients = grid or scatter
         slopes = coefficients[..., 1:].reshape(model.output_count, -1)
@@ -155,13 +155,13 @@ def _refuse_other_layers(arrays: Mapping[str, Any]) -> None:
             layer = next(what for start, what in _LAYERS.items() if key.startswith(start))
             raise ConversionError(
                 f"{key!r} belongs to {layer}, which has no Gaussian TSK form",
-                mend="train the model without that layer",
+                hint="train the model without that layer",
             )
     if (_GAIN in arrays or _SHIFT in arrays) and _MEAN not in arrays:
         raise ConversionError(
             f"{_GAIN!r} comes without running statistics, so 'precons' is LayerNorm or another "
             "layer that is no fixed affine map, which has no Gaussian TSK form",
-            mend="train the model with BatchNorm1d there, or with nothing",
+            hint="train the model with BatchNorm1d there, or with nothing",
         )
 
 
@@ -184,7 +184,7 @@ def _arrangement(inputs: int, terms: int, width: int, wanted: Layout | None) -> 
     if len(set(fitting.values())) > 1:
         raise ConversionError(
             f"the shapes fit both {terms} first-order rules and a zero-order grid of {width}",
-            mend="say which it is with --layout scatter (AntecedentGMF) or --layout grid "
+            hint="say which it is with --layout scatter (AntecedentGMF) or --layout grid "
             "(AntecedentShareGMF)",
         )
     return next(iter(fitting.items()))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import ConversionError
 from fmltool.formats.trained.gaussian import GaussianTsk, varies
 from fmltool.model import (
@@ -81,7 +81,7 @@ def model_of(system: FuzzySystem) -> GaussianTsk:
         raise ConversionError(
             f"the system has no exact Gaussian TSK form: {obstacle}",
             file=system.file,
-            mend="add --approximate (in Python, use fmltool.approximate) to fit one to it",
+            hint="add --approximate (in Python, use fmltool.approximate) to fit one to it",
         )
     inputs = [v for v in system.inputs if isinstance(v, FuzzyVariable)]
     outputs = [v for v in system.outputs if isinstance(v, TskVariable)]
@@ -106,7 +106,7 @@ def unprojected_model_of(system: FuzzySystem) -> GaussianTsk:
             "the system computes principal components from its columns, which this format "
             "cannot hold",
             file=system.file,
-            mend="convert it to .npz, or train it with --rules or --method tsk, which use none",
+            hint="convert it to .npz, or train it with --rules or --method tsk, which use none",
         )
     return model_of(system)
 

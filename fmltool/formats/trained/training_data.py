@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import ConversionError
 from fmltool.formats.trained.checking import shaped
 from fmltool.formats.trained.gaussian import Scaling, varies
@@ -46,7 +46,7 @@ class TrainingData:
             raise ConversionError(
                 f"the model has {len(inputs)} inputs and {len(outputs)} outputs, but the table has "
                 f"{len(table)} numeric columns",
-                mend="name the right ones, in the model's order, with --inputs and --target",
+                hint="name the right ones, in the model's order, with --inputs and --target",
             )
         pairs = list(table.items())
         return dict(pairs[: len(inputs)]), dict(pairs[len(inputs) :])
@@ -69,7 +69,7 @@ class TrainingData:
             role = "inputs" if option == "scaling" else "targets"
             raise ConversionError(
                 f"the scaling of the {role} is measured on the training table's {role}",
-                mend="give that table with --table, and name them with --inputs and --target",
+                hint="give that table with --table, and name them with --inputs and --target",
             )
         return kinds[given](complete_rows(columns))
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import kernel
 
 _ROLLS = 61

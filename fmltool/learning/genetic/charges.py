@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import Engine
 from fmltool.engine.compiling import compiled
 from fmltool.learning.genetic.genome import Genome

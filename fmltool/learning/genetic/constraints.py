@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
 from fmltool.checks.coverage import (
     WALL,
     Foot,
@@ -23,6 +22,7 @@ from fmltool.checks.coverage import (
     outlines_of,
 )
 from fmltool.checks.outlines import Outline
+from fmltool.common.arrays import Floats, Ints
 from fmltool.engine.compiling import kernel
 from fmltool.model import AxisVariable, PointSet
 

@@ -6,7 +6,7 @@ rows hold the evidence of a few dozen, and a system that trusts them all learns 
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.learning.metrics import least_squares
 from fmltool.learning.task import Dataset
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from deap import base, tools
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.genetic import operators
 from fmltool.learning.genetic.chance import throw_dice
 from fmltool.learning.genetic.genome import Genome

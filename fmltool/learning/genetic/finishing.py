@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.engine.compiling import compiled
 from fmltool.learning.genetic.constraints import still_holds
 from fmltool.learning.genetic.genome import Genome

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import Variants
 from fmltool.learning.genetic.rule_genes import make_pool, rule_table, without_spares
 from fmltool.learning.genetic.scope import Scope

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.chance import NO_MISTAKES, Mistakes
 from fmltool.learning.genetic.genome import Genome

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import Engine
 from fmltool.engine.threads import even_slices, share, thread_count
 from fmltool.errors import LearningError
@@ -191,7 +191,7 @@ def class_output(system: FuzzySystem, data: Dataset) -> FuzzyVariable:
             f"the target {output.name!r} holds labels, so it must be the system's only output, "
             "and a class",
             file=system.file,
-            mend="leave the system out to learn a classifier from the table",
+            hint="leave the system out to learn a classifier from the table",
         )
     return output
 

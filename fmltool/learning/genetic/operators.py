@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.engine.compiling import compiled, kernel
 from fmltool.learning.genetic.chance import Mistakes, pick, roll, spin
 from fmltool.learning.genetic.constraints import Limits, settle

@@ -38,14 +38,14 @@ class GeneticOptions(MethodOptions):
                 object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
         super().__post_init__()
         if self.tune == ():
-            raise OptionError("tune names nothing", mend=f"choose from {', '.join(TUNABLE)}")
+            raise OptionError("tune names nothing", hint=f"choose from {', '.join(TUNABLE)}")
         for part in self.tune or ():
             if part not in TUNABLE:
-                raise OptionError(f"cannot tune {part!r}", mend=near_or_listed(part, TUNABLE))
+                raise OptionError(f"cannot tune {part!r}", hint=near_or_listed(part, TUNABLE))
         if self.loss is not None and not callable(self.loss):
             raise OptionError(f"loss must be a function of a system, not {self.loss!r}")
         if self.executor is not None and self.loss is None:
             raise OptionError(
                 "an executor runs a loss function, and none was given",
-                mend="give loss=, or use threads= to learn from a table on several cores",
+                hint="give loss=, or use threads= to learn from a table on several cores",
             )

@@ -39,7 +39,7 @@ def prepare(given: FuzzySystem | None, data: Dataset | None, options: GeneticOpt
     elif data:
         system = variables_for(data, options.terms)
     else:
-        raise LearningError("a loss function needs a system to tune", mend="give system=")
+        raise LearningError("a loss function needs a system to tune", hint="give system=")
     inputs = data.input_names if data else system.input_names
     targets = data.target_names if data else system.output_names
     built = not system.rules
@@ -62,13 +62,13 @@ def _check(system: FuzzySystem, data: Dataset | None, options: GeneticOptions) -
         raise LearningError(
             "terms is for a system that is built from the table, and this one has its own",
             file=system.file,
-            mend="leave out either the option or the system",
+            hint="leave out either the option or the system",
         )
     if data is None and not system.rules:
         raise LearningError(
             "has no rules, and a loss function gives no rows to make them from",
             file=system.file,
-            mend="write some rules, or learn from a table first",
+            hint="write some rules, or learn from a table first",
         )
 
 
@@ -97,7 +97,7 @@ def drop_surplus_rules(genome: Genome, objective: Objective) -> list[str]:
             raise LearningError(
                 f"cannot come down to {rules.most_live} rules: "
                 f"{len(live) - len(weights)} may not be dropped",
-                mend="allow more rules, freeze fewer, or let rules be tuned",
+                hint="allow more rules, freeze fewer, or let rules be tuned",
             )
         errors = []
         for batch in np.array_split(weights, -(-len(weights) // 64)):

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.genetic.objectives import TableObjective
 from fmltool.learning.genetic.operators import settle_all
 from fmltool.learning.genetic.rule_genes import LIGHTEST

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmltool.arrays import Bytes, Floats, Ints
 from fmltool.checks.coverage import outlines_of
+from fmltool.common.arrays import Bytes, Floats, Ints
 from fmltool.engine import Engine, Flag
 from fmltool.learning.task import Dataset
 from fmltool.model import AxisVariable, FuzzySystem

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats, Ints
 from fmltool.checks.coverage import exempt_variables
+from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.engine import Variants
 from fmltool.learning.genetic.scope import Scope
 from fmltool.learning.genetic.term_genes import TermGenes
@@ -153,11 +153,11 @@ def rule_table(
     origins = [
         rule if n is None else start.rules[n] for rule, n in zip(rules, pool.origins, strict=True)
     ]
-    width = max(len(rule.consequents) for rule in rules)
+    width = max(len(rule.all_conclusions) for rule in rules)
     choices, outputs = np.full((2, len(rules), width), -1, np.int64)
     conditions, patterns = np.full((2, len(rules), len(inputs)), ABSENT, np.int64)
     for number, rule in enumerate(rules):
-        for k, clause in enumerate(rule.consequents):
+        for k, clause in enumerate(rule.all_conclusions):
             choices[number, k] = variants.choices[number, k]
             outputs[number, k] = terms.number_of[clause.variable]
         if pool.is_open[number]:

@@ -1,6 +1,6 @@
 """Changes to one child's rules. Each tells whether it could be made; the caller undoes the rest."""
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import kernel
 from fmltool.learning.genetic.chance import Mistakes, pick, roll, signed_stride, spin
 from fmltool.learning.genetic.rule_genes import ABSENT, LIGHTEST, UNIQUE, RuleTable

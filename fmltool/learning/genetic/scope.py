@@ -45,7 +45,9 @@ def choose_scope(
     relevant = reachable(dependency_graph(system), [(name, "") for name in targets])
     outputs = frozenset(name for name in system.output_names if (name, "") in relevant)
     for number, rule in enumerate(system.rules):
-        if rule.weight == 0 or not any(clause.variable in outputs for clause in rule.consequents):
+        if rule.weight == 0 or not any(
+            clause.variable in outputs for clause in rule.all_conclusions
+        ):
             frozen_rules.add(number)
     readable = [variable.name for variable in system.inputs] if system.projection else inputs
     return Scope(
@@ -107,7 +109,7 @@ def _named_parts(system: FuzzySystem, names: Iterable[str]) -> tuple[set[TermKey
             raise LearningError(
                 f"cannot freeze {name!r}: the system has no variable, term or rule of that name",
                 file=system.file,
-                mend=did_you_mean(name, [*terms, *rules]) or "name a term as VARIABLE.TERM",
+                hint=did_you_mean(name, [*terms, *rules]) or "name a term as VARIABLE.TERM",
             )
         frozen_terms.update(terms.get(name, ()))
         frozen_rules.update(rules.get(name, ()))

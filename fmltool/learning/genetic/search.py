@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from deap import base
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.effort import Effort
 from fmltool.learning.genetic.evolution import (
@@ -40,7 +40,7 @@ class Search:
         """The genes of the winner."""
         if not mutation_wheel(self.genome)[-1]:
             raise LearningError(
-                "there is nothing to tune", mend="freeze less, or let more parts be tuned"
+                "there is nothing to tune", hint="freeze less, or let more parts be tuned"
             )
         breeder = Breeder(self.genome, self.objective, self.options, self.random)
         toolbox = base.Toolbox()

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.genetic.objectives import Guesses
 from fmltool.learning.task import Dataset

@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import memberships
 from fmltool.errors import LearningError
 from fmltool.learning.classes import nearest_terms, output_named
@@ -74,7 +74,7 @@ def with_rules(system: FuzzySystem, data: Dataset, most_rules: int) -> FuzzySyst
         raise LearningError(
             "cannot make rules: they need an input with terms, and outputs of one kind with terms",
             file=system.file,
-            mend="add the terms, or leave the system out to build one from the table",
+            hint="add the terms, or leave the system out to build one from the table",
         )
     degrees = {c: memberships(v, data.inputs[:, c].clip(*v.span)) for c, v in worded.items()}
     best_terms = {column: degree.argmax(axis=0) for column, degree in degrees.items()}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.learning.classes import output_named
 from fmltool.learning.genetic.charges import charges_for, for_pruning
 from fmltool.learning.genetic.effort import effort_for_table, polishing_steps

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats, Ints
 from fmltool.checks.coverage import exempt_variables, outlines_of
 from fmltool.checks.outlines import Outline
+from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.engine import Variants
 from fmltool.learning.genetic.constraints import NO_LIMITS, AxisLimits, limits_of, pack, ranges_of
 from fmltool.learning.genetic.scope import Scope, movable_terms

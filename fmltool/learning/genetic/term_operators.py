@@ -1,6 +1,6 @@
 """Crossover and mutation of one child's terms. They leave the constraints to the caller."""
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine.compiling import kernel
 from fmltool.learning.genetic.chance import Mistakes, pick, roll, signed_stride, spin, stride
 from fmltool.learning.genetic.term_genes import TermTable

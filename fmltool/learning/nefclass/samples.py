@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats, Ints
+from fmltool.common.arrays import Bools, Floats, Ints
+from fmltool.common.text import quoted
 from fmltool.errors import LearningError
 from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.task import Dataset, Task
-from fmltool.wording import quoted
 
 MOST_CLASSES = 500
 MOST_CONDITIONS = 500_000
@@ -117,15 +117,15 @@ def _check_size(data: Dataset, classes: int, rules: int | None) -> None:
         raise LearningError(
             f"the target {target!r} has too many labels for a classifier: "
             f"{classes:,} labels in {len(data):,} rows",
-            mend="choose the column that holds the classes or, for a quantity, the method ga",
+            hint="choose the column that holds the classes or, for a quantity, the method ga",
         )
     if rules is not None and rules < classes:
         raise LearningError(
             f"rules is {rules}, but each of the {classes} classes needs one",
-            mend=f"it is the total, so give at least {classes}",
+            hint=f"it is the total, so give at least {classes}",
         )
     if (conditions := (rules or classes) * len(data.input_names)) > MOST_CONDITIONS:
         raise LearningError(
             f"the rules would have {conditions:,} conditions, and the limit is {MOST_CONDITIONS:,}",
-            mend="use fewer inputs or fewer rules",
+            hint="use fewer inputs or fewer rules",
         )

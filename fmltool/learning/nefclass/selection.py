@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.nefclass.options import Selection
 from fmltool.learning.nefclass.samples import Samples, affordable_rules

@@ -64,7 +64,7 @@ def _examples(engine: Engine, count: int, random: np.random.Generator) -> Datase
         raise ConversionError(
             "the system has outputs for hardly any inputs, so there is nothing to fit",
             file=engine.system.file,
-            mend="give its outputs default values",
+            hint="give its outputs default values",
         )
     return Dataset(engine.inputs, engine.outputs, rows[finite], outputs[finite])
 

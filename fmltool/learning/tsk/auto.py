@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk
 from fmltool.learning.blas import one_blas_thread
@@ -35,7 +35,7 @@ def fit(task: Task, options: Options) -> Fit:
     """Train independent rules, or the task's own system."""
     if task.start and options.rules:
         raise LearningError(
-            "a given system keeps its rules", mend="leave out --rules, or the system"
+            "a given system keeps its rules", hint="leave out --rules, or the system"
         )
     random = np.random.default_rng(task.seed)
     with one_blas_thread():

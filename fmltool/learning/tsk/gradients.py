@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats, Ints
+from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.formats.trained.gaussian import GaussianTsk, softmax
 
 

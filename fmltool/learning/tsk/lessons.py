@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.learning.clustering import squared_distances
 from fmltool.learning.tsk.gradients import powers_of
 from fmltool.learning.tsk.teacher import Ranks, Teacher

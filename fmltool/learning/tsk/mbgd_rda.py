@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk, grid_numbers
 from fmltool.learning.blas import one_blas_thread
@@ -40,7 +40,7 @@ def fit(task: Task, options: Options) -> Fit:
     if task.start and (options.terms or options.rules or options.components):
         raise LearningError(
             "a given system keeps its terms, rules and inputs",
-            mend="leave out --terms, --rules and --components, or the system",
+            hint="leave out --terms, --rules and --components, or the system",
         )
     components = options.components or (None if options.rules else _GRID_COMPONENTS)
     random = np.random.default_rng(task.seed)
@@ -70,7 +70,7 @@ def _grid(problem: Problem, terms: int) -> tuple[GaussianTsk, Layout]:
         raise LearningError(
             f"a grid of {terms} terms on each of {inputs} inputs has {terms}^{inputs} rules, "
             f"which is too many (the limit is {MOST_RULES:,})",
-            mend="use fewer --terms or --components, or independent rules with --rules 32",
+            hint="use fewer --terms or --components, or independent rules with --rules 32",
         )
     centers = np.linspace(rows.min(axis=0), rows.max(axis=0), terms, axis=1)
     sigmas = np.tile(rows.std(axis=0)[:, None], terms)
@@ -167,5 +167,5 @@ def _dropped_gradient(
 def _diverged(options: Options) -> LearningError:
     return LearningError(
         "training diverged: the error grew instead of falling",
-        mend=f"use a --learning-rate below {options.learning_rate:g}, or --method tsk",
+        hint=f"use a --learning-rate below {options.learning_rate:g}, or --method tsk",
     )

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 
 
 class Adam:

@@ -49,5 +49,5 @@ class MbgdRdaOptions(MethodOptions):
             raise OptionError(f"keep must be above 0 and at most 1, not {self.keep}")
         if self.terms and self.rules:
             raise OptionError(
-                "terms sets the size of a grid, and rules asks for no grid", mend="give only one"
+                "terms sets the size of a grid, and rules asks for no grid", hint="give only one"
             )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk, Scaling, varies
 from fmltool.formats.trained.systems import MOST_COEFFICIENTS, domains_of, model_of, system_of
@@ -82,7 +82,7 @@ class Problem:
             raise LearningError(
                 f"{count:,} rules over {self.rows.shape[1]:,} inputs are too many: the limits are "
                 f"{MOST_RULES:,} rules and {MOST_COEFFICIENTS:,} coefficients",
-                mend="ask for fewer with --rules, or name fewer --inputs",
+                hint="ask for fewer with --rules, or name fewer --inputs",
             )
         return count
 
@@ -122,7 +122,7 @@ class Problem:
         if not model.is_sound():
             raise LearningError(
                 "the model's numbers do not fit in floating point",
-                mend="express the columns in units that bring them nearer to 1",
+                hint="express the columns in units that bring them nearer to 1",
             )
         domains = domains_of(self._inputs)
         if self._start:
@@ -149,16 +149,16 @@ def _regression_data(task: Task) -> Dataset:
     if data is None:
         raise LearningError(
             "gradient training needs a table, and cannot follow a loss function",
-            mend='use method="ga"',
+            hint='use method="ga"',
         )
     if data.labels:
         raise LearningError(
             f"the target {data.target_names[0]!r} holds classes, and a TSK system gives numbers",
-            mend="use --method nefclass or nefclass-m",
+            hint="use --method nefclass or nefclass-m",
         )
     if not varies(data.inputs).any():
         raise LearningError(
             "every row has the same inputs, so there is nothing to learn from",
-            mend="supply rows that differ",
+            hint="supply rows that differ",
         )
     return aligned(data, task.start) if task.start else data

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.formats.trained.gaussian import Scaling, varies
 from fmltool.learning.task import Dataset
 from fmltool.model import Component, Projection

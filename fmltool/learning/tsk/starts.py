@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk
 from fmltool.formats.trained.systems import consequents, obstacles, terms_of
@@ -19,7 +19,7 @@ def aligned(data: Dataset, start: FuzzySystem) -> Dataset:
         raise LearningError(
             f"gradient training needs a Gaussian TSK system, but {obstacle}",
             file=start.file,
-            mend="use --method ga, or first make one with `fmltool convert --approximate`",
+            hint="use --method ga, or first make one with `fmltool convert --approximate`",
         )
     inputs = _places(start.input_names, data.input_names, "inputs")
     targets = _places(start.output_names, data.target_names, "outputs")
@@ -61,7 +61,7 @@ def _places(wanted: tuple[str, ...], given: tuple[str, ...], role: str) -> list[
         raise LearningError(
             f"the system's {role} ({', '.join(wanted)}) are trained together, but the columns "
             f"chosen for them are {', '.join(given)}",
-            mend=f"supply a column for each of the {role}, and no others",
+            hint=f"supply a column for each of the {role}, and no others",
         )
     return [given.index(name) for name in wanted]
 

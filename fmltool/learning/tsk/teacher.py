@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.learning.clustering import squared_distances
 from fmltool.learning.tsk.optimizers import Adam
 

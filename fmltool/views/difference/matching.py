@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine import memberships
 from fmltool.model import (
     AggregatedTerm,

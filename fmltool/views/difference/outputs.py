@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.engine import Engine
 from fmltool.errors import ModelError
 from fmltool.formats.verify import sample_points

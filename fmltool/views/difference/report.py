@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from fmltool.common.text import abridged, counted, finite_or_none, number, percent, printable
 from fmltool.views import phrases
 from fmltool.views.terminal import aligned
-from fmltool.wording import abridged, counted, finite_or_none, number, percent, printable
 
 Part = Literal["variable", "term", "rule"]
 

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
+from fmltool.common.text import counted
 from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Rule, RuleBase
 from fmltool.views import phrases
 from fmltool.views.difference.matching import Matching, rounded
 from fmltool.views.difference.report import Change
-from fmltool.wording import counted
 
 _Words = tuple[str, str, str]
 
@@ -66,7 +66,7 @@ def _meanings(system: FuzzySystem, translate: Callable[[Clause], Clause]) -> Ite
     placed: list[tuple[RuleBase, Rule]] = [(b, rule) for b in system.rule_bases for rule in b.rules]
     for index, (base, rule) in enumerate(placed):
         joined = len(rule.conditions) > 1
-        outputs = (system.by_name.get(clause.variable) for clause in rule.consequents)
+        outputs = (system.by_name.get(clause.variable) for clause in rule.all_conclusions)
         activated = any(isinstance(output, FuzzyVariable) for output in outputs)
         consequents = [(words(clause), False) for clause in rule.conclusions]
         consequents += [(words(clause), True) for clause in rule.otherwise]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fmltool.common.text import abridged, counted, number
 from fmltool.model import (
     AggregatedVariable,
     AxisVariable,
@@ -23,7 +24,6 @@ from fmltool.views import phrases
 from fmltool.views.curves import visible_range
 from fmltool.views.difference.matching import Matching, Pair, rounded, terms_of
 from fmltool.views.difference.report import Change
-from fmltool.wording import abridged, counted, number
 
 _MOST_NAMES = 6
 _ALL_DIGITS = 12

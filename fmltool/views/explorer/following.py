@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from fmltool import formats
+from fmltool.common.files import PathLike
 from fmltool.engine import Engine
 from fmltool.errors import FmlError, FmlWarning
-from fmltool.files import PathLike
 from fmltool.model import FuzzySystem
 
 

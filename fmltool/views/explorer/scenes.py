@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import counted, finite_or_none, number, percent
 from fmltool.engine import Engine
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output, classes_of
 from fmltool.views import curves, phrases
@@ -18,7 +19,6 @@ from fmltool.views.explanation import (
 )
 from fmltool.views.explorer.following import Snapshot
 from fmltool.views.outline import headline
-from fmltool.wording import counted, finite_or_none, number, percent
 
 Scene = dict[str, Any]
 

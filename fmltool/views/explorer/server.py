@@ -66,7 +66,7 @@ def _listen(port: int) -> socket.socket:
         bound = socket.create_server((LOOPBACK, port))
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        raise FmlError(f"port {port} cannot be used: {cause}", mend="leave out --port") from None
+        raise FmlError(f"port {port} cannot be used: {cause}", hint="leave out --port") from None
     # asyncio turns off Nagle's algorithm, and its wait of 40 ms, only if the socket names TCP.
     return socket.socket(proto=socket.IPPROTO_TCP, fileno=bound.detach())
 

@@ -35,8 +35,8 @@ def plot(
     if not values:
         return plot_terms(system, original, only)
     if original:
-        mend = "leave out the input values, or name the inputs of a surface"
-        raise InputError("an original can be laid under terms or a surface only", mend=mend)
+        hint = "leave out the input values, or name the inputs of a surface"
+        raise InputError("an original can be laid under terms or a surface only", hint=hint)
     return plot_inference(Engine(system), values, only)
 
 

@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.text import Text
 
+from fmltool.common.files import PathLike, replacing
+from fmltool.common.text import counted, printable
 from fmltool.errors import warn
-from fmltool.files import PathLike, replacing
 from fmltool.views.curves import PALETTE
 from fmltool.views.pictures import PICTURE_FORMATS, check_picture_path
 from fmltool.views.plots.fonts import fonts_for
-from fmltool.wording import counted, printable
 
 Item = TypeVar("Item")
 

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from fmltool.files import PathLike
+from fmltool.common.files import PathLike
+from fmltool.common.text import number
 from fmltool.learning.task import Generation
 from fmltool.views.plots.figures import colour, drawing, save_figure
-from fmltool.wording import number
 
 _LOG_SCALE_RATIO = 10
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fmltool.common.text import counted, number, percent, shortened
 from fmltool.engine import Engine
 from fmltool.model import AxisVariable, FuzzyVariable, Output, TskVariable, classes_of
 from fmltool.views import phrases
@@ -24,7 +25,6 @@ from fmltool.views.plots.figures import (
 )
 from fmltool.views.plots.terms import draw_terms
 from fmltool.views.terminal import display_width
-from fmltool.wording import counted, number, percent, shortened
 
 _MOST_INPUTS, _MOST_OUTPUTS, _MOST_FIRINGS = 6, 4, 6
 _OUTPUT_HEIGHT = 2.9  # inches

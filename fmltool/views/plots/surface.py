@@ -9,7 +9,8 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.patches import Patch
 from mpl_toolkits.mplot3d import Axes3D  # type: ignore[import-untyped]
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import UNRECOGNISED, abridged, number, shortened
 from fmltool.engine import Engine
 from fmltool.errors import InputError
 from fmltool.model import FuzzySystem, Interval, Output, classes_of
@@ -24,7 +25,6 @@ from fmltool.views.plots.figures import (
     first_few,
     grid_shape,
 )
-from fmltool.wording import UNRECOGNISED, abridged, number, shortened
 
 _POINTS = {1: 501, 2: 101}
 _MOST_OUTPUTS = 6

@@ -9,7 +9,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
+from fmltool.common.text import counted, shortened
 from fmltool.errors import ModelError
 from fmltool.model import AxisVariable, FuzzySystem, Singleton, classes_of
 from fmltool.views import phrases
@@ -25,7 +26,6 @@ from fmltool.views.plots.figures import (
     grid_shape,
 )
 from fmltool.views.terminal import display_width
-from fmltool.wording import counted, shortened
 
 _MOST_PANELS = 16
 _LONGEST_NAME = 26
@@ -42,8 +42,8 @@ def plot_terms(system: FuzzySystem, original: FuzzySystem | None, only: Sequence
         drawable[name] for name in first_few(only or list(drawable), _MOST_PANELS, "variable")
     ]
     if not variables:
-        mend = "plot its surface"
-        raise ModelError("has no membership functions to draw", file=system.file, mend=mend)
+        hint = "plot its surface"
+        raise ModelError("has no membership functions to draw", file=system.file, hint=hint)
     rows, columns = grid_shape(len(variables))
     with drawing(columns * PANEL_WIDTH, rows * PANEL_HEIGHT + 0.4) as figure:
         figure.suptitle(shortened(phrases.title_of(system), 40 * columns))

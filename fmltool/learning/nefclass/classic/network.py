@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.nefclass.samples import Samples
 from fmltool.learning.nefclass.selection import inner_peaks

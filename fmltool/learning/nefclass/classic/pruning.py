@@ -4,7 +4,7 @@ rules recognise little more than the rows that proposed them.
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.nefclass.classic.network import (
     Partitions,
     class_scores,

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fmltool.arrays import Floats
 from fmltool.checks.coverage import find_covered, find_gaps
+from fmltool.common.arrays import Floats
 from fmltool.learning.nefclass.classic.network import Partitions, judged, variable_of
 from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.nefclass.samples import Samples

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.learning.nefclass.gaussian.network import Network, relative
 from fmltool.learning.nefclass.gaussian.rows import Rows
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fmltool.arrays import Bools, Floats, Ints
+from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.learning.nefclass.layout import NO_TERM, RuleTable
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.nefclass.gaussian.descent import surprise
 from fmltool.learning.nefclass.gaussian.network import Network, relative
 from fmltool.learning.nefclass.gaussian.rows import Rows

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fmltool.arrays import Floats
+from fmltool.common.arrays import Floats
 from fmltool.learning.nefclass.samples import Samples
 
 _EFFECTIVE_INPUTS = 20

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.nefclass.gaussian.network import Network
 
 _RULES_FOR_MORE_TERMS = (20, 50, 100)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.clustering import k_means
 from fmltool.learning.nefclass.gaussian.network import Network
 from fmltool.learning.nefclass.gaussian.rows import Rows, powers_of

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from fmltool.arrays import Floats, Ints
+from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.nefclass.gaussian.network import Network
 from fmltool.learning.nefclass.gaussian.rows import Rows
 from fmltool.learning.nefclass.layout import NO_TERM, RuleTable
