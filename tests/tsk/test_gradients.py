@@ -3,6 +3,9 @@ import pytest
 
 from fmltool.formats.trained.gaussian import grid_numbers
 from fmltool.learning.clustering import fuzzy_c_means, k_means
+from fmltool.learning.gaussian_process import GaussianProcess, Kernel, synthetic_dataset
+from fmltool.learning.optimizers import AdaBound, Adam, Descent
+from fmltool.learning.task import Dataset
 from fmltool.learning.tsk.gradients import (
     Layout,
     gradient,
@@ -10,8 +13,6 @@ from fmltool.learning.tsk.gradients import (
     powers_of,
     predictions,
 )
-from fmltool.learning.tsk.optimizers import AdaBound, Adam, Descent
-from fmltool.learning.tsk.teacher import Kernel, Teacher
 
 
 def finite_differences(function, numbers, step=1e-6):
@@ -61,28 +62,42 @@ def test_the_fast_predictions_are_the_textbook_ones(scatter, arrays, by_hand, ra
     np.testing.assert_allclose(predictions(scatter, powers_of(rows))[:, 0], right)
 
 
-def test_the_teachers_gradient_matches_finite_differences(random):
+def test_the_process_gradient_matches_finite_differences(random):
     features, target, logs = (random.normal(size=size) for size in ((25, 4), 25, 7))
 
-    def unlikelihood(vector):
+    def negative_log_likelihood(vector):
         kernel = Kernel.from_logs(vector)
         covariances = kernel(features, features) + kernel.noise * np.eye(25)
         return (
             target @ np.linalg.solve(covariances, target) + np.linalg.slogdet(covariances)[1]
         ) / 2
 
-    slopes = Kernel.from_logs(logs).unlikelihood_slopes(features, target)
-    np.testing.assert_allclose(slopes, finite_differences(unlikelihood, logs), atol=1e-5)
+    slopes = Kernel.from_logs(logs).gradient(features, target)
+    np.testing.assert_allclose(slopes, finite_differences(negative_log_likelihood, logs), atol=1e-5)
 
 
 @pytest.mark.parametrize("count", [200, 1700])
-def test_the_teacher_finds_the_noise_and_the_input_that_matters(count, random):
+def test_the_process_finds_the_noise_and_the_input_that_matters(count, random):
     rows = random.normal(size=(count, 2))
     clean = np.sin(2 * rows[:, 0])
-    teacher = Teacher(rows, clean + 0.3 * random.normal(size=count), random)
-    assert teacher.noise == pytest.approx(0.09, rel=0.35)
-    assert teacher.relevance[0] > 5 * teacher.relevance[1]
-    assert np.std(teacher.predict(rows) - clean) < 0.12
+    process = GaussianProcess(rows, clean + 0.3 * random.normal(size=count), random)
+    assert process.noise == pytest.approx(0.09, rel=0.35)
+    assert process.relevance[0] > 5 * process.relevance[1]
+    assert np.std(process.predict(rows) - clean) < 0.12
+
+
+def test_synthetic_rows_are_labelled_well_and_count_less_in_a_gap(random):
+    x = np.concatenate([random.uniform(0, 30, 60), random.uniform(70, 100, 60)])
+    inputs = np.column_stack([x, random.integers(3, size=120), np.ones(120)])
+    target = 500 + 100 * np.sin(x / 8) + random.normal(0, 10, 120)
+    data = Dataset(("x", "count", "constant"), ("y",), inputs, target[:, None])
+    synthetic, factors = synthetic_dataset(data, 300, random)
+    assert set(synthetic.inputs[:, 1]) == {0, 1, 2}
+    assert np.std(synthetic.targets[:, 0] - 100 * np.sin(synthetic.inputs[:, 0] / 8)) < 6
+    assert ((factors > 0.5) & (factors <= 1)).all()
+    process = GaussianProcess(x[:, None] / 30, (target - 500) / 70, random)
+    among_rows, in_gap = process.variance(np.array([[15], [50]]) / 30)
+    assert in_gap > 5 * among_rows > 0
 
 
 def test_adabound_keeps_its_rates_between_the_published_bounds():

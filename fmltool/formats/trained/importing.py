@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fmltool.common.arrays import Floats
+from fmltool.common.scaling import Scaling
 from fmltool.common.text import UniqueNames, listed
 from fmltool.engine import Engine, quick_start
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import Imported
-from fmltool.formats.trained.gaussian import GaussianTsk, Scaling
+from fmltool.formats.trained.gaussian import GaussianTsk
 from fmltool.formats.trained.systems import MOST_COEFFICIENTS, MOST_RULES, domains_of, system_of
 from fmltool.formats.trained.training_data import TrainingData, complete_rows
 from fmltool.formats.verify import POINTS, Difference, output_difference, sample_points

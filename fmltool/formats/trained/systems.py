@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fmltool.common.arrays import Floats
+from fmltool.common.scaling import varies
 from fmltool.errors import ConversionError
-from fmltool.formats.trained.gaussian import GaussianTsk, varies
+from fmltool.formats.trained.gaussian import GaussianTsk
 from fmltool.model import (
     Clause,
     Combination,

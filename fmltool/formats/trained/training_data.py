@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fmltool.common.arrays import Floats
+from fmltool.common.scaling import Scaling, varies
 from fmltool.errors import ConversionError
 from fmltool.formats.trained.checking import shaped
-from fmltool.formats.trained.gaussian import Scaling, varies
 
 ScalingOption = str | tuple[Any, Any] | None
 """A kind that is measured on the table, or the offsets and the scales themselves."""

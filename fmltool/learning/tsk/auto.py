@@ -14,13 +14,13 @@ from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk
 from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.clustering import k_means
+from fmltool.learning.gaussian_process import GaussianProcess, Ranks
+from fmltool.learning.optimizers import Adam, fading
 from fmltool.learning.task import Fit, Task
 from fmltool.learning.tsk.gradients import Layout, gradient
 from fmltool.learning.tsk.lessons import Lessons
-from fmltool.learning.tsk.optimizers import Adam, fading
 from fmltool.learning.tsk.options import TskOptions as Options
 from fmltool.learning.tsk.problem import Problem
-from fmltool.learning.tsk.teacher import Ranks, Teacher
 
 __all__ = ["Options", "fit"]
 
@@ -42,12 +42,14 @@ def fit(task: Task, options: Options) -> Fit:
         problem = Problem(task)
         start = problem.start
         rules = start[0].rule_count if start else _rule_count(problem, options.rules)
-        teachers = _teachers(problem, random)
+        processes = _processes(problem, random)
         own_share = 1 if problem.progress.stopped else _own_share(problem, rules)
-        lessons = Lessons.mixed(Lessons(problem.rows, problem.targets), teachers, own_share, random)
-        first = start[0] if start else _clusters(lessons, rules, teachers, random)
+        lessons = Lessons.mixed(
+            Lessons(problem.rows, problem.targets), processes, own_share, random
+        )
+        first = start[0] if start else _clusters(lessons, rules, processes, random)
         layout = start[1] if start else problem.independent_layout(first.rule_count)
-        steps = options.generations or _step_count(len(problem.rows), teachers, own_share)
+        steps = options.generations or _step_count(len(problem.rows), processes, own_share)
         return problem.result(_train(problem, lessons, first, layout, steps, random), first)
 
 
@@ -57,13 +59,13 @@ def _rule_count(problem: Problem, wanted: int | None) -> int:
     return problem.possible_rules(wanted)
 
 
-def _teachers(problem: Problem, random: np.random.Generator) -> list[Teacher]:
-    teachers = []
+def _processes(problem: Problem, random: np.random.Generator) -> list[GaussianProcess]:
+    processes = []
     for target in problem.targets.T:
-        teachers.append(Teacher(problem.rows, target, random))
+        processes.append(GaussianProcess(problem.rows, target, random))
         if problem.progress.stopped:
             break
-    return teachers
+    return processes
 
 
 def _own_share(problem: Problem, rules: int) -> float:
@@ -72,17 +74,17 @@ def _own_share(problem: Problem, rules: int) -> float:
     return 1 if rows_a_parameter > 20 else float(np.interp(rows_a_parameter, (3, 6), (0, 0.5)))
 
 
-def _step_count(rows: int, teachers: list[Teacher], own_share: float) -> int:
-    """The less noise, the more it pays to follow a teacher closely. More rows hold more detail."""
-    noise = min(teacher.noise for teacher in teachers)
+def _step_count(rows: int, processes: list[GaussianProcess], own_share: float) -> int:
+    """The less noise, the more it pays to follow a process closely. More rows hold more detail."""
+    noise = min(process.noise for process in processes)
     return int(max(np.clip(650 / np.sqrt(noise), 1500, 4000), min(3 * own_share * rows, 12_000)))
 
 
 def _clusters(
-    lessons: Lessons, rules: int, teachers: list[Teacher], random: np.random.Generator
+    lessons: Lessons, rules: int, processes: list[GaussianProcess], random: np.random.Generator
 ) -> GaussianTsk:
     """Rules that all propose the best straight line, narrow along the inputs that matter."""
-    relevance = np.mean([teacher.relevance for teacher in teachers], axis=0)
+    relevance = np.mean([process.relevance for process in processes], axis=0)
     stretches = np.sqrt(relevance / np.sqrt(np.mean(relevance**2)))
     chosen = random.permutation(len(lessons.rows))[: max(_CLUSTERED_ROWS, 2 * rules)]
     rows = lessons.rows[chosen]

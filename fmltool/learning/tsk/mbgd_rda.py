@@ -12,6 +12,7 @@ from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian import GaussianTsk, grid_numbers
 from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.clustering import fuzzy_c_means
+from fmltool.learning.optimizers import AdaBound, Adam, Descent
 from fmltool.learning.task import Fit, Task
 from fmltool.learning.tsk.gradients import (
     Layout,
@@ -20,7 +21,6 @@ from fmltool.learning.tsk.gradients import (
     powers_of,
     predictions,
 )
-from fmltool.learning.tsk.optimizers import AdaBound, Adam, Descent
 from fmltool.learning.tsk.options import MbgdRdaOptions as Options
 from fmltool.learning.tsk.problem import MOST_RULES, Problem
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
+from fmltool.common.scaling import Scaling, varies
 from fmltool.errors import LearningError
-from fmltool.formats.trained.gaussian import GaussianTsk, Scaling, varies
+from fmltool.formats.trained.gaussian import GaussianTsk
 from fmltool.formats.trained.systems import MOST_COEFFICIENTS, domains_of, model_of, system_of
 from fmltool.learning.metrics import rmse
 from fmltool.learning.task import Dataset, Fit, Task

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.formats.trained.gaussian import Scaling, varies
+from fmltool.common.scaling import Scaling, varies
 from fmltool.learning.task import Dataset
 from fmltool.model import Component, Projection
 
