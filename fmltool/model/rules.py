@@ -1,9 +1,10 @@
-"""Clauses, trees of clauses, rules and rule bases."""
+"""Clauses, trees of clauses, rules and rule bases, and how a rule is printed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from fmltool.common.text import abridged, exactly
 from fmltool.model.operators import Connector, Inference, SNorm, TNorm
 
 Leaf = TypeVar("Leaf")
@@ -54,8 +55,46 @@ class Junction(Located, Generic[Leaf]):
 
 
 @dataclass(frozen=True)
+class RulePrinter:
+    """Writes rules as `if … then … else … with …`. The defaults give text that `build` reads."""
+
+    keyword: Callable[[str], str] = str
+    clause: Callable[[Any], str] = str
+    number: Callable[[float], str] = exactly
+    separator: str = " and "
+    """What stands between the clauses of a consequent."""
+    most_clauses: int | None = None
+    """Longer lists are cut, with a count of the rest."""
+
+    def rule(
+        self, antecedent: Any, then: Sequence[Any], otherwise: Sequence[Any] = (), weight: float = 1
+    ) -> str:
+        parts = {
+            "if": self.antecedent(antecedent),
+            "then": self._consequent(then),
+            "else": self._consequent(otherwise),
+            "with": "" if weight == 1 else self.number(weight),
+        }
+        return " ".join(f"{self.keyword(word)} {text}" for word, text in parts.items() if text)
+
+    def antecedent(self, node: Any, nested: bool = False) -> str:
+        """A clause, or any tree whose inner nodes have a `connector` and `operands`."""
+        if not hasattr(node, "operands"):
+            return self.clause(node)
+        operands = [self.antecedent(operand, nested=True) for operand in node.operands]
+        text = abridged(operands, self.most_clauses, f" {self.keyword(node.connector)} ")
+        return f"({text})" if nested else text
+
+    def _consequent(self, clauses: Sequence[Any]) -> str:
+        return abridged(list(map(self.clause, clauses)), self.most_clauses, self.separator)
+
+
+@dataclass(frozen=True)
 class Rule(Located):
-    """`if conditions then conclusions else otherwise`. A method of None is the rule base's."""
+    """`if conditions then conclusions else otherwise`. A method of None is the rule base's.
+
+    The conditions are the clauses of the antecedent, and the conclusions those of the consequent.
+    """
 
     conditions: tuple[Clause, ...]
     conclusions: tuple[Clause, ...]
@@ -71,12 +110,12 @@ class Rule(Located):
         """Those of the then-part, followed by those of the else-part."""
         return self.conclusions + self.otherwise
 
+    def text(self, printer: RulePrinter) -> str:
+        antecedent = Junction(self.connector, "", self.conditions)
+        return printer.rule(antecedent, self.conclusions, self.otherwise, self.weight)
+
     def __str__(self) -> str:
-        text = f"if {f' {self.connector} '.join(map(str, self.conditions))}"
-        text += f" then {' and '.join(map(str, self.conclusions))}"
-        if self.otherwise:
-            text += f" else {' and '.join(map(str, self.otherwise))}"
-        return text if self.weight == 1 else f"{text} with {float(self.weight)!r}"
+        return self.text(RulePrinter())
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from fmltool.model import (
     classes_of,
 )
 from fmltool.model.operators import Combination
+from fmltool.model.rules import RulePrinter
 
 MOST_CLAUSES = 8
 _PLACEHOLDER_UNITS = {"null", "none", "undefined"}  # what some tools write for no unit
@@ -83,15 +84,11 @@ def rule_label(rule: Rule, index: int) -> str:
 
 def sentence(rule: Rule, most: int | None = MOST_CLAUSES) -> str:
     """The rule as IF … THEN …, with at most so many clauses in each part."""
+    return rule.text(RulePrinter(str.upper, _clause_text, number, " AND ", most))
 
-    def joined(clauses: Sequence[Clause], word: str) -> str:
-        words = [str(each) if each.term else f"{each} is near its cloud" for each in clauses]
-        return abridged(words, most, f" {word.upper()} ")
 
-    text = f"IF {joined(rule.conditions, rule.connector)} THEN {joined(rule.conclusions, 'and')}"
-    if rule.otherwise:
-        text += f" ELSE {joined(rule.otherwise, 'and')}"
-    return text if rule.weight == 1 else f"{text} WITH {number(rule.weight)}"
+def _clause_text(clause: Clause) -> str:
+    return str(clause) if clause.term else f"{clause} is near its cloud"
 
 
 def definition(
