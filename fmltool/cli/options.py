@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
+from fmltool.common.files import is_stream
 from fmltool.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -87,10 +88,30 @@ def columns_option(flag: str, text: str) -> Callable[[Command], Command]:
 
 
 def refuse_to_overwrite(out: str | None, sources: Iterable[str | None], option: str) -> None:
-    """Stop before a result takes the place of a file that the command reads or also writes."""
-    for source in sources:
-        if out and source and _same_file(Path(source), Path(out)):
-            raise click.UsageError(f"{option} would overwrite {source}; choose another name")
+    """Stop before a result takes the place of a file that the command reads or also writes.
+
+    A source is a file, a folder (for the tables in it), or `-` for standard input.
+    """
+    if not out or is_stream(out):
+        return
+    for source in filter(None, sources):
+        if source == "-":
+            clashes = ["the file on standard input"] if _is_standard_input(out) else []
+        elif Path(source).is_dir():
+            from fmltool.tables.reading import files_among
+
+            clashes = [str(file) for file in files_among(source) if _same_file(file, Path(out))]
+        else:
+            clashes = [source] if _same_file(Path(source), Path(out)) else []
+        if clashes:
+            raise click.UsageError(f"{option} would overwrite {clashes[0]}; choose another name")
+
+
+def _is_standard_input(path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(0), Path(path).stat())
+    except OSError:
+        return False
 
 
 def _same_file(one: Path, other: Path) -> bool:

@@ -14,6 +14,7 @@ OPTIONAL = [*EXTRAS["hdf5"], *EXTRAS["sklearn"], *EXTRAS["torch"]]
 # The modules that are not named after their distributions.
 DISTRIBUTIONS = {
     "PIL": "pillow",
+    "chardetng_py": "chardetng-py",
     "charset_normalizer": "charset-normalizer",
     "mpl_toolkits": "matplotlib",
     "sklearn": "scikit-learn",
