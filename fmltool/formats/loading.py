@@ -14,24 +14,26 @@ from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults
 
 MOST_BYTES = 512 * 2**20
+_SWITCHES = ("encoding", "dialect", "shapes", "tsk_constant")
+"""Options that every command offers. A format that has no use for one ignores it."""
 
 
 def load(path: PathLike, **options: Any) -> FuzzySystem:
-    """Read a system. `shapes` and `tsk_constant` concern FML only; other formats have their own."""
+    """Read a system in the format that the suffix names."""
     return import_file(path, **options).system
 
 
-def import_file(
-    path: PathLike, *, shapes: str | None = None, tsk_constant: str | None = None, **options: Any
-) -> Imported:
+def import_file(path: PathLike, **options: Any) -> Imported:
     """Read a system; raise its errors, and warn of the rest."""
     file, file_format = str(path), format_of(path)
+    unused = set(_SWITCHES) - set(file_format.options("read"))
+    options = {k: value for k, value in options.items() if value is not None and k not in unused}
     checks: tuple[str, ...] = ()
     with naming(file):
         data = read_file(path)
         if file_format is FML:
             FML.check_options("read", options)
-            reading = fml.examine(data, shapes=shapes, tsk_constant=tsk_constant)
+            reading = fml.examine(data, **options)
             system, findings = reading.system, reading.findings
             if system is None:
                 _refuse_table(path)

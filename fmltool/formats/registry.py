@@ -78,6 +78,7 @@ FML = Format("FML", "fmltool.formats.fml")
 FML_SUFFIXES = (".fml", ".xml", ".flc", ".txt")
 BY_SUFFIX = {
     ".fis": Format("MATLAB .fis", "fmltool.formats.fis"),
+    ".t2fis": Format("MATLAB .fis", "fmltool.formats.fis"),
     ".fcl": Format("FCL", "fmltool.formats.fcl"),
     ".fll": Format("fuzzylite .fll", "fmltool.formats.fll"),
     ".npz": Format(".npz arrays", "fmltool.formats.trained.npz", holds_only_tsk=True),
