@@ -12,6 +12,7 @@ from fmltool.model.operators import (
 )
 from fmltool.model.rules import Clause, Junction, Rule, RuleBase
 from fmltool.model.shapes import (
+    SHAPES,
     Bell,
     Circular,
     CustomShape,
@@ -31,6 +32,7 @@ from fmltool.model.shapes import (
     Shape,
     Sigmoid,
     Singleton,
+    Spelling,
     TermName,
     Trapezoid,
     Triangle,
@@ -56,6 +58,7 @@ from fmltool.model.variables import (
 )
 
 __all__ = [
+    "SHAPES",
     "AggregatedTerm",
     "AggregatedVariable",
     "AxisVariable",
@@ -100,6 +103,7 @@ __all__ = [
     "Sigmoid",
     "Singleton",
     "Source",
+    "Spelling",
     "TNorm",
     "Term",
     "TermName",

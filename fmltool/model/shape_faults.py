@@ -10,23 +10,13 @@ from fmltool.errors import did_you_mean
 from fmltool.model.diagnostics import Diagnostic, error, warning
 from fmltool.model.operators import CUSTOM_PREFIX, Inference, SNorm, TNorm
 from fmltool.model.shapes import (
-    Bell,
     CustomShape,
-    FallingGaussian,
-    FallingRamp,
     Gaussian,
     Interpolation,
     Parametric,
-    PiCurve,
     PointSet,
-    RisingGaussian,
-    RisingRamp,
     Role,
-    SCurve,
     Shape,
-    Trapezoid,
-    Triangle,
-    ZCurve,
 )
 from fmltool.model.variables import AxisVariable, Term, TsukamotoVariable
 
@@ -34,7 +24,6 @@ MOST_LAGRANGE_POINTS = 100
 """A polynomial through more points is only noise, and takes long to compute."""
 
 _KEYWORD_TITLES = {TNorm: "t-norm", SNorm: "s-norm", Inference: "kind of rule base"}
-_MONOTONIC = (RisingRamp, FallingRamp, RisingGaussian, FallingGaussian, SCurve, ZCurve)
 
 
 @cache
@@ -79,7 +68,7 @@ def term_faults(term: Term, variable: AxisVariable) -> Iterator[Diagnostic]:
             yield error("unknown-keyword", message, line, f"begin it with {CUSTOM_PREFIX}")
     elif isinstance(shape, PointSet):
         yield from _point_set_faults(shape, title, line, monotonic=monotonic)
-    elif monotonic and not isinstance(shape, _MONOTONIC):
+    elif monotonic and not (isinstance(shape, Parametric) and shape.inverse):
         message = f"{title} has a shape that a Tsukamoto output cannot invert"
         hint = "use a left, right, s or z shape, or a monotonic point set"
         yield error("not-monotonic", message, line, hint)
@@ -95,32 +84,16 @@ def _is_sound_gaussian(shape: Shape) -> bool:
 
 def _parameter_faults(shape: Parametric, title: str, line: int | None) -> Iterator[Diagnostic]:
     values = shape.parameters
-    has = f"{title} has the parameters {', '.join(f'{value:.12g}' for value in values)}"
     widths = [value for value, role in zip(values, shape.roles, strict=True) if role == Role.WIDTH]
     if not all(map(math.isfinite, values)):
-        yield error("bad-parameter", has, line, "give finite numbers")
+        yield error("bad-parameter", shape.described(title), line, "give finite numbers")
     elif 0 in widths:
         yield error("bad-parameter", f"{title} has a width of 0", line, "give it a positive width")
-    elif isinstance(shape, Bell) and shape.slope <= 0:
-        yield error("bad-parameter", has, line, "give the bell a positive slope")
+    elif fault := shape.fault(title, line):
+        yield fault
     elif any(width < 0 for width in widths):
         message = f"{title} has the negative width {widths[0]:g}; its magnitude is used"
         yield warning("negative-width", message, line, "remove the sign")
-    elif isinstance(shape, SCurve | ZCurve):
-        if shape.start >= shape.end:
-            message = f"{has}, which do not ascend, so it is a step at {shape.start:.12g}"
-            yield warning("step-curve", message, line, "for a curve, put the lower one first")
-    elif isinstance(shape, PiCurve):
-        if shape.foot >= shape.peak:
-            message = f"{title} is a pi shape whose left foot is not left of its peak"
-            hint = "--shapes jfml reads foot and peak, --shapes classic centre and half-width"
-            yield error("parameter-order", message, line, hint)
-    elif any(left > right for left, right in pairwise(shape.positions)):
-        yield error("parameter-order", f"{has}, out of order", line, "put them in ascending order")
-    elif isinstance(shape, Triangle | Trapezoid) and values[0] == values[-1]:
-        message = f"{title} has no width: it is 0 everywhere but at {values[0]:.12g}"
-        report = warning if isinstance(shape, Triangle) else error  # MATLAB's way to a singleton
-        yield report("zero-width", message, line, "widen it, or make it a singleton")
 
 
 def _point_set_faults(
