@@ -10,7 +10,7 @@ from pathlib import Path
 
 import xmlschema
 
-from fmltool.checks.schema.files import IEEE_1855
+from fmltool.checks.schema import IEEE_1855
 from fmltool.checks.validation import validate
 
 WORKLOAD = Path(__file__).parent / "workloads" / "mamdani-3125.fml"

@@ -12,7 +12,7 @@ from operator import and_, or_
 
 import numpy as np
 
-from fmltool.checks.reach import Box, as_bits, as_flags
+from fmltool.checks.supports import Box, as_bits
 
 Hole = dict[str, range]
 """For each axis that it restricts, its cells."""
@@ -32,7 +32,7 @@ class HoleSearch:
     def __init__(self, boxes: Sequence[Box], cell_counts: Mapping[str, int]) -> None:
         self._names = list(cell_counts)
         self._layers = [_boxes_by_cell(boxes, name, count) for name, count in cell_counts.items()]
-        self._valleys = [_valleys(layer) for layer in self._layers]
+        self._minimal_cells = [_minimal_cells(layer) for layer in self._layers]
         self._spanning = [reduce(and_, layer) for layer in self._layers]
         self._spanning_rest = [*accumulate(reversed(self._spanning), and_, initial=-1)][::-1]
         self._steps_left = _SPARE_STEPS + _STEPS_PER_BOX * len(boxes)
@@ -58,9 +58,9 @@ class HoleSearch:
             elif not boxes & self._spanning_rest[axis]:
                 while boxes & self._spanning[axis] == boxes:
                     axis += 1
-                layer, valleys = self._layers[axis], self._valleys[axis]
-                self._spend(len(valleys))
-                waiting += [(axis + 1, boxes & layer[c], (axis, c, path)) for c in valleys[::-1]]
+                layer, cells = self._layers[axis], self._minimal_cells[axis]
+                self._spend(len(cells))
+                waiting += [(axis + 1, boxes & layer[c], (axis, c, path)) for c in cells[::-1]]
 
     def _spend(self, steps: int) -> None:
         self._steps_left -= steps
@@ -106,12 +106,13 @@ def _boxes_by_cell(boxes: Sequence[Box], name: str, count: int) -> list[int]:
     kind_of_box = np.array(
         [kinds.setdefault(box.get(name, everywhere), len(kinds)) for box in boxes], dtype=int
     )
-    includes = np.array([as_flags(cells, count) for cells in kinds])
+    packed = [np.frombuffer(cells.to_bytes(count // 8 + 1, "little"), np.uint8) for cells in kinds]
+    includes = np.unpackbits(packed, axis=1, count=count, bitorder="little").astype(bool)
     return [as_bits(kinds_here[kind_of_box]) for kinds_here in includes.T]
 
 
-def _valleys(layer: list[int]) -> list[int]:
-    """The cells worth trying: if a neighbour lies in only some of a cell's boxes, try that."""
+def _minimal_cells(layer: list[int]) -> list[int]:
+    """The cells worth trying: skip a cell if a neighbour lies in a strict subset of its boxes."""
     runs = [(boxes, next(cells)) for boxes, cells in groupby(range(len(layer)), layer.__getitem__)]
     return [
         cell

@@ -1,31 +1,50 @@
-"""All checks of a system's logic: what has a meaning, but probably not the intended one."""
+"""Warnings on a system's logic: what has a meaning, but probably not the intended one."""
 
+import shlex
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from fmltool.checks.reach import Conditions
-from fmltool.checks.regions import find_silent_regions
-from fmltool.checks.rules import find_dead_rules, find_repeats
-from fmltool.checks.vocabulary import find_poor_coverage, find_unused
-from fmltool.model import AggregatedVariable, DataCloud, Diagnostic, FuzzySystem, Rule
+from fmltool.checks.coverage import exempt_variables, find_covered, find_gaps
+from fmltool.checks.outlines import FAINT
+from fmltool.checks.regions import Concluding, Region, RegionSearch, rules_concluding
+from fmltool.checks.supports import Supports
+from fmltool.common.text import exactly, quoted
+from fmltool.errors import ModelError
+from fmltool.model import AggregatedVariable, AxisVariable, Clause, FuzzySystem, Interval, Rule
+from fmltool.model.dependencies import dependency_graph, used_inputs
+from fmltool.model.diagnostics import Diagnostic, note, warning
 
-_FAR_REACHING = {"ambiguous-shapes", "too-deep", "too-large", "too-many-faults"}
+_GLOBAL_ERRORS = {"ambiguous-shapes", "too-deep", "too-large", "too-many-faults"}
 """Errors after which no part of the system is known to be sound."""
+_MOST_PAIRS = 500_000
+"""Of terms to compare, shared equally between the variables."""
 
 
-def find_doubts(system: FuzzySystem, errors: Sequence[Diagnostic] = ()) -> Iterator[Diagnostic]:
-    """Warnings on the logic. Parts that hold one of the system's `errors` are passed over."""
-    if any(error.code in _FAR_REACHING for error in errors):
+@dataclass(frozen=True)
+class ExampleDiagnostic(Diagnostic):
+    """A warning that also gives its example as data: a value for each input."""
+
+    example: dict[str, float] = field(default_factory=dict, hash=False)
+
+
+def check_logic(system: FuzzySystem, errors: Sequence[Diagnostic] = ()) -> Iterator[Diagnostic]:
+    """All the warnings. Parts that hold one of the system's `errors` are passed over."""
+    if any(error.code in _GLOBAL_ERRORS for error in errors):
         return
     sound = _sound_part(system, errors) if errors else system
-    conditions = Conditions(sound)
-    yield from find_poor_coverage(sound)
-    yield from find_repeats(sound)
-    yield from find_dead_rules(sound, conditions)
-    yield from find_unused(system)
+    supports = Supports(sound)
+    yield from _poor_coverage(sound)
+    yield from _repeated_rules(sound)
+    yield from _dead_rules(sound, supports)
+    yield from _unused_parts(system)
     if system.inputs and not errors:  # Whether no rule fires depends on every rule.
-        yield from find_silent_regions(system, conditions)
+        search = RegionSearch(system, supports)
+        try:
+            yield from _uncovered_inputs(system, search)
+        except ModelError as error:  # It holds a custom label that only another tool knows.
+            message = f"regions where no rule fires were not searched: {error.message}"
+            yield note("partial-search", message, error.line)
 
 
 def _sound_part(system: FuzzySystem, errors: Sequence[Diagnostic]) -> FuzzySystem:
@@ -40,7 +59,7 @@ def _sound_part(system: FuzzySystem, errors: Sequence[Diagnostic]) -> FuzzySyste
         for variable in system.variables
         if variable.line not in faulty and not isinstance(variable, AggregatedVariable)
     )
-    terms = {v.name: {""} if isinstance(v, DataCloud) else v.term_index for v in variables}
+    terms = {v.name: v.term_index or {""} for v in variables}  # a data cloud has no terms
 
     def is_sound(rule: Rule) -> bool:
         resolves = all(clause.term in terms.get(clause.variable, ()) for clause in rule.conditions)
@@ -48,3 +67,150 @@ def _sound_part(system: FuzzySystem, errors: Sequence[Diagnostic]) -> FuzzySyste
 
     bases = [replace(b, rules=tuple(filter(is_sound, b.rules))) for b in system.rule_bases]
     return FuzzySystem(variables, tuple(bases))
+
+
+def _poor_coverage(system: FuzzySystem) -> Iterator[Diagnostic]:
+    """Where the terms break the constraints that tuning keeps."""
+    exempt = exempt_variables(system)
+    axes = [v for v in system.variables if isinstance(v, AxisVariable) and v.name not in exempt]
+    for variable in axes:
+        if variable.name not in system.output_names:
+            yield from (_gap(variable, gap) for gap in find_gaps(variable))
+        if len(variable.terms) ** 2 * len(axes) <= _MOST_PAIRS:
+            for lower, upper in find_covered(variable):
+                message = f"the term {lower!r} of {variable.name!r} lies wholly under {upper!r}"
+                hint = f"narrow {upper!r} or move {lower!r}, so that each is the highest somewhere"
+                yield warning("covered-term", message, variable.term(lower).line, hint)
+        else:
+            message = f"{variable.name!r} has too many terms to look for covered ones"
+            yield note("partial-search", message, variable.line)
+
+
+def _gap(variable: AxisVariable, gap: Interval) -> Diagnostic:
+    has_tails = any(term.endless for term in variable.terms)
+    left, right = (f"{x:.6g}" if has_tails else exactly(x) for x in gap)
+    place = f"at {left}" if left == right else f"between {left} and {right}"
+    degree = f"a degree of {FAINT} or more" if has_tails else "a degree above 0"
+    hint = "widen the terms beside the gap until they overlap"
+    if set(gap) & set(variable.span):
+        hint = "give the outermost term a shoulder that reaches the end of the domain"
+    return warning("gap", f"no term of {variable.name!r} has {degree} {place}", variable.line, hint)
+
+
+def _unused_parts(system: FuzzySystem) -> Iterator[Diagnostic]:
+    """Variables that play no part, and the unused terms of the others."""
+    if not system.rules:
+        hint = "write some, or have `fmltool learn` find them in a table"
+        yield warning("no-rules", "the system has no rules", system.line, hint)
+        return
+    graph = dependency_graph(system)
+    concluded = {(c.variable, c.term) for rule in system.rules for c in rule.all_conclusions}
+    read = {(c.variable, c.term) for rule in system.rules for c in rule.conditions}
+    used = concluded.union(read, *graph.values())
+    in_use = {name for name, term in used if term}.union(used_inputs(system, graph))
+    if system.projection:
+        in_use.update(variable.name for variable in system.inputs)
+    idle_outputs = set(system.output_names) - {name for name, _ in concluded}
+    for variable in system.variables:
+        name = variable.name
+        if name in idle_outputs:
+            message = f"no rule concludes on the output {name!r}, so it is always its default"
+            yield warning("unused-variable", message, variable.line, "add rules, or remove it")
+        elif name not in in_use:
+            message = f"no rule uses the variable {name!r}"
+            yield warning("unused-variable", message, variable.line, "use it, or remove it")
+        else:
+            for term in (term for term in variable.terms if (name, term.name) not in used):
+                message = f"no rule uses the term {term.name!r} of {name!r}"
+                yield warning("unused-term", message, term.line, "use it, or remove it")
+
+
+def _repeated_rules(system: FuzzySystem) -> Iterator[Diagnostic]:
+    """Rules with the conditions of an earlier rule, and the same or a contrary conclusion."""
+    groups: dict[Hashable, list[Rule]] = {}
+    for rule in system.rules:
+        conditions = frozenset(rule.conditions)
+        groups.setdefault((conditions, len(conditions) > 1 and rule.connector), []).append(rule)
+    for rules in groups.values():
+        if len(rules) > 1:
+            yield from _repeats_and_conflicts(rules)
+
+
+def _repeats_and_conflicts(rules: list[Rule]) -> Iterator[Diagnostic]:
+    first_alike: dict[Hashable, Rule] = {}
+    first_on_output: dict[str, tuple[Rule, Clause]] = {}
+    for rule in rules:
+        outcome = frozenset(rule.conclusions), frozenset(rule.otherwise)
+        if outcome in first_alike:
+            message = f"{_named(rule)} repeats {_located(first_alike[outcome])}"
+            hint = "remove one: unless the accumulation is MAX, the rule counts twice"
+            yield warning("duplicate-rule", message, rule.line, hint)
+            continue
+        first_alike[outcome] = rule
+        for clause in rule.conclusions:
+            earlier, rival = first_on_output.setdefault(clause.variable, (rule, clause))
+            if rival not in rule.conclusions:
+                message = (
+                    f"{_named(rule)} concludes {str(clause)!r}, but {_located(earlier)} "
+                    f"concludes {str(rival)!r} from the same conditions"
+                )
+                hint = "keep one of them, or add a condition that tells them apart"
+                yield warning("conflicting-rules", message, rule.line, hint)
+                break
+
+
+def _dead_rules(system: FuzzySystem, supports: Supports) -> Iterator[Diagnostic]:
+    """Rules whose strength is 0 for every input."""
+    for rule, support in zip(system.rules, supports.rules, strict=True):
+        if rule.weight == 0:
+            cause, hint = "its weight is 0", "give it a weight above 0, or remove it"
+        elif not support.boxes:
+            cause, hint = _why_dead(rule, supports)
+        else:
+            continue
+        what = "can fire only its else-part" if rule.otherwise else "can never fire"
+        yield warning("dead-rule", f"{_named(rule)} {what}: {cause}", rule.line, hint)
+
+
+def _why_dead(rule: Rule, supports: Supports) -> tuple[str, str]:
+    for clause in rule.conditions:
+        if not supports.of(clause).boxes:
+            cause = f"{str(clause)!r} holds nowhere in the domain"
+            return cause, "correct the term or the domain, or remove the rule"
+    names = [clause.variable for clause in rule.conditions]
+    rivals = [clause for clause in rule.conditions if names.count(clause.variable) > 1]
+    clauses = quoted(map(str, rivals or rule.conditions), 6, last="and")
+    return f"{clauses} never hold together", "did you mean 'or'?"
+
+
+def _named(rule: Rule) -> str:
+    return f"rule {rule.name!r}" if rule.name else f"the rule {str(rule)!r}"
+
+
+def _located(rule: Rule) -> str:
+    """A rule other than the one that the message is about."""
+    return f"{_named(rule)} (line {rule.line})" if rule.line else _named(rule)
+
+
+def _uncovered_inputs(system: FuzzySystem, search: RegionSearch) -> Iterator[Diagnostic]:
+    """Regions in which no rule fires. Outputs with the same rules share their warnings."""
+    groups: dict[Concluding, list[str]] = {}
+    for name, rules in rules_concluding(system).items():
+        if rules.then or rules.otherwise:
+            groups.setdefault(rules, []).append(name)
+    hint = "add a rule for this case or widen a term; until then the output is its default"
+    for rules, outputs in groups.items():
+        regions, incomplete = search.uncovered(rules)
+        names, line = quoted(outputs, 6, last="and"), system.by_name[outputs[0]].line
+        for region in regions:
+            message = f"no rule for {names} fires {region.text}"
+            yield _with_example(warning("no-rule-fires", message, line, hint), region)
+        if incomplete:
+            message = f"the search for inputs that fire no rule for {names} was partial"
+            yield note("partial-search", f"{message}: {incomplete}", line)
+
+
+def _with_example(plain: Diagnostic, region: Region) -> Diagnostic:
+    typed = " ".join(f"{shlex.quote(name)}={exactly(x)}" for name, x in region.example.items())
+    fields = vars(plain) | {"message": f"{plain.message}; for example {typed}"}
+    return ExampleDiagnostic(**fields, example=region.example)

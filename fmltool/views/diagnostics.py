@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from fmltool.checks.excerpts import subject_in
+from fmltool.checks.validation import subject_in
 from fmltool.common.text import abridged, counted, printable
 from fmltool.model import Diagnostic, Severity
 from fmltool.views.terminal import display_width

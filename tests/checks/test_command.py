@@ -58,7 +58,7 @@ def test_strict_changes_the_exit_status(run):
 
 def test_json_is_what_the_library_returns(run):
     printed = json.loads(run(document([X, Y, Z], [rule("x low, y hot")]), "--json").stdout)
-    assert printed == [vars(each) for each in fmltool.validate("a.fml")]
+    assert printed == [vars(each) | {"mend": each.hint} for each in fmltool.validate("a.fml")]
     assert {"file", "line", "severity", "code", "message", "source", "hint", "mend"} <= printed[
         0
     ].keys()

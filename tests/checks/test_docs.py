@@ -5,7 +5,7 @@ import re
 
 from places import ROOT
 
-MAKERS = {"error", "warning", "note", "report", "UnreadableError", "_violation"}
+MAKERS = {"error", "warning", "note", "report", "UnreadableError", "violation"}
 
 
 def codes_in_source():

@@ -9,9 +9,9 @@ from checks.mutations import mutations
 from lxml import etree
 from places import PROBES, REFERENCE, corpus, needs_reference
 
-from fmltool.checks.schema import find_violations
-from fmltool.checks.schema.files import IEEE_1855, PRE_STANDARD, first_pass_accepts
-from fmltool.checks.schema.walk import walk
+from fmltool.checks.schema import IEEE_1855, PRE_STANDARD, first_pass_accepts
+from fmltool.checks.structure import structure_violations
+from fmltool.checks.validation import find_violations
 from fmltool.formats.fml.parsing import parse
 
 
@@ -58,8 +58,9 @@ def test_both_passes_give_the_verdict_of_xmlschema(ours, valid_probes):
     for mutant in mutations(valid_probes, 200, seed=1):
         verdict = ours.is_valid(mutant)
         root = parse(mutant)
+        accepted = first_pass_accepts(IEEE_1855, root)
         assert (not find_violations(root)) == verdict, mutant.decode()
-        assert (not walk(IEEE_1855, root)) == first_pass_accepts(IEEE_1855, root), mutant.decode()
+        assert (not structure_violations(IEEE_1855, root)) == accepted, mutant.decode()
 
 
 def with_address(address):

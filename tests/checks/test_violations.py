@@ -3,7 +3,7 @@
 import pytest
 from checks.documents import CLEAN, line_with
 
-from fmltool.checks.schema import walk
+from fmltool.checks import structure
 
 TRIANGLE = '<triangularShape param1="0" param2="2" param3="5"/>'
 THEN_END = "small</term></clause></then>"
@@ -118,7 +118,7 @@ def test_the_source_line_in_any_encoding(check, encoding):
 
 
 def test_checking_stops_after_too_many_violations(check, monkeypatch):
-    monkeypatch.setattr(walk, "MOST_VIOLATIONS", 2)
+    monkeypatch.setattr(structure, "MOST_VIOLATIONS", 2)
     found = check(CLEAN.replace("<clause>", '<clause remark="">'))
     assert [each.code for each in found] == [*["unknown-attribute"] * 2, "too-many-faults"]
 
