@@ -11,7 +11,17 @@ from fmltool.checks.regions import Concluding, Region, RegionSearch, rules_concl
 from fmltool.checks.supports import Supports
 from fmltool.common.text import exactly, quoted
 from fmltool.errors import ModelError
-from fmltool.model import AggregatedVariable, AxisVariable, Clause, FuzzySystem, Interval, Rule
+from fmltool.model import (
+    AggregatedVariable,
+    AxisVariable,
+    Clause,
+    FuzzySystem,
+    FuzzyVariable,
+    Interval,
+    Plain,
+    Rule,
+    classes_of,
+)
 from fmltool.model.dependencies import dependency_graph, used_inputs
 from fmltool.model.diagnostics import Diagnostic, note, warning
 
@@ -42,6 +52,7 @@ def check_logic(system: FuzzySystem, errors: Sequence[Diagnostic] = ()) -> Itera
         search = RegionSearch(system, supports)
         try:
             yield from _uncovered_inputs(system, search)
+            yield from _defaults_outside(system, search)
         except ModelError as error:  # It holds a custom label that only another tool knows.
             message = f"regions where no rule fires were not searched: {error.message}"
             yield note("partial-search", message, error.line)
@@ -208,6 +219,35 @@ def _uncovered_inputs(system: FuzzySystem, search: RegionSearch) -> Iterator[Dia
         if incomplete:
             message = f"the search for inputs that fire no rule for {names} was partial"
             yield note("partial-search", f"{message}: {incomplete}", line)
+
+
+def _defaults_outside(system: FuzzySystem, search: RegionSearch) -> Iterator[Diagnostic]:
+    """Defaults that lie outside their output's domain, if some input leads to them."""
+    for output in system.outputs:
+        if not isinstance(output, AxisVariable) or classes_of(output) or not system.rules:
+            continue
+        left, right = output.span
+        if not (output.default < left or output.default > right):  # NaN stands for no value
+            continue
+        empty = _empty_consequents(output) if isinstance(output, FuzzyVariable) else set()
+        for region in search.uncovered(rules_concluding(system, empty)[output.name]).regions[:1]:
+            message = (
+                f"the default {exactly(output.default)} of {output.name!r} lies outside its domain,"
+                f" {exactly(left)} to {exactly(right)}, and is the result {region.text}"
+            )
+            hint = "give it a default within the domain, or NaN, or add a rule for this case"
+            yield _with_example(warning("default-outside", message, output.line, hint), region)
+
+
+def _empty_consequents(output: FuzzyVariable) -> set[Clause]:
+    """A rule that concludes on a term outside the domain leaves the output at its default."""
+    left, right = output.span
+    return {
+        Clause(output.name, term.name)
+        for term in output.terms
+        if isinstance(term.shape, Plain) and not (term.complement or term.is_singleton)
+        if term.shape.support[1] <= left or term.shape.support[0] >= right
+    }
 
 
 def _with_example(plain: Diagnostic, region: Region) -> Diagnostic:

@@ -9,14 +9,15 @@ from checks.documents import X, Y, Z, clauses, document, rule, shape, variable
 
 from fmltool import formats
 from fmltool.checks import holes
+from fmltool.checks.regions import uncovered_regions
 from fmltool.engine import Engine, Flag
 
-SILENT = "no-rule-fires"
+UNCOVERED = "no-rule-fires"
 GRID = ["x low, y cold", "x low, y hot", "x high, y cold", "x high, y hot"]
 
 
 def test_a_missing_rule_gives_its_region_and_a_round_example(check):
-    (found,) = check(document([X, Y, Z], map(rule, GRID[:3])), SILENT)
+    (found,) = check(document([X, Y, Z], map(rule, GRID[:3])), UNCOVERED)
     assert found.message == (
         "no rule for 'z' fires where 6 <= x <= 10 and 3 <= y <= 10; for example x=8 y=6"
     )
@@ -50,19 +51,19 @@ def test_covering_rules(check, rules):
 )
 def test_the_narrowest_regions_are_found(check, low, high, region):
     text = document([variable("x", low=low, high=high), Z], [rule("x low"), rule("x high")])
-    (found,) = check(text, SILENT)
+    (found,) = check(text, UNCOVERED)
     assert f"where {region};" in found.message
 
 
 def test_a_gaussian_always_fires(check):
     text = document([variable("x", narrow=(0, 0.001)), Z], [rule("x narrow")])
-    assert check(text, SILENT) == []
+    assert check(text, UNCOVERED) == []
 
 
 def test_each_output_has_its_own_rules(check):
     w = variable("w", 'type="output"', some=(0, 5, 10))
     (found,) = check(
-        document([X, Z, w], [rule("x low", "z small, w some"), rule("x high")]), SILENT
+        document([X, Z, w], [rule("x low", "z small, w some"), rule("x high")]), UNCOVERED
     )
     assert found.message.startswith("no rule for 'w' fires where 6 <= x <= 10")
 
@@ -71,20 +72,20 @@ def test_aggregated_terms_are_searched_exactly(check):
     both = f"""<aggregatedFuzzyVariable name="both"><aggregatedFuzzyTerm name="mild">
         <or>{clauses("x low, y cold")}</or></aggregatedFuzzyTerm></aggregatedFuzzyVariable>"""
     found = check(document([X, Y, both, Z], [rule("both mild")]))
-    assert [each.example for each in found if each.code == SILENT] == [{"x": 8, "y": 6}]
+    assert [each.example for each in found if each.code == UNCOVERED] == [{"x": 8, "y": 6}]
     assert "partial-search" not in {each.code for each in found}
 
 
 def test_a_norm_that_cuts_off_weak_degrees_is_sampled(check):
     x, y = (variable(name, **{f"{name}_any": (-5, 5, 15)}) for name in "xy")
     found = check(document([x, y, Z], [rule("x x_any, y y_any", attributes='andMethod="DRS"')]))
-    assert {SILENT, "partial-search"} <= {each.code for each in found}
+    assert {UNCOVERED, "partial-search"} <= {each.code for each in found}
 
 
 def test_a_chain_is_sampled(check):
     w = variable("w", 'type="output"', some=(0, 5, 10))
     rules = [rule("x low"), rule("x high", "z large"), rule("z small", "w some")]
-    (found,) = check(document([X, Z, w], rules), SILENT)
+    (found,) = check(document([X, Z, w], rules), UNCOVERED)
     assert "'w'" in found.message
     assert found.example["x"] >= 5
 
@@ -103,8 +104,8 @@ def test_many_inputs(check):
     rng = random.Random(0)
     rules = [rule(", ".join(f"{n} {n}{rng.choice('ab')}" for n in names)) for _ in range(10)]
     found = check(document([*inputs, Z], rules))
-    assert all(len(each.example) == 60 for each in found if each.code == SILENT)
-    assert {SILENT, "partial-search"} <= {each.code for each in found}
+    assert all(len(each.example) == 60 for each in found if each.code == UNCOVERED)
+    assert {UNCOVERED, "partial-search"} <= {each.code for each in found}
 
 
 def random_document(rng):
@@ -132,9 +133,16 @@ def test_the_search_agrees_with_trying_every_cell(check, tmp_path, seed):
     # All knots are whole numbers, so the halves visit every cell.
     rows = np.array(list(itertools.product(np.arange(21) / 2, repeat=2)))
     strengths = engine.trace(rows).strengths
-    regions = [each for each in found if each.code == SILENT]
+    regions = [each for each in found if each.code == UNCOVERED]
     assert bool(regions) == (strengths == 0).all(axis=0).any()
     for region in regions:
         assert engine.evaluate(engine.rows_of(region.example)).flags[0] & Flag.SILENT
     dead = [rule.line for rule, row in zip(system.rules, strengths, strict=True) if not row.any()]
     assert [each.line for each in found if each.code == "dead-rule"] == dead
+
+
+def test_the_regions_as_data(check, tmp_path):
+    check(document([X, Y, Z], map(rule, GRID[:3])))
+    (region,), incomplete = uncovered_regions(formats.load(tmp_path / "system.fml"), "z")
+    assert (region.bounds, incomplete) == ({"x": (6, 10), "y": (3, 10)}, None)
+    assert region.example == {"x": 8, "y": 6}
