@@ -14,7 +14,7 @@ from fmltool.formats.rule_text import RuleParser, TextRule
 from fmltool.model import Interval, Shape, Term, Variable
 from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults
-from fmltool.system import System
+from fmltool.system import Declaration, System
 
 Terms = Mapping[str, Shape | float | Sequence[float]] | Sequence[str]
 """Shapes by name, or just names, which get evenly spaced triangles.
@@ -41,7 +41,10 @@ class Input:
 
 @dataclass(frozen=True)
 class Output:
-    """A Mamdani output. `default` is its value where no rule fires."""
+    """A Mamdani output.
+
+    `default` is its value where no rule fires: unless given, the value of the domain nearest to 0.
+    """
 
     name: str
     domain: Interval
@@ -49,7 +52,7 @@ class Output:
     _: KW_ONLY
     defuzzifier: str = "COG"
     accumulation: str = "MAX"
-    default: float = 0.0
+    default: float | None = None
     unit: str = ""
 
     def declare(self, inputs: Sequence[str]) -> Variable:
@@ -57,7 +60,7 @@ class Output:
             self.name,
             *_axis(self),
             self.unit,
-            _number(self.default, f"the default of {self.name!r}"),
+            _default(self),
             is_output=True,
             accumulation=_keyword(self.accumulation, model.SNorm, "accumulation"),
             defuzzifier=_keyword(self.defuzzifier, model.Defuzzifier, "defuzzifier"),
@@ -73,7 +76,7 @@ class TsukamotoOutput:
     terms: Terms
     _: KW_ONLY
     combination: str = "WA"
-    default: float = 0.0
+    default: float | None = None
     unit: str = ""
 
     def declare(self, inputs: Sequence[str]) -> Variable:
@@ -121,9 +124,6 @@ class TskOutput:
         return model.TskTerm(name, tuple(_number(each, f"each part of {what}") for each in values))
 
 
-Declaration = Input | Output | TskOutput | TsukamotoOutput
-
-
 def build(
     variables: Iterable[Declaration | Variable],
     rules: str | Iterable[str],
@@ -163,11 +163,13 @@ def _declare(variables: list[Declaration | Variable]) -> list[Variable]:
         if not isinstance(variable, Declaration | Variable):
             hint = "use Input, Output, TskOutput or TsukamotoOutput"
             raise ModelError(f"{variable!r} is not a variable", hint=hint)
+    # The order of a TSK term's slopes is that of the inputs, so those are declared first.
+    first = [v.declare(()) if isinstance(v, Input) else v for v in variables]
+    inputs = model.FuzzySystem(tuple(v for v in first if isinstance(v, Variable))).input_names
+    declared = [v.declare(inputs) if isinstance(v, Declaration) else v for v in first]
+    for variable in declared:
         _name(variable.name)
-    outputs = Output | TskOutput | TsukamotoOutput
-    others = [v.declare(()) if isinstance(v, Input) else v for v in variables]
-    inputs = model.FuzzySystem(tuple(v for v in others if isinstance(v, Variable))).input_names
-    return [v.declare(inputs) if isinstance(v, outputs) else v for v in others]
+    return declared
 
 
 def _errors_of_variables(variables: list[Variable]) -> list[model.Diagnostic]:
@@ -236,8 +238,14 @@ def _term(variable: str, name: str, shape: Any) -> Term:
 
 
 def _pooling(output: TskOutput | TsukamotoOutput) -> tuple[float, str]:
-    default = _number(output.default, f"the default of {output.name!r}")
-    return default, _keyword(output.combination, model.Combination, "combination")
+    return _default(output), _keyword(output.combination, model.Combination, "combination")
+
+
+def _default(output: Output | TskOutput | TsukamotoOutput) -> float:
+    if output.default is None and not isinstance(output, TskOutput):
+        left, right = _numbers(output.domain)
+        return min(max(0.0, left), right)
+    return _number(output.default, f"the default of {output.name!r}")
 
 
 def _name(name: Any) -> str:

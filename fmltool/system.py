@@ -3,19 +3,29 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 from numpy.typing import NDArray
 
 from fmltool.common.files import PathLike
 from fmltool.engine import Engine, Outside, RowCaller
-from fmltool.errors import InputError
-from fmltool.model import FuzzySystem
+from fmltool.errors import InputError, ModelError
+from fmltool.model import FuzzySystem, Variable
+from fmltool.model.diagnostics import raise_errors
+from fmltool.model.faults import find_faults
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from fmltool.views.explanation import Explanation
+
+
+@runtime_checkable
+class Declaration(Protocol):
+    """A variable as `build` takes it, such as `Input` or `Output`."""
+
+    def declare(self, inputs: Sequence[str]) -> Variable:
+        """The variable of the model, in a system with these inputs."""
 
 
 class System(FuzzySystem):
@@ -65,6 +75,25 @@ class System(FuzzySystem):
         from fmltool.views.plots import plot
 
         return plot(self, values, surface=surface, original=original, only=only)
+
+    def with_variables(self, *changed: Variable | Declaration) -> Self:
+        """A copy in which these variables replace their namesakes. The rules stay.
+
+        A declaration such as `Input(...)` must have the terms that the rules name.
+
+        >>> food = fmltool.Input("food", (0, 5), ["rancid", "delicious"])
+        >>> tipper.with_variables(food).by_name["food"].domain
+        (0.0, 5.0)
+        """
+        inputs = [variable.name for variable in self.inputs]
+        variables = [v.declare(inputs) if isinstance(v, Declaration) else v for v in changed]
+        system = super().with_variables(*variables)
+        if any(isinstance(variable, Declaration) for variable in changed):
+            for name in sorted({*self.output_names} ^ {*system.output_names}):
+                message = f"{name!r} cannot change between an input and an output"
+                raise ModelError(message, hint="build the system anew")
+            raise_errors(find_faults(system), self.file)
+        return system
 
     def save(self, path: PathLike, **options: Any) -> list[str]:
         """Write the system in the format that the suffix names; return notes on what changed."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from fmltool.common.decoding import find_encoding
 from fmltool.common.files import PathLike
 from fmltool.errors import FormatError, naming
 from fmltool.formats import fml
@@ -31,6 +32,8 @@ def import_file(path: PathLike, **options: Any) -> Imported:
     checks: tuple[str, ...] = ()
     with naming(file):
         data = read_file(path)
+        if "encoding" in options and not find_encoding(data)[1]:
+            del options["encoding"]  # it is meant for a table, since this file is Unicode
         if file_format is FML:
             FML.check_options("read", options)
             reading = fml.examine(data, **options)

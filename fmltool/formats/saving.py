@@ -25,6 +25,8 @@ def save(
     into point sets. Nothing is written unless the file reads back with the same outputs.
     """
     file_format = format_of(path)
+    if str(path).lower().endswith(".t2fis"):
+        raise ConversionError("a .t2fis file is for a type-2 system", file=path, hint="use .fis")
     options |= {name: given for name, given in (("strict", strict), ("dialect", dialect)) if given}
     raise_errors(find_faults(system), system.file)
     notes: list[str] = []

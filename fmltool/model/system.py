@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
+from fmltool.errors import ModelError, did_you_mean
 from fmltool.model.rules import Located, Rule, RuleBase
 from fmltool.model.variables import (
     AggregatedVariable,
@@ -94,6 +95,14 @@ class FuzzySystem(Located):
 
     def with_variables(self, *changed: Variable) -> Self:
         """A copy in which these variables replace their namesakes."""
+        for variable in changed:
+            if not isinstance(variable, Variable):
+                hint = "give each as an argument of its own, such as replace(system.by_name[…], …)"
+                raise ModelError(f"a {type(variable).__name__} is not a variable", hint=hint)
+            if variable.name not in self.by_name:
+                message = f"the system has no variable {variable.name!r} to replace"
+                hint = did_you_mean(variable.name, self.by_name) or "to add one, use build"
+                raise ModelError(message, hint=hint)
         by_name = {variable.name: variable for variable in changed}
         return replace(self, variables=tuple(by_name.get(v.name, v) for v in self.variables))
 

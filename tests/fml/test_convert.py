@@ -22,14 +22,16 @@ def run(*arguments):
 
 
 def test_fml_stays_as_it_is():
-    assert run("convert", "in.xml", "out.fml").stdout == "wrote out.fml\n"
+    wrote, note = run("convert", "in.xml", "out.fml").stdout.splitlines()
+    assert wrote == "wrote out.fml"
+    assert "JFML cannot load a system that holds the foreign element <window>" in note
     assert Path("out.fml").read_bytes() == Path("in.xml").read_bytes()
 
 
 def test_strict_reports_its_renames_and_its_check():
     report = run("convert", "in.xml", "in.xml", "--strict").stdout
     assert "'quite warm' → 'quite_warm'" in report
-    assert "largest difference on 200 test points: 0\n" in report
+    assert "the very same system" in report
     assert_valid(Path("in.xml").read_bytes())
 
 

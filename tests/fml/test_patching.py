@@ -182,7 +182,8 @@ def test_a_pre_standard_classifier_keeps_its_labels_as_term_names():
     system = read(text)
     marked = system.with_variables(replace(system.outputs[0], classes=Classes(("some",))))
     exported = fml.write(marked)
-    assert (exported.data.decode(), len(exported.notes)) == (text, 1)
+    assert exported.data.decode() == text
+    assert "this dialect has no classes" in exported.notes[0]
 
 
 def test_a_change_that_the_dialect_cannot_hold_is_refused():

@@ -43,21 +43,22 @@ shapes = st.one_of(
 
 @st.composite
 def systems(draw):
-    """Sound systems with any variable names. Their other names are ids already."""
+    """Sound systems with any names for variables and terms. Their other names are ids already."""
     names = st.text(min_size=1, max_size=4).map("{}!".format) | st.sampled_from("abc")
+    words = names | st.sampled_from(["low", "a_low", "b_low", "a_a_low", "very low"])
     *inputs, mamdani, tsk = draw(st.lists(names, min_size=3, max_size=4, unique=True))
     variables = [
         FuzzyVariable(
             name,
             tuple(
-                Term(f"term{place}.{n}", draw(shapes), draw(st.booleans()))
-                for n in range(draw(st.integers(1, 3)))
+                Term(word, draw(shapes), draw(st.booleans()))
+                for word in draw(st.lists(words, min_size=1, max_size=3, unique=True))
             ),
             (-draw(positives), draw(positives)),
             is_output=name == mamdani,
             default=draw(st.floats(allow_nan=False)) if name == mamdani else 0.0,
         )
-        for place, name in enumerate([*inputs, mamdani])
+        for name in [*inputs, mamdani]
     ]
     values = tuple(draw(numbers) for _ in range(len(inputs) + 1))
     variables.append(TskVariable(tsk, (TskTerm("line", values),)))

@@ -207,7 +207,7 @@ def test_what_cannot_be_read_has_no_system(data, code):
     ("data", "hint"),
     [
         (b"\n" + HEATER.encode(), "everything before"),
-        (HEATER.encode("cp1252"), "save the file as UTF-8"),
+        (HEATER.encode("cp1252"), "--encoding"),
         (HEATER.replace("UTF-8", "utf-16").encode(), "not in UTF-16"),
         (HEATER.replace("air", "a&b").encode(), "&amp;"),
         (HEATER.replace('"air"', "“air”").encode(), "straight quotes"),

@@ -33,7 +33,18 @@ from fmltool.model import (
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 
-AWKWARD = ("EBWR(t)", " two  blanks ", "1", "a\nb\x00", '<&">', "\\u0041", "溫度 °C", "😀")
+AWKWARD = (
+    "EBWR(t)",
+    " two  blanks ",
+    "1",
+    "a\nb\x00",
+    '<&">',
+    "\\u0041",
+    "溫度 °C",
+    "😀",
+    "a?>b<!--",
+    "]]>\x85\u2028",
+)
 LOW_HIGH = (Term("low", Triangle(0, 0, 1)), Term("high", Triangle(0, 1, 1)))
 
 
@@ -80,6 +91,8 @@ def test_version_1_of_the_extensions_keeps_its_meaning():
     text = edited(written(plain(classifier())), "</fuzzySystem>", extensions)
     projection = Projection(("p", "q"), (Component("x (mm)", 0.5, (1, -2)),))
     assert read(text) == replace(classifier("x (mm)", ("a", "b\x01")), projection=projection)
+    assert "extensions" not in written(read(text))
+    assert read(written(read(text))) == read(text)
     assert codes(edited(text, 'version="1"', 'version="2"')) == ["bad-extension"]
     assert codes(edited(text, 'term="first"', 'term="third"')) == ["bad-extension"]
 
@@ -98,9 +111,9 @@ def test_a_plain_system_has_nothing_of_ours():
 def test_bells_and_sigmoids_are_kept_or_sampled(tmp_path):
     terms = (Term("low", Bell(0, 0.3, 2)), Term("high", Sigmoid(0.5, 9)))
     system, path = plain(classifier(terms=terms)), tmp_path / "a.fml"
-    assert formats.save(system, path) == [
-        "other FML tools will not understand custom_bell, custom_sigmoid"
-    ]
+    (note,) = formats.save(system, path)
+    assert "JFML throws an exception" in note
+    assert "--sample-shapes" in note
     assert_valid(path.read_bytes())
     assert read(path.read_bytes()) == system
     assert "largest difference" in formats.save(system, path, sample_shapes=True)[-1]
@@ -125,10 +138,10 @@ def test_strict_lists_what_it_renames_and_keeps_the_rest():
     text = HEATER.replace("low", "cold").replace("warm", "quite warm").replace('"rest"', '"2"')
     exported = fml.write(read(text), strict=True)
     assert_valid(exported.data)
-    assert exported.notes == (
-        "renamed term of 'air': 'cold' → 'air_cold', 'quite warm' → 'quite_warm'",
-        "renamed term of 'power': 'cold' → 'power_cold'",
-        "renamed rule: '2' → 'rule2'",
+    assert exported.notes[:3] == (
+        "ids for the terms of 'air': 'cold' → 'air_cold', 'quite warm' → 'quite_warm'",
+        "ids for the terms of 'power': 'cold' → 'power_cold'",
+        "ids for rules: '2' → 'rule2'",
     )
     saved = exported.data.decode()
     assert saved.index("greenhouse") < saved.index("<fuzzySystem")
@@ -153,9 +166,9 @@ def test_strict_says_what_the_schema_has_no_place_for():
     )
     assert_valid(exported.data)
     assert exported.data.count(b"<n:note") == 1
-    assert exported.notes == (
+    assert exported.notes[0] == (
         "the schema has no place for the network address 'my host', "
-        "the attribute 'colour', the element <note>",
+        "the attribute 'colour', the element <note>"
     )
 
 
@@ -164,7 +177,7 @@ def test_only_strict_writes_the_schemas_misprints():
     assert 'andMethod="BDIF"' in written(system)
     exported = fml.write(system, strict=True)
     assert b'andMethod="BSUM"' in exported.data
-    assert "JFML takes MIN" in exported.notes[0]
+    assert "JFML does not know 'BSUM'" in exported.notes[0]
 
 
 @pytest.mark.parametrize("width", [1, 3, 300])

@@ -11,9 +11,15 @@ from fmltool.model.diagnostics import raise_errors
 __all__ = ["Dialect", "Reading", "examine", "read", "write"]
 
 
-def read(data: bytes, *, shapes: str | None = None, tsk_constant: str | None = None) -> Imported:
+def read(
+    data: bytes,
+    *,
+    shapes: str | None = None,
+    tsk_constant: str | None = None,
+    encoding: str | None = None,
+) -> Imported:
     """The system in a document. `examine` also gives its warnings, and never raises."""
-    reading = examine(data, shapes=shapes, tsk_constant=tsk_constant)
+    reading = examine(data, shapes=shapes, tsk_constant=tsk_constant, encoding=encoding)
     raise_errors(reading.findings, None)
     return Imported(cast(FuzzySystem, reading.system))
 

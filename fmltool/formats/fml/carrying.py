@@ -87,7 +87,7 @@ class Carrier:
     def _extras(self, source: Element, parent: Node) -> list[Node]:
         """What stays of a child that has no counterpart."""
         kind = self._kinds[source.tag]
-        if not isinstance(source.tag, str) or source.tag == extensions.QUALIFIED_TAG:
+        if not isinstance(source.tag, str) or source.tag == extensions.VERSION_1_TAG:
             return self._comments(source)
         if kind is None and not self._pre_standard and parent.tag in _HOSTS_OF_FOREIGN:
             return [_verbatim(source)]

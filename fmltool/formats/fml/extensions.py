@@ -1,138 +1,219 @@
-"""What fmltool adds to FML: exact variable names, class labels and a projection of the inputs.
+"""What fmltool adds to FML: exact names, class labels and a projection of the inputs.
 
-They stand in one element of our own namespace, at the end of the system, where the IEEE schema
-allows it. Files of version 1 must open in every later release.
+Version 2 is a series of JSON records, each in a processing instruction at the end of the system,
+which other tools pass over. Version 1 was one foreign element; it is read as the same records.
+Both must open in every later release.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass, replace
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
-from fmltool.common.text import single_spaced
-from fmltool.formats.fml.document import Document, show, text_of
-from fmltool.formats.fml.nodes import NOT_IN_XML, Node, node, number
+from lxml import etree
+
+from fmltool.common.text import shortened, single_spaced
+from fmltool.formats.fml.document import Document, text_of
+from fmltool.formats.fml.nodes import NOT_IN_XML
 from fmltool.formats.fml.parsing import Element, line_of
-from fmltool.model import Classes, Component, FuzzySystem, FuzzyVariable, Projection
+from fmltool.formats.fml.renaming import renamed
+from fmltool.model import Component, FuzzySystem, FuzzyVariable, Projection
 
-NAMESPACE = "urn:fmltool:extensions"
-VERSION = "1"
-INSTRUCTION = "fmltool"
-"""The target of the processing instruction that records how contested parts are meant."""
+VARIABLE_FIELDS = ("classes",)
+"""The fields of a `FuzzyVariable` that FML cannot hold. To save another one, name it here.
 
-_OWN = f"{{{NAMESPACE}}}"
-TAG, QUALIFIED_TAG = "fmltool:extensions", f"{_OWN}extensions"
-_NEEDS_ESCAPE = rf"\\(?=u)|[{NOT_IN_XML}]"
-_ESCAPED = r"\\u([0-9a-fA-F]{4})"
+Their types may be made of str, float, int, bool, None, StrEnums, tuples of any length, dicts with
+str keys, and dataclasses. A value that equals its default is not written.
+"""
+
+CONVENTION_TARGET = "fmltool"
+"""Of the processing instruction that says how contested shapes and constants are meant."""
+RECORD_PREFIX = "fmltool-v"
+VERSION_1_TAG = "{urn:fmltool:extensions}extensions"
+_RECORD_TARGET = f"{RECORD_PREFIX}2"
+
+Record = dict[str, Any]
 
 
-def _encoded(text: str) -> str:
-    return re.sub(_NEEDS_ESCAPE, lambda found: f"\\u{ord(found[0]):04x}", text)
+@dataclass(frozen=True)
+class _Names:
+    """The exact names of a variable and, by their ids, of its terms."""
 
-
-def _decoded(element: Element, attribute: str) -> str:
-    return re.sub(_ESCAPED, lambda found: chr(int(found[1], 16)), element.get(attribute, ""))
+    variable: str
+    name: str | None = None
+    terms: dict[str, str] = field(default_factory=dict)
 
 
 def stated_convention(root: Element) -> dict[str, str]:
     """The settings of `<?fmltool shapes="…" tskConstant="…"?>`, which stands before the root."""
     for sibling in root.itersiblings(preceding=True):
-        if getattr(sibling, "target", None) == INSTRUCTION:
+        if getattr(sibling, "target", None) == CONVENTION_TARGET:
             return {str(name): str(value) for name, value in sibling.attrib.items()}
     return {}
 
 
-def instruction(settings: Mapping[str, str], newline: str) -> str:
+def convention_line(settings: Mapping[str, str], newline: str) -> str:
     """The line that states these settings; nothing if there are none."""
     stated = "".join(f' {name}="{value}"' for name, value in settings.items())
-    return stated and f"<?{INSTRUCTION}{stated}?>{newline}"
+    return stated and f"<?{CONVENTION_TARGET}{stated}?>{newline}"
 
 
-def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySystem, dict[str, str]]:
-    """The system with its extensions, and the exact name of each variable that has one."""
-    exact_names: dict[str, str] = {}
-    classified: list[FuzzyVariable] = []
-    projection = None
-    for extensions in document.root.iterchildren(QUALIFIED_TAG):
-        if extensions.get("version") != VERSION:
-            message = f"these extensions are of version {extensions.get('version')}, not {VERSION}"
-            document.report("bad-extension", message, extensions, "upgrade fmltool")
-            continue
-        for element in extensions.iterchildren(f"{_OWN}*"):
-            if element.tag == f"{_OWN}exactName":
-                exact_names[single_spaced(element.get("of", ""))] = _decoded(element, "is")
-            elif element.tag == f"{_OWN}classes":
-                classified.extend(_classified(document, element, system))
-            elif element.tag == f"{_OWN}projection":
-                projection = _read_projection(document, element)
-            else:
-                message = f"{show(element)} is no extension of version {VERSION}"
-                document.report("bad-extension", message, element, "remove it")
-    if classified:
-        system = system.with_variables(*classified)
-    return replace(system, projection=projection), exact_names
+def instructions(exact: FuzzySystem, written: FuzzySystem, codec: str) -> Iterator[str]:
+    """The processing instructions for `written`, which is the system `exact` with ids for names."""
+    for record in _records_of(exact, written):
+        # An instruction has no character references and ends at "?>", so JSON does the escaping.
+        text = json.dumps(record, ensure_ascii=not codec.lower().startswith("utf"))
+        text = re.sub(f"[<>{NOT_IN_XML}]", lambda found: f"\\u{ord(found[0]):04x}", text)
+        yield f"<?{_RECORD_TARGET} {text}?>"
 
 
-def _classified(
-    document: Document, element: Element, system: FuzzySystem
-) -> Iterator[FuzzyVariable]:
-    name = single_spaced(element.get("of", ""))
-    output = system.by_name.get(name)
-    labels = {
-        single_spaced(child.get("term", "")): _decoded(child, "label")
-        for child in element.iterchildren(f"{_OWN}class")
-    }
-    if not isinstance(output, FuzzyVariable) or labels.keys() != output.term_index.keys():
-        message = f"the classes do not match the terms of a fuzzy variable {name!r}"
-        document.report("bad-extension", message, element, "give each of its terms one class")
-        return
-    threshold = document.number(element, element.get("threshold", "0"), "threshold")
-    classes = Classes(tuple(labels[term.name] for term in output.terms), threshold)
-    yield replace(output, classes=classes)
+def _records_of(exact: FuzzySystem, written: FuzzySystem) -> Iterator[Record]:
+    if exact.name and exact.name != written.name:
+        yield {"system": exact.name}
+    for own, variable in zip(exact.variables, written.variables, strict=True):
+        pairs = zip(variable.term_index, own.term_index, strict=False)  # helper terms come last
+        terms = {id_: name for id_, name in pairs if id_ != name}
+        record = _to_json(_Names(variable.name, own.name, terms))
+        if own.name == variable.name:
+            del record["name"]
+        if isinstance(variable, FuzzyVariable):
+            record |= _to_json(variable, VARIABLE_FIELDS)
+            if variable.classes:  # by id, so that a user can reorder the terms
+                labels = zip(variable.term_index, variable.classes.labels, strict=True)
+                record["classes"]["labels"] = dict(labels)
+        if len(record) > 1:
+            yield record
+    if written.projection:
+        yield {"columns": written.projection.columns}
+        yield from ({"component": _to_json(part)} for part in written.projection.components)
 
 
-def _read_projection(document: Document, element: Element) -> Projection:
-    columns = [_decoded(child, "name") for child in element.iterchildren(f"{_OWN}column")]
-    components = [
-        Component(
-            single_spaced(child.get("of", "")),
-            document.number(child, child.get("offset", "0"), "offset"),
-            tuple(document.number(child, word, "a weight") for word in text_of(child).split()),
-        )
-        for child in element.iterchildren(f"{_OWN}component")
-    ]
-    return Projection(tuple(columns), tuple(components), line=line_of(element))
+def _to_json(value: Any, only: tuple[str, ...] | None = None) -> Any:
+    if is_dataclass(value):
+        chosen = (each for each in fields(value) if only is None or each.name in only)
+        return {
+            each.name: _to_json(getattr(value, each.name))
+            for each in chosen
+            if getattr(value, each.name)
+            != (each.default if each.default_factory is MISSING else each.default_factory())
+        }
+    if isinstance(value, dict):
+        return {key: _to_json(each) for key, each in value.items()}
+    return list(map(_to_json, value)) if isinstance(value, tuple) else value
 
 
-def extension_nodes(system: FuzzySystem, exact_names: Mapping[str, str]) -> Iterator[Node]:
-    """The one element that holds a system's extensions, if it needs any."""
-    children = [
-        node("fmltool:exactName", of=name, **{"is": _encoded(exact_names[name])})
-        for name in system.by_name
-        if name in exact_names
-    ]
-    for output in system.outputs:
-        if isinstance(output, FuzzyVariable) and output.classes:
-            children.append(_classes_node(output, output.classes))
-    if system.projection:
-        children.append(_projection_node(system.projection))
-    if children:
-        yield node(TAG, children, **{"xmlns:fmltool": NAMESPACE}, version=VERSION)
+def _from_json(value: Any, kind: Any) -> Any:
+    """A JSON value as this type of the model. A ValueError or TypeError says what does not fit."""
+    if isinstance(kind, UnionType):  # X | None
+        return None if value is None else _from_json(value, get_args(kind)[0])
+    if get_origin(kind) is tuple and isinstance(value, list):
+        return tuple(_from_json(each, get_args(kind)[0]) for each in value)
+    if get_origin(kind) is dict and isinstance(value, dict):
+        return {key: _from_json(each, get_args(kind)[1]) for key, each in value.items()}
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        hints = get_type_hints(kind)
+        if unknown := value.keys() - hints.keys():
+            raise ValueError(f"the key {min(unknown)!r} is unknown")
+        return kind(**{key: _from_json(each, hints[key]) for key, each in value.items()})
+    is_text = isinstance(value, str) and isinstance(kind, type) and issubclass(kind, str)
+    if is_text or type(value) is kind or (type(value), kind) == (int, float):
+        return kind(value)
+    raise ValueError(f"{value!r} is no {kind.__name__}")
 
 
-def _classes_node(output: FuzzyVariable, classes: Classes) -> Node:
-    pairs = zip(output.terms, classes.labels, strict=True)
-    labels = [node("fmltool:class", term=term.name, label=_encoded(label)) for term, label in pairs]
-    return node("fmltool:classes", labels, of=output.name, threshold=number(classes.threshold))
+def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySystem, FuzzySystem]:
+    """The system with its extensions: first under the document's ids, then with exact names."""
+    reader = _RecordReader(system)
+    for element in document.root.iterchildren(VERSION_1_TAG, etree.PI):
+        try:
+            for record in _records_in(element):
+                reader.add(record, line_of(element))
+        except (ValueError, TypeError, OverflowError, RecursionError) as fault:
+            message = f"this extension of fmltool cannot be read: {shortened(str(fault), 200)}"
+            hint = "correct it or, if a later release wrote the file, upgrade fmltool"
+            document.report("bad-extension", message, element, hint)
+    system = replace(system.with_variables(*reader.extended), projection=reader.projection)
+    return system, renamed(replace(system, name=reader.name), reader.variables, reader.terms)
 
 
-def _projection_node(projection: Projection) -> Node:
-    columns = [node("fmltool:column", name=_encoded(name)) for name in projection.columns]
-    components = [
-        Node(
-            "fmltool:component",
-            (("of", component.variable), ("offset", number(component.offset))),
-            text=" ".join(map(number, component.weights)),
-        )
-        for component in projection.components
-    ]
-    return node("fmltool:projection", columns + components)
+class _RecordReader:
+    """Collects what the records say about a system."""
+
+    def __init__(self, system: FuzzySystem) -> None:
+        self._by_id = system.by_name
+        self.name = system.name
+        self.variables: dict[str, str] = {}
+        self.terms: dict[tuple[str, str], str] = {}
+        self.extended: list[FuzzyVariable] = []
+        self.projection: Projection | None = None
+
+    def add(self, record: Record, line: int) -> None:
+        match record:
+            case {"system": name, **rest} if not rest:
+                self.name = _from_json(name, str)
+            case {"columns": columns, **rest} if not rest:
+                self.projection = Projection(_from_json(columns, tuple[str, ...]), (), line=line)
+            case {"component": component, **rest} if self.projection and not rest:
+                components = (*self.projection.components, _from_json(component, Component))
+                self.projection = replace(self.projection, components=components)
+            case {"variable": _}:
+                values = {key: record.pop(key) for key in VARIABLE_FIELDS if key in record}
+                names = _from_json(record, _Names)
+                self.terms |= {(names.variable, id_): name for id_, name in names.terms.items()}
+                if names.name is not None:
+                    self.variables[names.variable] = names.name
+                if values:
+                    self._extend(names.variable, values)
+            case _:
+                raise ValueError(f"the record {record!r} is unknown or misplaced")
+
+    def _extend(self, name: str, values: Record) -> None:
+        variable = self._by_id.get(name)
+        if not isinstance(variable, FuzzyVariable):
+            raise ValueError(f"there is no fuzzy variable {name!r}")
+        match values:
+            case {"classes": {"labels": dict(labels)} as classes}:
+                if labels.keys() != variable.term_index.keys():
+                    raise ValueError(f"each term of {name!r} needs one class")
+                classes["labels"] = [labels[term.name] for term in variable.terms]
+        hints = get_type_hints(FuzzyVariable)
+        typed = {key: _from_json(value, hints[key]) for key, value in values.items()}
+        self.extended.append(replace(variable, **typed))
+
+
+def _records_in(element: Any) -> Iterator[Record]:
+    if element.tag == VERSION_1_TAG:
+        yield from _version_1_records(element)
+    elif element.target == _RECORD_TARGET:
+        yield json.loads(element.text or "")
+    elif element.target.startswith(RECORD_PREFIX):
+        raise ValueError(f"it is of version {element.target.removeprefix(RECORD_PREFIX)}")
+
+
+def _version_1_records(extensions: Element) -> Iterator[Record]:
+    def text(element: Element, attribute: str) -> str:
+        escaped = element.get(attribute, "")
+        return re.sub(r"\\u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), escaped)
+
+    def id_(element: Element, attribute: str = "of") -> str:
+        return single_spaced(element.get(attribute, ""))
+
+    if extensions.get("version") != "1":
+        raise ValueError(f"it is an element of version {extensions.get('version')}")
+    own = VERSION_1_TAG.removesuffix("extensions")
+    for part in extensions.iterchildren(f"{own}*"):
+        if part.tag == f"{own}exactName":
+            yield {"variable": id_(part), "name": text(part, "is")}
+        elif part.tag == f"{own}classes":
+            labels = {id_(each, "term"): text(each, "label") for each in part.iter(f"{own}class")}
+            threshold = float(part.get("threshold", "0"))
+            yield {"variable": id_(part), "classes": {"labels": labels, "threshold": threshold}}
+        elif part.tag == f"{own}projection":
+            yield {"columns": [text(each, "name") for each in part.iter(f"{own}column")]}
+            for each in part.iter(f"{own}component"):
+                offset, *weights = map(float, [each.get("offset", "0"), *text_of(each).split()])
+                yield {"component": {"variable": id_(each), "offset": offset, "weights": weights}}
+        else:
+            raise ValueError(f"version 1 has no <{part.tag.removeprefix(own)}>")

@@ -5,10 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import chain
 from xml.parsers import expat
 
-from fmltool.common.text import UniqueNames, listed
+from fmltool.common.text import UniqueNames
 from fmltool.formats.fml.renaming import renamed
 from fmltool.model import (
     FuzzySystem,
@@ -22,26 +21,19 @@ class Conformed:
     """A system that the schema accepts, and what had to change."""
 
     system: FuzzySystem
-    exact_names: dict[str, str] = field(default_factory=dict)
-    """For each variable that got a stand-in name, its own name."""
     renamings: list[tuple[str, str, str]] = field(default_factory=list)
-    """What was renamed, from what and to what."""
+    """What got an id other than its name, with that name and the id."""
     notes: list[str] = field(default_factory=list)
 
-    def report(self, *, full: bool) -> tuple[str, ...]:
-        """Notes for the user. Unless they are to be full, one example stands for all new names."""
+    def id_notes(self, *, full: bool) -> list[str]:
+        """The ids that other tools will see: those of the variables or, if `full`, all."""
         notes, changes = [], defaultdict(list)
         for what, old, new in self.renamings:
             if what == "variable":
                 notes.append(f"variable {old!r} is {new!r} to other tools; fmltool keeps its name")
-            else:
+            elif full:
                 changes[what].append(f"{old!r} → {new!r}")
-        if full:
-            notes += [f"renamed {what}: {', '.join(pairs)}" for what, pairs in changes.items()]
-        elif changes:
-            example = listed(chain(*changes.values()), 1)
-            notes.append(f"renamed to make valid, unique XML ids: {example}")
-        return (*notes, *self.notes)
+        return notes + [f"ids for {what}: {', '.join(pairs)}" for what, pairs in changes.items()]
 
 
 @cache
@@ -77,13 +69,13 @@ def _named_parts(system: FuzzySystem) -> Iterator[tuple[str, str, str]]:
         for term in variable.terms:
             shared = uses[term.name] > 1 or term.name in system.by_name
             wanted = f"{variable.name}_{term.name}" if shared else term.name
-            yield f"term of {variable.name!r}", term.name, wanted
-    yield "system", system.name, system.name or "system"
+            yield f"the terms of {variable.name!r}", term.name, wanted
+    yield "the system", system.name, system.name or "system"
     for base in system.rule_bases:
-        yield "rule base", base.name, base.name or "rules"
+        yield "rule bases", base.name, base.name or "rules"
     for number, rule in enumerate(system.rules, 1):
         prefix = "rule" if rule.name[:1].isdigit() else ""
-        yield "rule", rule.name, prefix + rule.name or f"rule{number}"
+        yield "rules", rule.name, prefix + rule.name or f"rule{number}"
 
 
 def with_ids(system: FuzzySystem) -> Conformed:
@@ -102,8 +94,7 @@ def with_ids(system: FuzzySystem) -> Conformed:
     ]
     changes = [(what, old, new) for (what, old, _), new in zip(parts, ids, strict=True)]
     changes = [(what, old, new) for what, old, new in changes if old and old != new]
-    exact_names = {new: old for what, old, new in changes if what == "variable"}
-    return Conformed(_given_ids(system, iter(ids)), exact_names, changes)
+    return Conformed(_given_ids(system, iter(ids)), changes)
 
 
 def _given_ids(system: FuzzySystem, ids: Iterator[str]) -> FuzzySystem:

@@ -1,6 +1,6 @@
 """The elements and attributes that stand for a system in IEEE 1855."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +14,6 @@ from fmltool.formats.fml.dialects import (
     RULE_BASE_TAGS,
     SHAPE_TAGS,
 )
-from fmltool.formats.fml.extensions import extension_nodes
 from fmltool.formats.fml.nodes import Node, node
 from fmltool.model import (
     AggregatedVariable,
@@ -45,7 +44,6 @@ class Layout:
     """Turns a system into nodes. Defaults are written out, so that any change shows in them."""
 
     convention: Convention = field(default_factory=Convention)
-    exact_names: Mapping[str, str] = field(default_factory=dict)
     misprints: bool = False
     """Whether to spell two t-norms as the schema does."""
     point_zero: bool = False
@@ -56,7 +54,6 @@ class Layout:
         children = [
             self.knowledge_base(system),
             *(self.rule_base(base, system) for base in system.rule_bases),
-            *extension_nodes(system, self.exact_names),
         ]
         return node("fuzzySystem", children, xmlns=NAMESPACE, name=system.name or None)
 

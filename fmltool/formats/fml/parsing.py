@@ -6,6 +6,7 @@ from typing import TypeAlias, cast
 
 from lxml import etree
 
+from fmltool.common.decoding import ENCODING_HINT
 from fmltool.model.diagnostics import error
 
 Element: TypeAlias = etree._Element
@@ -18,7 +19,7 @@ _LAST_COUNTED_LINE = 65535
 _SYNTAX_HINTS = {
     "ERR_DOCUMENT_EMPTY": "FML is XML with no text outside <fuzzySystem>; "
     "a file in another format needs that format's suffix",
-    "ERR_INVALID_ENCODING": "save the file as UTF-8, or name its encoding in the <?xml ?> line",
+    "ERR_INVALID_ENCODING": ENCODING_HINT,
     "ERR_UNSUPPORTED_ENCODING": "save the file as UTF-8, and say so in the <?xml ?> line",
     "ERR_RESERVED_XML_NAME": "remove everything before <?xml, even blank lines",
     "ERR_TAG_NAME_MISMATCH": "close each element with its own name, in the same case",

@@ -6,7 +6,7 @@ patched copy of a sibling where there is one, so that it has the style of the do
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from fmltool.formats.fml import extensions
@@ -21,6 +21,7 @@ _MARKUP = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""(\s+)([^\s=]+)(\s*=\s*)(?:"[^"]*"|'[^']*')""")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_RECORD_START = f"<?{extensions.RECORD_PREFIX}"
 
 
 @dataclass(slots=True)
@@ -45,7 +46,6 @@ def newline_of(text: str) -> str:
 def scan(text: str, root: Element) -> Span:
     """The spans of a well-formed document, whose parsed root is given."""
     kinds, elements = Kinds(root), root.iter("*")
-    kinds[extensions.QUALIFIED_TAG] = kind_of(extensions.TAG)
     open_spans = [Span("", None, 0, 0, 0, 0, plain=False)]
     for found in _MARKUP.finditer(text):
         closing, name = found.groups()
@@ -64,6 +64,25 @@ def scan(text: str, root: Element) -> Span:
             open_spans[-1].children.append(span)
             open_spans[-1].plain &= span.plain
     return open_spans[0].children[0]
+
+
+def without_extensions(text: str, root: Element) -> str:
+    """The document without our extensions, of either version, and the lines that they took."""
+    if "fmltool" not in text:
+        return text
+    system = scan(text, root)
+    pairs = zip(system.children, root.iterchildren("*"), strict=True)
+    ours = [(span.start, span.end) for span, each in pairs if each.tag == extensions.VERSION_1_TAG]
+    edges = [edge for span in system.children for edge in (span.start, span.end)]
+    edges = [system.inside, *edges, system.outside]
+    for gap in zip(edges[::2], edges[1::2], strict=True):
+        markup = _MARKUP.finditer(text, *gap)
+        ours += [each.span() for each in markup if each[0].startswith(_RECORD_START)]
+    pieces, position = [], 0
+    for start, end in sorted(ours):
+        pieces += [text[position:start].rstrip(), *_COMMENT.findall(text, start, end)]
+        position = end
+    return "".join(pieces) + text[position:]
 
 
 @dataclass(slots=True)
@@ -89,7 +108,7 @@ class Patcher:
         if old == new:
             return text[span.start : span.end]
         children = self._paired(span, old, new)
-        if children is None or old.tag != new.tag or new.tag == extensions.TAG:
+        if children is None or old.tag != new.tag:
             return self._rendered(new, self._margin(span))
         head = _with_attributes(text[span.start : span.inside], old, new)
         if old.children == new.children and old.text == new.text:
@@ -101,6 +120,12 @@ class Patcher:
         if head.endswith("/>"):
             return f"{head[:-2].rstrip()}>{content}</{span.name}>"
         return head + content + text[span.outside : span.end]
+
+    def with_last_lines(self, root: str, lines: Iterable[str]) -> str:
+        """The text of the root, with more markup at the end of its content."""
+        content = root[: root.rindex("<")].rstrip()
+        added = "".join(self.newline + self._step + line for line in lines)
+        return content + added + root[len(content) :]
 
     def _paired(self, span: Span, old: Node, new: Node) -> list[_Child] | None:
         """The old node's children in the order of the text; None if the two do not agree."""

@@ -1,9 +1,12 @@
 """From the bytes of a document in any dialect to a system, and to all that is wrong with it."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from fmltool.common.decoding import decode, find_encoding
 from fmltool.common.garbage_collection import collection_paused
 from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
@@ -13,12 +16,13 @@ from fmltool.formats.fml.dialects import NAMESPACE, Dialect, local_name
 from fmltool.formats.fml.document import Document, show
 from fmltool.formats.fml.extensions import read_extensions, stated_convention
 from fmltool.formats.fml.parsing import Element, UnreadableError, line_of, parse
-from fmltool.formats.fml.renaming import renamed
 from fmltool.formats.fml.rules import check_anya_clauses, read_rule_base
 from fmltool.formats.fml.variables import UNREADABLE, VariableReader
 from fmltool.model import Diagnostic, FuzzySystem, Source, Variable
+from fmltool.model.diagnostics import note
 from fmltool.model.faults import find_faults
 
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([^"']*)""")
 _FAULTY_CHILD = {
     "undefined-term": ("clause", "term"),
     "undefined-variable": ("clause", "variable"),
@@ -41,12 +45,18 @@ class Reading:
     root: Element | None = None
     dialect: Dialect | None = None
     convention: Convention = field(default_factory=Convention)
-    exact_names: Mapping[str, str] = field(default_factory=dict)
-    """For each variable that has a stand-in name in the document, the name that it stands for."""
+    under_ids: FuzzySystem | None = None
+    """The system with the document's ids in place of the exact names that they stand for."""
 
 
 @collection_paused()
-def examine(data: bytes, *, shapes: str | None = None, tsk_constant: str | None = None) -> Reading:
+def examine(
+    data: bytes,
+    *,
+    shapes: str | None = None,
+    tsk_constant: str | None = None,
+    encoding: str | None = None,
+) -> Reading:
     """Read a document and find its faults. Only a wrong option raises an error."""
     for name, value, allowed in (
         ("shapes", shapes, (contested.JFML, contested.CLASSIC)),
@@ -54,14 +64,31 @@ def examine(data: bytes, *, shapes: str | None = None, tsk_constant: str | None 
     ):
         if value not in (None, *allowed):
             raise FormatError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
+    data, guesses = _with_known_encoding(data, encoding)
     reading = read_document(data, shapes, tsk_constant)
     if reading.system is None or reading.root is None:
         return reading
     faults = [
         fault for fault in find_faults(reading.system) if UNREADABLE.name not in fault.message
     ]
-    findings = reading.findings + list(_pinpointed(faults, Document(reading.root)))
+    findings = guesses + reading.findings + list(_pinpointed(faults, Document(reading.root)))
     return replace(reading, findings=sorted(findings, key=lambda finding: finding.line or 0))
+
+
+def _with_known_encoding(data: bytes, encoding: str | None) -> tuple[bytes, list[Diagnostic]]:
+    """A document in a code page that it does not declare, as UTF-8; and a note on a guess.
+
+    An editor can change the code page and leave `encoding="UTF-8"`, so a given one overrides that.
+    """
+    declared = _DECLARED_ENCODING.match(data)
+    if data.isascii() or (declared and not (encoding and declared[1].upper() == b"UTF-8")):
+        return data, []
+    with suppress(FormatError):  # the parser will name the line
+        if find_encoding(data)[1]:
+            decoded = decode(data, encoding)
+            notes = [note("import-note", decoded.note, None)] if decoded.note else []
+            return decoded.text.encode(), notes
+    return data, []
 
 
 def read_document(data: bytes, shapes: str | None, tsk_constant: str | None) -> Reading:
@@ -96,9 +123,8 @@ def _read(document: Document, data: bytes, shapes: str | None, constant: str | N
     for _, part in parts:
         if local_name(part.tag).lower() == "anyarulebase":
             check_anya_clauses(document, part, system)
-    system, exact_names = read_extensions(document, system)
-    system = renamed(system, exact_names, {})
-    return Reading(system, document.findings, root, dialect, convention, exact_names)
+    under_ids, system = read_extensions(document, system)
+    return Reading(system, document.findings, root, dialect, convention, under_ids)
 
 
 def _dialect_of(document: Document) -> Dialect:

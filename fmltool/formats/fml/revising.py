@@ -15,13 +15,13 @@ from fmltool.formats.fml.dialects import NAMESPACE, Dialect, kind_of
 from fmltool.formats.fml.ids import Conformed
 from fmltool.formats.fml.layout import Layout
 from fmltool.formats.fml.parsing import Element, codec_of, parse
-from fmltool.formats.fml.patching import Patcher, newline_of, scan
+from fmltool.formats.fml.patching import Patcher, newline_of, scan, without_extensions
 from fmltool.formats.fml.reading import Reading
 from fmltool.formats.fml.renaming import renamed
 from fmltool.formats.registry import Exported
 from fmltool.model import Classes, FuzzySystem, FuzzyVariable, Rule, RuleBase
 
-_INSTRUCTION = re.compile(rf"<\?{extensions.INSTRUCTION}\s.*?\?>\s*", re.DOTALL)
+_INSTRUCTION = re.compile(rf"<\?{extensions.CONVENTION_TARGET}\s.*?\?>\s*", re.DOTALL)
 _POINT_ZERO = re.compile(r"""(?:domainleft|param1)=["']-?\d+\.0["']""", re.IGNORECASE)
 
 
@@ -30,17 +30,17 @@ def revise(system: FuzzySystem, reading: Reading, data: bytes) -> Exported:
     root, dialect = cast(Element, reading.root), cast(Dialect, reading.dialect)
     codec = codec_of(data, root)
     text = _decoded(data, codec)
-    ids = {exact: name for name, exact in reading.exact_names.items()}
-    old = renamed(cast(FuzzySystem, reading.system), ids, {})
-    changed = _in_manner_of(renamed(system, ids, {}), old, dialect)
+    if (bare := without_extensions(text, root)) != text:
+        text, root = bare, parse(bare.encode(codec))
+    old = cast(FuzzySystem, reading.under_ids)
+    changed = _in_manner_of(_under_known_ids(system, reading), old, dialect)
+    records = list(extensions.instructions(system, changed.system, codec))
     layout = (prestandard.PreStandardLayout if dialect == Dialect.PRE_STANDARD else Layout)(
-        reading.convention,
-        {**reading.exact_names, **changed.exact_names},
-        point_zero=bool(_POINT_ZERO.search(text)),
+        reading.convention, point_zero=bool(_POINT_ZERO.search(text))
     )
     before, after = layout.system(old), layout.system(changed.system)
     if kind_of(root.tag) == "knowledgeBase":
-        if len(after.children) == 1 and not system.name:
+        if len(after.children) == 1 and not system.name and not records:
             before, after = before.children[0], after.children[0]
         else:
             text, root, dialect = _inside_a_system(text, root, reading.convention)
@@ -49,11 +49,29 @@ def revise(system: FuzzySystem, reading: Reading, data: bytes) -> Exported:
     settings = reading.convention.unevident(changed.system.variables, dialect)
     pieces = (
         _INSTRUCTION.sub("", text[: patcher.root.start]),
-        extensions.instruction(settings, patcher.newline),
-        patcher.patched(patcher.root, before, after),
+        extensions.convention_line(settings, patcher.newline),
+        patcher.with_last_lines(patcher.patched(patcher.root, before, after), records),
         text[patcher.root.end :],
     )
-    return Exported("".join(pieces).encode(codec, "xmlcharrefreplace"), changed.report(full=False))
+    return Exported(
+        "".join(pieces).encode(codec, "xmlcharrefreplace"),
+        (*changed.id_notes(full=False), *changed.notes),
+    )
+
+
+def _under_known_ids(system: FuzzySystem, reading: Reading) -> FuzzySystem:
+    """The system with the ids that its names have in the document, where those are still free."""
+    exact, written = cast(FuzzySystem, reading.system), cast(FuzzySystem, reading.under_ids)
+    variables: dict[str, str] = {}
+    terms: dict[tuple[str, str], str] = {}
+    for own, variable in zip(exact.variables, written.variables, strict=True):
+        if variable.name not in system.by_name:
+            variables[own.name] = variable.name
+        taken = system.by_name.get(own.name, own).term_index
+        pairs = zip(own.term_index, variable.term_index, strict=False)
+        terms |= {(own.name, name): id_ for name, id_ in pairs if id_ not in taken}
+    name = written.name if system.name == exact.name else system.name
+    return renamed(replace(system, name=name), variables, terms)
 
 
 def _decoded(data: bytes, codec: str) -> str:
