@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmltool.common.arrays import Floats
+from fmltool.common.text import UniqueNames
 from fmltool.errors import FmlError, FmlWarning, LearningError
 from fmltool.learning import learn
 from fmltool.learning.classes import spelled_as
@@ -48,7 +49,7 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
         generations: int | None = None,
         options: Mapping[str, Any] | None = None,
         threads: int | None = None,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.method = method
         self.system = system
@@ -62,7 +63,8 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _learn(self, rows: Floats, targets: Sequence[NDArray[Any]], names: Sequence[str]) -> None:
         inputs = self._input_names()
-        names = self.system.output_names if self.system else [_apart(n, inputs) for n in names]
+        unique = UniqueNames(inputs)
+        names = self.system.output_names if self.system else [*map(unique.claim, names)]
         if len(names) != len(targets):
             raise FitError(f"y has {len(targets)} columns, and the system {len(names)} outputs")
         table = dict(zip((*inputs, *names), (*rows.T, *targets), strict=True))
@@ -111,8 +113,13 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
 class FuzzyRegressor(RegressorMixin, _FuzzyEstimator):  # type: ignore[misc]
     """Learns a fuzzy system with the method "ga" (the default), "tsk" or "mbgd-rda".
 
-    The parameters are those of `fmltool.learn`; `options` holds any further ones, and
-    `random_state` is the seed. After `fit`, `system_` is the learned `fmltool.System`.
+    `system` is one to tune. `terms`, `rules`, `population`, `generations` and `threads` are those
+    of `fmltool.learn`, `options` holds any further ones, and `random_state` is the seed. After
+    `fit`, `system_` is the learned `fmltool.System`, and `history_` has the error at each step.
+
+    >>> X, y = [[x] for x in range(20)], [x**2 for x in range(20)]
+    >>> FuzzyRegressor("tsk", rules=3).fit(X, y).score(X, y) > 0.99
+    True
     """
 
     _classifies = False
@@ -144,8 +151,12 @@ class FuzzyRegressor(RegressorMixin, _FuzzyEstimator):  # type: ignore[misc]
 class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
     """Learns a classifier with "nefclass-m" (the default) or "nefclass", or tunes `system`.
 
-    The parameters are those of `FuzzyRegressor`. scikit-learn has no word for an unrecognised
-    row, so where no rule fires, the classes' shares of the training rows stand in.
+    The parameters are those of `FuzzyRegressor`. Where no rule fires, the probabilities are the
+    classes' shares of the training rows.
+
+    >>> X, y = [[x] for x in range(20)], ["small"] * 10 + ["large"] * 10
+    >>> FuzzyClassifier().fit(X, y).predict([[2], [17]]).tolist()
+    ['small', 'large']
     """
 
     _classifies = True
@@ -188,10 +199,6 @@ def _names_of(y: Any) -> list[str]:
     return (
         [n.strip() for n in names] if all(isinstance(n, str) and n.strip() for n in names) else []
     )
-
-
-def _apart(name: str, taken: Sequence[str]) -> str:
-    return _apart(f"{name}_", taken) if name in taken else name
 
 
 def _seed(random_state: Any) -> int:

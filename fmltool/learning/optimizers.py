@@ -56,6 +56,6 @@ class Descent:
             self.rate *= 0.9
 
 
-def fading(step: int, steps: int) -> float:
+def cosine_schedule(step: int, steps: int) -> float:
     """A share of the rate that rises quickly from 0, then falls back to it along a cosine."""
     return min(1, 50 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2

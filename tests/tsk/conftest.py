@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 from fmltool.cli import main
-from fmltool.formats.trained.gaussian import GaussianTsk
+from fmltool.formats.trained.gaussian_tsk import GaussianTsk
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from places import SAMPLES, WORKLOADS
 
 import fmltool
 from fmltool.errors import ConversionError, FmlError, FormatError
-from fmltool.formats.trained import importing, mat, npz
-from fmltool.formats.trained.gaussian import GaussianTsk
+from fmltool.formats.trained import importer, mat, npz
+from fmltool.formats.trained.gaussian_tsk import GaussianTsk
 from fmltool.model import Clause, Component, Projection, Triangle
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside:fmltool.FmlWarning")
@@ -154,7 +154,7 @@ def test_sizes_are_limited():
     with pytest.raises(FormatError, match="limit of 64 MB"):
         npz.read(stream.getvalue())
     with pytest.raises(FormatError, match="20,000 rules"):
-        importing.check_model_size(20_001, 1, 1)
+        importer.check_model_size(20_001, 1, 1)
 
 
 @pytest.mark.parametrize("module", [npz, mat])

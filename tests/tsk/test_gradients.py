@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from fmltool.formats.trained.gaussian import grid_numbers
+from fmltool.common.gaussian_layer import powers_of
+from fmltool.formats.trained.gaussian_tsk import grid_numbers
 from fmltool.learning.clustering import fuzzy_c_means, k_means
 from fmltool.learning.gaussian_process import GaussianProcess, Kernel, synthetic_dataset
 from fmltool.learning.optimizers import AdaBound, Adam, Descent
 from fmltool.learning.task import Dataset
 from fmltool.learning.tsk.gradients import (
-    Layout,
+    Packing,
     gradient,
     gradient_with_kept_memberships,
-    powers_of,
     predictions,
 )
 
@@ -23,15 +23,15 @@ def finite_differences(function, numbers, step=1e-6):
 @pytest.mark.parametrize("dropped", ["nothing", "rules", "memberships"])
 @pytest.mark.parametrize("terms", [grid_numbers(3, 2), np.tile(np.arange(8)[:, None], 3)])
 def test_gradients_match_finite_differences(terms, dropped, random):
-    layout = Layout.of(terms, output_count=2)
-    numbers = random.normal(size=2 * layout.gaussian_count + 2 * 8 * 4)
-    numbers[layout.sigmas] = random.uniform(0.7, 2, layout.gaussian_count)
+    packing = Packing.of(terms, output_count=2)
+    numbers = random.normal(size=2 * packing.gaussian_count + 2 * 8 * 4)
+    numbers[packing.sigmas] = random.uniform(0.7, 2, packing.gaussian_count)
     rows, targets = random.normal(size=(20, 3)), random.normal(size=(20, 2))
     rules = random.random((8, 20)) < (0.6 if dropped == "rules" else 1)
     memberships = random.random((8, 3, 20)) < (0.6 if dropped == "memberships" else 1)
 
     def loss(vector):
-        model = layout.unpack(vector)
+        model = packing.unpack(vector)
         degrees = np.exp(
             -(((rows.T - model.centers[..., None]) / model.sigmas[..., None]) ** 2) / 2
         )
@@ -40,12 +40,14 @@ def test_gradients_match_finite_differences(terms, dropped, random):
         outputs = (strengths * proposals).sum(axis=1) / strengths.sum(axis=0)
         return ((outputs - targets.T) ** 2).sum() / 2
 
-    batch = layout.unpack(numbers), powers_of(rows), targets
+    batch = packing.unpack(numbers), powers_of(rows), targets
     if dropped == "memberships":
         slopes = gradient_with_kept_memberships(*batch, memberships)
     else:
         slopes = gradient(*batch, rules if dropped == "rules" else None)
-    np.testing.assert_allclose(layout.pooled(slopes), finite_differences(loss, numbers), atol=1e-6)
+    np.testing.assert_allclose(
+        packing.pack_gradient(slopes), finite_differences(loss, numbers), atol=1e-6
+    )
 
 
 def test_a_dropped_rule_gets_no_gradient(scatter, random):

@@ -14,11 +14,15 @@ from fmltool.common.arrays import Floats
 from fmltool.common.text import quoted
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import Exported, Imported
-from fmltool.formats.trained import checking
-from fmltool.formats.trained.gaussian import GaussianTsk
-from fmltool.formats.trained.importing import Decoded, check_model_size, imported
-from fmltool.formats.trained.systems import model_of
-from fmltool.formats.trained.training_data import ScalingOption, TrainingData
+from fmltool.formats.trained.arrays import (
+    check_archive,
+    finite_array,
+    shaped_array,
+    sigma_array,
+    unpacking,
+)
+from fmltool.formats.trained.gaussian_tsk import GaussianTsk, model_of
+from fmltool.formats.trained.importer import DecodedModel, ScalingOption, check_model_size, imported
 from fmltool.model import Component, FuzzySystem, FuzzyVariable, Projection
 
 _KEYS = (
@@ -30,16 +34,20 @@ _PRINTABLE = re.compile(r"[^\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 
 
 def read(
-    data: bytes,
+    source: bytes | Mapping[str, Any],
     table: Any = None,
     scaling: ScalingOption = None,
     target_scaling: ScalingOption = None,
 ) -> Imported:
-    with checking.unpacking("an .npz archive", "save the arrays with numpy.savez"):
-        checking.check_archive(data)
-        with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
-            arrays = {name: _member(archive, name) if name in _KEYS else None for name in archive}
-    return from_arrays(arrays, table, scaling, target_scaling)
+    arrays = _read_archive(source) if isinstance(source, bytes) else source
+    decoded, options = _decode(arrays), (table, scaling, target_scaling)
+    if "projection" not in arrays:
+        return imported(decoded, *options)
+    if any(option is not None for option in options):
+        raise ConversionError("a model with a projection takes no table and no scaling")
+    result = imported(decoded, *options)
+    projection = _projection(arrays, result.system.input_names)
+    return replace(result, system=replace(result.system, projection=projection))
 
 
 def write(system: FuzzySystem) -> Exported:
@@ -49,25 +57,8 @@ def write(system: FuzzySystem) -> Exported:
     return Exported(stream.getvalue(), (note,) if system.projection else ())
 
 
-def from_arrays(
-    arrays: Mapping[str, Any],
-    table: Any = None,
-    scaling: ScalingOption = None,
-    target_scaling: ScalingOption = None,
-) -> Imported:
-    decoded = _decode(arrays)
-    training = TrainingData(table, scaling, target_scaling)
-    if "projection" not in arrays:
-        return imported(decoded, training)
-    if any(option is not None for option in (table, scaling, target_scaling)):
-        raise ConversionError("a model with a projection takes no table and no scaling")
-    result = imported(decoded, training)
-    projection = _projection(arrays, result.system.input_names)
-    return replace(result, system=replace(result.system, projection=projection))
-
-
 def to_arrays(system: FuzzySystem) -> dict[str, NDArray[Any]]:
-    model = model_of(system)
+    model = model_of(replace(system, projection=None))
     inputs = [variable for variable in system.inputs if isinstance(variable, FuzzyVariable)]
     arrays = {
         "centers": model.centers,
@@ -84,6 +75,13 @@ def to_arrays(system: FuzzySystem) -> dict[str, NDArray[Any]]:
     return arrays
 
 
+def _read_archive(data: bytes) -> dict[str, Any]:
+    with unpacking("an .npz archive", "save the arrays with numpy.savez"):
+        check_archive(data)
+        with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
+            return {name: _member(archive, name) if name in _KEYS else None for name in archive}
+
+
 def _member(archive: Mapping[str, Any], name: str) -> Any:
     try:
         return archive[name]
@@ -96,18 +94,18 @@ def _member(archive: Mapping[str, Any], name: str) -> Any:
         ) from error
 
 
-def _decode(arrays: Mapping[str, Any]) -> Decoded:
-    centers = checking.numbers(arrays, "centers", 2)
+def _decode(arrays: Mapping[str, Any]) -> DecodedModel:
+    centers = finite_array(arrays, "centers", 2)
     rules, inputs = centers.shape
-    sigmas = checking.widths(arrays, "sigmas", centers.shape)
-    outputs = checking.numbers(arrays, "coefficients", 2, 3).shape[:-2]
-    coefficients = checking.shaped(
+    sigmas = sigma_array(arrays, "sigmas", centers.shape)
+    outputs = finite_array(arrays, "coefficients", 2, 3).shape[:-2]
+    coefficients = shaped_array(
         arrays, "coefficients", (*outputs, rules, 1 + inputs), "a constant and slopes for each rule"
     )
     model = GaussianTsk(centers, sigmas, coefficients.reshape(-1, rules, 1 + inputs))
     check_model_size(rules, inputs, model.output_count)
     unknown = quoted((name for name in arrays if name not in _KEYS), 10)
-    return Decoded(
+    return DecodedModel(
         model,
         input_names=_names(arrays, "input_names", inputs),
         output_names=_names(arrays, "output_names", model.output_count),
@@ -122,7 +120,7 @@ def _names(arrays: Mapping[str, Any], key: str, count: int) -> tuple[str, ...] |
     given = np.asarray(arrays[key])
     if given.size != count:
         raise FormatError(f"{key!r} has {given.size} names, but the model needs {count}")
-    with checking.unpacking(f"a model: {key!r} is not text"):
+    with unpacking(f"a model: {key!r} is not text"):
         names = [n.decode() if isinstance(n, bytes) else n for n in given.ravel().tolist()]
     if not all(isinstance(n, str) and n.strip() and _PRINTABLE.fullmatch(n) for n in names):
         raise FormatError(f"{key!r} must hold printable text, and no empty name")
@@ -133,7 +131,7 @@ def _names(arrays: Mapping[str, Any], key: str, count: int) -> tuple[str, ...] |
 
 
 def _domains(arrays: Mapping[str, Any], inputs: int) -> Floats:
-    domains = checking.shaped(arrays, "domains", (inputs, 2), "two ends for each input")
+    domains = shaped_array(arrays, "domains", (inputs, 2), "two ends for each input")
     for number, (left, right) in enumerate(domains):
         if left > right:
             raise FormatError(f"domains[{number}] runs from {left:g} down to {right:g}")
@@ -141,12 +139,12 @@ def _domains(arrays: Mapping[str, Any], inputs: int) -> Floats:
 
 
 def _projection(arrays: Mapping[str, Any], inputs: tuple[str, ...]) -> Projection:
-    count = checking.numbers(arrays, "projection", 2).shape[1] - 1
+    count = finite_array(arrays, "projection", 2).shape[1] - 1
     columns = _names(arrays, "column_names", count) if count else None
     if not columns:
         raise FormatError("'projection' needs 'column_names', one for each of its weights")
     shape = len(inputs), 1 + count
-    lines = checking.shaped(arrays, "projection", shape, "a line for each input").tolist()
+    lines = shaped_array(arrays, "projection", shape, "a line for each input").tolist()
     components = (
         Component(name, offset, tuple(weights))
         for name, (offset, *weights) in zip(inputs, lines, strict=True)

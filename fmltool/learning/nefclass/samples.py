@@ -1,29 +1,32 @@
-"""The labelled rows that both classifiers learn from, and what they ask of them."""
+"""The labelled rows that both classifiers learn from."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.random import Generator
 
 from fmltool.common.arrays import Bools, Floats, Ints
+from fmltool.common.gaussian_layer import powers_of
+from fmltool.common.scaling import Scaling, varies
 from fmltool.common.text import quoted
 from fmltool.errors import LearningError
-from fmltool.learning.nefclass.layout import RuleTable
 from fmltool.learning.task import Dataset, Task
 
-MOST_CLASSES = 500
-MOST_CONDITIONS = 500_000
-_MOST_TINY_CLASSES = 200
-"""More labels than this, with under two rows each, are identifiers or quantities."""
+_MOST_CLASSES = 500
+_MOST_CONDITIONS = 500_000
+_MOST_TINY_CLASSES = 200  # more labels, with under two rows each, are identifiers or quantities
 _MOST_ROWS = 20_000
 _MOST_CELLS = 8_000_000
-_RARE = 50
-"""Sampling leaves each class this many rows, if it has them."""
+_RARE_CLASS_ROWS = 50  # sampling leaves each class this many rows, if it has them
+_EFFECTIVE_INPUTS = 20
+"""However many inputs there are, together they count as at most this many independent ones."""
 
 
 @dataclass(frozen=True)
-class Samples:
-    """Rows, each with the number of its class. Every class has a row."""
+class LabelledRows:
+    """StandardisedRows, each with the number of its class. Every class has a row."""
 
     inputs: Floats  # rows × inputs
     classes: Ints
@@ -44,31 +47,31 @@ class Samples:
     def by_class(self) -> list[Floats]:
         return [self.inputs[members] for members in self.one_hot]
 
-    def fences(self) -> tuple[Floats, Floats]:
-        """The bounds past which a value is far from all its class, and must not set the scale."""
-        lows, highs = np.array([_bulk(members) for members in self.by_class]).transpose(1, 0, 2)
+    def without_outliers(self) -> Floats:
+        """The inputs, clipped where a value is far enough from its class to set the scale."""
+        lows, highs = np.array([_trimmed_range(rows) for rows in self.by_class]).transpose(1, 0, 2)
         reach = highs.max(axis=0) - lows.min(axis=0)
         reach[reach == 0] = np.inf
-        return (lows - reach)[self.classes], (highs + reach)[self.classes]
+        return self.inputs.clip((lows - reach)[self.classes], (highs + reach)[self.classes])
 
-    def take(self, rows: Ints | Bools) -> "Samples":
-        return Samples(self.inputs[rows], self.classes[rows])
+    def take(self, rows: Ints | Bools) -> "LabelledRows":
+        return LabelledRows(self.inputs[rows], self.classes[rows])
 
-    def places(self, random: np.random.Generator) -> Ints:
+    def random_ranks(self, random: Generator) -> Ints:
         """Each row's place in a random order of the rows of its class."""
         order = np.lexsort((random.random(len(self)), self.classes))
         return np.argsort(order) - (np.cumsum(self.sizes) - self.sizes)[self.classes]
 
-    def at_most(self, count: int, random: np.random.Generator) -> "Samples":
+    def at_most(self, count: int, random: Generator) -> "LabelledRows":
         """About so many rows, in their order: of each class alike, but sparing rare classes."""
         if len(self) <= count:
             return self
-        spared = np.clip(count // len(self.sizes), 1, _RARE)
+        spared = np.clip(count // len(self.sizes), 1, _RARE_CLASS_ROWS)
         quotas = np.maximum(self.sizes * count // len(self), spared)
-        return self.take(self.places(random) < quotas[self.classes])
+        return self.take(self.random_ranks(random) < quotas[self.classes])
 
 
-def labelled_rows(task: Task, rules: int | None) -> tuple[Dataset, Samples]:
+def labelled_rows(task: Task, rules: int | None) -> tuple[Dataset, LabelledRows]:
     """The task's data without the labels that no row has, if a classifier can be made of it."""
     data = task.data
     if data is None or data.labels is None:
@@ -77,11 +80,11 @@ def labelled_rows(task: Task, rules: int | None) -> tuple[Dataset, Samples]:
     labels = tuple(data.labels[number] for number in present)
     _check_size(data, len(labels), rules)
     data = replace(data, labels=labels, targets=classes[:, None].astype(np.float64))
-    return data, Samples(data.inputs, classes)
+    return data, LabelledRows(data.inputs, classes)
 
 
-def affordable_rules(samples: Samples) -> int:
-    return MOST_CONDITIONS // int(samples.inputs.shape[1])
+def affordable_rules(samples: LabelledRows) -> int:
+    return _MOST_CONDITIONS // int(samples.inputs.shape[1])
 
 
 def affordable_rows(width: int) -> int:
@@ -89,8 +92,10 @@ def affordable_rows(width: int) -> int:
     return min(_MOST_ROWS, _MOST_CELLS // width)
 
 
-def remarks(data: Dataset, everything: Samples, used: Samples, rules: RuleTable) -> tuple[str, ...]:
-    """What the user should know about a classifier."""
+def notes_on(
+    data: Dataset, everything: LabelledRows, used: LabelledRows, concluded: Ints
+) -> tuple[str, ...]:
+    """What the user should know about a classifier whose rules conclude these classes."""
     notes, labels = [], np.array(data.labels, dtype=object)
     lone = labels[everything.sizes == 1]
     if 2 * len(lone) > len(everything):
@@ -98,14 +103,14 @@ def remarks(data: Dataset, everything: Samples, used: Samples, rules: RuleTable)
         notes.append(f"most rows have a label of their own: is {target!r} the right target?")
     elif len(lone):
         notes.append(f"a class of a single row will seldom be recognised: {quoted(lone, 3)}")
-    if len(ruleless := np.delete(labels, rules.classes)):
+    if len(ruleless := np.delete(labels, concluded)):
         notes.append(f"no rule concludes {quoted(ruleless, 3)}")
     if len(used) < len(everything):
         notes.append(f"learned from a random {len(used):,} of the {len(everything):,} rows")
     return tuple(notes)
 
 
-def _bulk(values: Floats) -> Floats:
+def _trimmed_range(values: Floats) -> Floats:
     """The least and greatest of each column, but for a few at either end."""
     few = 0 if len(values) < 10 else 1 + len(values) // 100
     return np.sort(values, axis=0)[[few, -1 - few]]
@@ -113,7 +118,7 @@ def _bulk(values: Floats) -> Floats:
 
 def _check_size(data: Dataset, classes: int, rules: int | None) -> None:
     target = data.target_names[0]
-    if classes > MOST_CLASSES or classes > max(len(data) / 2, _MOST_TINY_CLASSES):
+    if classes > _MOST_CLASSES or classes > max(len(data) / 2, _MOST_TINY_CLASSES):
         raise LearningError(
             f"the target {target!r} has too many labels for a classifier: "
             f"{classes:,} labels in {len(data):,} rows",
@@ -124,8 +129,42 @@ def _check_size(data: Dataset, classes: int, rules: int | None) -> None:
             f"rules is {rules}, but each of the {classes} classes needs one",
             hint=f"it is the total, so give at least {classes}",
         )
-    if (conditions := (rules or classes) * len(data.input_names)) > MOST_CONDITIONS:
+    if (conditions := (rules or classes) * len(data.input_names)) > _MOST_CONDITIONS:
         raise LearningError(
-            f"the rules would have {conditions:,} conditions, and the limit is {MOST_CONDITIONS:,}",
+            f"the rules would have {conditions:,} conditions; the limit is {_MOST_CONDITIONS:,}",
             hint="use fewer inputs or fewer rules",
         )
+
+
+@dataclass(frozen=True)
+class StandardisedRows(LabelledRows):
+    """Rows in standard units, with outliers clipped. `scaling` leads there from the user's."""
+
+    scaling: Scaling
+
+    @classmethod
+    def of(cls, samples: LabelledRows) -> Self:
+        values = samples.without_outliers()
+        scaling = Scaling.standard(values)
+        return cls(scaling.apply(values) * varies(values), samples.classes, scaling)
+
+    @cached_property
+    def powers(self) -> Floats:
+        return powers_of(self.inputs)
+
+    @cached_property
+    def class_means(self) -> Floats:
+        return np.array([members.mean(axis=0) for members in self.by_class])
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """A first 1 / sigma² for each input: the better it tells classes apart, the narrower."""
+        within = np.maximum(
+            ((self.inputs - self.class_means[self.classes]) ** 2).mean(axis=0), 0.02
+        )
+        fisher = np.maximum(self.inputs.var(axis=0) / within - 1, 0)
+        fisher = np.where(self.inputs.any(axis=0), fisher + 0.01, 1e-9)
+        # The fewer rows there are for each input, the less tuning can add to this first guess.
+        relevance = fisher ** (0.5 + 0.5 * min(len(within) / len(self), 1))
+        precisions: Floats = relevance / relevance.sum() / within
+        return precisions * min(len(within), _EFFECTIVE_INPUTS)

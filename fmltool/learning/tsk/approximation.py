@@ -1,17 +1,18 @@
-"""A Gaussian TSK system that imitates any other, so that arrays can hold it."""
+"""A Gaussian TSK system that approximates any other, so that arrays can hold it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fmltool.engine import Engine
 from fmltool.errors import ConversionError
-from fmltool.formats.trained.systems import obstacles
-from fmltool.formats.verify import sample_points
+from fmltool.formats.trained.gaussian_tsk import obstacles
 from fmltool.learning.metrics import rmse
 from fmltool.learning.task import Dataset, Task
 from fmltool.learning.tsk import auto
+from fmltool.learning.tsk.options import TskOptions
 from fmltool.model import FuzzySystem, FuzzyVariable, classes_of
+from fmltool.model.sampling import sample_inputs
 
 _TRAINING_POINTS, _FRESH_POINTS = 20_000, 5000
 
@@ -22,13 +23,13 @@ class Approximation:
 
     system: FuzzySystem
     notes: tuple[str, ...]
-    rmse: dict[str, float] = field(default_factory=dict)
-    largest_error: dict[str, float] = field(default_factory=dict)
+    rmse: dict[str, float]
+    largest_error: dict[str, float]
 
 
 def approximate(system: FuzzySystem, *, rules: int | None = None, seed: int = 0) -> Approximation:
     """Fit at most so many rules (32 by default) to the outputs all over the inputs' domains."""
-    options = auto.Options(rules=rules)
+    options = TskOptions(rules=rules)
     bare = replace(system, projection=None)  # a projection is exact as it is, and is put back
     engine = Engine(bare)
     if not any(obstacles(system)) and len(system.rules) <= (rules or len(system.rules)):
@@ -37,7 +38,7 @@ def approximate(system: FuzzySystem, *, rules: int | None = None, seed: int = 0)
         return Approximation(system, (note,), zeros, zeros)
     for output in system.outputs:
         if classes_of(output):
-            message = f"{output.name!r} is a class, and a TSK system gives only numbers"
+            message = f"{output.name!r} is a class, and a TSK system gives only parameters"
             raise ConversionError(message, file=system.file)
     random = np.random.default_rng(seed)
     training = _examples(engine, _TRAINING_POINTS, random)
@@ -53,11 +54,11 @@ def approximate(system: FuzzySystem, *, rules: int | None = None, seed: int = 0)
             f"largest error of {largest[name]:.3g}; it runs from {right.min():.4g} to "
             f"{right.max():.4g}"
         )
-    return Approximation(_dressed_as(system, fitted), tuple(notes), errors, largest)
+    return Approximation(_with_metadata_of(system, fitted), tuple(notes), errors, largest)
 
 
 def _examples(engine: Engine, count: int, random: np.random.Generator) -> Dataset:
-    rows = sample_points(engine.system, count, random)
+    rows = sample_inputs(engine.system, count, random)
     outputs = engine.evaluate(rows).values.T
     finite = np.isfinite(outputs).all(axis=1)
     if finite.sum() < count // 100:
@@ -69,7 +70,7 @@ def _examples(engine: Engine, count: int, random: np.random.Generator) -> Datase
     return Dataset(engine.inputs, engine.outputs, rows[finite], outputs[finite])
 
 
-def _dressed_as(system: FuzzySystem, fitted: FuzzySystem) -> FuzzySystem:
+def _with_metadata_of(system: FuzzySystem, fitted: FuzzySystem) -> FuzzySystem:
     """The fitted system with the original's name, domains, units and projection."""
     inputs = (
         replace(new, domain=old.span, scale=old.scale)
@@ -80,5 +81,5 @@ def _dressed_as(system: FuzzySystem, fitted: FuzzySystem) -> FuzzySystem:
         replace(new, scale=old.scale)
         for old, new in zip(system.outputs, fitted.outputs, strict=True)
     )
-    dressed = fitted.with_variables(*inputs, *outputs)
-    return replace(dressed, name=system.name, projection=system.projection)
+    restored = fitted.with_variables(*inputs, *outputs)
+    return replace(restored, name=system.name, projection=system.projection)

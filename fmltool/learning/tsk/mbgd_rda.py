@@ -6,25 +6,24 @@ D. Wu, Y. Yuan, J. Huang and Y. Tan, IEEE Transactions on Fuzzy Systems 28(5), 2
 import math
 
 import numpy as np
+from numpy.random import Generator
 
 from fmltool.common.arrays import Floats, Ints
+from fmltool.common.gaussian_layer import powers_of
 from fmltool.errors import LearningError
-from fmltool.formats.trained.gaussian import GaussianTsk, grid_numbers
+from fmltool.formats.trained.gaussian_tsk import GaussianTsk, grid_numbers
 from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.clustering import fuzzy_c_means
 from fmltool.learning.optimizers import AdaBound, Adam, Descent
 from fmltool.learning.task import Fit, Task
 from fmltool.learning.tsk.gradients import (
-    Layout,
+    Packing,
     gradient,
     gradient_with_kept_memberships,
-    powers_of,
     predictions,
 )
-from fmltool.learning.tsk.options import MbgdRdaOptions as Options
-from fmltool.learning.tsk.problem import MOST_RULES, Problem
-
-__all__ = ["Options", "fit"]
+from fmltool.learning.tsk.options import MbgdRdaOptions
+from fmltool.learning.tsk.problem import MOST_TRAINED_RULES, TskProblem
 
 _OPTIMIZERS = {"adabound": AdaBound, "adam": Adam, "descent": Descent}
 _GRID_TERMS = 2
@@ -35,7 +34,7 @@ _CLUSTERED_ROWS = 10_000
 _PUBLISHED_SPREADS = (0.5, 20)
 
 
-def fit(task: Task, options: Options) -> Fit:
+def fit(task: Task, options: MbgdRdaOptions) -> Fit:
     """Train a grid of shared Gaussians, independent rules, or the task's own system."""
     if task.start and (options.terms or options.rules or options.components):
         raise LearningError(
@@ -45,40 +44,38 @@ def fit(task: Task, options: Options) -> Fit:
     components = options.components or (None if options.rules else _GRID_COMPONENTS)
     random = np.random.default_rng(task.seed)
     with one_blas_thread():
-        problem = Problem(task, components=components, unscaled_spreads=_PUBLISHED_SPREADS)
+        problem = TskProblem(task, components=components, unscaled_spreads=_PUBLISHED_SPREADS)
         if (problem.target_scaling.scale != 1).any():
             problem.notes.append(
                 "The target was standardised for training, as its spread is far from those for "
                 "which the method's steps were made. The system is in the original units."
             )
-        first, layout = problem.start or _first_model(problem, options, random)
-        return problem.result(_train(problem, first, layout, options, random), first)
+        if start := problem.start():
+            first, packing = start
+        elif options.rules:
+            first = _clusters(problem, problem.possible_rules(options.rules), random)
+            packing = Packing.unshared(first)
+        else:
+            first, packing = _grid(problem, options.terms or _GRID_TERMS)
+        narrowest = first.sigmas.min() * (0.1 if start or options.rules else 1)
+        return problem.result(_train(problem, first, packing, narrowest, options, random), first)
 
 
-def _first_model(
-    problem: Problem, options: Options, random: np.random.Generator
-) -> tuple[GaussianTsk, Layout]:
-    if options.rules is None:
-        return _grid(problem, options.terms or _GRID_TERMS)
-    rules = problem.possible_rules(options.rules)
-    return _clusters(problem, rules, random), problem.independent_layout(rules)
-
-
-def _grid(problem: Problem, terms: int) -> tuple[GaussianTsk, Layout]:
+def _grid(problem: TskProblem, terms: int) -> tuple[GaussianTsk, Packing]:
     rows, inputs, outputs = problem.rows, problem.rows.shape[1], problem.targets.shape[1]
     if not problem.has_room_for(terms**inputs):
         raise LearningError(
             f"a grid of {terms} terms on each of {inputs} inputs has {terms}^{inputs} rules, "
-            f"which is too many (the limit is {MOST_RULES:,})",
+            f"which is too many (the limit is {MOST_TRAINED_RULES:,})",
             hint="use fewer --terms or --components, or independent rules with --rules 32",
         )
     centers = np.linspace(rows.min(axis=0), rows.max(axis=0), terms, axis=1)
     sigmas = np.tile(rows.std(axis=0)[:, None], terms)
     model = GaussianTsk.from_grid(centers, sigmas, np.zeros((outputs, terms**inputs, 1 + inputs)))
-    return model, Layout.of(grid_numbers(inputs, terms), outputs)
+    return model, Packing.of(grid_numbers(inputs, terms), outputs)
 
 
-def _clusters(problem: Problem, rules: int, random: np.random.Generator) -> GaussianTsk:
+def _clusters(problem: TskProblem, rules: int, random: Generator) -> GaussianTsk:
     """A rule for each fuzzy cluster, with its spread and its mean target."""
     chosen = random.permutation(len(problem.rows))[: max(_CLUSTERED_ROWS, rules)]
     rows, targets = problem.rows[chosen], problem.targets[chosen]
@@ -94,17 +91,16 @@ def _clusters(problem: Problem, rules: int, random: np.random.Generator) -> Gaus
 
 @np.errstate(all="ignore")  # a run that diverges is reported as such
 def _train(
-    problem: Problem,
+    problem: TskProblem,
     first: GaussianTsk,
-    layout: Layout,
-    options: Options,
-    random: np.random.Generator,
+    packing: Packing,
+    narrowest: float,
+    options: MbgdRdaOptions,
+    random: Generator,
 ) -> GaussianTsk:
     """The last iterate or, if training is stopped, the best one."""
     optimizer = _OPTIMIZERS[options.optimizer](options.learning_rate)
-    is_first_grid = options.rules is None and problem.start is None
-    narrowest = first.sigmas.min() * (1 if is_first_grid else 0.1)
-    usable, numbers = _without_far_rows(problem), layout.pack(first)
+    usable, parameters = _without_far_rows(problem), packing.pack(first)
     powers = powers_of(problem.rows)
     model, best, least_error = first, first, problem.error(first)
     problem.progress.record(least_error, of=options.generations + 1)
@@ -115,11 +111,11 @@ def _train(
         rows, targets = powers[batch], problem.targets[batch]
         if isinstance(optimizer, Descent):
             optimizer.note_loss(float(((predictions(model, rows) - targets) ** 2).sum()))
-        slopes = _dropped_gradient(model, layout, rows, targets, options, random)
-        slopes.coefficients[..., 1:] += options.penalty * model.coefficients[..., 1:]
-        numbers = numbers - optimizer.step(layout.pooled(slopes))
-        numbers[layout.sigmas] = numbers[layout.sigmas].clip(min=narrowest)
-        model = layout.unpack(numbers)
+        derivatives = _dropped_gradient(model, packing, rows, targets, options, random)
+        derivatives.coefficients[..., 1:] += options.penalty * model.coefficients[..., 1:]
+        parameters = parameters - optimizer.step(packing.pack_gradient(derivatives))
+        parameters[packing.sigmas] = parameters[packing.sigmas].clip(min=narrowest)
+        model = packing.unpack(parameters)
         error = problem.error(model)
         if not math.isfinite(error):
             raise _diverged(options)
@@ -131,7 +127,7 @@ def _train(
     return model
 
 
-def _without_far_rows(problem: Problem) -> Ints:
+def _without_far_rows(problem: TskProblem) -> Ints:
     """The rows to train on. At the rate 0.01, one with |x|² > 200 makes a step overshoot."""
     squares = (problem.rows**2).sum(axis=1)
     far = squares > max(200, 10 * squares.mean())
@@ -145,11 +141,11 @@ def _without_far_rows(problem: Problem) -> Ints:
 
 def _dropped_gradient(
     model: GaussianTsk,
-    layout: Layout,
+    packing: Packing,
     powers: Floats,
     targets: Floats,
-    options: Options,
-    random: np.random.Generator,
+    options: MbgdRdaOptions,
+    random: Generator,
 ) -> GaussianTsk:
     """The gradient of a batch, with a fresh draw for each row of what is left out."""
     if options.drop == "none":
@@ -158,13 +154,13 @@ def _dropped_gradient(
         kept = random.random((model.rule_count, len(powers))) < options.keep
         return gradient(model, powers, targets, kept | ~kept.any(axis=0))
     if options.drop == "mf":
-        draws = random.random((layout.gaussian_count, len(powers)))[layout.gaussians]
+        draws = random.random((packing.gaussian_count, len(powers)))[packing.gaussians]
     else:
-        draws = random.random((*layout.gaussians.shape, len(powers)))
+        draws = random.random((*packing.gaussians.shape, len(powers)))
     return gradient_with_kept_memberships(model, powers, targets, draws < options.keep)
 
 
-def _diverged(options: Options) -> LearningError:
+def _diverged(options: MbgdRdaOptions) -> LearningError:
     return LearningError(
         "training diverged: the error grew instead of falling",
         hint=f"use a --learning-rate below {options.learning_rate:g}, or --method tsk",

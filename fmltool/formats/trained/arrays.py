@@ -1,4 +1,4 @@
-"""Taking arrays from a file that may be damaged, or hostile."""
+"""The arrays of a file that may be damaged or hostile, checked for size, shape and values."""
 
 import io
 import warnings
@@ -15,8 +15,7 @@ from fmltool.common.text import quoted
 from fmltool.errors import FmlError, FormatError, did_you_mean
 
 MOST_BYTES = 64 * 2**20
-MOST_NUMBERS = 1_000_000
-"""In one array."""
+_MOST_NUMBERS = 1_000_000  # in one array
 
 
 @contextmanager
@@ -50,11 +49,13 @@ def check_bytes(size: int) -> None:
 
 
 def check_size(name: str, shape: tuple[int, ...]) -> None:
-    if prod(shape) > MOST_NUMBERS:
-        raise FormatError(f"{name!r} is {described(shape)}; the limit is {MOST_NUMBERS:,} numbers")
+    if prod(shape) > _MOST_NUMBERS:
+        raise FormatError(
+            f"{name!r} is {shape_text(shape)}; the limit is {_MOST_NUMBERS:,} numbers"
+        )
 
 
-def numbers(arrays: Mapping[str, Any], name: str, *dimensions: int) -> Floats:
+def finite_array(arrays: Mapping[str, Any], name: str, *dimensions: int) -> Floats:
     """A finite array that is not empty, with one of these numbers of dimensions."""
     if name not in arrays:
         found = quoted(arrays, 10) or "none"
@@ -68,29 +69,29 @@ def numbers(arrays: Mapping[str, Any], name: str, *dimensions: int) -> Floats:
         wanted = " or ".join(map(str, dimensions))
         raise FormatError(
             f"{name!r} must have {wanted} dimensions, none of them empty, "
-            f"but is {described(array.shape)}"
+            f"but is {shape_text(array.shape)}"
         )
     _refuse_any(~np.isfinite(array), name, "is not a finite number", "train the model again")
     return array
 
 
-def widths(arrays: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> Floats:
+def sigma_array(arrays: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> Floats:
     """Widths that go with centres of this shape. Only their squares count, so signs are dropped."""
-    array = shaped(arrays, name, shape, "like the centres")
+    array = shaped_array(arrays, name, shape, "like the centres")
     _refuse_any(array == 0, name, "is a width of zero", "give that Gaussian a positive width")
     return np.abs(array)
 
 
-def shaped(arrays: Mapping[str, Any], name: str, shape: tuple[int, ...], why: str) -> Floats:
-    array = numbers(arrays, name, len(shape))
+def shaped_array(arrays: Mapping[str, Any], name: str, shape: tuple[int, ...], why: str) -> Floats:
+    array = finite_array(arrays, name, len(shape))
     if array.shape != shape:
         raise FormatError(
-            f"{name!r} must be {described(shape)} ({why}), but is {described(array.shape)}"
+            f"{name!r} must be {shape_text(shape)} ({why}), but is {shape_text(array.shape)}"
         )
     return array
 
 
-def described(shape: tuple[int, ...]) -> str:
+def shape_text(shape: tuple[int, ...]) -> str:
     if len(shape) == 1:
         return f"a list of {shape[0]}"
     return " x ".join(map(str, shape)) or "a single value"

@@ -1,11 +1,13 @@
-"""A classifier as a Mamdani system whose output has a singleton for each class."""
+"""A classifier's rules: how NEFClass selects them, and the Mamdani system that holds them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
+from fmltool.learning.nefclass.options import Selection
+from fmltool.learning.nefclass.samples import LabelledRows, affordable_rules
 from fmltool.learning.rounding import decimals_for
 from fmltool.learning.task import Dataset
 from fmltool.model import (
@@ -24,24 +26,27 @@ from fmltool.model import (
 
 NO_TERM = -1
 """In place of a term's number: the rule does not look at this input."""
+_RULES_A_CLASS = 3
+CANDIDATE_ROWS = 2000
+"""The rows that propose and score rules, since the work grows with their square."""
 
 
 @dataclass(frozen=True)
 class RuleTable:
-    """The term that each rule picks on each input, and the class that it concludes."""
+    """The term that each rule has on each input, and the class that it concludes."""
 
-    picks: Ints  # rules × inputs
+    antecedents: Ints  # rules × inputs
     classes: Ints
 
     def __len__(self) -> int:
         return len(self.classes)
 
-    def take(self, rules: Ints) -> "RuleTable":
-        return RuleTable(self.picks[rules], self.classes[rules])
+    def take(self, rules: Ints | slice) -> "RuleTable":
+        return RuleTable(self.antecedents[rules], self.classes[rules])
 
     def distinct(self) -> tuple["RuleTable", Ints]:
         """The different rules, class by class, and where each of these rules went."""
-        rows = np.column_stack([self.classes, self.picks])
+        rows = np.column_stack([self.classes, self.antecedents])
         rows, places = np.unique(rows, axis=0, return_inverse=True)
         return RuleTable(rows[:, 1:], rows[:, 0]), places.ravel()
 
@@ -73,12 +78,12 @@ def classifier(
     clauses = [[Clause(variable.name, term.name) for term in variable.terms] for variable in inputs]
     rules = tuple(
         Rule(
-            tuple(own[pick] for own, pick in zip(clauses, picks, strict=True) if pick != NO_TERM),
+            tuple(own[term] for own, term in zip(clauses, terms, strict=True) if term != NO_TERM),
             (Clause(output.name, labels[table.classes[number]]),),
             name=f"rule{number + 1}",
             weight=float(shares[number]),
         )
-        for number, picks in enumerate(table.picks.tolist())
+        for number, terms in enumerate(table.antecedents.tolist())
     )
     base = RuleBase(rules, name="rules", and_method=conjunction, activation=conjunction)
     return FuzzySystem((*inputs, output), (base,), name="classifier")
@@ -89,3 +94,41 @@ def _below_bound(weights: Floats, classes: Ints) -> Floats:
     room = 0.99  # for rounding up
     scaled = room * weights / np.bincount(classes, weights).max()
     return np.array([round(weight, decimals_for(weight)) for weight in scaled.tolist()])
+
+
+def default_rule_count(samples: LabelledRows) -> int:
+    """How many rules to select, unless the user says."""
+    return min(_RULES_A_CLASS * len(samples.sizes), affordable_rules(samples))
+
+
+def inner_peaks(count: int) -> Floats:
+    """The published starting partition of the interval from 0 to 1."""
+    return np.arange(1, count + 1) / (count + 1)
+
+
+def select_rules(
+    samples: LabelledRows,
+    proposals: Ints,
+    strengths: Callable[[Ints], Floats],
+    selection: Selection,
+    count: int,
+) -> RuleTable:
+    """Up to `count` of the `proposals`, which are each row's best-matching terms.
+
+    `strengths` says how strongly some antecedents (rules × inputs) fire on the samples.
+    """
+    proposers = np.sort(np.unique(proposals, axis=0, return_index=True)[1])
+    candidates = proposals[proposers]
+    if selection == "simple":
+        return RuleTable(candidates[:count], samples.classes[proposers[:count]])
+    fired = strengths(candidates)
+    sums = np.array([fired[:, members].sum(axis=1) for members in samples.one_hot])
+    performance = 2 * sums.max(axis=0) - sums.sum(axis=0)  # for the rule's class, less all others
+    ranked = RuleTable(candidates, sums.argmax(axis=0)).take(
+        np.argsort(-performance, kind="stable")
+    )
+    if selection == "best-per-class":
+        counts = np.equal.outer(ranked.classes, np.arange(len(samples.sizes))).cumsum(axis=0)
+        beyond_quota = counts[np.arange(len(ranked)), ranked.classes] > count // len(samples.sizes)
+        ranked = ranked.take(np.argsort(beyond_quota, kind="stable"))
+    return ranked.take(slice(count))

@@ -1,0 +1,217 @@
+"""From a decoded model to a named system in the original units, checked against the model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fmltool.common.arrays import Floats
+from fmltool.common.scaling import Scaling, varies
+from fmltool.common.text import UniqueNames, listed
+from fmltool.engine import Engine, quick_start
+from fmltool.errors import ConversionError, FormatError
+from fmltool.formats.registry import Exported, Imported
+from fmltool.formats.trained.arrays import shaped_array
+from fmltool.formats.trained.gaussian_tsk import (
+    MOST_COEFFICIENTS,
+    GaussianTsk,
+    domains_of,
+    system_of,
+)
+from fmltool.formats.verify import POINTS, Difference, output_difference
+from fmltool.model import FuzzySystem
+from fmltool.model.sampling import sample_inputs
+
+_TOLERANCE = 1e-6  # folding a scaling in rounds the centres, which narrow Gaussians magnify
+_MOST_RULES = 20_000
+_MOST_CHECKED = 10_000_000  # points × coefficients
+ScalingOption = str | tuple[Any, Any] | None
+"""A kind that is measured on the table, or the offsets and the scales themselves."""
+NamedColumns = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class DecodedModel:
+    """A model in the common form, with whatever else its file says."""
+
+    model: GaussianTsk
+    original: Callable[[Floats], Floats] | None = None
+    """The outputs by the file's own formula, where that is not the common one."""
+    input_names: tuple[str, ...] | None = None
+    output_names: tuple[str, ...] | None = None
+    domains: Floats | None = None
+    notes: tuple[str, ...] = ()
+
+
+def check_model_size(rules: int, inputs: int, outputs: int) -> None:
+    if rules > _MOST_RULES or rules * (1 + inputs) * outputs > MOST_COEFFICIENTS:
+        raise FormatError(
+            f"has {rules:,} rules, {inputs:,} inputs and {outputs:,} outputs; the limits are "
+            f"{_MOST_RULES:,} rules and {MOST_COEFFICIENTS:,} coefficients"
+        )
+
+
+def exported_without_names(system: FuzzySystem, data: bytes, note: str) -> Exported:
+    """The export to a file that holds only numbers."""
+    inputs, outputs = _plain_names(len(system.inputs), len(system.outputs))
+    pairs = zip(system.column_names, inputs + outputs, strict=True)
+    lost = (
+        f"the file holds no names or domains: it takes {listed(system.input_names, 12)} in this "
+        f"order, and gives {listed(system.output_names, 12)}"
+    )
+    return Exported(data, (note, lost), renamed={old: new for old, new in pairs if old != new})
+
+
+@np.errstate(all="ignore")  # numbers that overflow fail the check
+def imported(
+    decoded: DecodedModel,
+    table: Any,
+    scaling: ScalingOption,
+    target_scaling: ScalingOption,
+    ddof: int = 0,
+) -> Imported:
+    """Name the model, fold its scaling in, and compare the system with the file.
+
+    The training tool's variance divides by the number of rows less `ddof`.
+    """
+    inputs, outputs = _plain_names(decoded.model.input_count, decoded.model.output_count)
+    inputs, outputs = decoded.input_names or inputs, decoded.output_names or outputs
+    columns, targets = ({}, {}) if table is None else _training_columns(table, inputs, outputs)
+    scalings = (
+        _scaling("scaling", scaling, columns, len(inputs), ddof),
+        _scaling("target_scaling", target_scaling, targets, len(outputs), ddof),
+    )
+    model = decoded.model.unscaled(*scalings)
+    if columns:
+        domains = domains_of(_complete_rows(columns))
+    elif decoded.domains is not None:
+        domains = np.sort(scalings[0].undo(decoded.domains.T).T)
+    else:
+        reach = 3 * model.sigmas
+        domains = domains_of(np.vstack([model.centers - reach, model.centers + reach]))
+    if not (model.is_sound() and np.isfinite(np.ptp(domains, axis=1)).all()):
+        raise ConversionError("the model's numbers are too large or too small to compute with")
+    inputs = tuple(columns or inputs)
+    names = UniqueNames(inputs)
+    system = system_of(model, inputs, [names.claim(name) for name in targets or outputs], domains)
+    difference = _compare(system, decoded, *scalings)
+    if difference.exceeds(_TOLERANCE):
+        raise ConversionError(
+            f"the converted system does not give the model's outputs ({difference})",
+            hint="check the model for extreme widths or coefficients",
+        )
+    checks = [f"against the trained model's own formula, the {difference}"]
+    if columns:
+        named_outputs = f"; the outputs {listed(list(targets), 12)}" if targets else ""
+        checks.insert(0, f"from the table: the inputs are {listed(inputs, 12)}{named_outputs}")
+    return Imported(system, decoded.notes, tuple(checks))
+
+
+def _plain_names(inputs: int, outputs: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What the inputs and the outputs are called when a file has no names."""
+    output_names = tuple(f"y{n + 1}" for n in range(outputs)) if outputs > 1 else ("y",)
+    return tuple(f"x{n + 1}" for n in range(inputs)), output_names
+
+
+def _compare(
+    system: FuzzySystem, decoded: DecodedModel, inputs: Scaling, outputs: Scaling
+) -> Difference:
+    count = min(POINTS, _MOST_CHECKED // decoded.model.coefficients.size)
+    rows = sample_inputs(system, count, np.random.default_rng(0))
+    wanted = outputs.undo((decoded.original or decoded.model.predict)(inputs.apply(rows)))
+    with quick_start():
+        found = Engine(system).evaluate(rows, threads=1).values
+    differences = list(map(output_difference, system.outputs, wanted.T, found))
+    if not np.isfinite(wanted).all():
+        return replace(differences[0], share=np.inf, absolute=np.inf)
+    return max(differences, key=lambda difference: difference.share)
+
+
+def _training_columns(
+    source: Any, inputs: Sequence[str], outputs: Sequence[str]
+) -> tuple[NamedColumns, NamedColumns]:
+    """The table's inputs and targets: by name if the model has names, or else in order."""
+    table = _numeric_columns(source)
+    plain_inputs, plain_outputs = _plain_names(len(inputs), len(outputs))
+    missing = [name for name in inputs if name not in table]
+    if inputs != plain_inputs and len(missing) < len(inputs):
+        if missing:
+            raise ConversionError(f"the table has no column for the model's input {missing[0]!r}")
+        others = [name for name in table if name not in inputs]
+        targets = outputs if set(outputs) <= set(others) else ()
+        if not targets and outputs == plain_outputs and len(others) == len(outputs):
+            targets = others
+        return {name: table[name] for name in inputs}, {name: table[name] for name in targets}
+    if len(table) not in (len(inputs), len(inputs) + len(outputs)):
+        raise ConversionError(
+            f"the model has {len(inputs)} inputs and {len(outputs)} outputs, but the table has "
+            f"{len(table)} numeric columns",
+            hint="name the right ones, in the model's order, with --inputs and --target",
+        )
+    pairs = list(table.items())
+    return dict(pairs[: len(inputs)]), dict(pairs[len(inputs) :])
+
+
+def _scaling(
+    option: str, given: ScalingOption, columns: NamedColumns, count: int, ddof: int
+) -> Scaling:
+    """What the value of this option means for so many columns."""
+    if given is None:
+        return Scaling.none(count)
+    if not isinstance(given, str):
+        return _given_scaling(option, given, count)
+    if given not in ("standard", "minmax", "center"):
+        raise ConversionError(f"{option} must be one of standard, minmax, center, not {given!r}")
+    if not columns:
+        role = "inputs" if option == "scaling" else "targets"
+        raise ConversionError(
+            f"the scaling of the {role} is measured on the training table's {role}",
+            hint="give that table with --table, and name them with --inputs and --target",
+        )
+    rows = _complete_rows(columns)
+    if given == "minmax":
+        return Scaling(rows.min(axis=0), np.where(varies(rows), np.ptp(rows, axis=0), 1.0))
+    standard = Scaling.standard(rows, ddof)
+    return standard if given == "standard" else replace(standard, scale=np.ones(count))
+
+
+def _complete_rows(columns: NamedColumns) -> Floats:
+    """The rows without blanks, since no others can have been trained on."""
+    rows = np.column_stack(list(columns.values()))
+    complete: Floats = rows[np.isfinite(rows).all(axis=1)]
+    if len(complete) < 2:
+        raise ConversionError("the table has fewer than 2 rows without blank cells")
+    return complete
+
+
+def _given_scaling(option: str, given: Any, count: int) -> Scaling:
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise ConversionError(f"{option} must be a kind, such as 'standard', or (offsets, scales)")
+    parts = {"offsets": np.atleast_1d(given[0]), "scales": np.atleast_1d(given[1])}
+    scaling = Scaling(
+        *(shaped_array(parts, name, (count,), "one for each column") for name in parts)
+    )
+    if not scaling.scale.all():
+        raise ConversionError(f"{option} has a scale of zero")
+    return scaling
+
+
+def _numeric_columns(source: Any) -> NamedColumns:
+    """The columns that hold numbers, from whatever can be a table."""
+    from fmltool.tables import open_tables
+
+    parts: dict[str, list[Floats]] = {}
+    for table in open_tables(source):
+        table.name_by_place([f"x{place + 1}" for place in range(len(table.header))])
+        if len(set(table.header)) < len(table.header) or (
+            parts and set(table.header) != set(parts)
+        ):
+            raise ConversionError("the table's columns need distinct names, the same in each file")
+        for chunk in table.chunks():
+            for place, name in enumerate(table.header):
+                values, _ = chunk.attempt_numbers(place)
+                is_text = np.isnan(values).all()
+                parts.setdefault(name, []).append(values if is_text else chunk.numbers(place))
+    columns = {name: np.concatenate(values) for name, values in parts.items()}
+    return {name: values for name, values in columns.items() if not np.isnan(values).all()}

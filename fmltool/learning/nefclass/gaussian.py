@@ -1,0 +1,263 @@
+"""NEFClass-M: Gaussian terms, product and weighted sum, tuned by conjugate gradients."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy.optimize import linear_sum_assignment
+
+from fmltool.common.arrays import Floats, Ints
+from fmltool.common.gaussian_layer import log_strengths, powers_of, softmax
+from fmltool.learning.blas import one_blas_thread
+from fmltool.learning.clustering import k_means
+from fmltool.learning.nefclass.network import GaussianNetwork, pruned, tuned, with_shared_terms
+from fmltool.learning.nefclass.options import NefclassMOptions, Selection
+from fmltool.learning.nefclass.rules import (
+    CANDIDATE_ROWS,
+    NO_TERM,
+    RuleTable,
+    classifier,
+    default_rule_count,
+    inner_peaks,
+    select_rules,
+)
+from fmltool.learning.nefclass.samples import (
+    LabelledRows,
+    StandardisedRows,
+    affordable_rows,
+    affordable_rules,
+    labelled_rows,
+    notes_on,
+)
+from fmltool.learning.partitions import domain_of, term_names
+from fmltool.learning.rounding import shorten
+from fmltool.learning.task import Dataset, Fit, Progress, Task
+from fmltool.model import FuzzyVariable, Gaussian, Interval, Term
+
+_GRID_TERMS = 5
+_PRUNING_ROUNDS = 2
+_SHRINKAGE = 0.7  # a cluster moves towards its class's mean as if it had so many rows there
+_RULES_A_CLASS = (1, 2, 3, 5, 8, 12)
+_MOST_RULES = 320
+_MOST_ROWS = 6000
+_VALIDATION_ROWS = 1500
+_FOLDS = 4
+_STEPS = 30
+_PATIENCE = 3
+_RELATIVE_GAIN, _ABSOLUTE_GAIN = 0.02, 0.001
+"""By how much each step up in size must lower the error."""
+_MARGIN = 0.25
+
+
+def fit(task: Task, options: NefclassMOptions) -> Fit:
+    data, everything = labelled_rows(task, options.rules)
+    random = np.random.default_rng(task.seed)
+    width = max(options.rules or len(everything.sizes), len(data.input_names))
+    samples = everything.at_most(affordable_rows(width), random)
+    rows = StandardisedRows.of(samples)
+    with one_blas_thread():
+        network = _first_network(rows, options, random, task.progress)
+        network = _trained(network, rows, options, task.progress)
+    inputs, rules = _named_inputs(network, rows, data, options.terms)
+    weights = np.exp((network.log_weights - network.log_weights.max()).clip(min=-200))
+    system = classifier(data, inputs, rules, weights=weights, threshold=options.threshold)
+    return Fit(system, notes=notes_on(data, everything, samples, rules.classes))
+
+
+def _first_network(
+    rows: StandardisedRows, options: NefclassMOptions, random: Generator, progress: Progress
+) -> GaussianNetwork:
+    if options.selection == "clusters":
+        network = from_clusters(
+            rows, options.rules or _cross_validated_rule_count(rows, random, progress), random
+        )
+    else:
+        count = options.rules or default_rule_count(rows)
+        network = _from_grid(rows, options.terms or _GRID_TERMS, options.selection, count, random)
+    if options.objective == "cross-entropy":
+        return replace(network, first_precisions=rows.precisions)
+    # The squared error has no gradient where nothing fires, so all terms are widened alike.
+    network = replace(network, log_weights=np.zeros(len(network.rules)))
+    temperature = _temperature(network.weighted_logs(rows.powers))
+    return replace(network, first_precisions=network.first_precisions / temperature)
+
+
+def _trained(
+    network: GaussianNetwork, rows: StandardisedRows, options: NefclassMOptions, progress: Progress
+) -> GaussianNetwork:
+    """Change the structure stage by stage, and tune after each: the first tuning takes longest."""
+    stages: list[Callable[[GaussianNetwork], GaussianNetwork]] = []
+    if options.prune and options.objective == "cross-entropy":
+        stages += [lambda network: pruned(network, rows)] * _PRUNING_ROUNDS
+    if options.selection == "clusters":
+        stages.append(lambda network: with_shared_terms(network, options.terms))
+    later_steps = options.generations // (len(stages) + 2)
+
+    def keep_going(cost: float) -> bool:
+        progress.record(cost, of=options.generations)
+        return not progress.stopped
+
+    def tune(network: GaussianNetwork, steps: int) -> GaussianNetwork:
+        steps = 0 if progress.stopped else steps
+        return tuned(network, rows, options.objective, steps, keep_going)
+
+    network = tune(network, options.generations - later_steps * len(stages))
+    for stage in stages:
+        network = tune(stage(network), later_steps)
+    return network
+
+
+def from_clusters(rows: StandardisedRows, count: int, random: Generator) -> GaussianNetwork:
+    """A rule for each cluster of each class. Each has terms of its own, to be shared later."""
+    metric = np.sqrt(rows.precisions)
+    centers, sizes = [], []
+    quotas = _quotas(rows.sizes, count)
+    for members, mean, quota in zip(rows.by_class, rows.class_means, quotas, strict=True):
+        middles, clusters = k_means((members - mean) * metric, int(quota), random)
+        sizes.append(np.bincount(clusters))
+        centers.append(mean + middles / metric * (sizes[-1] / (sizes[-1] + _SHRINKAGE))[:, None])
+    classes = np.repeat(np.arange(len(sizes)), [len(part) for part in sizes])
+    rules = RuleTable(np.indices((len(classes), len(metric)))[0], classes)
+    log_weights = np.log(np.concatenate(sizes) + 5.0)
+    return GaussianNetwork.of(rules, np.vstack(centers), rows.precisions, log_weights)
+
+
+def _from_grid(
+    rows: StandardisedRows, terms: int, selection: Selection, count: int, random: Generator
+) -> GaussianNetwork:
+    """Evenly spaced terms whose neighbours' peaks are at degree ½, and rules that rows propose."""
+    lows, ranges = rows.inputs.min(axis=0), np.ptp(rows.inputs, axis=0)
+    ranges[ranges == 0] = 1
+    centers = lows + ranges * inner_peaks(terms)[:, None]
+    precisions = 2 * math.log(2) * ((terms + 1) / ranges) ** 2
+    proposers = rows.at_most(CANDIDATE_ROWS, random)
+
+    def strengths(antecedents: Ints) -> Floats:
+        candidates = np.take_along_axis(centers, antecedents, axis=0)
+        each = np.broadcast_to(precisions, candidates.shape)
+        logs = log_strengths(candidates, each, powers_of(proposers.inputs))
+        return np.exp(logs / _temperature(logs))
+
+    nearest = np.rint((proposers.inputs - lows) / ranges * (terms + 1) - 1).clip(0, terms - 1)
+    rules = select_rules(proposers, nearest.astype(np.int64), strengths, selection, count)
+    return GaussianNetwork.of(rules, centers, precisions, np.zeros(len(rules)))
+
+
+def _temperature(logs: Floats) -> float:
+    """What to divide the logs by, so that on a typical row the best rule fires to 1/e or more."""
+    return max(-float(np.median(logs.max(axis=0))), 1.0)
+
+
+def _quotas(sizes: Ints, count: int) -> Ints:
+    """Deal the rules out to the classes in turn, largest first, and no more than one a row."""
+    turns, classes = np.nonzero(np.arange(min(count, sizes.max()))[:, None] < sizes)
+    return np.bincount(classes[np.lexsort((-sizes[classes], turns))[:count]])
+
+
+def _cross_validated_rule_count(
+    rows: StandardisedRows, random: Generator, progress: Progress
+) -> int:
+    """The smallest number of rules that more rules do not clearly beat on unseen rows."""
+    classes = len(rows.sizes)
+    most = min(_MOST_RULES, len(rows), affordable_rules(rows))
+    counts = [each * classes for each in _RULES_A_CLASS if each * classes <= most]
+    if len(counts) < 2:
+        return classes
+    splits = _splits(rows.at_most(_MOST_ROWS, random), random)
+    penalised: list[float] = []
+    for step, count in enumerate(counts):
+        error = sum(_brier_score(train, validation, count, random) for train, validation in splits)
+        error /= sum(len(validation) for _, validation in splits)
+        penalised.append(error * (1 + _RELATIVE_GAIN * step) + _ABSOLUTE_GAIN * step)
+        if progress.stopped or step - np.argmin(penalised) >= _PATIENCE:
+            break
+    return counts[np.argmin(penalised)]
+
+
+def _splits(
+    samples: LabelledRows, random: Generator
+) -> list[tuple[StandardisedRows, LabelledRows]]:
+    """Rows to train on and rows to validate on. The only row of a class is never held out."""
+    folds = np.where(samples.sizes[samples.classes] > 1, samples.random_ranks(random) % _FOLDS, -1)
+    wanted = min(_FOLDS, math.ceil(_VALIDATION_ROWS * _FOLDS / len(samples)))
+    held_out = [folds == fold for fold in range(wanted)]
+    return [
+        (StandardisedRows.of(samples.take(~held)), samples.take(held))
+        for held in held_out
+        if held.any()
+    ]
+
+
+def _brier_score(
+    train: StandardisedRows, validation: LabelledRows, count: int, random: Generator
+) -> float:
+    """Summed over the rows: on few rows it is steadier than a count of mistakes."""
+    network = from_clusters(train, count, random)
+    network = tuned(network, train, "cross-entropy", _STEPS, lambda _: True)
+    logs = network.weighted_logs(powers_of(train.scaling.apply(validation.inputs)))
+    shares = network.class_scores(softmax(logs), len(train.sizes))
+    shares[validation.classes, np.arange(len(validation))] -= 1
+    return float(np.vdot(shares, shares)) / 2
+
+
+def _named_inputs(
+    network: GaussianNetwork, rows: StandardisedRows, data: Dataset, terms: int | None
+) -> tuple[list[FuzzyVariable], RuleTable]:
+    """The inputs, and the rules by the numbers of their terms.
+
+    Each input has exactly `terms` terms or, with None, only those that the rules use.
+    """
+    centers = rows.scaling.undo(network.centers)
+    sigmas = rows.scaling.scale / np.sqrt(network.precisions)
+    variables, antecedents = [], np.full_like(network.rules.antecedents, NO_TERM)
+    for column, (name, users) in enumerate(zip(data.input_names, network.used.T, strict=True)):
+        used, places = np.unique(network.rules.antecedents[users, column], return_inverse=True)
+        names = term_names(terms or _vocabulary_size(len(used)))
+        words = _nearest_words(network.centers[used, column], len(names))
+        learned = zip(words.tolist(), centers[used, column], sigmas[used, column], strict=True)
+        shapes = {word: _short(c, sigma, rows.scaling.scale[column]) for word, c, sigma in learned}
+        ends = np.append(data.inputs[:, column], [shape.center for shape in shapes.values()])
+        domain = _roomy_domain(ends)
+        if terms or not shapes:
+            shapes.update(_spare_terms(shapes, len(names), domain))
+        order = sorted(shapes)
+        variables.append(
+            FuzzyVariable(name, tuple(Term(names[word], shapes[word]) for word in order), domain)
+        )
+        antecedents[users, column] = np.searchsorted(order, words)[places]
+    return variables, RuleTable(antecedents, network.rules.classes)
+
+
+def _roomy_domain(values: Floats) -> Interval:
+    """Gaussians go on past the domain, so it only decides which rows are warned of as far out."""
+    left, right = domain_of(values, _MARGIN)
+    return max(left, 0.0) if values.min() >= 0 else left, right
+
+
+def _vocabulary_size(used: int) -> int:
+    """An odd number, so that "medium" is there. An input that no rule looks at needs one word."""
+    return max(used | 1, 3) if used else 1
+
+
+def _nearest_words(centers: Floats, count: int) -> Ints:
+    """A different word for each standard centre. Least squares keeps them in their order."""
+    usual_places = np.linspace(-1, 1, count) * math.sqrt((count - 1) / 2)
+    words: Ints = linear_sum_assignment(np.subtract.outer(centers, usual_places) ** 2)[1]
+    return words
+
+
+def _spare_terms(
+    shapes: dict[int, Gaussian], count: int, domain: Interval
+) -> Iterator[tuple[int, Gaussian]]:
+    """The words that no rule uses, spread evenly between the others."""
+    known = sorted(shapes)
+    marks = [domain[0], *(shapes[word].center for word in known), domain[1]]
+    sigma = (domain[1] - domain[0]) / (count + 1)
+    for word in sorted(set(range(count)) - set(known)):
+        yield word, _short(float(np.interp(word, [-1, *known, count], marks)), sigma, sigma)
+
+
+def _short(center: float, sigma: float, deviation: float) -> Gaussian:
+    return Gaussian(shorten(center, min(sigma, deviation)), shorten(sigma, sigma))
