@@ -5,8 +5,7 @@ import shutil
 import threading
 from contextlib import contextmanager
 
-from fmltool.views.explorer.following import FollowedFile
-from fmltool.views.explorer.server import Explorer
+from fmltool.views.explorer import Explorer, FollowedFile
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DRIVER = shutil.which("chromedriver")

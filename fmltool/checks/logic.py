@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fmltool.checks.coverage import exempt_variables, find_covered, find_gaps
-from fmltool.checks.outlines import FAINT
 from fmltool.checks.regions import Concluding, Region, RegionSearch, rules_concluding
 from fmltool.checks.supports import Supports
 from fmltool.common.text import exactly, quoted
@@ -24,6 +23,7 @@ from fmltool.model import (
 )
 from fmltool.model.dependencies import dependency_graph, used_inputs
 from fmltool.model.diagnostics import Diagnostic, note, warning
+from fmltool.model.shapes import NEGLIGIBLE
 
 _GLOBAL_ERRORS = {"ambiguous-shapes", "too-deep", "too-large", "too-many-faults"}
 """Errors after which no part of the system is known to be sound."""
@@ -101,7 +101,7 @@ def _gap(variable: AxisVariable, gap: Interval) -> Diagnostic:
     has_tails = any(term.endless for term in variable.terms)
     left, right = (f"{x:.6g}" if has_tails else exactly(x) for x in gap)
     place = f"at {left}" if left == right else f"between {left} and {right}"
-    degree = f"a degree of {FAINT} or more" if has_tails else "a degree above 0"
+    degree = f"a degree of {NEGLIGIBLE} or more" if has_tails else "a degree above 0"
     hint = "widen the terms beside the gap until they overlap"
     if set(gap) & set(variable.span):
         hint = "give the outermost term a shoulder that reaches the end of the domain"
@@ -131,9 +131,10 @@ def _unused_parts(system: FuzzySystem) -> Iterator[Diagnostic]:
             message = f"no rule uses the variable {name!r}"
             yield warning("unused-variable", message, variable.line, "use it, or remove it")
         else:
-            for term in (term for term in variable.terms if (name, term.name) not in used):
-                message = f"no rule uses the term {term.name!r} of {name!r}"
-                yield warning("unused-term", message, term.line, "use it, or remove it")
+            for term in (term for term in variable.term_index if (name, term) not in used):
+                message = f"no rule uses the term {term!r} of {name!r}"
+                line = variable.terms[variable.term_index[term]].line
+                yield warning("unused-term", message, line, "use it, or remove it")
 
 
 def _repeated_rules(system: FuzzySystem) -> Iterator[Diagnostic]:
@@ -252,5 +253,5 @@ def _empty_consequents(output: FuzzyVariable) -> set[Clause]:
 
 def _with_example(plain: Diagnostic, region: Region) -> Diagnostic:
     typed = " ".join(f"{shlex.quote(name)}={exactly(x)}" for name, x in region.example.items())
-    fields = vars(plain) | {"message": f"{plain.message}; for example {typed}"}
-    return ExampleDiagnostic(**fields, example=region.example)
+    message = f"{plain.message}; for example {typed}"
+    return ExampleDiagnostic(**vars(replace(plain, message=message)), example=region.example)

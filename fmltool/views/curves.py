@@ -15,16 +15,14 @@ from fmltool.model import (
     FuzzyVariable,
     Input,
     Interval,
-    Output,
-    Singleton,
     classes_of,
 )
 
 # The colours of Okabe and Ito, which colour-blind readers can tell apart; grey stands for yellow,
-# which is faint on white.
+# which is hard to see on white.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#666666")
 
-ENDLESS = 1e30
+HUGE = 1e30
 """Numbers beyond this stand for infinity, and have no place on an axis."""
 
 _EVEN_POINTS = 201
@@ -41,20 +39,20 @@ class Surface:
     axes: tuple[Floats, ...]
     values: dict[str, Floats]
     """A class is the index of its label, and NaN where it is unrecognised."""
-    silent: dict[str, Bools]
+    unfired: dict[str, Bools]
     """Where no rule fires for an output."""
 
 
 def visible_range(variable: Input | AxisVariable) -> Interval:
-    """The stretch of a variable's axis that is worth looking at."""
+    """The part of a variable's axis that is drawn."""
     if isinstance(variable, DataCloud):
         left, right = min(variable.data, default=0.0), max(variable.data, default=0.0)
         margin = (right - left) / 4 or 1.0
         return left - margin, right + margin
     left, right = variable.span
     ends = [end for shape in variable.plain_shapes for end in shape.extent]
-    ends = [end for end in (*ends, *corners(variable).tolist()) if abs(end) < ENDLESS]
-    left, right = max(left, -ENDLESS), min(right, ENDLESS)
+    ends = [end for end in (*ends, *corners(variable).tolist()) if abs(end) < HUGE]
+    left, right = max(left, -HUGE), min(right, HUGE)
     first, last = min(ends, default=left), max(ends, default=right)
     # Some tools write the range of a float as the domain, in which no term could be seen.
     if 0 < (last - first) * _PLACEHOLDER_RATIO < right - left and left < last and first < right:
@@ -100,13 +98,12 @@ def output_curves(
 
 def singleton_tops(variable: AxisVariable, ys: Floats, total: Floats) -> Floats:
     """(position, height) of each singleton that fires: as a mere line it is easily missed."""
-    shapes = (term.shape for term in variable.terms)
-    positions = [shape.position for shape in shapes if isinstance(shape, Singleton)]
-    return np.column_stack([ys, total])[np.isin(ys, positions) & (total > 0)]
+    singletons = memberships(variable, ys)[[term.is_singleton for term in variable.terms]]
+    return np.column_stack([ys, total])[singletons.any(axis=0) & (total > 0)]
 
 
-def summit(xs: Floats, degrees: Floats) -> float:
-    """The middle of a curve's first highest stretch, where its name belongs."""
+def peak(xs: Floats, degrees: Floats) -> float:
+    """The middle of a curve's first highest plateau, where its name belongs."""
     highest = np.append(degrees >= degrees.max() - 1e-9, False)
     first = int(highest.argmax())
     last = first + int(highest[first:].argmin()) - 1
@@ -123,22 +120,16 @@ def input_ranges(system: FuzzySystem) -> dict[str, Interval]:
     inverse = np.linalg.pinv(np.array([component.weights for component in components]))
     ends = np.array([np.subtract(ranges[each.variable], each.offset) for each in components])
     middles = inverse @ ends.mean(axis=1)
-    reaches = np.linalg.norm(inverse * np.ptp(ends, axis=1) / 2, axis=1)
-    reaches[reaches == 0] = 1.0
-    return {
-        name: (float(middle - reach), float(middle + reach))
-        for name, middle, reach in zip(system.input_names, middles, reaches, strict=True)
-    }
-
-
-def middle_values(system: FuzzySystem) -> dict[str, float]:
-    return {name: (left + right) / 2 for name, (left, right) in input_ranges(system).items()}
+    radii = np.linalg.norm(inverse * np.ptp(ends, axis=1) / 2, axis=1)
+    radii[radii == 0] = 1.0
+    lows, highs = (middles - radii).tolist(), (middles + radii).tolist()
+    return dict(zip(system.input_names, zip(lows, highs, strict=True), strict=True))
 
 
 def surface(
     engine: Engine, ranges: Mapping[str, Interval], held: Mapping[str, float], points: int
 ) -> Surface:
-    """Sweep the inputs in `ranges`, with the others held at their values."""
+    """Sweep the inputs in `ranges`, with the others at their `held` values."""
     axes = tuple(np.linspace(*interval, points) for interval in ranges.values())
     grids = np.meshgrid(*axes)
     shape = grids[0].shape
@@ -148,26 +139,28 @@ def surface(
     evaluation = engine.evaluate(rows)
     flagged = evaluation.flagged(Flag.SILENT)
     answers = engine.named(evaluation)
-    values, silent = {}, {}
+    values, unfired = {}, {}
     for output in engine.system.outputs:
         heights = answers[output.name]
         if classes := classes_of(output):
             places = {label: place for place, label in enumerate(classes.labels)}
             heights = np.array([places.get(label, np.nan) for label in heights], dtype=float)
-        unanswered = np.isnan(heights) if classes else flagged & _is_default(heights, output)
-        heights = np.where(np.abs(heights) < ENDLESS, heights, np.nan)
-        values[output.name], silent[output.name] = heights.reshape(shape), unanswered.reshape(shape)
-    return Surface(tuple(ranges), axes, values, silent)
+        is_default = np.isclose(heights, output.default, rtol=0, atol=0, equal_nan=True)
+        missing = np.isnan(heights) if classes else flagged & is_default
+        heights = np.where(np.abs(heights) < HUGE, heights, np.nan)
+        values[output.name], unfired[output.name] = heights.reshape(shape), missing.reshape(shape)
+    return Surface(tuple(ranges), axes, values, unfired)
 
 
-def _is_default(heights: Floats, output: Output) -> Bools:
-    return np.isclose(heights, output.default, rtol=0, atol=0, equal_nan=True)
+def axis_variables(system: FuzzySystem, names: Sequence[str] = ()) -> list[AxisVariable]:
+    """The named variables, or all that have membership functions."""
+    drawable = {v.name: v for v in system.variables if isinstance(v, AxisVariable)}
+    check_names(names, list(drawable), "a variable with membership functions")
+    return [drawable[name] for name in names or drawable]
 
 
-def check_names(
-    names: Sequence[str], known: Sequence[str], kind: str, owner: str = "the system"
-) -> None:
+def check_names(names: Sequence[str], known: Sequence[str], kind: str, owner: str = "") -> None:
     for name in names:
         if name not in known:
-            hint = near_or_listed(name, known)
-            raise InputError(f"{name!r} is not {kind} of {owner}", hint=hint)
+            message = f"{name!r} is not {kind} of {owner or 'the system'}"
+            raise InputError(message, hint=near_or_listed(name, known))

@@ -8,11 +8,11 @@ import click
 from fmltool.checks.validation import subject_in
 from fmltool.common.text import abridged, counted, printable
 from fmltool.model import Diagnostic, Severity
-from fmltool.views.terminal import display_width
+from fmltool.views.formatting import display_width
 
 _COLORS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
 _MOST_SHOWN = {Severity.ERROR: 20, Severity.WARNING: 3, Severity.NOTE: 3}
-_HABITS = {"invalid-name", "reused-name", "letter-case"}
+_REPETITIVE = {"invalid-name", "reused-name", "letter-case"}
 """Codes that come from a tool's way of writing, so that one example tells all."""
 _MOST_LINES_LISTED = 12
 
@@ -23,7 +23,9 @@ def report(file: str, diagnostics: Sequence[Diagnostic], *, fold: bool = True) -
     # Errors come last, where they stay in sight.
     entries.sort(key=lambda entry: entry[0].severity == Severity.ERROR)
     blocks = ["\n".join(_block(shown, repeats)) for shown, repeats in entries]
-    return "\n\n".join([*blocks, _summary(file, diagnostics)])
+    counts = Counter(each.severity for each in diagnostics)
+    found = ", ".join(counted(counts[each], each) for each in Severity if counts[each])
+    return "\n\n".join([*blocks, f"{printable(file)}: {found or 'no problems found'}"])
 
 
 def _folded(diagnostics: Sequence[Diagnostic]) -> list[tuple[Diagnostic, list[Diagnostic]]]:
@@ -34,7 +36,7 @@ def _folded(diagnostics: Sequence[Diagnostic]) -> list[tuple[Diagnostic, list[Di
         by_message = kinds.setdefault((each.severity, each.code), {})
         if each.message in by_message:
             by_message[each.message].append(each)
-        elif len(by_message) < (1 if each.code in _HABITS else _MOST_SHOWN[each.severity]):
+        elif len(by_message) < (1 if each.code in _REPETITIVE else _MOST_SHOWN[each.severity]):
             entries.append((each, by_message.setdefault(each.message, [])))
         else:
             next(reversed(by_message.values())).append(each)
@@ -62,9 +64,3 @@ def _block(diagnostic: Diagnostic, repeats: list[Diagnostic]) -> Iterator[str]:
         noun = "lines" if len(lines) > 1 else "line"
         at = f", at {noun} {abridged(lines, _MOST_LINES_LISTED)}" if lines else ""
         yield f"{margin} = {len(repeats):,} more like this{at} (--all shows each)"
-
-
-def _summary(file: str, diagnostics: Sequence[Diagnostic]) -> str:
-    counts = Counter(each.severity for each in diagnostics)
-    found = ", ".join(counted(counts[each], each) for each in Severity if counts[each])
-    return f"{printable(file)}: {found or 'no problems found'}"

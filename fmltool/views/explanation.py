@@ -1,27 +1,44 @@
 """Why a system gave its answer: the degrees of the terms, the rules that fired, the outputs."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, counted, finite_or_none, number, percent, printable
-from fmltool.engine import Engine, Trace
-from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Output, Rule, classes_of
-from fmltool.views import phrases
-from fmltool.views.near_miss import NearMiss, nearest_rule
-from fmltool.views.terminal import aligned
+from fmltool.engine import Engine, Trace, memberships
+from fmltool.model import (
+    AxisVariable,
+    Clause,
+    Connector,
+    FuzzySystem,
+    FuzzyVariable,
+    Output,
+    Rule,
+    classes_of,
+)
+from fmltool.views.curves import sample_axis, visible_range
+from fmltool.views.formatting import (
+    MOST_CLAUSES,
+    aligned,
+    method_of,
+    rule_data,
+    rule_label,
+    rule_text,
+    value_text,
+)
 
 _MOST_FIRINGS = 15
 _MOST_VARIABLES = 20
 _MOST_TERMS = 7
 
 
-class Firing(NamedTuple):
-    """One consequent of a rule, at work on its output."""
+class FiredRule(NamedTuple):
+    """A rule that fired, with one clause of its consequent."""
 
     rule_index: int
     """The rule's place in `system.rules`."""
@@ -33,12 +50,29 @@ class Firing(NamedTuple):
     share: float
     """Its part of the strength of all firings for this output."""
     proposal: float | None
-    """The value that it asks of a TSK or Tsukamoto output."""
+    """The rule's own value for a TSK or Tsukamoto output."""
 
     @property
     def label(self) -> str:
-        label = phrases.rule_label(self.rule, self.rule_index)
+        label = rule_label(self.rule, self.rule_index)
         return f"{label} (else)" if self.otherwise else label
+
+
+class Blocker(NamedTuple):
+    """A condition that keeps a rule from firing, and the nearest value at which it would hold."""
+
+    clause: Clause
+    degree: float
+    holds_at: float | None = None
+    distance: float = 0.0
+    """How far that value is, as a share of the variable's range."""
+
+
+class NearestRule(NamedTuple):
+    """A rule that did not fire, with the conditions that block it, the worst first."""
+
+    rule_index: int
+    blockers: list[Blocker]
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,9 +84,9 @@ class Explanation:
     values: dict[str, float]
     """The value at which each variable's terms were read: inputs, and outputs that rules read."""
     degrees: dict[str, dict[str, float]]
-    firings: dict[str, list[Firing]]
+    firings: dict[str, list[FiredRule]]
     """For each output, strongest first."""
-    near_misses: dict[str, NearMiss]
+    nearest: dict[str, NearestRule]
     """For each output that no rule fired for."""
     scores: dict[str, dict[str, float]]
     """For each class output, the share of each class."""
@@ -63,29 +97,36 @@ class Explanation:
         return {
             "inputs": _json_safe(self.inputs),
             "degrees": {name: _json_safe(terms) for name, terms in self.degrees.items()},
-            "fired": {
-                name: list(map(_firing_data, firings)) for name, firings in self.firings.items()
-            },
-            "nearest": {name: _miss_data(miss) for name, miss in self.near_misses.items()},
+            "fired": {name: list(map(_firing_data, each)) for name, each in self.firings.items()},
+            "nearest": {name: self._nearest_data(*each) for name, each in self.nearest.items()},
             "scores": {name: _json_safe(shares) for name, shares in self.scores.items()},
             "outputs": _json_safe(self.outputs),
         }
 
-    def silence(self, output: str) -> list[str]:
+    def why_unfired(self, output: str) -> list[str]:
         """Lines that say why no rule fired for an output."""
-        if miss := self.near_misses.get(output):
-            label = phrases.rule_label(miss.rule, miss.index)
-            lines = [f"The nearest is {label}: {phrases.sentence(miss.rule)}"]
-            return lines + list(self._obstacle_lines(miss))[: phrases.MOST_CLAUSES]
         if any(map(math.isnan, self.inputs.values())):
             return ["An input is not a number."]
-        return ["No rule with a weight above 0 concludes it."]
+        if output not in self.nearest:
+            return ["No rule with a weight above 0 concludes it."]
+        index, blockers = self.nearest[output]
+        rule = self.system.rules[index]
+        lines = [f"The nearest is {rule_label(rule, index)}: {rule_text(rule)}"]
+        for clause, degree, holds_at, _ in blockers[:MOST_CLAUSES]:
+            cause = ""
+            if holds_at is not None:
+                value = self._assignment(clause.variable)
+                cause = f": {value}, and that begins to hold at {number(holds_at)}"
+            elif degree > 0:
+                cause = f", whose degree {number(degree, 3)} is too weak for its method"
+            lines.append(f'It is blocked by "{clause}"{cause}.')
+        return lines
 
     def rule_count(self, output: str) -> int:
         return len({firing.rule_index for firing in self.firings[output]})
 
     def answer(self, output: str) -> str:
-        return f"{output} = {phrases.value_text(self.outputs[output])}"
+        return f"{output} = {value_text(self.outputs[output])}"
 
     def __repr__(self) -> str:
         blocks = [self._degree_lines(), *map(self._firing_lines, self.system.outputs)]
@@ -94,29 +135,27 @@ class Explanation:
 
     def _degree_lines(self) -> list[str]:
         names = list(dict.fromkeys([*self.values, *self.degrees]))
-        rows = [
-            (self._reading(name), _degrees_text(self.degrees.get(name, {})))
-            for name in names[:_MOST_VARIABLES]
-        ]
+        shown = names[:_MOST_VARIABLES]
+        rows = [(self._assignment(n), _degrees_text(self.degrees.get(n, {}))) for n in shown]
         lines = ["Degrees", *aligned(rows, indent="  ")]
         if rest := len(names) - len(rows):
             lines.append(f"  … {counted(rest, 'more variable')}")
         return lines
 
-    def _reading(self, name: str) -> str:
+    def _assignment(self, name: str) -> str:
         return f"{name} = {number(self.values[name])}" if name in self.values else name
 
     def _firing_lines(self, output: Output) -> list[str]:
         firings = self.firings[output.name]
         if not firings:
-            reasons = [f"  {line}" for line in self.silence(output.name)]
+            reasons = [f"  {line}" for line in self.why_unfired(output.name)]
             return [f"No rule fires for {output.name}", *reasons]
         shown, rest = firings[:_MOST_FIRINGS], firings[_MOST_FIRINGS:]
         rows = [["share", "strength", "value", "rule", ""], *map(_firing_cells, shown)]
         if isinstance(output, FuzzyVariable):
             rows = [row[:2] + row[3:] for row in rows]
         fired = counted(self.rule_count(output.name), "rule")
-        lines = [f"{output.name} is the {phrases.method_of(output)} of {fired}"]
+        lines = [f"{output.name} is the {method_of(output)} of {fired}"]
         lines += aligned(rows, right=range(len(rows[0]) - 2), indent="  ")
         if rest:
             lines.append(f"  {weaker_text(rest)}")
@@ -126,89 +165,62 @@ class Explanation:
             lines.append(f"  Scores: {abridged(shares, _MOST_TERMS)}")
         return lines
 
-    def _obstacle_lines(self, miss: NearMiss) -> Iterator[str]:
-        for obstacle in miss.obstacles:
-            line = f'It is blocked by "{obstacle.clause}"'
-            if obstacle.holds_at is not None:
-                reading = self._reading(obstacle.clause.variable)
-                line += f": {reading}, and that begins to hold at {number(obstacle.holds_at)}"
-            elif obstacle.degree > 0:
-                line += f", whose degree {number(obstacle.degree, 3)} is too weak for its method"
-            yield line + "."
+    def _nearest_data(self, index: int, blockers: list[Blocker]) -> dict[str, object]:
+        data = [
+            {"clause": str(each.clause), "degree": each.degree, "holds_at": each.holds_at}
+            for each in blockers
+        ]
+        return rule_data(self.system.rules[index], index) | {"blocked_by": data}
 
 
-def explain(engine: Engine, values: Mapping[str, float]) -> Explanation:
-    """Explain one inference, with the checks and warnings that evaluating it has."""
-    outputs = engine.predict_row(values)
-    return explain_outputs(engine, engine.rows_of(values), outputs)
-
-
-def explain_outputs(engine: Engine, rows: Floats, outputs: dict[str, Any]) -> Explanation:
-    """Explain the outputs that the engine gave for one row."""
-    system, trace = engine.system, engine.trace(rows)
-    supplied = dict(zip(engine.inputs, rows[0].tolist(), strict=True))
-    inputs = {name: supplied[name] for name in engine.needed}
+def explain(engine: Engine, values: Mapping[str, float], *, quiet: bool = False) -> Explanation:
+    """Explain one inference. Unless `quiet`, it has the checks and warnings of evaluating it."""
+    system, outputs = engine.system, {} if quiet else engine.predict_row(values)
+    rows = engine.rows_of(values)
+    if quiet:
+        outputs = {name: y.item() for name, y in engine.named(engine.evaluate(rows)).items()}
+    trace = engine.trace(rows)
+    inputs = {name: rows[0, engine.inputs.index(name)].item() for name in engine.needed}
     of_clause = {clause: degree.item() for clause, degree in trace.degrees.items()}
-    values, degrees = _readings(engine, trace, of_clause)
-    firings = {output.name: _firings(engine, rows, trace, output) for output in system.outputs}
-    blank = any(map(math.isnan, inputs.values()))
-    silent = [] if blank else [name for name, fired in firings.items() if not fired]
-    misses = {name: nearest_rule(system, name, values, of_clause) for name in silent}
-    near_misses = {name: miss for name, miss in misses.items() if miss}
-    scores = {
-        output.name: {
-            label: x.item() for label, x in engine.class_scores(rows)[output.name].items()
-        }
-        for output in system.outputs
-        if classes_of(output)
-    }
-    return Explanation(system, inputs, values, degrees, firings, near_misses, scores, outputs)
 
-
-def _readings(
-    engine: Engine, trace: Trace, of_clause: Mapping[Clause, float]
-) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
-    """The values that the rules read, and the degrees of their terms."""
     unused = set(engine.inputs) - set(engine.needed)
-    values = {name: x.item() for name, x in trace.values.items() if name not in unused}
+    crisp = {name: x.item() for name, x in trace.values.items() if name not in unused}
     if len(engine.outputs) > 1:
-        read = {clause.variable for rule in engine.system.rules for clause in rule.conditions}
-        values |= {name: y.item() for name, y in trace.outputs.items() if name in read}
+        read = {clause.variable for rule in system.rules for clause in rule.conditions}
+        crisp |= {name: y.item() for name, y in trace.outputs.items() if name in read}
     degrees: dict[str, dict[str, float]] = {}
-    hidden = unused | (set(engine.outputs) - set(values))
+    hidden = unused | (set(engine.outputs) - set(crisp))
     for clause, degree in of_clause.items():
         if clause.variable not in hidden and not clause.modifier:
             degrees.setdefault(clause.variable, {})[clause.term] = degree
-    return values, degrees
+
+    firings, nearest, scores = {}, {}, {}
+    blank = any(map(math.isnan, inputs.values()))
+    for output in system.outputs:
+        name = output.name
+        fired = firings[name] = _firings(engine, rows, trace, output)
+        if not (fired or blank) and (rule := _nearest_rule(system, name, crisp, of_clause)):
+            nearest[name] = rule
+        if classes_of(output):
+            scores[name] = {label: x.item() for label, x in engine.class_scores(rows)[name].items()}
+    return Explanation(system, inputs, crisp, degrees, firings, nearest, scores, outputs)
 
 
-def _firings(engine: Engine, rows: Floats, trace: Trace, output: Output) -> list[Firing]:
-    rules = engine.system.rules
+def _firings(engine: Engine, rows: Floats, trace: Trace, output: Output) -> list[FiredRule]:
     strengths, logs = trace.strengths[:, 0].tolist(), trace.log_strengths[:, 0].tolist()
     proposals = {} if isinstance(output, FuzzyVariable) else engine.proposals(rows, output.name)
-    found: list[tuple[float, float, int, int]] = []
-    for index, (rule, strength, log) in enumerate(zip(rules, strengths, logs, strict=True)):
-        if log > -math.inf:
-            places = enumerate(rule.conclusions)
-            found += [(log, strength, index, at) for at, c in places if c.variable == output.name]
-        if rule.otherwise and strength < 1:
-            places = enumerate(rule.otherwise, len(rule.conclusions))
-            rest = (math.log1p(-strength), 1 - strength)
-            found += [(*rest, index, at) for at, c in places if c.variable == output.name]
-    found.sort(key=lambda firing: -firing[0])
-    shares = shares_of(np.array([firing[0] for firing in found])).tolist()
-    return [
-        Firing(
-            index,
-            rules[index],
-            rules[index].all_conclusions[at],
-            at >= len(rules[index].conclusions),
-            strength,
-            share,
-            float(proposals[index, at][0]) if proposals else None,
-        )
-        for (_, strength, index, at), share in zip(found, shares, strict=True)
-    ]
+    found = []
+    for index, rule in enumerate(engine.system.rules):
+        for place, clause in enumerate(rule.all_conclusions):
+            strength, log = strengths[index], logs[index]
+            if otherwise := place >= len(rule.conclusions):
+                strength, log = 1 - strength, math.log1p(-strength) if strength < 1 else -math.inf
+            if log > -math.inf and clause.variable == output.name:
+                value = float(proposals[index, place][0]) if proposals else None
+                found.append((log, FiredRule(index, rule, clause, otherwise, strength, 0, value)))
+    found.sort(key=lambda pair: -pair[0])
+    shares = shares_of(np.array([log for log, _ in found])).tolist()
+    return [fired._replace(share=share) for (_, fired), share in zip(found, shares, strict=True)]
 
 
 def shares_of(log_strengths: Floats) -> Floats:
@@ -223,24 +235,21 @@ def _degrees_text(degrees: dict[str, float]) -> str:
     terms = list(degrees.items())
     if len(terms) > _MOST_TERMS:
         terms.sort(key=lambda term: -term[1])
-    return abridged([f"{name} {_degree_text(degree)}" for name, degree in terms], _MOST_TERMS)
+    texts = [f"{name} {'<0.001' if 0 < mu < 0.001 else number(mu, 3)}" for name, mu in terms]
+    return abridged(texts, _MOST_TERMS)
 
 
-def _degree_text(degree: float) -> str:
-    return "<0.001" if 0 < degree < 0.001 else number(degree, 3)
-
-
-def _firing_cells(firing: Firing) -> list[str]:
+def _firing_cells(firing: FiredRule) -> list[str]:
     proposal = "" if firing.proposal is None else number(firing.proposal, 4)
     strength = strength_text(firing)
-    return [percent(firing.share), strength, proposal, firing.label, phrases.sentence(firing.rule)]
+    return [percent(firing.share), strength, proposal, firing.label, rule_text(firing.rule)]
 
 
-def weaker_text(rest: list[Firing]) -> str:
+def weaker_text(rest: list[FiredRule]) -> str:
     return f"… {len(rest):,} weaker, with {percent(sum(each.share for each in rest))} together"
 
 
-def strength_text(firing: Firing) -> str:
+def strength_text(firing: FiredRule) -> str:
     return number(firing.strength, 3) if firing.strength else "<1e-323"
 
 
@@ -248,13 +257,8 @@ def _json_safe(values: Mapping[str, object]) -> dict[str, object]:
     return {name: finite_or_none(value) for name, value in values.items()}
 
 
-def _rule_data(rule: Rule, index: int) -> dict[str, object]:
-    label, text = phrases.rule_label(rule, index), phrases.sentence(rule, None)
-    return {"rule": label, "index": index, "text": text}
-
-
-def _firing_data(firing: Firing) -> dict[str, object]:
-    return _rule_data(firing.rule, firing.rule_index) | {
+def _firing_data(firing: FiredRule) -> dict[str, object]:
+    return rule_data(firing.rule, firing.rule_index) | {
         "term": firing.conclusion.term,
         "else": firing.otherwise,
         "strength": firing.strength,
@@ -263,9 +267,45 @@ def _firing_data(firing: Firing) -> dict[str, object]:
     }
 
 
-def _miss_data(miss: NearMiss) -> dict[str, object]:
-    blocked_by = [
-        {"clause": str(obstacle.clause), "degree": obstacle.degree, "holds_at": obstacle.holds_at}
-        for obstacle in miss.obstacles
-    ]
-    return _rule_data(miss.rule, miss.index) | {"blocked_by": blocked_by}
+def _nearest_rule(
+    system: FuzzySystem, output: str, values: Mapping[str, float], degrees: Mapping[Clause, float]
+) -> NearestRule | None:
+    """The rule for this output that the least change of the inputs would fire."""
+
+    @cache
+    def blocker(clause: Clause) -> Blocker:
+        degree = degrees.get(clause, 1.0)
+        return Blocker(clause, degree) if degree > 0 else _measure(system, clause, values)
+
+    def blockers(rule: Rule) -> list[Blocker]:
+        ranked = sorted(map(blocker, rule.conditions), key=lambda b: (b.degree, -b.distance))
+        if rule.connector == Connector.OR:
+            return ranked[-1:]
+        # Some t-norms give 0 although every condition holds a little: blame the weakest.
+        return [each for each in ranked if each.degree == 0] or ranked[:1]
+
+    def distance(rule: NearestRule) -> tuple[float, float]:
+        _, blocked_degrees, _, distances = zip(*rule.blockers, strict=True)
+        return math.hypot(*distances), -sum(blocked_degrees)
+
+    candidates = (
+        NearestRule(index, blockers(rule))
+        for index, rule in enumerate(system.rules)
+        if rule.weight > 0 and any(clause.variable == output for clause in rule.conclusions)
+    )
+    return min(candidates, key=distance, default=None)
+
+
+def _measure(system: FuzzySystem, clause: Clause, values: Mapping[str, float]) -> Blocker:
+    variable = system.by_name[clause.variable]
+    if not isinstance(variable, AxisVariable) or variable.name not in values:
+        return Blocker(clause, 0.0, distance=1.0)
+    xs = sample_axis(variable)
+    holding = xs[memberships(variable, xs, clause.modifier)[variable.term_index[clause.term]] > 0]
+    if not len(holding):
+        return Blocker(clause, 0.0, distance=math.inf)
+    gaps = np.abs(holding - values[variable.name])
+    left, right = visible_range(variable)
+    # The samples lie just beside the corners; rounding gives back the corner itself.
+    nearest = round(float(holding[gaps.argmin()]), 9 - math.floor(math.log10(right - left)))
+    return Blocker(clause, 0.0, nearest, float(gaps.min()) / (right - left))

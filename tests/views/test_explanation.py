@@ -9,7 +9,7 @@ from places import EVALUATING_PROBES, ROOT, SAMPLES, right_values
 import fmltool
 from fmltool.engine import Engine
 from fmltool.errors import InputError
-from fmltool.views.rule_usage import RuleUsage
+from fmltool.views.summary import RuleUsage
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 PROBE_FOLDER = ROOT / "tests/data/probes"
@@ -59,7 +59,7 @@ def test_shares_survive_underflow():
     explanation = fmltool.load(SAMPLES / "fan.fml").explain(temperature=1000, humidity=50)
     first, second, *_ = explanation.firings["speed"]
     assert (first.strength, first.share, second.share) == pytest.approx((0, 0.5, 0.5))
-    assert not explanation.near_misses
+    assert not explanation.nearest
 
 
 def test_an_else_part_fires_with_the_rest():

@@ -7,7 +7,7 @@ from browsing import serving
 from places import SAMPLES
 
 import fmltool
-from fmltool.views.explorer.following import FollowedFile
+from fmltool.views.explorer import FollowedFile
 
 TIPPER = SAMPLES / "tipper.fml"
 JSON = {"Content-Type": "application/json"}

@@ -13,7 +13,7 @@ from fmltool.learning.task import Generation
 from fmltool.model import Classes, FuzzyVariable, Singleton, Term, Trapezoid
 from fmltool.views.curves import term_curves
 from fmltool.views.plots import plot, plot_history, save_figure
-from fmltool.views.plots.fonts import fonts_for
+from fmltool.views.plots.figures import fonts_for
 
 TIPPER = SAMPLES / "tipper.fml"
 

@@ -14,9 +14,8 @@ from fmltool.model import (
     TskTerm,
     TskVariable,
 )
-from fmltool.views.notebook import as_html
-from fmltool.views.outline import as_text
-from fmltool.views.terminal import aligned
+from fmltool.views.description import as_html, as_text
+from fmltool.views.formatting import aligned
 
 
 def test_variables_terms_and_sentences(run):

@@ -1,6 +1,6 @@
 """Which variables and terms of two systems are the same ones, by name or else by meaning."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,6 @@ from fmltool.model import (
     FuzzyVariable,
     Junction,
     Parametric,
-    Term,
     TskTerm,
     TskVariable,
     TsukamotoVariable,
@@ -33,7 +32,7 @@ _KINDS = (FuzzyVariable, DataCloud, TsukamotoVariable, TskVariable, AggregatedVa
 
 
 @dataclass
-class Pair:
+class VariablePair:
     """A variable in both systems. Terms are given by their places."""
 
     a: Variable
@@ -49,7 +48,7 @@ class Matching:
 
     def __init__(self, a: FuzzySystem, b: FuzzySystem) -> None:
         self.a, self.b = a, b
-        self.pairs: list[Pair] = []
+        self.pairs: list[VariablePair] = []
         self.variable_names: dict[str, str] = {}
         self.term_names: dict[tuple[str, str], str] = {}
         for kind in _KINDS:
@@ -68,50 +67,50 @@ class Matching:
         for variable in ours:
             if variable.name in by_name:
                 self._accept(self._pair(variable, by_name[variable.name]))
-        gone = [variable for variable in ours if variable.name not in self.b.by_name]
+        removed = [variable for variable in ours if variable.name not in self.b.by_name]
         new = [variable for variable in theirs if variable.name not in self.a.by_name]
-        for old, fresh in zip(gone, new, strict=False):
-            pair = self._pair(old, fresh)
-            if len(pair.same) == len(terms_of(old)) == len(terms_of(fresh)):
+        for old, other in zip(removed, new, strict=False):
+            pair = self._pair(old, other)
+            if len(pair.same) == len(old.terms) == len(other.terms):
                 self._accept(pair)
 
-    def _accept(self, pair: Pair) -> None:
+    def _accept(self, pair: VariablePair) -> None:
         self.pairs.append(pair)
         self.variable_names[pair.b.name] = pair.a.name
         for ours, theirs in (pair.same | pair.changed).items():
-            name = terms_of(pair.b)[theirs].name
-            self.term_names[pair.b.name, name] = terms_of(pair.a)[ours].name
+            name = pair.b.terms[theirs].name
+            self.term_names[pair.b.name, name] = pair.a.terms[ours].name
 
-    def _pair(self, a: Variable, b: Variable) -> Pair:
-        pair = Pair(a, b, curves=_curves(a, b))
+    def _pair(self, a: Variable, b: Variable) -> VariablePair:
+        pair = VariablePair(a, b, curves=_curves(a, b))
         alike = self._likeness(pair)
-        free = {term.name: place for place, term in enumerate(terms_of(b))}
+        free = dict(b.term_index)
         unnamed = []
-        for ours, term in enumerate(terms_of(a)):
-            if term.name in free:
-                theirs = free.pop(term.name)
+        for name, ours in a.term_index.items():
+            if name in free:
+                theirs = free.pop(name)
                 (pair.same if alike(ours, theirs) else pair.changed)[ours] = theirs
             else:
                 unnamed.append(ours)
         for ours in unnamed:
-            twin = next((name for name, theirs in free.items() if alike(ours, theirs)), None)
-            if twin is not None:
-                pair.same[ours] = free.pop(twin)
+            renamed = next((name for name, theirs in free.items() if alike(ours, theirs)), None)
+            if renamed is not None:
+                pair.same[ours] = free.pop(renamed)
         # What is left in the same place of both lists was renamed and changed at once.
         left = set(unnamed) - set(pair.same)
         pair.changed |= {place: place for place in free.values() if place in left}
         return pair
 
-    def _likeness(self, pair: Pair) -> Callable[[int, int], bool]:
+    def _likeness(self, pair: VariablePair) -> Callable[[int, int], bool]:
         """A test of whether a term of `a` means the same as a term of `b`."""
-        ours = [_meaning(term, self.a, str, lambda clause: clause) for term in terms_of(pair.a)]
-        theirs = [_meaning(t, self.b, self.name_in_a, self.clause_in_a) for t in terms_of(pair.b)]
+        ours = [_meaning(term, self.a, str, lambda clause: clause) for term in pair.a.terms]
+        theirs = [_meaning(t, self.b, self.name_in_a, self.clause_in_a) for t in pair.b.terms]
         if pair.curves is None:
             return lambda i, j: ours[i] == theirs[j]
         our_curves, their_curves = pair.curves
         our_means, their_means = (curves.mean(axis=1).tolist() for curves in pair.curves)
         # Far tails are all but 0 and still decide weighted averages, so their numbers must agree.
-        our_tails, their_tails = ([_tail(term) for term in terms_of(v)] for v in (pair.a, pair.b))
+        our_tails, their_tails = ([_tail(term) for term in v.terms] for v in (pair.a, pair.b))
 
         def alike(i: int, j: int) -> bool:
             if our_tails[i] and their_tails[j] and our_tails[i] != their_tails[j]:
@@ -122,16 +121,12 @@ class Matching:
         return lambda i, j: ours[i] == theirs[j] or alike(i, j)
 
 
-def terms_of(variable: Variable) -> Sequence[Any]:
-    return () if isinstance(variable, DataCloud) else variable.terms
-
-
 def rounded(value: float) -> float:
     """A number without the last digits, which writing and reading it may have changed."""
     return float(f"{value:.12g}")
 
 
-def _tail(term: Term) -> tuple[float, ...]:
+def _tail(term: Any) -> tuple[float, ...]:
     if not (isinstance(term.shape, Parametric) and term.shape.endless):
         return ()
     return tuple(abs(rounded(parameter)) for parameter in term.shape.parameters)
@@ -145,25 +140,23 @@ def _meaning(
         factors = zip(names, term.coefficients, strict=False)
         return frozenset((input_name, rounded(value)) for input_name, value in factors if value)
     if isinstance(term, AggregatedTerm):
-        return frozenset(_operands(term.tree, clause)), term.tree.connector, term.tree.method
+        return _tree_meaning(term.tree, clause)
     if isinstance(term.shape, Parametric):
-        return (
-            type(term.shape).__name__,
-            tuple(map(rounded, term.shape.parameters)),
-            term.complement,
-        )
+        return term.shape.fml, tuple(map(rounded, term.shape.parameters)), term.complement
     return term.shape, term.complement
 
 
-def _operands(tree: Junction[Clause], clause: Callable[[Clause], Clause]) -> Iterator[Hashable]:
-    """The operands, with nested uses of the same norm opened: norms are associative."""
-    for operand in tree.operands:
-        if not isinstance(operand, Junction):
-            yield clause(operand)
+def _tree_meaning(tree: Junction[Clause], clause: Callable[[Clause], Clause]) -> Hashable:
+    """Norms are associative and commutative, so nested uses of one norm become one set."""
+    operands, waiting = set[Hashable](), list(tree.operands)
+    while waiting:
+        if not isinstance(operand := waiting.pop(), Junction):
+            operands.add(clause(operand))
         elif (operand.connector, operand.method) == (tree.connector, tree.method):
-            yield from _operands(operand, clause)
+            waiting += operand.operands
         else:
-            yield frozenset(_operands(operand, clause)), operand.connector, operand.method
+            operands.add(_tree_meaning(operand, clause))
+    return frozenset(operands), tree.connector, tree.method
 
 
 def _curves(a: Variable, b: Variable) -> tuple[Floats, Floats] | None:

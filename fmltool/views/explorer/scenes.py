@@ -9,16 +9,10 @@ from fmltool.common.arrays import Floats
 from fmltool.common.text import counted, finite_or_none, number, percent
 from fmltool.engine import Engine
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output, classes_of
-from fmltool.views import curves, phrases
-from fmltool.views.explanation import (
-    Explanation,
-    Firing,
-    explain_outputs,
-    strength_text,
-    weaker_text,
-)
-from fmltool.views.explorer.following import Snapshot
-from fmltool.views.outline import headline
+from fmltool.views import curves
+from fmltool.views.description import headline
+from fmltool.views.explanation import Explanation, FiredRule, explain, strength_text, weaker_text
+from fmltool.views.formatting import method_of, rule_text, unit_of, value_text
 
 Scene = dict[str, Any]
 
@@ -28,40 +22,26 @@ _MOST_DEGREES = 12
 _UNSEEN_BEND = 1e-5  # radians
 
 
-def system_scene(snapshot: Snapshot) -> Scene:
+def system_scene(system: FuzzySystem | None, engine: Engine | None) -> Scene:
     """What stays as it is until the file changes."""
-    scene: Scene = {
-        "version": snapshot.version,
-        "errors": snapshot.errors,
-        "warnings": snapshot.warnings,
-        "stale": snapshot.stale,
-        "runs": snapshot.engine is not None,
-        "palette": curves.PALETTE,
-        "title": "",
-        "inputs": [],
-        "outputs": [],
-    }
-    if system := snapshot.system:
-        needed = set(snapshot.engine.needed if snapshot.engine else system.input_names)
-        ranges = curves.input_ranges(system).items()
-        scene["title"] = headline(system)
-        scene["inputs"] = [_variable(system, n) | {"range": r} for n, r in ranges if n in needed]
-        scene["outputs"] = [_variable(system, name) for name in system.output_names]
-    return scene
+    scene: Scene = {"runs": engine is not None, "palette": curves.PALETTE}
+    if system is None:
+        return scene | {"title": "", "inputs": [], "outputs": []}
+    needed = set(engine.needed if engine else system.input_names)
+    ranges = curves.input_ranges(system).items()
+    inputs = [_variable(system, name) | {"range": ends} for name, ends in ranges if name in needed]
+    outputs = [_variable(system, name) for name in system.output_names]
+    return scene | {"title": headline(system), "inputs": inputs, "outputs": outputs}
 
 
 def terms_scene(system: FuzzySystem, name: str) -> Scene:
     """The curves of one variable. The page asks for them when they come into view."""
-    drawable = {v.name: v for v in system.variables if isinstance(v, AxisVariable)}
-    curves.check_names([name], list(drawable), "a variable with membership functions")
-    xs, degrees = curves.term_curves(drawable[name])
+    xs, degrees = curves.term_curves(*curves.axis_variables(system, [name]))
     return {"curves": [_points(xs, curve) for curve in degrees]}
 
 
 def inference_scene(engine: Engine, values: Mapping[str, float]) -> Scene:
-    rows = engine.rows_of(values)
-    outputs = {name: value.item() for name, value in engine.named(engine.evaluate(rows)).items()}
-    explanation = explain_outputs(engine, rows, outputs)
+    rows, explanation = engine.rows_of(values), explain(engine, values, quiet=True)
     return {
         "degrees": {name: _strongest(terms) for name, terms in explanation.degrees.items()},
         "outputs": [_output(engine, rows, explanation, each) for each in engine.system.outputs],
@@ -76,13 +56,13 @@ def surface_scene(
     all_ranges = curves.input_ranges(engine.system)
     ranges = {name: all_ranges[name] for name in over}
     sweep = curves.surface(engine, ranges, values, _SURFACE_POINTS[len(ranges)])
-    heights = np.where(sweep.silent[output], np.nan, sweep.values[output])
+    heights = np.where(sweep.unfired[output], np.nan, sweep.values[output])
     return {"rows": [list(map(finite_or_none, row)) for row in np.atleast_2d(heights).tolist()]}
 
 
 def _variable(system: FuzzySystem, name: str) -> Scene:
     variable = system.by_name.get(name)
-    scene: Scene = {"name": name, "unit": phrases.unit_of(variable), "terms": []}
+    scene: Scene = {"name": name, "unit": unit_of(variable), "terms": []}
     if isinstance(variable, AxisVariable):
         classes = classes_of(variable)
         scene["terms"] = classes.labels if classes else [term.name for term in variable.terms]
@@ -91,7 +71,7 @@ def _variable(system: FuzzySystem, name: str) -> Scene:
 
 
 def _points(xs: Floats, ys: Floats) -> list[list[float]]:
-    """A curve without the points in the middle of its straight stretches."""
+    """A curve without the points in the middle of its straight parts."""
     ys = np.nan_to_num(ys)
     directions = np.arctan2(np.diff(ys), np.diff(xs) / (xs[-1] - xs[0]))
     bending = np.abs(np.diff(directions)) > _UNSEEN_BEND
@@ -111,10 +91,10 @@ def _output(engine: Engine, rows: Floats, explanation: Explanation, output: Outp
     fired = counted(explanation.rule_count(output.name), "rule")
     scene: Scene = {
         "value": finite_or_none(value),
-        "text": phrases.value_text(value),
-        "method": f"{phrases.method_of(output)} of {fired}" if firings else "no rule fires",
+        "text": value_text(value),
+        "method": f"{method_of(output)} of {fired}" if firings else "no rule fires",
         "firings": [_firing(firing, output) for firing in shown],
-        "remarks": [] if firings else explanation.silence(output.name),
+        "remarks": [] if firings else explanation.why_unfired(output.name),
     }
     if rest:
         scene["remarks"] = [weaker_text(rest)]
@@ -126,11 +106,11 @@ def _output(engine: Engine, rows: Floats, explanation: Explanation, output: Outp
     return scene
 
 
-def _firing(firing: Firing, output: Output) -> Scene:
+def _firing(firing: FiredRule, output: Output) -> Scene:
     proposal = "" if firing.proposal is None else f" → {number(firing.proposal, 4)}"
     return {
         "label": firing.label,
-        "text": phrases.sentence(firing.rule) + proposal,
+        "text": rule_text(firing.rule) + proposal,
         "term": output.term_index[firing.conclusion.term],
         "strength": firing.strength,
         "share": firing.share,

@@ -1,13 +1,16 @@
-"""What all figures share: their style, how their text is set, and how they are saved."""
+"""What all figures share: their style, their fonts, and how they are saved."""
 
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 import matplotlib.style
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
 from fmltool.common.files import PathLike, replacing
@@ -15,7 +18,6 @@ from fmltool.common.text import counted, printable
 from fmltool.errors import warn
 from fmltool.views.curves import PALETTE
 from fmltool.views.pictures import PICTURE_FORMATS, check_picture_path
-from fmltool.views.plots.fonts import fonts_for
 
 Item = TypeVar("Item")
 
@@ -36,9 +38,12 @@ _STYLE = {
     "hatch.linewidth": 0.5,
     "text.parse_math": False,  # a dollar sign in a name is a dollar sign
 }
+_OWN_FAMILY = "DejaVu Sans"
+# Parts of the file names of the usual Chinese, Japanese and Korean fonts, the best first.
+_LIKELY = ("notosanscjk-regular", "msjh", "msyh", "pingfang", "hiragino", "wqy", "heiti", "cjk")
 
 
-class _Picture(Figure):
+class _NotebookFigure(Figure):
     """A figure that a notebook displays, although pyplot does not know of it."""
 
     def _repr_png_(self) -> bytes:
@@ -51,9 +56,9 @@ class _Picture(Figure):
 def drawing(width: float, height: float) -> Iterator[Figure]:
     """A figure to draw on. Afterwards its text is given fonts that have its characters."""
     with matplotlib.style.context(["default", _STYLE]):
-        figure = _Picture(figsize=(width, height), layout="constrained")
+        figure = _NotebookFigure(figsize=(width, height), layout="constrained")
         yield figure
-        _set_text(figure)
+        _set_fonts(figure)
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
@@ -66,26 +71,25 @@ def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
 
-def grid_shape(panels: int) -> tuple[int, int]:
+def grid_shape(count: int) -> tuple[int, int]:
     """Rows and columns for so many panels."""
-    columns = 2 if panels == 4 else 4 if panels > 12 else max(1, min(panels, 3))
-    return -(-panels // columns), columns
+    columns = 2 if count == 4 else 4 if count > 12 else max(1, min(count, 3))
+    return -(-count // columns), columns
 
 
-def add_panels(figure: FigureBase, count: int) -> list[Axes]:
-    grid = figure.add_gridspec(*grid_shape(count))
-    return [figure.add_subplot(grid[index]) for index in range(count)]
+def panels(figure: FigureBase, items: Sequence[Item]) -> list[tuple[Axes, Item]]:
+    shape = grid_shape(len(items))
+    return [(figure.add_subplot(*shape, place), item) for place, item in enumerate(items, 1)]
 
 
 def first_few(items: Sequence[Item], most: int, noun: str) -> Sequence[Item]:
     """As many as fit one picture, with a warning if there are more."""
     if len(items) > most:
-        message = f"the picture shows {most} of {counted(len(items), noun)}; choose with --only"
-        warn(message)
+        warn(f"the picture shows {most} of {counted(len(items), noun)}; choose with --only")
     return items[:most]
 
 
-def _set_text(figure: Figure) -> None:
+def _set_fonts(figure: Figure) -> None:
     texts = figure.findobj(Text)
     lines = [[printable(line) for line in text.get_text().split("\n")] for text in texts]
     families, missing = fonts_for({char for text in lines for line in text for char in line})
@@ -97,3 +101,39 @@ def _set_text(figure: Figure) -> None:
             f"no installed font has {''.join(sorted(missing)[:8])}, so boxes are drawn; install"
             " one, such as Noto Sans CJK (on Debian and Ubuntu: apt install fonts-noto-cjk)"
         )
+
+
+def fonts_for(characters: set[str]) -> tuple[list[str], set[str]]:
+    """Font families that together have the characters, and the characters that none has."""
+    families = [_OWN_FAMILY]
+    missing = characters - _covered(font_manager.findfont(_OWN_FAMILY), characters)
+    # Matplotlib's own list is a cache, which lacks the fonts that were installed since.
+    for path in sorted(font_manager.findSystemFonts(), key=_preference) if missing else ():
+        if found := _covered(path, missing):
+            families.append(_register(path))
+            missing -= found
+        if not missing:
+            break
+    return families, missing
+
+
+def _register(path: str) -> str:
+    """A family of this one file. It counts as regular, or Matplotlib complains of its weight."""
+    entry = font_manager.FontEntry(path, name=Path(path).stem, weight=400, size="scalable")
+    if entry not in font_manager.fontManager.ttflist:
+        font_manager.fontManager.ttflist.append(entry)
+    return entry.name
+
+
+def _preference(path: str) -> tuple[int, str]:
+    name = Path(path).name.lower()
+    return next((rank for rank, part in enumerate(_LIKELY) if part in name), len(_LIKELY)), name
+
+
+def _covered(path: str, characters: set[str]) -> set[str]:
+    try:
+        font = FT2Font(path)
+        font_manager.ttfFontProperty(font)  # refuses bitmap fonts, such as those of emoji
+    except (OSError, RuntimeError):
+        return set()
+    return {char for char in characters if font.get_char_index(ord(char))}

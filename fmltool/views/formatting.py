@@ -1,20 +1,21 @@
-"""The parts of a system, in words."""
+"""The parts of a system as text, and text in aligned columns."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from fmltool.common.text import UNRECOGNISED, abridged, number
+from fmltool.common.text import UNRECOGNISED, abridged, number, printable
 from fmltool.model import (
     AggregatedTerm,
     AxisVariable,
     Circular,
     Clause,
+    Combination,
     Defuzzifier,
     FuzzySystem,
     FuzzyVariable,
-    Interval,
     Junction,
     Output,
     Parametric,
@@ -27,7 +28,6 @@ from fmltool.model import (
     Variable,
     classes_of,
 )
-from fmltool.model.operators import Combination
 from fmltool.model.rules import RulePrinter
 
 MOST_CLAUSES = 8
@@ -42,6 +42,7 @@ _METHODS: dict[str, str] = {
     Combination.WA: "weighted average",
     Combination.WTSUM: "weighted sum",
 }
+_WIDEST_PADDED = 40
 
 
 def title_of(system: FuzzySystem) -> str:
@@ -74,15 +75,16 @@ def value_text(value: float | str | None) -> str:
     return value if isinstance(value, str) else number(value)
 
 
-def interval_text(interval: Interval) -> str:
-    return f"{number(interval[0])} to {number(interval[1])}"
-
-
 def rule_label(rule: Rule, index: int) -> str:
     return rule.name or f"#{index + 1}"
 
 
-def sentence(rule: Rule, most: int | None = MOST_CLAUSES) -> str:
+def rule_data(rule: Rule, index: int) -> dict[str, Any]:
+    """What identifies a rule in JSON."""
+    return {"rule": rule_label(rule, index), "index": index, "text": rule_text(rule, None)}
+
+
+def rule_text(rule: Rule, most: int | None = MOST_CLAUSES) -> str:
     """The rule as IF … THEN …, with at most so many clauses in each part."""
     return rule.text(RulePrinter(str.upper, _clause_text, number, " AND ", most))
 
@@ -115,13 +117,11 @@ def _shape(shape: Shape, most: int | None) -> str:
     return f"{shape.name}({', '.join(shape.parameters)})"
 
 
-def _tree(part: Junction[Any] | Clause | TermName) -> str:
+def _tree(part: Junction[Any] | Clause | TermName, nested: bool = False) -> str:
     if isinstance(part, Junction):
-        operands = (
-            f"({_tree(operand)})" if isinstance(operand, Junction) else _tree(operand)
-            for operand in part.operands
-        )
-        return f" {part.connector.upper()}[{part.method}] ".join(operands)
+        operands = (_tree(operand, nested=True) for operand in part.operands)
+        text = f" {part.connector.upper()}[{part.method}] ".join(operands)
+        return f"({text})" if nested else text
     if isinstance(part, TermName):
         return f"not {part.name}" if part.complement else part.name
     return str(part)
@@ -135,3 +135,26 @@ def _linear_function(coefficients: Sequence[float], names: Sequence[str], most: 
         if slope
     ]
     return f"{number(constant)} {abridged(products, most, ' ')}".rstrip()
+
+
+def display_width(text: str) -> int:
+    """The columns that a terminal gives to the text."""
+    if text.isascii():
+        return len(text)
+    visible = (char for char in text if not unicodedata.combining(char))
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in visible)
+
+
+def aligned(
+    rows: Iterable[Sequence[str]], right: Collection[int] = (), indent: str = ""
+) -> list[str]:
+    """Lines with the cells in columns. A very long cell does not widen its column."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    columns = (map(display_width, column) for column in zip(*cells, strict=True))
+    widths = [max((w for w in column if w <= _WIDEST_PADDED), default=0) for column in columns]
+
+    def padded(index: int, cell: str) -> str:
+        padding = " " * (widths[index] - display_width(cell))
+        return padding + cell if index in right else cell + padding
+
+    return [(indent + "  ".join(map(padded, range(len(row)), row))).rstrip() for row in cells]
