@@ -28,6 +28,17 @@ def blobs(seed=0, labels=("a", "b", "c"), inputs=4, size=30):
     return table_of(rows, np.array(labels)[classes])
 
 
+def disc(seed, count):
+    """A disc between two half planes, and two inputs of noise. No straight lines part them."""
+    rows = np.random.default_rng(seed).uniform(-1, 1, (count, 4))
+    sides = np.where(rows[:, 0] > 0, "right", "left")
+    return table_of(rows, np.where(np.hypot(rows[:, 0], rows[:, 1]) < 0.6, "disc", sides))
+
+
+def learn_gaussians(table, **options):
+    return fmltool.learn(table, method="nefclass-m", **options)
+
+
 def accuracy(system, table):
     return np.mean(system.predict(table)["kind"] == table["kind"])
 
@@ -35,6 +46,22 @@ def accuracy(system, table):
 def saved(system, folder):
     system.save(folder / "classifier.fml")
     return fmltool.load(folder / "classifier.fml")
+
+
+@pytest.mark.parametrize(("method", "bound"), [("nefclass", 0.83), ("nefclass-m", 0.96)])
+def test_held_out_accuracy_on_curved_classes(method, bound):
+    untuned, tuned = (
+        np.mean(
+            [
+                accuracy(
+                    fmltool.learn(disc(seed, 400), method=method, **options).system, disc(99, 2000)
+                )
+                for seed in range(3)
+            ]
+        )
+        for options in ({"generations": 0}, {})
+    )
+    assert tuned > max(bound, untuned + 0.01)
 
 
 @both_methods
@@ -58,7 +85,7 @@ def test_layout_uses_standard_keywords(method, conjunction, accumulation):
 
 
 def test_weights_of_a_class_never_reach_the_bound_of_the_sum():
-    rules = fmltool.learn(blobs(), rules=12).system.rules
+    rules = learn_gaussians(blobs(), rules=12).system.rules
     sums = [sum(r.weight for r in rules if r.conclusions[0].term == label) for label in "abc"]
     assert 0.9 < max(sums) <= 1
 
@@ -105,8 +132,8 @@ def test_pruning_drops_noise_and_keeps_every_input_declared(method):
     assert accuracy(system, blobs(seed=1, inputs=20)) >= 0.9
 
 
-def test_rules_that_know_their_rows_by_heart_all_keep_the_same_inputs():
-    system = fmltool.learn(blobs(inputs=20, size=5), rules=6).system
+def test_rules_with_few_rows_each_all_keep_the_same_inputs():
+    system = learn_gaussians(blobs(inputs=20, size=5), rules=6).system
     assert len({tuple(clause.variable for clause in rule.conditions) for rule in system.rules}) == 1
 
 
@@ -134,7 +161,7 @@ def test_tuned_triangles_keep_the_constraints(seed):
 
 @pytest.mark.parametrize("terms", [None, 7])
 def test_gaussian_words_run_from_low_to_high(terms):
-    for variable in fmltool.learn(blobs(), rules=9, terms=terms).system.inputs:
+    for variable in learn_gaussians(blobs(), rules=9, terms=terms).system.inputs:
         assert all(isinstance(term.shape, Gaussian) for term in variable.terms)
         centers = [term.shape.center for term in variable.terms]
         assert centers == sorted(centers)
@@ -144,9 +171,9 @@ def test_gaussian_words_run_from_low_to_high(terms):
 def test_the_number_of_rules_follows_the_data():
     rows = np.random.default_rng(0).uniform(-1, 1, (600, 2))
     crossed = table_of(rows, np.where(rows[:, 0] * rows[:, 1] > 0, "a", "b"))
-    system = fmltool.learn({name: column[:300] for name, column in crossed.items()}).system
+    system = learn_gaussians({name: column[:300] for name, column in crossed.items()}).system
     assert accuracy(system, crossed) > 0.95
-    assert len(fmltool.learn(blobs()).system.rules) == 3
+    assert len(learn_gaussians(blobs()).system.rules) == 3
 
 
 @pytest.mark.parametrize("objective", ["cross-entropy", "squared-error"])
@@ -179,7 +206,7 @@ def test_one_mistyped_value_does_not_cost_its_input(method):
 
 def test_a_threshold_leaves_doubtful_rows_unrecognised(tmp_path):
     table = blobs(labels=("a", "b"), inputs=2)
-    system = saved(fmltool.learn(table, rules=2, threshold=0.9).system, tmp_path)
+    system = saved(learn_gaussians(table, rules=2, threshold=0.9).system, tmp_path)
     line = np.linspace(0, 6, 61)
     answers = system.predict({"x0": line, "x1": 6 - line})["kind"]
     assert (answers[0], answers[-1]) == ("b", "a")

@@ -27,11 +27,15 @@ def learn(table, method, generations=200, **options):
     return fmltool.learn(table, method=method, generations=generations, **options)
 
 
-@pytest.mark.parametrize(("method", "bound"), [("tsk", 0.03), ("mbgd-rda", 0.55)])
-def test_the_defaults_learn_a_surface(method, bound):
-    system = fmltool.learn(hills(200), method=method).system
+@pytest.mark.parametrize(
+    ("method", "options", "bound"),
+    [("tsk", {}, 0.01), ("mbgd-rda", {}, 0.52), ("mbgd-rda", {"rules": 16, "drop": "none"}, 0.1)],
+)
+def test_held_out_error_on_a_surface(method, options, bound):
+    """A straight line has a relative error of 0.93 here."""
+    system = fmltool.learn(hills(200), method=method, **options).system
     assert len(system.rules) <= 32
-    assert relative_error(system, hills(seed=1)) < bound
+    assert relative_error(system, hills(500, seed=1)) < bound
 
 
 def test_tsk_does_not_learn_the_noise(random):
@@ -103,13 +107,17 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize(("method", "rules"), [("tsk", 12), ("mbgd-rda", None), ("mbgd-rda", 12)])
+@pytest.mark.parametrize(
+    ("method", "rules", "bound"),
+    [("tsk", 12, 0.05), ("mbgd-rda", None, 0.55), ("mbgd-rda", 12, 0.3)],
+)
 @pytest.mark.parametrize("case", AWKWARD)
-def test_awkward_tables_give_sound_models(case, method, rules):
+def test_awkward_tables_give_sound_models(case, method, rules, bound):
     table = AWKWARD[case](hills())
     system = learn(table, method, rules=rules, inputs=list(table)[:-1]).system
     assert system.input_names == tuple(table)[:-1]
-    assert relative_error(system, table) < 0.7
+    unseen = table if case.endswith("rows") else AWKWARD[case](hills(seed=1))
+    assert relative_error(system, unseen) < bound + 0.15 * (case == "five rows")
 
 
 @both_methods
@@ -121,9 +129,9 @@ def test_a_constant_column_has_no_effect(method):
 def test_far_rows_do_not_upset_mbgd_rda():
     table = hills(2000)
     table["x2"][0] = 300
-    result = learn(table, "mbgd-rda")
+    result = learn(table, "mbgd-rda", 500)
     assert "passed over 1 of the rows" in " ".join(result.notes)
-    assert relative_error(result.system, hills(seed=1)) < 1
+    assert relative_error(result.system, hills(seed=1)) < 0.75
 
 
 @both_methods
@@ -141,10 +149,11 @@ def test_tsk_learns_a_truth_table(random):
 
 
 def test_tsk_takes_hundreds_of_inputs():
-    table = hills(60, inputs=200)
-    system = learn(table, "tsk", 50, rules=3).system
+    tables = (hills(150, seed, inputs=200) for seed in (0, 1))
+    train, test = (table | {"y": np.sin(1.5 * table["x1"]) + table["x2"]} for table in tables)
+    system = learn(train, "tsk", 300, rules=4).system
     assert len(system.inputs) == 200
-    assert relative_error(system, table) < 0.7
+    assert relative_error(system, test) < 0.15
 
 
 @both_methods

@@ -38,7 +38,7 @@ def approximate(system: FuzzySystem, *, rules: int | None = None, seed: int = 0)
         return Approximation(system, (note,), zeros, zeros)
     for output in system.outputs:
         if classes_of(output):
-            message = f"{output.name!r} is a class, and a TSK system gives only parameters"
+            message = f"{output.name!r} is a class, and a TSK system gives only numbers"
             raise ConversionError(message, file=system.file)
     random = np.random.default_rng(seed)
     training = _examples(engine, _TRAINING_POINTS, random)

@@ -105,6 +105,5 @@ def _backpropagate(
     outputs = np.einsum("rn,orn->on", shares, rule_outputs)
     by_rule = shares * (outputs - targets.T)[:, None]
     rule_outputs -= outputs[:, None]
-    return np.einsum("orn,orn->rn", by_rule, rule_outputs), by_rule @ powers[
-        :, : model.input_count + 1
-    ]
+    by_coefficients = by_rule @ powers[:, : model.input_count + 1]
+    return np.einsum("orn,orn->rn", by_rule, rule_outputs), by_coefficients

@@ -162,7 +162,7 @@ def _regression_data(task: Task) -> Dataset:
         )
     if data.labels:
         raise LearningError(
-            f"the target {data.target_names[0]!r} holds classes, and a TSK system gives parameters",
+            f"the target {data.target_names[0]!r} holds classes, and a TSK system gives numbers",
             hint="use --method nefclass or nefclass-m",
         )
     if not varies(data.inputs).any():
