@@ -1,5 +1,15 @@
-"""The manual stays true: its examples run, its links lead somewhere, and it misses no name."""
+"""The manual stays true: its examples run, its links lead somewhere, and it misses no name.
 
+A page's `sh` and `python` blocks run in order, in a folder that holds `samples/`. There are two
+ways to show a result and have it checked, as `printed.py` describes:
+
+- A `text` block directly after an example is all that the example prints, on both streams. Such an
+  example may end in an error, whose message is then part of that.
+- A comment after a Python expression is its `repr`, if it starts with a digit, quote or bracket.
+"""
+
+import ast
+import io
 import os
 import re
 import shlex
@@ -7,10 +17,13 @@ import shutil
 import subprocess
 import sysconfig
 import textwrap
+from contextlib import redirect_stdout
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pytest
 from click.testing import CliRunner
+from docs.printed import matches
 from places import ROOT, SAMPLES
 
 import fmltool
@@ -21,6 +34,7 @@ OTHER_PAGES = [ROOT / "CHANGELOG.md", SAMPLES / "README.md"]
 
 FENCE = re.compile(r"^ *```(?P<language>\w*)\n(?P<code>.*?)^ *```$", re.MULTILINE | re.DOTALL)
 SETUP = re.compile(r"\b(pip|venv|pytest)\b")
+RESULT_COMMENT = re.compile(r"  # ([-\d'\[({].*)")
 SHELL_SYNTAX = re.compile(r"[|&;<>*$`]")
 
 
@@ -32,18 +46,26 @@ def prose(page):
     return FENCE.sub("", page.read_text(encoding="utf-8"))
 
 
+class Example(NamedTuple):
+    language: str
+    code: str
+    lines_before: int
+    shown: str | None
+    """The output that the page gives."""
+
+
 def examples(page):
-    """Each runnable block as (language, code, number of the lines before it)."""
     text = page.read_text(encoding="utf-8")
-    return [
-        (
-            block["language"],
-            textwrap.dedent(block["code"]),
-            text.count("\n", 0, block.start("code")),
-        )
-        for block in FENCE.finditer(text)
-        if block["language"] in ("sh", "python")
-    ]
+    blocks = list(FENCE.finditer(text))
+    found = []
+    for block, after in zip(blocks, [*blocks[1:], None], strict=False):
+        if block["language"] in ("sh", "python"):
+            adjacent = after and not text[block.end() : after.start()].strip()
+            shown = after["code"] if adjacent and after["language"] == "text" else None
+            lines_before = text.count("\n", 0, block.start("code"))
+            code = textwrap.dedent(block["code"])
+            found.append(Example(block["language"], code, lines_before, shown))
+    return found
 
 
 def parse(command, *arguments):
@@ -54,20 +76,52 @@ def parse(command, *arguments):
 def run_in_shell(line):
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     shell = ["bash", "-o", "pipefail", "-c", line]
-    subprocess.run(shell, env=os.environ | {"PATH": path}, check=True)
+    merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+    result = subprocess.run(shell, env=os.environ | {"PATH": path}, check=False, **merged)
+    return result.returncode == 0, result.stdout
 
 
 def run_line(line):
-    """A plain fmltool command runs in this process, which saves loading the kernels each time."""
+    """Whether a command succeeds, and what it prints."""
     program, *arguments = shlex.split(line, comments=True)
     if program != "fmltool" or SHELL_SYNTAX.search(line):
-        run_in_shell(line)
-    elif arguments[0] == "explore":  # it would serve until Ctrl-C
+        return run_in_shell(line)
+    if arguments[0] == "explore":  # it would serve until Ctrl-C
         parse(*arguments)
-    else:
-        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-        found_differences = arguments[0] == "diff" and result.exit_code == 1 and result.stdout
-        assert result.exit_code == 0 or found_differences, f"{line}\n{result.output}"
+        return True, ""
+    # In this process, the kernels are loaded only once.
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    found_differences = arguments[0] == "diff" and result.exit_code == 1 and result.stdout
+    return result.exit_code == 0 or found_differences, result.output
+
+
+def run_commands(example):
+    printed = ""
+    for line in command_lines(example.code):
+        succeeded, output = run_line(line)
+        assert succeeded or "error" in (example.shown or ""), f"{line}\n{output}"
+        printed += output
+    return printed
+
+
+def run_python(example, page, namespace):
+    source = "\n" * example.lines_before + example.code  # so that a traceback names the page's line
+    with redirect_stdout(io.StringIO()) as printed:
+        try:
+            for node in ast.parse(source).body:
+                comment = RESULT_COMMENT.search(source.splitlines()[node.end_lineno - 1])
+                if comment and isinstance(node, ast.Expr):
+                    before = printed.tell()
+                    value = eval(compile(ast.Expression(node.value), page, "eval"), namespace)
+                    result = printed.getvalue()[before:] or repr(value)
+                    assert matches(comment[1], result), f"{page}:{node.lineno} gives {result}"
+                else:
+                    exec(compile(ast.Module([node], []), page, "exec"), namespace)
+        except fmltool.FmlError as error:
+            if example.shown is None:
+                raise
+            print(error)
+    return printed.getvalue()
 
 
 def command_lines(script):
@@ -76,16 +130,17 @@ def command_lines(script):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=page_id)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     shutil.copytree(SAMPLES, tmp_path / "samples")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
-    for language, code, lines_before in examples(page):
-        if language == "python":  # padded, so that a traceback names the page's own line
-            exec(compile("\n" * lines_before + code, page, "exec"), namespace)
-        else:
-            for line in command_lines(code):
-                run_line(line)
+    wrong = []
+    for example in examples(page):
+        is_python = example.language == "python"
+        printed = run_python(example, page, namespace) if is_python else run_commands(example)
+        if example.shown is not None and not matches(example.shown, printed):
+            wrong.append(f"{page_id(page)}:{example.lines_before} prints:\n{printed}")
+    assert not wrong, "\n".join(wrong)
 
 
 def anchors(page):
