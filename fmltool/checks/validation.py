@@ -9,7 +9,6 @@ from itertools import islice
 
 from fmltool.checks import schema
 from fmltool.checks.logic import check_logic
-from fmltool.checks.portability import find_unportable
 from fmltool.common.files import PathLike
 from fmltool.common.garbage_collection import collection_paused
 from fmltool.engine import quick_start
@@ -18,6 +17,7 @@ from fmltool.formats import fml
 from fmltool.formats.fml.dialects import local_name
 from fmltool.formats.fml.document import show
 from fmltool.formats.fml.parsing import Element, codec_of, line_of
+from fmltool.formats.fml.portability import find_unportable
 from fmltool.formats.loading import read_file
 from fmltool.formats.registry import FML, Format, format_of
 from fmltool.model import FuzzySystem

@@ -112,7 +112,9 @@ def _draw_original(panel: Axes, before: AxisVariable, after: AxisVariable) -> No
 def _name_curves(panel: Axes, variable: AxisVariable, peaks: Sequence[float]) -> int:
     """Write each name above its curve's peak, if all fit. Return the rows that this took."""
     classes = classes_of(variable)
-    words = [term.name.removeprefix(f"{variable.name}_") for term in variable.terms]
+    words, prefix = list(variable.term_index), f"{variable.name}_"
+    if all(word.startswith(prefix) for word in words):  # it only repeats the label of the axis
+        words = [word.removeprefix(prefix) for word in words]
     names = [shortened(name, _LONGEST_NAME) for name in (classes.labels if classes else words)]
     left, right = panel.get_xlim()
     shares = [(x - left) / (right - left) for x in peaks]
