@@ -1,4 +1,4 @@
-"""The constraints on words that share an axis: no gap between them, and none under another.
+"""The constraints on terms that share an axis: no gap between them, and none under another.
 
 `validate` reports where they fail, and tuning keeps them. Both work on the terms' outlines.
 """
@@ -24,7 +24,7 @@ from fmltool.model import (
     classes_of,
 )
 
-WALL = -1
+DOMAIN_END = -1
 """In place of a term's number: what lies beyond an end of the domain."""
 
 _SAME_DEGREE = 1e-9
@@ -35,13 +35,13 @@ class Foot:
     """The knot at which a term's degree becomes 0. A vertical edge includes its foot."""
 
     x: float
-    term: int = WALL
+    term: int = DOMAIN_END
     knot: int = 0
     included: bool = False
 
 
 @dataclass(frozen=True)
-class Seam:
+class Joint:
     """Where one stretch of positive degree `ends`, and where the next one `begins`."""
 
     ends: Foot
@@ -61,23 +61,25 @@ def find_gaps(variable: AxisVariable) -> list[Interval]:
     unknown = (term for number, term in enumerate(variable.terms) if number not in outlines)
     if any(map(_may_fill_gaps, unknown)) or all(term.is_singleton for term in variable.terms):
         return []
-    seams = find_seams(outlines, variable.domain)
-    return [(seam.ends.x, seam.begins.x) for seam in seams if seam.is_gap]
+    joints = find_joints(outlines, variable.domain)
+    return [(joint.ends.x, joint.begins.x) for joint in joints if joint.is_gap]
 
 
 def find_covered(variable: AxisVariable) -> list[tuple[str, str]]:
     """Each term that disappears under another, with that other, unless the author meant it."""
     terms, outlines = variable.terms, outlines_of(variable)
-    words = {n: outline for n, outline in outlines.items() if is_word(terms[n], variable)}
+    linguistic = {
+        n: outline for n, outline in outlines.items() if is_linguistic(terms[n], variable)
+    }
     covering: dict[int, int] = {}
-    for lower, upper in find_covers(words, variable.span):
+    for lower, upper in find_covers(linguistic, variable.span):
         if not terms[upper].complement and covering.get(upper) != lower:
             covering.setdefault(lower, upper)
     return [(terms[lower].name, terms[upper].name) for lower, upper in covering.items()]
 
 
 def exempt_variables(system: FuzzySystem) -> frozenset[str]:
-    """The inputs whose terms are not words that share an axis."""
+    """The inputs whose terms are not meant to partition their axis."""
     names = frozenset(clause.variable for rule in system.rules for clause in rule.conditions)
     if any(rule.connector != Connector.AND for rule in system.rules):
         return frozenset()
@@ -91,13 +93,13 @@ def _is_scatter(system: FuzzySystem, names: frozenset[str]) -> bool:
     return (
         all(base.kind == Inference.TSK for base in system.rule_bases)
         and len(set(clauses)) == len(clauses) == len(names) * len(system.rules)
-        # With a single input, even plain words have one rule each.
+        # With a single input, even the terms of a partition have one rule each.
         and (len(names) > 1 or _are_endless(system, names))
     )
 
 
 def _is_gaussian_classifier(system: FuzzySystem, names: frozenset[str]) -> bool:
-    """Only the ratios of its scores count, so a faint degree is no gap."""
+    """Only the ratios of its scores count, so a tiny degree is no gap."""
     return (
         all(map(classes_of, system.outputs))
         and all(base.method_of(r) == TNorm.PROD for base in system.rule_bases for r in base.rules)
@@ -117,7 +119,7 @@ def outlines_of(variable: AxisVariable) -> dict[int, Outline]:
     return {number: outline for number, outline in outlines if outline}
 
 
-def is_word(term: Term, variable: AxisVariable) -> bool:
+def is_linguistic(term: Term, variable: AxisVariable) -> bool:
     """Whether a term names a part of its axis: no single point, and no "don't care"."""
     outline = outline_of(term)
     if outline is None or term.is_singleton:
@@ -126,9 +128,25 @@ def is_word(term: Term, variable: AxisVariable) -> bool:
     return not lies_under(*everywhere, outline.xs, outline.degrees, *variable.span)
 
 
-def find_seams(outlines: Mapping[int, Outline], domain: Interval | None) -> Iterator[Seam]:
+def in_order(outlines: Mapping[int, Outline], span: Interval) -> list[int]:
+    """The terms from left to right: by the middle of the visible top, then of the whole outline."""
+
+    def middle(number: int) -> tuple[float, float]:
+        outline = outlines[number]
+        return sum(visible_top(outline, span)), float(outline.xs.mean())
+
+    return sorted(outlines, key=middle)
+
+
+def visible_top(outline: Outline, span: Interval) -> Interval:
+    """Where the highest degree begins and ends within the span."""
+    xs = np.concatenate([[-np.inf], outline.xs[1:-1], [np.inf]]).clip(*span)
+    return float(xs[outline.top[0]]), float(xs[outline.top[1]])
+
+
+def find_joints(outlines: Mapping[int, Outline], domain: Interval | None) -> Iterator[Joint]:
     """From left to right, the joints on which the covering of the axis depends."""
-    humps = [hump for term, outline in outlines.items() for hump in _humps(term, outline)]
+    humps = [hump for term, outline in outlines.items() for hump in humps_of(term, outline)]
     if domain:
         left, right = domain
         humps = [(rise, fall) for rise, fall in humps if rise.x <= right and fall.x >= left]
@@ -139,14 +157,14 @@ def find_seams(outlines: Mapping[int, Outline], domain: Interval | None) -> Iter
         if reached is None:
             reached = fall
         elif (fall.x, fall.included) > (reached.x, reached.included):
-            yield Seam(reached, rise)
+            yield Joint(reached, rise)
             reached = fall
 
 
 def find_covers(outlines: Mapping[int, Outline], span: Interval) -> Iterator[tuple[int, int]]:
     """Each pair of terms of which the first shows within the span, but only under the second."""
     numbers = np.array(list(outlines))
-    supports = np.array([_support(outline) for outline in outlines.values()]).clip(*span)
+    supports = np.array([support_of(outline) for outline in outlines.values()]).clip(*span)
     for (lower, outline), (left, right) in zip(outlines.items(), supports, strict=True):
         around = (supports[:, 0] <= left) & (right <= supports[:, 1]) & (left < right)
         for upper in numbers[around & (numbers != lower)].tolist():
@@ -186,7 +204,7 @@ def _degree_beside(xs: Floats, degrees: Floats, x: float, after: bool) -> float:
     return float(degrees[passed - 1] + share * (degrees[passed] - degrees[passed - 1]))
 
 
-def _humps(term: int, outline: Outline) -> Iterator[tuple[Foot, Foot]]:
+def humps_of(term: int, outline: Outline) -> Iterator[tuple[Foot, Foot]]:
     """The feet of each stretch on which the degree is positive."""
     xs, positive = outline.xs.tolist(), (outline.degrees > 0).tolist()
     rise = Foot(-math.inf, term)
@@ -200,8 +218,8 @@ def _humps(term: int, outline: Outline) -> Iterator[tuple[Foot, Foot]]:
         yield rise, Foot(math.inf, term)
 
 
-def _support(outline: Outline) -> Interval:
-    humps = list(_humps(0, outline))
+def support_of(outline: Outline) -> Interval:
+    humps = list(humps_of(0, outline))
     return (humps[0][0].x, humps[-1][1].x) if humps else (math.inf, math.inf)
 
 

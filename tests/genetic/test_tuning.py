@@ -10,7 +10,6 @@ import fmltool
 from fmltool import Input, Linear, Output, TskOutput, model
 from fmltool.checks.coverage import find_gaps
 from fmltool.errors import LearningError
-from fmltool.learning.genetic.evidence import independence_of
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.tuning import fit
 from fmltool.learning.task import Dataset, Progress, Task
@@ -175,7 +174,8 @@ def test_every_system_that_evaluates_can_be_tuned(path, tmp_path):
     result = fit(Task(data, system), GeneticOptions(generations=2, population=6, refine=False))
     result.system.save(tmp_path / "tuned.fml")
     saved = fmltool.load(tmp_path / "tuned.fml")
-    assert not mse(answers(saved), targets) > mse(answers(result.start), targets)
+    after, before = (mse(np.nan_to_num(answers(s)), targets) for s in (saved, result.start))
+    assert after <= before
     assert kinds(saved) == kinds(system)
 
 
@@ -263,14 +263,13 @@ def test_impossible_requests_are_explained(tune, tipper, tips, options, message)
         tune(tips, system=tipper, **options)
 
 
-def test_rows_that_repeat_their_neighbours_count_for_less_but_a_grid_does_not():
-    def independence(inputs, target):
-        return independence_of(Dataset(("a", "b"), ("y",), inputs, target[:, np.newaxis]))
+def test_held_out_rows_are_predicted_nearly_as_well_as_the_noise_allows(tune):
+    def table(count):
+        a, b, unrelated = draw.uniform(0, 10, (3, count))
+        y = 4 * np.sin(a / 2) + a * b / 10 + draw.normal(0, 0.3, count)
+        return {"a": a, "b": b, "unrelated": unrelated, "y": y}
 
     draw = np.random.default_rng(0)
-    inputs = draw.random((2500, 2))
-    luck_of_the_run = np.repeat(draw.normal(size=25), 100)
-    grid = np.stack(np.meshgrid(XS[::2], XS[::2]), axis=-1).reshape(-1, 2)
-    assert independence(inputs, inputs[:, 0] + luck_of_the_run) < 0.02
-    assert independence(inputs, inputs[:, 0] + draw.normal(size=2500)) == 1
-    assert independence(grid, np.sin(grid[:, 0] / 2) * grid[:, 1]) == 1
+    scores = tune(table(600), test=table(600), generations=150).scores["test"]
+    assert scores["after"]["y"].rmse < 0.5
+    assert scores["baseline"]["y"].rmse > 1.5

@@ -1,1 +1,7 @@
-"""Tuning the terms and rules of a system with a genetic algorithm."""
+"""The genetic algorithm.
+
+`tuning` runs it: `start` and `repair` make the first system, `scope` says what may change, and
+`genome` turns that into a vector of genes. `evolution` is the loop over `selection`, `crossover`
+and `mutation`. Every child meets the `constraints` and keeps the start's `coverage`, and `fitness`
+scores it. `refinement` is the local search. `options` holds all settings.
+"""

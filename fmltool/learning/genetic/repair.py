@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from fmltool.checks.coverage import (
-    WALL,
+    DOMAIN_END,
     Foot,
-    Seam,
+    Joint,
     exempt_variables,
     find_covered,
     find_gaps,
-    find_seams,
+    find_joints,
     outlines_of,
 )
 from fmltool.checks.outlines import Outline, outline_of, with_handles
@@ -50,36 +50,36 @@ def _places(gaps: list[Interval]) -> str:
 
 def _without_gaps(variable: FuzzyVariable, movable: set[int]) -> FuzzyVariable:
     stuck = 0
-    while len(gaps := _gap_seams(variable)) > stuck:
+    while len(gaps := _gap_joints(variable)) > stuck:
         attempts = (_bridged(variable, gaps[stuck], movable, overlap) for overlap in _OVERLAPS)
-        if mended := next((each for each in attempts if _is_mended(each, variable)), None):
-            variable = mended
+        if bridged := next((each for each in attempts if _is_better(each, variable)), None):
+            variable = bridged
         else:
             stuck += 1
     return variable
 
 
-def _is_mended(attempt: FuzzyVariable, variable: FuzzyVariable) -> bool:
+def _is_better(attempt: FuzzyVariable, variable: FuzzyVariable) -> bool:
     return (
         outlines_of(attempt).keys() == outlines_of(variable).keys()
-        and len(_gap_seams(attempt)) < len(_gap_seams(variable))
+        and len(_gap_joints(attempt)) < len(_gap_joints(variable))
         and set(find_covered(attempt)) <= set(find_covered(variable))
     )
 
 
-def _gap_seams(variable: FuzzyVariable) -> list[Seam]:
+def _gap_joints(variable: FuzzyVariable) -> list[Joint]:
     """Singletons cannot stretch, so the terms on both sides of one meet across it."""
     outlines = outlines_of(variable)
     wide = {n: outline for n, outline in outlines.items() if not variable.terms[n].is_singleton}
     gaps = find_gaps(variable)
     return [
-        seam
-        for seam in find_seams(wide, variable.domain)
-        if seam.is_gap and any(seam.ends.x <= left <= seam.begins.x for left, _ in gaps)
+        joint
+        for joint in find_joints(wide, variable.domain)
+        if joint.is_gap and any(joint.ends.x <= left <= joint.begins.x for left, _ in gaps)
     ]
 
 
-def _bridged(variable: FuzzyVariable, gap: Seam, movable: set[int], share: float) -> FuzzyVariable:
+def _bridged(variable: FuzzyVariable, gap: Joint, movable: set[int], share: float) -> FuzzyVariable:
     """Both feet pass the middle of the gap; if only one can move, it goes all the way."""
     left, right = variable.span
     overlap = share * (right - left) / len(variable.terms)
@@ -90,7 +90,7 @@ def _bridged(variable: FuzzyVariable, gap: Seam, movable: set[int], share: float
         meeting = gap.begins.x
     terms = list(variable.terms)
     for foot, step in ((gap.ends, overlap), (gap.begins, -overlap)):
-        if foot.term != WALL and foot.term in movable:
+        if foot.term != DOMAIN_END and foot.term in movable:
             terms[foot.term] = _stretched(terms[foot.term], foot, meeting + step, overlap)
     return replace(variable, terms=tuple(terms))
 
@@ -112,6 +112,6 @@ def _stretched(term: Term, foot: Foot, x: float, precision: float) -> Term:
 
 def _handle_of(outline: Outline, knot: int) -> int:
     """The handle that moves a knot most, and if possible leaves the term's top where it is."""
-    pull = np.abs(outline.weights[knot])
-    apart_from_top = pull * ~outline.weights[list(outline.top)].any(axis=0)
-    return int(np.argmax(apart_from_top if apart_from_top.any() else pull))
+    effect = np.abs(outline.weights[knot])
+    apart_from_top = effect * ~outline.weights[list(outline.top)].any(axis=0)
+    return int(np.argmax(apart_from_top if apart_from_top.any() else effect))

@@ -1,7 +1,7 @@
 """Where each rule lies among the genes, and the spare rules from which new ones are made.
 
 A rule's genes are its weight, which is 0 while it is dropped, the terms that it concludes and,
-unless it has an author, the term that it asks of each input.
+if it is open, which an author's is not, the term that it asks of each input.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,8 +14,9 @@ import numpy as np
 from fmltool.checks.coverage import exempt_variables
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.engine import Variants
+from fmltool.engine.compiling import kernel
+from fmltool.learning.genetic.options import MOST_INPUTS
 from fmltool.learning.genetic.scope import Scope
-from fmltool.learning.genetic.term_genes import TermGenes
 from fmltool.model import (
     Clause,
     Connector,
@@ -31,12 +32,7 @@ from fmltool.model import (
 ABSENT = -1
 """In place of a term: the rule does not ask about this input."""
 UNIQUE = -1
-"""In place of a family: no rule that tuning makes could repeat this one."""
-LIGHTEST = 0.02
-"""The least weight of a rule that is kept, as a share of its full weight."""
-
-MOST_INPUTS = 24
-"""How many inputs a new rule can choose its conditions from."""
+"""In place of a group: no rule that tuning makes could repeat this one."""
 
 
 class RuleTable(NamedTuple):
@@ -45,11 +41,11 @@ class RuleTable(NamedTuple):
     inputs: Ints
     weights: Ints  # rules: the gene
     full_weights: Floats  # rules: the weight with which it is created or brought back
-    choices: Ints  # rules × consequents: the gene, or -1
+    consequents: Ints  # rules × consequents: the gene, or -1
     outputs: Ints  # rules × consequents: the variable
     conditions: Ints  # rules × inputs: the gene, or -1 where the author's condition stays
     patterns: Ints  # rules × inputs: the author's term, or ABSENT
-    families: Ints  # rules: the same number where the outputs are the same
+    groups: Ints  # rules: the same number where the outputs are the same
     is_open: Bools  # rules: whether its conditions are genes
     may_drop: Bools
     may_conclude: Bools  # whether its consequents may change
@@ -58,7 +54,7 @@ class RuleTable(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pool:
+class RulePool:
     """A system with spare rules at weight 0, and with a clause for every input in open rules.
 
     `origins` gives for each of its rules the one that it was made from, if any.
@@ -70,9 +66,11 @@ class Pool:
     is_open: tuple[bool, ...]
 
 
-def make_pool(start: FuzzySystem, scope: Scope, ranked_inputs: Sequence[str], spares: int) -> Pool:
+def make_pool(
+    start: FuzzySystem, scope: Scope, ranked_inputs: Sequence[str], spares: int
+) -> RulePool:
     inputs = _inputs_for_new_rules(start, scope, ranked_inputs)
-    everything = tuple(Clause(name, next(iter(_terms(start, name)))) for name in inputs)
+    everything = tuple(Clause(name, start.by_name[name].terms[0].name) for name in inputs)
     templates = _templates(start, scope) if inputs else {}
     names = _fresh_names(start)
     origins: list[int | None] = []
@@ -80,7 +78,7 @@ def make_pool(start: FuzzySystem, scope: Scope, ranked_inputs: Sequence[str], sp
     for place, base in enumerate(start.rule_bases):
         # The engine lets conditions vary only under these two norms.
         and_method = None if base.and_method in (TNorm.MIN, TNorm.PROD) else TNorm.MIN
-        opens = bool(scope.built and inputs and not and_method)
+        opens = bool(scope.from_data and inputs and not and_method)
         rules = []
         for rule, number in zip(base.rules, numbers, strict=False):
             is_open.append(opens and number not in scope.frozen_rules)
@@ -93,7 +91,7 @@ def make_pool(start: FuzzySystem, scope: Scope, ranked_inputs: Sequence[str], sp
             origins += [None] * share
             is_open += [True] * share
         bases.append(replace(base, rules=tuple(rules)))
-    return Pool(replace(start, rule_bases=tuple(bases)), inputs, tuple(origins), tuple(is_open))
+    return RulePool(replace(start, rule_bases=tuple(bases)), inputs, tuple(origins), tuple(is_open))
 
 
 def _inputs_for_new_rules(
@@ -126,13 +124,9 @@ def _templates(
         for rule in base.rules if base.kind != Inference.ANYA else ():
             outputs = tuple(dict.fromkeys(clause.variable for clause in rule.conclusions))
             if outputs and scope.outputs.issuperset(outputs):
-                clauses = (Clause(name, next(iter(_terms(start, name)))) for name in outputs)
+                clauses = (Clause(name, start.by_name[name].terms[0].name) for name in outputs)
                 templates[place, outputs] = tuple(clauses)
     return templates
-
-
-def _terms(system: FuzzySystem, name: str) -> Mapping[str, int]:
-    return system.by_name[name].term_index
 
 
 def _fresh_names(system: FuzzySystem) -> Iterator[str]:
@@ -141,47 +135,55 @@ def _fresh_names(system: FuzzySystem) -> Iterator[str]:
     if not all(rule.name.startswith(stem) for rule in system.rules):
         stem = "rule"
     taken = {part.name for part in (*system.rules, *system.rule_bases, *system.variables)}
-    taken.update(name for variable in system.variables for name in _terms(system, variable.name))
+    taken.update(name for variable in system.variables for name in variable.term_index)
     names = (f"{stem}{number}" for number in count(len(system.rules) + 1))
     return (name for name in names if name not in taken)
 
 
 def rule_table(
-    start: FuzzySystem, pool: Pool, variants: Variants, terms: TermGenes, scope: Scope, most: int
+    start: FuzzySystem,
+    pool: RulePool,
+    variants: Variants,
+    number_of: Mapping[str, int],
+    scope: Scope,
+    most: int,
 ) -> RuleTable:
     rules, inputs = pool.system.rules, pool.inputs
     origins = [
         rule if n is None else start.rules[n] for rule, n in zip(rules, pool.origins, strict=True)
     ]
     width = max(len(rule.all_conclusions) for rule in rules)
-    choices, outputs = np.full((2, len(rules), width), -1, np.int64)
+    consequents, outputs = np.full((2, len(rules), width), -1, np.int64)
     conditions, patterns = np.full((2, len(rules), len(inputs)), ABSENT, np.int64)
     for number, rule in enumerate(rules):
         for k, clause in enumerate(rule.all_conclusions):
-            choices[number, k] = variants.choices[number, k]
-            outputs[number, k] = terms.number_of[clause.variable]
+            consequents[number, k] = variants.choices[number, k]
+            outputs[number, k] = number_of[clause.variable]
         if pool.is_open[number]:
             conditions[number] = [variants.conditions[number, k] for k in range(len(inputs))]
         asked = {c.variable: c.term for c in origins[number].conditions}
-        patterns[number] = [_terms(start, name).get(asked.get(name, ""), ABSENT) for name in inputs]
+        patterns[number] = [
+            start.by_name[name].term_index.get(asked.get(name, ""), ABSENT) for name in inputs
+        ]
     is_open = np.array(pool.is_open)
     is_free = np.array([origin not in scope.frozen_rules for origin in pool.origins])
-    may_change = is_free & ("rules" in scope.parts)
     is_scatter = bool(exempt_variables(start)) and isinstance(start.outputs[0], TskVariable)
     usual_weight = float(np.median([rule.weight for rule in start.rules if rule.weight] or [1]))
     bases = [base for base in pool.system.rule_bases for _ in base.rules]
     return RuleTable(
-        inputs=np.array([terms.number_of[name] for name in inputs], np.int64),
+        inputs=np.array([number_of[name] for name in inputs], np.int64),
         weights=np.array([variants.weights[number] for number in range(len(rules))], np.int64),
         full_weights=np.array([rule.weight or usual_weight for rule in origins], dtype=float),
-        choices=choices,
+        consequents=consequents,
         outputs=outputs,
         conditions=conditions,
         patterns=patterns,
-        families=_families(origins, inputs),
+        groups=_groups(origins, inputs),
         is_open=is_open,
-        may_drop=may_change & [_can_be_dropped(*pair) for pair in zip(rules, bases, strict=True)],
-        may_conclude=may_change & (not is_scatter),
+        may_drop=is_free
+        & ("rules" in scope.parts)
+        & [_can_be_dropped(*pair) for pair in zip(rules, bases, strict=True)],
+        may_conclude=is_free & bool(scope.parts & {"rules", "consequents"} and not is_scatter),
         may_weigh=is_free & ("weights" in scope.parts),
         most_live=most,
     )
@@ -192,9 +194,9 @@ def _can_be_dropped(rule: Rule, base: RuleBase) -> bool:
     return not rule.otherwise and base.kind != Inference.ANYA
 
 
-def _families(rules: Sequence[Rule], inputs: tuple[str, ...]) -> Ints:
+def _groups(rules: Sequence[Rule], inputs: tuple[str, ...]) -> Ints:
     numbers: dict[frozenset[str], int] = {}
-    families = []
+    groups = []
     for rule in rules:
         asked = [clause.variable for clause in rule.conditions]
         is_plain = (
@@ -203,12 +205,12 @@ def _families(rules: Sequence[Rule], inputs: tuple[str, ...]) -> Ints:
             and len(set(asked).intersection(inputs)) == len(asked)
         )
         outputs = frozenset(clause.variable for clause in rule.conclusions)
-        families.append(numbers.setdefault(outputs, len(numbers)) if is_plain else UNIQUE)
-    return np.array(families, np.int64)
+        groups.append(numbers.setdefault(outputs, len(numbers)) if is_plain else UNIQUE)
+    return np.array(groups, np.int64)
 
 
 def without_spares(
-    system: FuzzySystem, start: FuzzySystem, pool: Pool, scope: Scope
+    system: FuzzySystem, start: FuzzySystem, pool: RulePool, scope: Scope
 ) -> FuzzySystem:
     """Leave out the rules of weight 0 that tuning put there, and number the new rules in turn."""
     names, origins, bases = _fresh_names(start), iter(pool.origins), []
@@ -219,3 +221,71 @@ def without_spares(
                 rules.append(replace(rule, name=next(names)) if origin is None else rule)
         bases.append(replace(base, rules=tuple(rules)))
     return replace(system, rule_bases=tuple(bases))
+
+
+@kernel
+def is_live(genes: Floats, rules: RuleTable, rule: int) -> bool:
+    return bool(genes[rules.weights[rule]] > 0)
+
+
+@kernel
+def count_live(genes: Floats, rules: RuleTable) -> int:
+    live = 0
+    for rule in range(len(rules.weights)):
+        live += is_live(genes, rules, rule)
+    return live
+
+
+@kernel
+def condition(genes: Floats, rules: RuleTable, rule: int, place: int) -> int:
+    """The term that a rule asks of an input, or ABSENT."""
+    if rules.is_open[rule]:
+        return int(genes[rules.conditions[rule, place]])
+    return int(rules.patterns[rule, place])
+
+
+@kernel
+def count_conditions(genes: Floats, rules: RuleTable, rule: int) -> int:
+    asked = 0
+    for place in range(len(rules.inputs)):
+        asked += condition(genes, rules, rule, place) != ABSENT
+    return asked
+
+
+@kernel
+def differs(genes: Floats, other: Floats, rules: RuleTable, rule: int) -> bool:
+    """Whether two candidates disagree on what a rule says, or on whether it is there at all."""
+    if not (is_live(genes, rules, rule) and is_live(other, rules, rule)):
+        return is_live(genes, rules, rule) != is_live(other, rules, rule)
+    for gene in rules.consequents[rule]:
+        if gene >= 0 and genes[gene] != other[gene]:
+            return True
+    for place in range(len(rules.inputs)):
+        if condition(genes, rules, rule, place) != condition(other, rules, rule, place):
+            return True
+    return False
+
+
+@kernel
+def is_valid(genes: Floats, rules: RuleTable, rule: int) -> bool:
+    """Whether the rule base may stay as it is, now that this rule has changed."""
+    live = count_live(genes, rules)
+    if not is_live(genes, rules, rule):
+        return live > 0
+    if live > rules.most_live or (rules.is_open[rule] and not count_conditions(genes, rules, rule)):
+        return False
+    for other in range(len(rules.weights)):
+        may_clash = other != rule and (rules.is_open[rule] or rules.is_open[other])
+        if may_clash and is_live(genes, rules, other) and _repeats(genes, rules, rule, other):
+            return False
+    return True
+
+
+@kernel
+def _repeats(genes: Floats, rules: RuleTable, rule: int, other: int) -> bool:
+    if rules.groups[rule] == UNIQUE or rules.groups[rule] != rules.groups[other]:
+        return False
+    for place in range(len(rules.inputs)):
+        if condition(genes, rules, rule, place) != condition(genes, rules, other, place):
+            return False
+    return True

@@ -3,19 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fmltool.checks.coverage import find_covers, is_word, outlines_of
+from fmltool.checks.coverage import find_covers, is_linguistic, outlines_of
 from fmltool.errors import LearningError, did_you_mean
+from fmltool.learning.genetic.coverage import TermKey
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, TskVariable
 from fmltool.model.dependencies import dependency_graph, reachable
 
-TermKey = tuple[str, str]
-"""The names of a variable and of one of its terms."""
-
 
 @dataclass(frozen=True)
 class Scope:
-    """`built` tells a start that was made from the data, whose rules have no author to respect."""
+    """`from_data` marks a start whose rules come from the data, and have no author to respect."""
 
     parts: frozenset[str]
     frozen_terms: frozenset[TermKey]
@@ -24,7 +22,7 @@ class Scope:
     """The outputs on which the error depends."""
     inputs: frozenset[str]
     """The inputs that a tuned system may read."""
-    built: bool
+    from_data: bool
 
     def is_frozen(self, variable: AxisVariable | TskVariable) -> bool:
         return all((variable.name, term.name) in self.frozen_terms for term in variable.terms)
@@ -35,10 +33,13 @@ def choose_scope(
     options: GeneticOptions,
     inputs: Iterable[str],
     targets: Iterable[str],
-    built: bool,
+    from_data: bool,
 ) -> Scope:
     """Freeze what the options name, and whatever has no bearing on the targets."""
-    parts = options.tune or (("terms", "rules", "weights") if built else ("terms", "rules"))
+    # A simulation visits few states, so it cannot tell which rules the others need.
+    changes_count = options.loss is None or options.rules is not None
+    usual = ("terms", "rules" if changes_count else "consequents", *["weights"] * from_data)
+    parts = options.tune or usual
     frozen_terms, frozen_rules = _named_parts(system, options.freeze)
     if "terms" not in parts:
         frozen_terms = {key for keys in _terms_by_variable(system).values() for key in keys}
@@ -56,7 +57,7 @@ def choose_scope(
         frozenset(frozen_rules),
         outputs,
         frozenset(readable),
-        built,
+        from_data,
     )
 
 
@@ -78,7 +79,7 @@ def movable_terms(variable: AxisVariable, scope: Scope) -> set[int]:
         and (
             not (is_input or is_class)
             if terms[number].is_singleton
-            else is_word(terms[number], variable) and outline.xs[0] < outline.xs[-1]
+            else is_linguistic(terms[number], variable) and outline.xs[0] < outline.xs[-1]
         )
     }
     if any(term.complement for term in terms):

@@ -1,11 +1,6 @@
-"""A starting system from the data alone, by the method of Wang and Mendel.
+"""The system that evolution begins from: the user's with its gaps closed, or one from the data."""
 
-Each row falls in the cell of the terms that suit it best, and each cell that holds rows becomes
-a rule. With many inputs the cells are too many to read, so the rules begin with the inputs that
-explain most, and evolution brings in the others where they help.
-"""
-
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -14,6 +9,17 @@ from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import memberships
 from fmltool.errors import LearningError
 from fmltool.learning.classes import nearest_terms, output_named
+from fmltool.learning.genetic.options import (
+    FIRST_RULES,
+    INPUT_TERMS,
+    MOST_RULES,
+    OUTPUT_MARGIN,
+    OUTPUT_TERMS,
+    START_ROWS,
+    GeneticOptions,
+)
+from fmltool.learning.genetic.repair import close_gaps
+from fmltool.learning.genetic.scope import Scope, choose_scope
 from fmltool.learning.partitions import domain_of, even_peaks, partition, peaks_among
 from fmltool.learning.rounding import shorten
 from fmltool.learning.task import Dataset
@@ -26,16 +32,62 @@ from fmltool.model import (
     TNorm,
     TskVariable,
 )
-
-_INPUT_TERMS = 4
-_OUTPUT_TERMS = 9
-_OUTPUT_MARGIN = 0.25  # a centroid cannot reach the ends of its domain
+from fmltool.model.diagnostics import raise_errors
+from fmltool.model.faults import find_faults
 
 
-def variables_for(data: Dataset, terms: int | None) -> FuzzySystem:
+@dataclass(frozen=True)
+class Start:
+    system: FuzzySystem
+    scope: Scope
+    most_rules: int
+    notes: tuple[str, ...]
+
+
+def prepare(given: FuzzySystem | None, data: Dataset | None, options: GeneticOptions) -> Start:
+    if given:
+        _check(given, data, options)
+        system = given
+    elif data:
+        system = _variables_for(data, options.terms)
+    else:
+        raise LearningError("a loss function needs a system to tune", hint="give system=")
+    inputs = data.input_names if data else system.input_names
+    targets = data.target_names if data else system.output_names
+    from_data = not system.rules
+    scope = choose_scope(system, options, inputs, targets, from_data)
+    system, notes = close_gaps(system, scope)
+    if data and from_data:
+        most_rules = options.rules or MOST_RULES
+        evolves_rules = "rules" in scope.parts and options.generations != 0
+        first_rules = min(most_rules, FIRST_RULES) if evolves_rules else most_rules
+        sample = data.take(slice(None, None, -(-len(data) // START_ROWS)))
+        system = _wang_mendel(system, sample, first_rules)
+    else:
+        most_rules = options.rules or max(2 * len(system.rules), len(system.rules) + 16)
+    return Start(system, scope, most_rules, tuple(notes))
+
+
+def _check(system: FuzzySystem, data: Dataset | None, options: GeneticOptions) -> None:
+    raise_errors(find_faults(system), system.file)
+    if options.terms is not None:
+        raise LearningError(
+            "terms is for a system that is built from the table, and this one has its own",
+            file=system.file,
+            hint="leave out either the option or the system",
+        )
+    if data is None and not system.rules:
+        raise LearningError(
+            "has no rules, and a loss function gives no rows to make them from",
+            file=system.file,
+            hint="write some rules, or learn from a table first",
+        )
+
+
+def _variables_for(data: Dataset, terms: int | None) -> FuzzySystem:
     """A system without rules that has a variable for each column."""
     inputs = [
-        _input(name, values, terms or _INPUT_TERMS)
+        _input(name, values, terms or INPUT_TERMS)
         for name, values in zip(data.input_names, data.inputs.T, strict=True)
     ]
     outputs = [
@@ -54,37 +106,43 @@ def _input(name: str, values: Floats, terms: int) -> FuzzyVariable:
 
 
 def _output(name: str, values: Floats) -> FuzzyVariable:
-    domain = domain_of(values, _OUTPUT_MARGIN)
-    terms = partition(even_peaks(domain, _OUTPUT_TERMS))
+    domain = domain_of(values, OUTPUT_MARGIN)
+    terms = partition(even_peaks(domain, OUTPUT_TERMS))
     default = shorten(values.mean(), domain[1] - domain[0])
     return FuzzyVariable(name, terms, domain, default=default, is_output=True)
 
 
-def with_rules(system: FuzzySystem, data: Dataset, most_rules: int) -> FuzzySystem:
-    """The system with a rule for each cell that the rows visit, and no more than `most_rules`."""
+def _wang_mendel(system: FuzzySystem, data: Dataset, most_rules: int) -> FuzzySystem:
+    """The system with rules by the method of Wang and Mendel, and no more than `most_rules`.
+
+    Each row falls in the cell of the terms that suit it best, and each cell that holds rows becomes
+    a rule. With many inputs the cells are too many to read, so the rules begin with the inputs
+    that explain most, and evolution brings in the others where they help.
+    """
     inputs = [system.by_name.get(name) for name in data.input_names]
-    worded = {
+    with_terms = {
         column: variable
         for column, variable in enumerate(inputs)
         if isinstance(variable, FuzzyVariable) and variable.terms
     }
     outputs = [output_named(system, name) for name in data.target_names]
     kinds = {output.inference for output in outputs}
-    if not worded or len(kinds) != 1 or not all(output.terms for output in outputs):
+    if not with_terms or len(kinds) != 1 or not all(output.terms for output in outputs):
         raise LearningError(
             "cannot make rules: they need an input with terms, and outputs of one kind with terms",
             file=system.file,
             hint="add the terms, or leave the system out to build one from the table",
         )
-    degrees = {c: memberships(v, data.inputs[:, c].clip(*v.span)) for c, v in worded.items()}
+    degrees = {c: memberships(v, data.inputs[:, c].clip(*v.span)) for c, v in with_terms.items()}
     best_terms = {column: degree.argmax(axis=0) for column, degree in degrees.items()}
-    columns, cells = _telling_cells(best_terms, _explained(data), most_rules)
+    columns, cells = _purest_cells(best_terms, _explained(data), most_rules)
     fit = np.prod([degrees[column].max(axis=0) for column in columns], axis=0) + 1e-9
     rules: list[Rule] = []
     for cell in np.sort(np.argsort(-np.bincount(cells), kind="stable")[:most_rules]):
         rows = np.flatnonzero(cells == cell)
         conditions = tuple(
-            Clause(worded[c].name, worded[c].terms[best_terms[c][rows[0]]].name) for c in columns
+            Clause(with_terms[c].name, with_terms[c].terms[best_terms[c][rows[0]]].name)
+            for c in columns
         )
         conclusions = _conclusions(system, data.take(rows), fit[rows])
         rules.append(Rule(conditions, conclusions, name=f"rule{len(rules) + 1}"))
@@ -107,7 +165,7 @@ def _explained(data: Dataset) -> Floats:
     return np.asarray((data.targets - data.targets.mean(axis=0)) / np.where(spread > 0, spread, 1))
 
 
-def _telling_cells(
+def _purest_cells(
     best_terms: dict[int, Ints], targets: Floats, most_cells: int
 ) -> tuple[list[int], Ints]:
     """Choose inputs one by one, each time the one that makes the cells purest."""
@@ -129,7 +187,7 @@ def _telling_cells(
 
 
 def _spread_within(cells: Ints, targets: Floats) -> float:
-    """The squared error of predicting each cell's mean, with a charge for every cell."""
+    """The squared error of predicting each cell's mean, with a penalty for every cell."""
     counts = np.bincount(cells)
     sums = np.array([np.bincount(cells, weights=column) for column in targets.T])
     error = np.square(targets).sum() - (sums**2 / np.maximum(counts, 1)).sum()
