@@ -68,7 +68,7 @@ class HoleSearch:
             raise OutOfStepsError
 
     def _grow(self, chosen: int, corner: dict[int, int]) -> dict[int, range]:
-        """Stretch a hole along each axis in turn, until it would touch a box."""
+        """Extend a hole along each axis in turn, until it would touch a box."""
         at_corner = [self._layers[axis][cell] for axis, cell in corner.items()]
         on_later_axes = [*accumulate(reversed(at_corner), and_, initial=-1)][-2::-1]
         hole = {}

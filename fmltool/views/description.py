@@ -34,7 +34,7 @@ _MOST_ROWS_UNFOLDED = 25
 _HTML_ROW = '<tr><th style="text-align:left">{}</th><td style="text-align:left">{}</td></tr>'
 
 
-class Limits(NamedTuple):
+class Cutoffs(NamedTuple):
     """How much of each list is shown. None is all of it."""
 
     variables: int | None = 12
@@ -43,11 +43,11 @@ class Limits(NamedTuple):
     clauses: int | None = MOST_CLAUSES
 
 
-BRIEF = Limits()
-WHOLE = Limits(None, None, None, None)
+BRIEF = Cutoffs()
+WHOLE = Cutoffs(None, None, None, None)
 
 
-class Section(NamedTuple):
+class Passage(NamedTuple):
     """A variable or a rule base: a heading, rows of a name and its meaning, and what was cut."""
 
     heading: str
@@ -56,14 +56,14 @@ class Section(NamedTuple):
     omitted: str = ""
 
 
-def as_text(system: FuzzySystem, most: Limits = BRIEF) -> str:
+def as_text(system: FuzzySystem, most: Cutoffs = BRIEF) -> str:
     """The system as `fmltool show` prints it."""
     lines = [printable(headline(system))]
-    for section in sections(system, most):
-        lines += ["", printable(f"{section.heading}  {section.detail}".rstrip())]
-        lines += aligned(section.rows, indent="  ")
-        if section.omitted:
-            lines.append(f"  … {section.omitted} (--all shows them)")
+    for passage in passages(system, most):
+        lines += ["", printable(f"{passage.heading}  {passage.detail}".rstrip())]
+        lines += aligned(passage.rows, indent="  ")
+        if passage.omitted:
+            lines.append(f"  … {passage.omitted} (--all shows them)")
     return "\n".join(lines)
 
 
@@ -73,29 +73,29 @@ def headline(system: FuzzySystem) -> str:
     return f"{title_of(system)}: {sizes}"
 
 
-def sections(system: FuzzySystem, most: Limits = BRIEF) -> Iterator[Section]:
+def passages(system: FuzzySystem, most: Cutoffs = BRIEF) -> Iterator[Passage]:
     if system.projection:
         columns = abridged(system.projection.columns, most.variables)
-        yield Section("Columns", f"{columns}; the inputs are weighted sums of these")
+        yield Passage("Columns", f"{columns}; the inputs are weighted sums of these")
     aggregates = [v for v in system.variables if isinstance(v, AggregatedVariable)]
     groups: list[Sequence[Variable]] = [system.inputs, aggregates, system.outputs]
     for role, variables in zip(("Input", "Aggregate", "Output"), groups, strict=True):
         shown = variables[: most.variables]
-        yield from (_variable_section(role, variable, system, most) for variable in shown)
+        yield from (_variable_passage(role, variable, system, most) for variable in shown)
         if rest := [variable.name for variable in variables[len(shown) :]]:
             more = counted(len(rest), f"more {role.lower()}")
-            yield Section(f"Other {role.lower()}s", abridged(rest, most.variables), omitted=more)
+            yield Passage(f"Other {role.lower()}s", abridged(rest, most.variables), omitted=more)
     first = 0
     for base in system.rule_bases:
-        yield _rule_section(base, first, most)
+        yield _rule_passage(base, first, most)
         first += len(base.rules)
 
 
-def _variable_section(role: str, variable: Variable, system: FuzzySystem, most: Limits) -> Section:
+def _variable_passage(role: str, variable: Variable, system: FuzzySystem, most: Cutoffs) -> Passage:
     heading = f"{role} {variable.name}"
     if isinstance(variable, DataCloud):
         samples = abridged([number(datum) for datum in variable.data], most.terms)
-        return Section(heading, f"data cloud of {samples}")
+        return Passage(heading, f"data cloud of {samples}")
     rows = [(t.name, definition(t, system, most.clauses)) for t in variable.terms[: most.terms]]
     detail = unit_of(variable)
     if classes := classes_of(variable):
@@ -103,15 +103,15 @@ def _variable_section(role: str, variable: Variable, system: FuzzySystem, most: 
     elif isinstance(variable, AxisVariable) and variable.domain:
         detail = f"{' to '.join(map(number, variable.domain))} {detail}".strip()
     if not isinstance(variable, AggregatedVariable) and variable.is_output:
-        detail += "; " * bool(detail) + method_of(variable)
+        detail += f"; {method_of(variable)}" if detail else method_of(variable)
         if isinstance(variable, FuzzyVariable):
             detail += f", accumulation {variable.accumulation}"
         if not classes:
             detail += f", default {number(variable.default)}"
-    return Section(heading, detail, rows, _more(len(variable.terms) - len(rows), "term"))
+    return Passage(heading, detail, rows, _more(len(variable.terms) - len(rows), "term"))
 
 
-def _rule_section(base: RuleBase, first: int, most: Limits) -> Section:
+def _rule_passage(base: RuleBase, first: int, most: Cutoffs) -> Passage:
     methods = {"and": base.and_method, "or": base.or_method, "activation": base.activation}
     if base.kind == Inference.ANYA:
         del methods["and"], methods["or"]
@@ -132,7 +132,7 @@ def _rule_section(base: RuleBase, first: int, most: Limits) -> Section:
     settings = ", ".join(f"{word} {method}" for word, method in methods.items())
     size = counted(len(base.rules), f"{_KINDS.get(base.kind, base.kind)} rule")
     omitted = _more(len(base.rules) - len(rows), "rule")
-    return Section(f"Rule base {base.name}".rstrip(), f"{size}; {settings}", rows, omitted)
+    return Passage(f"Rule base {base.name}".rstrip(), f"{size}; {settings}", rows, omitted)
 
 
 def _more(count: int, noun: str) -> str:
@@ -141,7 +141,7 @@ def _more(count: int, noun: str) -> str:
 
 def as_html(system: FuzzySystem) -> str:
     parts = [f"<p><strong>{_escaped(headline(system))}</strong></p>"]
-    for heading, detail, rows, omitted in sections(system):
+    for heading, detail, rows, omitted in passages(system):
         rows = [*rows, ("…", omitted)] if omitted else rows
         body = "".join(_HTML_ROW.format(*map(_escaped, row)) for row in rows)
         parts.append(

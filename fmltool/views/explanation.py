@@ -211,6 +211,8 @@ def _firings(engine: Engine, rows: Floats, trace: Trace, output: Output) -> list
     proposals = {} if isinstance(output, FuzzyVariable) else engine.proposals(rows, output.name)
     found = []
     for index, rule in enumerate(engine.system.rules):
+        if logs[index] == -math.inf and not rule.otherwise:
+            continue
         for place, clause in enumerate(rule.all_conclusions):
             strength, log = strengths[index], logs[index]
             if otherwise := place >= len(rule.conclusions):

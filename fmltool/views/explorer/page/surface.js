@@ -166,7 +166,7 @@ function keyOf(output, over, heights, hasGaps) {
     );
   }
   if (hasGaps) {
-    const sign = over[1] ? html("span", { className: "swatch silent" }) : "gaps: ";
+    const sign = over[1] ? html("span", { className: "swatch unfired" }) : "gaps: ";
     entries.push(html("li", {}, sign, output.classes ? "unrecognised" : "no rule fires"));
   }
   return entries;
