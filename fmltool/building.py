@@ -135,12 +135,12 @@ def build(
 ) -> System:
     """A system from its variables and its rules, one to a line or to an item.
 
-        build(
-            [Input("heat", (0, 40), ["cold", "hot"]), Output("fan", (0, 9), ["slow", "fast"])],
-            ["if heat is cold then fan is slow", "if heat is very hot then fan is fast with 0.8"],
-        )
+    The variables of another system serve too. The three methods are FML's keywords, in any case.
 
-    The variables of another system serve too.
+    >>> heat, fan = Input("heat", (0, 40), ["cold", "hot"]), Output("fan", (0, 9), ["slow", "fast"])
+    >>> system = build([heat, fan], "if heat is very hot then fan is fast with 0.8")
+    >>> round(system(heat=30)["fan"], 2)
+    5.41
     """
     declared = _declare(list(variables))
     base = model.RuleBase(
@@ -150,7 +150,9 @@ def build(
         or_method=_keyword(or_method, model.SNorm, "or_method"),
         activation=_keyword(activation, model.TNorm, "activation"),
     )
-    raise_errors(_errors_of_variables(declared), None)
+    # Two variables of one name would show as puzzling faults in the rules.
+    faults = find_faults(model.FuzzySystem(tuple(declared)))
+    raise_errors((fault for fault in faults if fault.code.startswith("duplicate")), None)
     system = assemble(declared, [(base, _parse(rules, declared))], name)
     findings = list(find_faults(system))
     raise_errors(findings, None)
@@ -172,12 +174,6 @@ def _declare(variables: list[Declaration | Variable]) -> list[Variable]:
     return declared
 
 
-def _errors_of_variables(variables: list[Variable]) -> list[model.Diagnostic]:
-    """Two variables of one name would show as puzzling faults in the rules."""
-    findings = find_faults(model.FuzzySystem(tuple(variables)))
-    return [finding for finding in findings if finding.code.startswith("duplicate")]
-
-
 def _parse(rules: str | Iterable[str], variables: list[Variable]) -> Iterator[TextRule]:
     parser = RuleParser({v.name: v.term_index for v in variables})
     for line, rule in enumerate(rules.splitlines() if isinstance(rules, str) else rules, 1):
@@ -186,16 +182,12 @@ def _parse(rules: str | Iterable[str], variables: list[Variable]) -> Iterator[Te
             continue
         try:
             parsed = parser.parse(text, line)
-            _check_conclusions(parsed)
+            if any(len(each.hedges) > 1 for r in parsed for each in r.conclusions + r.otherwise):
+                raise ModelError("a conclusion takes one hedge at most")
         except FmlError as fault:
             message = f"{fault.message}, in the rule {text[:200]!r}"
             raise ModelError(message, line=line, hint=fault.hint) from None
         yield from parsed
-
-
-def _check_conclusions(rules: list[TextRule]) -> None:
-    if any(len(each.hedges) > 1 for r in rules for each in r.conclusions + r.otherwise):
-        raise ModelError("a conclusion takes one hedge at most")
 
 
 def _axis(variable: Input | Output | TsukamotoOutput) -> tuple[tuple[Term, ...], Interval]:

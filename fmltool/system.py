@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -29,16 +29,24 @@ class Declaration(Protocol):
 
 
 class System(FuzzySystem):
-    """A fuzzy system: immutable, picklable and safe to share between threads."""
+    """A fuzzy system: immutable, picklable and safe to share between threads.
+
+    The examples of its methods use `tipper = fmltool.load("samples/tipper.fml")`.
+    """
 
     @classmethod
     def of(cls, model: FuzzySystem) -> Self:
+        """A `System` with the parts of a plain model."""
         return cls(**{part.name: getattr(model, part.name) for part in fields(model)})
 
     def __call__(
         self, values: Mapping[str, float] | None = None, /, **named: float
     ) -> dict[str, Any]:
-        """The outputs for one value of each input. A classifier gives a label, or None."""
+        """The outputs for one value of each input. A classifier gives a label, or None.
+
+        >>> round(tipper(food=8, service=3)["tip"], 2)
+        13.01
+        """
         return self._call_row(named if values is None else _merged(values, named))
 
     def predict(
@@ -48,17 +56,29 @@ class System(FuzzySystem):
 
         `outside` says what an input outside its domain does: "hold" the degrees that terms have
         at the nearer end, "extend" every formula, or "refuse" the call.
+
+        >>> tipper.predict({"food": [8, 2], "service": [3, 9]})["tip"].shape
+        (2,)
         """
         return self._engine(outside).predict(table, threads=threads)
 
     def class_scores(self, table: Any) -> dict[str, dict[str, NDArray[Any]]]:
-        """For each class output and each of its labels, the share of the score in each row."""
+        """For each class output and each of its labels, the share of the score in each row.
+
+        >>> fruit = fmltool.learn("samples/fruit.csv", method="nefclass").system
+        >>> list(fruit.class_scores([[150, 75, 12]])["fruit"])
+        ['apple', 'lemon', 'mandarin']
+        """
         return self._engine("hold").class_scores(table)
 
     def explain(
         self, values: Mapping[str, float] | None = None, /, **named: float
     ) -> "Explanation":
-        """Which rules fire for these inputs, and how they lead to the outputs."""
+        """Which rules fire for these inputs, and how they lead to the outputs.
+
+        >>> "service is good" in str(tipper.explain(food=8, service=3))
+        True
+        """
         from fmltool.views.explanation import explain
 
         return explain(self._engine("hold"), _merged({} if values is None else values, named))
@@ -71,7 +91,12 @@ class System(FuzzySystem):
         original: FuzzySystem | None = None,
         only: Sequence[str] = (),
     ) -> "Figure":
-        """Draw the terms; with `values`, one inference; with `surface`, outputs over inputs."""
+        """Draw the terms; with `values`, one inference; with `surface`, outputs over inputs.
+
+        `original` adds another system's terms as dashes, and `only` names the variables to draw.
+
+        >>> tipper.plot(surface=["food", "service"]).savefig("surface.svg")
+        """
         from fmltool.views.plots import plot
 
         return plot(self, values, surface=surface, original=original, only=only)
@@ -95,11 +120,30 @@ class System(FuzzySystem):
             raise_errors(find_faults(system), self.file)
         return system
 
-    def save(self, path: PathLike, **options: Any) -> list[str]:
-        """Write the system in the format that the suffix names; return notes on what changed."""
+    def save(
+        self,
+        path: PathLike,
+        *,
+        strict: bool = False,
+        dialect: str | None = None,
+        sample_shapes: bool = False,
+        htsk: bool | None = None,
+        layout: Literal["grid", "scatter"] | None = None,
+        epsilon: float | None = None,
+    ) -> list[str]:
+        """Write the system in the format that the suffix names; return notes on what differs.
+
+        `strict` asks for schema-valid FML, and `dialect` chooses one of FML or FCL.
+        `sample_shapes` turns bells and sigmoids, which FML lacks, into point sets. The other
+        options are PyTSK's settings. Nothing is written unless it reads back with the same outputs.
+
+        >>> tipper.save("copy.fml")
+        []
+        """
         from fmltool.formats import save
 
-        return save(self, path, **options)
+        options = {"dialect": dialect, "htsk": htsk, "layout": layout, "epsilon": epsilon}
+        return save(self, path, strict=strict, sample_shapes=sample_shapes, **options)
 
     def _engine(self, outside: Outside) -> Engine:
         if outside not in self._engines:

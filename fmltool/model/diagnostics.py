@@ -61,11 +61,12 @@ def raise_errors(findings: Iterable[Diagnostic], file: str | None) -> None:
 
 
 def warn_once(findings: Iterable[Diagnostic], file: str | None) -> None:
-    """Issue one warning that gives the first finding of each kind that is not an error."""
+    """Issue one warning that gives each note, and the first warning of each kind."""
     first_of_kind: dict[str, Diagnostic] = {}
     for finding in findings:
         if finding.severity != Severity.ERROR:
-            first_of_kind.setdefault(finding.code, finding)
+            is_note = finding.severity == Severity.NOTE
+            first_of_kind.setdefault(finding.message if is_note else finding.code, finding)
     if first_of_kind:
         warn(_list(list(first_of_kind.values()), file))
 

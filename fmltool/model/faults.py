@@ -1,34 +1,41 @@
 """What makes a system meaningless (errors), or probably not what was meant (warnings)."""
 
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from fmltool.common.text import quoted
+from fmltool.common.text import counted, quoted
 from fmltool.errors import did_you_mean
 from fmltool.model.dependencies import Node, dependency_graph
 from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
 from fmltool.model.operators import (
     AXIS_MODIFIERS,
+    Combination,
     Connector,
+    Defuzzifier,
     Inference,
     Modifier,
     SNorm,
     TNorm,
 )
 from fmltool.model.rules import Clause, Junction, Rule, RuleBase
-from fmltool.model.shape_faults import keyword_faults
+from fmltool.model.shape_faults import keyword_faults, term_faults
 from fmltool.model.shapes import Circular
-from fmltool.model.system import FuzzySystem
-from fmltool.model.variable_faults import Faults, name_faults, projection_faults, variable_faults
+from fmltool.model.system import FuzzySystem, Projection
 from fmltool.model.variables import (
     AggregatedVariable,
     AxisVariable,
+    Classes,
     DataCloud,
     FuzzyVariable,
     TskVariable,
+    TsukamotoVariable,
     Variable,
 )
+
+Faults = Iterator[Diagnostic]
 
 MOST_DEPTH = 100
 """Levels of `and` and `or` in a term, those of the terms that it names included."""
@@ -61,20 +68,20 @@ class _Checker:
         self.system = system
         self.trees = dict(_trees(system))
         self.comparisons = 0
-        # A large system repeats few clauses many times, so sound ones are checked once.
-        self.sound: dict[str | None, set[tuple[str, str, str | None]]] = {}
+        # A large system repeats few clauses many times, so valid ones are checked once.
+        self.valid: dict[str | None, set[tuple[str, str, str | None]]] = {}
 
     def faults(self) -> Faults:
         system = self.system
-        yield from name_faults(system.variables, "variable", "")
+        yield from _name_faults(system.variables, "variable", "")
         if system.rules and not system.outputs:
             hint = 'mark a variable with type="output"'
             yield error("no-output", "the system has rules but no output", system.line, hint)
         for variable in system.variables:
-            yield from variable_faults(variable, len(system.inputs))
+            yield from _variable_faults(variable, len(system.inputs))
         if system.projection:
-            yield from projection_faults(system.projection, system)
-        # Whatever walks a tree recurses, so depth comes first.
+            yield from _projection_faults(system.projection, system)
+        # The later checks recurse into trees, so depth is checked first.
         too_deep = [node for node, tree in self.trees.items() if _height(tree) > MOST_DEPTH]
         if too_deep:
             yield from map(self._too_deep, too_deep)
@@ -137,21 +144,21 @@ class _Checker:
             yield _wrong_kind(message, rule.line, "split the rule")
 
     def _clauses_faults(
-        self, clauses: tuple[Clause, ...], concluding: str | None, line: int | None
+        self, clauses: tuple[Clause, ...], base_kind: str | None, line: int | None
     ) -> list[Diagnostic]:
-        """`concluding` is the kind of the rule base for consequents, and None for conditions."""
-        sound = self.sound.setdefault(concluding, set())
+        """`base_kind` is the kind of the rule base for consequents, and None for antecedents."""
+        valid = self.valid.setdefault(base_kind, set())
         faults: list[Diagnostic] = []
         for clause in clauses:
             key = (clause.variable, clause.term, clause.modifier)
-            if key not in sound:
-                found = list(self._clause_faults(clause, concluding, line))
+            if key not in valid:
+                found = list(self._clause_faults(clause, base_kind, line))
                 faults += found
                 if not found:
-                    sound.add(key)
+                    valid.add(key)
         return faults
 
-    def _clause_faults(self, clause: Clause, concluding: str | None, line: int | None) -> Faults:
+    def _clause_faults(self, clause: Clause, base_kind: str | None, line: int | None) -> Faults:
         line = clause.line or line
         if clause.modifier is not None:
             yield from keyword_faults(clause.modifier, Modifier, line)
@@ -159,10 +166,10 @@ class _Checker:
         if variable is None:
             yield self._undefined_variable(clause, line)
             return
-        if concluding is None:
-            yield from _condition_faults(clause, variable, line)
+        if base_kind is None:
+            yield from _antecedent_faults(clause, variable, line)
         else:
-            yield from _consequent_faults(clause, variable, concluding, line)
+            yield from _consequent_faults(clause, variable, base_kind, line)
         yield from self._term_reference_faults(variable, clause.term, line)
 
     def _undefined_variable(self, clause: Clause, line: int | None) -> Diagnostic:
@@ -180,7 +187,7 @@ class _Checker:
 
     def _dependency_faults(self) -> Faults:
         system = self.system
-        read = {clause[0] for clause in self.sound.get(None, ())}
+        read = {clause[0] for clause in self.valid.get(None, ())}
         if not self.trees and read.isdisjoint(system.output_names):
             return
         if any("" in v.term_index for v in system.variables):
@@ -279,7 +286,7 @@ def _rule_faults(rule: Rule) -> Faults:
         yield warning("weighted-else", message, rule.line, "make it a rule of its own")
 
 
-def _condition_faults(clause: Clause, variable: Variable, line: int | None) -> Faults:
+def _antecedent_faults(clause: Clause, variable: Variable, line: int | None) -> Faults:
     if isinstance(variable, TskVariable):
         message = f"{variable.name!r} is a TSK output, whose terms cannot be conditions"
         yield _wrong_kind(message, line, "use a variable with fuzzy terms")
@@ -305,3 +312,115 @@ def _consequent_faults(clause: Clause, variable: Variable, kind: str, line: int 
     elif clause.modifier and not isinstance(variable, FuzzyVariable):
         message = f"only a Mamdani consequent can have a modifier, and {str(clause)!r} is none"
         yield error("misplaced-modifier", message, line, "remove the modifier")
+
+
+def _name_faults(parts: Iterable[Any], what: str, where: str) -> Faults:
+    lines: dict[str, int | None] = {}
+    for part in parts:
+        if not part.name:
+            yield error("missing-name", f"a {what}{where} has no name", part.line, "give it one")
+        elif part.name in lines:
+            first = f" (first at line {lines[part.name]})" if lines[part.name] else ""
+            message = f"{what} {part.name!r}{where} is defined again{first}"
+            if what == "term":
+                yield error("duplicate-term", message, part.line, "rename or remove one")
+            else:
+                yield error("duplicate-variable", message, part.line, "rename or remove one")
+        lines.setdefault(part.name, part.line)
+
+
+def _variable_faults(variable: Variable, input_count: int) -> Faults:
+    name, line = variable.name, variable.line
+    if isinstance(variable, DataCloud):
+        if not variable.data or not all(map(math.isfinite, variable.data)):
+            message = f"data cloud {name!r} needs samples, all of them finite"
+            yield error("bad-data-cloud", message, line, "give each <datum> a number")
+        return
+    if not variable.terms:
+        fault = error("no-terms", f"variable {name!r} has no terms", line, "add a term")
+        # An input without terms can still feed TSK consequents.
+        harmless = isinstance(variable, FuzzyVariable) and not variable.is_output
+        yield replace(fault, severity=Severity.WARNING) if harmless else fault
+    yield from _name_faults(variable.terms, "term", f" of {name!r}")
+    if isinstance(variable, TskVariable | TsukamotoVariable):
+        yield from keyword_faults(variable.combination, Combination, line)
+    if isinstance(variable, TskVariable):
+        yield from _tsk_faults(variable, input_count)
+    if isinstance(variable, AxisVariable):
+        left, right = variable.domain or (0, 1)
+        if not (left < right and math.isfinite(right - left)):
+            message = f"the domain of {name!r} runs from {left:g} to {right:g}"
+            yield error("bad-domain", message, line, "give two finite ends, the lower one first")
+        for term in variable.terms:
+            yield from term_faults(term, variable)
+    if isinstance(variable, FuzzyVariable) and variable.is_output:
+        yield from _mamdani_faults(variable)
+    if isinstance(variable, FuzzyVariable) and variable.classes:
+        yield from _class_faults(variable, variable.classes)
+
+
+def _tsk_faults(variable: TskVariable, input_count: int) -> Faults:
+    for term in variable.terms:
+        title, count = f"term {term.name!r} of {variable.name!r}", len(term.values)
+        wanted = 1 + input_count * (term.order == 1)
+        counts = f"{title} has {counted(count, 'value')}, but takes {wanted}"
+        hint = "give the constant and then one value for each input"
+        if term.order not in (0, 1):
+            yield error("tsk-order", f"{title} has order {term.order}", term.line, "use 0 or 1")
+        elif not all(map(math.isfinite, term.values)):
+            message = f"{title} has a value that is not finite"
+            yield error("bad-parameter", message, term.line, "give a finite number")
+        elif count == 0 or (count > wanted and term.order):
+            yield error("tsk-coefficients", counts, term.line, hint)
+        elif count > wanted:
+            message = f"{counts} at order 0, so the rest are ignored"
+            yield warning("tsk-ignored-values", message, term.line, 'set order="1", or remove them')
+        elif count < wanted:
+            yield warning("tsk-missing-values", f"{counts}, so the rest are 0", term.line, hint)
+
+
+def _mamdani_faults(output: FuzzyVariable) -> Faults:
+    yield from keyword_faults(output.accumulation, SNorm, output.line)
+    yield from keyword_faults(output.defuzzifier, Defuzzifier, output.line)
+    if output.defuzzifier in (Defuzzifier.COG, Defuzzifier.COGS, Defuzzifier.COA):
+        points = [t for t in output.terms if t.is_singleton]
+        if 0 < len(points) < len(output.terms):
+            message = (
+                f"singleton {points[0].name!r} of {output.name!r} counts for nothing "
+                "when a term with an area fires too"
+            )
+            hint = "make all terms singletons, or none"
+            yield warning("singleton-beside-area", message, points[0].line, hint)
+
+
+def _class_faults(output: FuzzyVariable, classes: Classes) -> Faults:
+    places = {term.shape for term in output.terms if term.is_singleton}
+    needs = {
+        "to be an output": output.is_output,
+        "a singleton in a place of its own for each term": len(places) == len(output.terms),
+        "one label of its own for each term": (
+            len(set(classes.labels)) == len(classes.labels) == len(output.terms)
+        ),
+        "a threshold between 0 and 1": 0 <= classes.threshold <= 1,
+    }
+    for need in (need for need, met in needs.items() if not met):
+        message = f"{output.name!r} has classes, so it needs {need}"
+        yield error("bad-classes", message, output.line, "correct it, or remove the classes")
+
+
+def _projection_faults(projection: Projection, system: FuzzySystem) -> Faults:
+    columns, components = projection.columns, projection.components
+    needs = {
+        "columns with names of their own": all(columns) and 0 < len(set(columns)) == len(columns),
+        "one component for each input": (
+            sorted(part.variable for part in components) == sorted(v.name for v in system.inputs)
+        ),
+        "a finite offset, and one finite weight a column, in each component": all(
+            len(part.weights) == len(columns)
+            and all(map(math.isfinite, (part.offset, *part.weights)))
+            for part in components
+        ),
+    }
+    for need in (need for need, met in needs.items() if not met):
+        message = f"the projection needs {need}"
+        yield error("bad-projection", message, projection.line, "correct it, or train again")

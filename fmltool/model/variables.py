@@ -14,7 +14,7 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Term(Located):
-    """A word with a membership shape."""
+    """A linguistic term: a name and a membership function."""
 
     name: str
     shape: Shape
@@ -51,7 +51,7 @@ class TskTerm(Located):
 
 @dataclass(frozen=True)
 class AggregatedTerm(Located):
-    """A word for a condition on several variables."""
+    """A named condition on several variables."""
 
     name: str
     tree: Junction[Clause]
@@ -61,7 +61,7 @@ AnyTerm = TypeVar("AnyTerm", Term, TskTerm, AggregatedTerm)
 
 
 @dataclass(frozen=True)
-class _Vocabulary(Located, Generic[AnyTerm]):
+class _WithTerms(Located, Generic[AnyTerm]):
     name: str
     terms: tuple[AnyTerm, ...]
 
@@ -74,7 +74,7 @@ class _Vocabulary(Located, Generic[AnyTerm]):
 
 
 @dataclass(frozen=True)
-class AxisVariable(_Vocabulary[Term]):
+class AxisVariable(_WithTerms[Term]):
     """A variable whose terms are shapes over an axis. `scale` is the name of its unit."""
 
     domain: Interval | None = None
@@ -128,7 +128,7 @@ class TsukamotoVariable(AxisVariable):
 
 
 @dataclass(frozen=True)
-class TskVariable(_Vocabulary[TskTerm]):
+class TskVariable(_WithTerms[TskTerm]):
     """An output whose terms are linear functions of the inputs."""
 
     scale: str = ""
@@ -139,7 +139,7 @@ class TskVariable(_Vocabulary[TskTerm]):
 
 
 @dataclass(frozen=True)
-class AggregatedVariable(_Vocabulary[AggregatedTerm]):
+class AggregatedVariable(_WithTerms[AggregatedTerm]):
     """Holds conditions on other variables. It takes no value of its own."""
 
     is_output: ClassVar[bool] = False

@@ -12,8 +12,8 @@ from places import EVALUATING_PROBES
 
 from fmltool import FmlError
 from fmltool.formats import fml
-from fmltool.formats.fml.dialects import CUSTOM_SHAPES, SHAPE_TAGS
 from fmltool.model import (
+    SHAPES,
     Clause,
     FuzzySystem,
     FuzzyVariable,
@@ -36,7 +36,7 @@ shapes = st.one_of(
         st.lists(positives, min_size=len(kind.roles), max_size=len(kind.roles), unique=True).map(
             lambda values, kind=kind: kind(*sorted(values))
         )
-        for kind in (*SHAPE_TAGS, *CUSTOM_SHAPES)
+        for kind in SHAPES
     ),
 )
 

@@ -15,7 +15,7 @@ from fml.documents import (
 
 from fmltool import FmlError, FmlWarning, formats
 from fmltool.formats import fml
-from fmltool.formats.fml import parsing
+from fmltool.formats.fml import document
 from fmltool.model import (
     Bell,
     Clause,
@@ -220,7 +220,7 @@ def test_a_slip_in_saving_or_typing_is_named(data, hint):
 
 
 def test_too_much_markup_is_refused(monkeypatch):
-    monkeypatch.setattr(parsing, "MOST_MARKUP", 50)
+    monkeypatch.setattr(document, "MOST_MARKUP", 50)
     assert codes(HEATER) == ["too-large"]
 
 

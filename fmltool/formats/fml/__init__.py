@@ -3,12 +3,14 @@
 from typing import cast
 
 from fmltool.formats.fml.dialects import Dialect
-from fmltool.formats.fml.reading import Reading, examine
+from fmltool.formats.fml.reader import ReadResult, examine
 from fmltool.formats.registry import Exported, Imported
 from fmltool.model import FuzzySystem
 from fmltool.model.diagnostics import raise_errors
 
-__all__ = ["Dialect", "Reading", "examine", "read", "write"]
+__all__ = ["Dialect", "ReadResult", "examine", "read", "write"]
+
+Reading = ReadResult  # moved
 
 
 def read(
@@ -26,6 +28,6 @@ def read(
 
 def write(system: FuzzySystem, *, strict: bool = False, dialect: str | None = None) -> Exported:
     """The document that a system came from, with its changes; or else a new one."""
-    from fmltool.formats.fml.writing import write_document  # loading must start quickly
+    from fmltool.formats.fml.writer import write_document  # loading must start quickly
 
     return write_document(system, strict=strict, dialect=dialect)

@@ -15,10 +15,9 @@ from typing import Any, get_args, get_origin, get_type_hints
 from lxml import etree
 
 from fmltool.common.text import shortened, single_spaced
-from fmltool.formats.fml.document import Document, text_of
-from fmltool.formats.fml.nodes import NOT_IN_XML
-from fmltool.formats.fml.parsing import Element, line_of
-from fmltool.formats.fml.renaming import renamed
+from fmltool.formats.fml.conformance import renamed
+from fmltool.formats.fml.document import Document, Element, line_of, text_of
+from fmltool.formats.fml.serializer import NOT_IN_XML
 from fmltool.model import Component, FuzzySystem, FuzzyVariable, Projection
 
 VARIABLE_FIELDS = ("classes",)

@@ -8,39 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.formats.fml.dialects import MISPRINTS, NAMESPACE
-from fmltool.formats.fml.document import show
+from fmltool.formats.fml.dialects import CUSTOM_SHAPES, MISPRINTS, NAMESPACE
+from fmltool.formats.fml.document import Element, line_of, show
 from fmltool.formats.fml.extensions import VERSION_1_TAG
-from fmltool.formats.fml.parsing import Element, line_of
-from fmltool.model import (
-    AggregatedVariable,
-    AxisVariable,
-    Bell,
-    Circular,
-    Clause,
+from fmltool.model.diagnostics import Diagnostic, warning
+from fmltool.model.operators import (
     Combination,
     Connector,
-    CustomShape,
     Defuzzifier,
-    FuzzySystem,
-    FuzzyVariable,
-    Gaussian,
     Inference,
-    Junction,
     Modifier,
-    Output,
-    Plain,
-    PointSet,
-    Rule,
-    RuleBase,
-    Sigmoid,
     SNorm,
-    Term,
     TNorm,
+)
+from fmltool.model.rules import Clause, Junction, Rule, RuleBase
+from fmltool.model.shapes import Circular, CustomShape, Gaussian, Plain, PointSet
+from fmltool.model.system import FuzzySystem
+from fmltool.model.variables import (
+    AggregatedVariable,
+    AxisVariable,
+    FuzzyVariable,
+    Output,
+    Term,
     TskVariable,
     TsukamotoVariable,
 )
-from fmltool.model.diagnostics import Diagnostic, warning
 
 _HEDGES: dict[str | None, str] = {
     Modifier.SOMEWHAT: "always 1",
@@ -110,9 +102,8 @@ def find_unportable(system: FuzzySystem, root: Element | None) -> Iterator[Diagn
         for rule in base.rules:
             yield from _rule(rule, base, system)
     yield from _late_writers(system)
-    with np.errstate(all="ignore"):
-        precision = list(_float32(system))
-    yield from precision
+    yield from _coarse_domains(system)
+    yield from _underflows(system)
     if system.projection:
         message = "JFML ignores the projection, so it takes the components for its inputs"
         hint = "project the columns before JFML gets them"
@@ -151,21 +142,26 @@ def _document(root: Any) -> Iterator[Diagnostic]:
             yield warning("jfml-structure", message, line_of(term), "give it a name of its own")
 
 
-def _float32(system: FuzzySystem) -> Iterator[Diagnostic]:
-    """Where 32 bits are too few: on a narrow domain far from 0, and far out on Gaussians."""
+def _coarse_domains(system: FuzzySystem) -> Iterator[Diagnostic]:
     for variable in system.variables:
         if isinstance(variable, AxisVariable):
             left, right = variable.span
             if max(-left, right) > _MOST_OFFSET * (right - left):
                 message = f"JFML's 32-bit numbers are too coarse for the range of {variable.name!r}"
                 yield warning("jfml-output", message, variable.line, "shift it towards 0")
+
+
+def _underflows(system: FuzzySystem) -> Iterator[Diagnostic]:
+    """Outputs whose Gaussian rules all underflow in 32 bits, at a seeded point or a corner."""
     exponents, random = {}, np.random.default_rng(0)
     for variable in (each for each in system.inputs if isinstance(each, FuzzyVariable)):
-        x = np.append(random.uniform(*variable.span, 100), random.choice(variable.span, 100))
+        left, right = variable.span
+        x = left + (right - left) * np.append(random.random(100), random.integers(2, size=100))
         for term in variable.terms:
             if isinstance(term.shape, Gaussian) and term.shape.sigma and not term.complement:
-                z = (x - term.shape.center) / term.shape.sigma
-                exponents[variable.name, term.name] = z * z / 2
+                with np.errstate(all="ignore"):
+                    z = (x - term.shape.center) / term.shape.sigma
+                    exponents[variable.name, term.name] = z * z / 2
     strongest: dict[str, Any] = {}
     for base in system.rule_bases if exponents else ():
         for rule in base.rules:
@@ -209,7 +205,7 @@ def _shape(term: Term) -> Iterator[Diagnostic]:
             faults.append(("draws straight lines between the points", "use more, linear points"))
         if len(set(shape.positions)) < len(shape.positions):
             faults.append(("may take the lower degree on a vertical edge", "slope it a little"))
-    elif isinstance(shape, Bell | Sigmoid | CustomShape):
+    elif isinstance(shape, CustomShape) or shape.fml in CUSTOM_SHAPES:
         faults.append(
             (
                 "throws an exception on the custom shape, or takes it as 0",

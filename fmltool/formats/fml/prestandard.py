@@ -9,25 +9,23 @@ from itertools import count
 from fmltool.common.text import listed
 from fmltool.errors import ConversionError
 from fmltool.formats.fml.dialects import SHAPE_TAGS, Dialect
-from fmltool.formats.fml.layout import Attributes, Layout
-from fmltool.formats.fml.nodes import Node, node
-from fmltool.model import (
-    AggregatedVariable,
-    Circular,
+from fmltool.formats.fml.serializer import OptionalAttributes, Serializer, XmlNode, node
+from fmltool.model.operators import (
     Combination,
     Connector,
-    DataCloud,
     Defuzzifier,
-    FuzzySystem,
-    FuzzyVariable,
     Inference,
     Modifier,
-    PointSet,
-    Rule,
-    RuleBase,
-    Shape,
     SNorm,
     TNorm,
+)
+from fmltool.model.rules import Rule, RuleBase
+from fmltool.model.shapes import Circular, PointSet, Shape
+from fmltool.model.system import FuzzySystem
+from fmltool.model.variables import (
+    AggregatedVariable,
+    DataCloud,
+    FuzzyVariable,
     TskVariable,
     TsukamotoVariable,
 )
@@ -59,15 +57,15 @@ _IRREGULAR_TAGS = {
 _VARIABLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*")
 
 
-class PreStandardLayout(Layout):
-    def system(self, system: FuzzySystem) -> Node:
+class PreStandardSerializer(Serializer):
+    def system(self, system: FuzzySystem) -> XmlNode:
         bases = [self.rule_base(base, system) for base in system.rule_bases]
         children = [self.knowledge_base(system), *bases]
         return _capitalised(node("FuzzyController", children, name=system.name or None))
 
     def variable_attributes(
         self, variable: FuzzyVariable | TsukamotoVariable | TskVariable
-    ) -> Attributes:
+    ) -> OptionalAttributes:
         attributes = super().variable_attributes(variable)
         if not isinstance(variable, FuzzyVariable):
             attributes["defuzzifier"] = attributes.pop("combination")
@@ -77,18 +75,18 @@ class PreStandardLayout(Layout):
             attributes["defuzzifier"] = _DEFUZZIFIERS.get(defuzzifier, defuzzifier)
         return attributes
 
-    def shape(self, shape: Shape, monotonic: str) -> Node:
+    def shape(self, shape: Shape, monotonic: str) -> XmlNode:
         standard = super().shape(shape, monotonic)
         if isinstance(shape, PointSet) and shape.linear:
             return node("UserShape", standard.children * (2 if len(shape.points) == 1 else 1))
         attributes = [(name.replace("param", "Param"), text) for name, text in standard.attributes]
         return standard._replace(attributes=tuple(attributes))
 
-    def rule_base(self, base: RuleBase, system: FuzzySystem) -> Node:
+    def rule_base(self, base: RuleBase, system: FuzzySystem) -> XmlNode:
         rules = map(self._plain_rule, base.rules)
         return node("RuleBase", rules, **self.rule_base_attributes(base), type=base.kind)
 
-    def _plain_rule(self, rule: Rule) -> Node:
+    def _plain_rule(self, rule: Rule) -> XmlNode:
         parts = [
             self.clauses("antecedent", "clause", rule.conditions),
             self.clauses("consequent", "clause", rule.conclusions),
@@ -103,9 +101,11 @@ class PreStandardLayout(Layout):
         )
 
 
-def _capitalised(element: Node) -> Node:
+def _capitalised(element: XmlNode) -> XmlNode:
     tag = _IRREGULAR_TAGS.get(element.tag) or element.tag[0].upper() + element.tag[1:]
-    return Node(tag, element.attributes, tuple(map(_capitalised, element.children)), element.text)
+    return XmlNode(
+        tag, element.attributes, tuple(map(_capitalised, element.children)), element.text
+    )
 
 
 def refuse(found: Iterable[Obstacle]) -> None:
@@ -159,7 +159,7 @@ def _fuzzy_obstacles(variable: FuzzyVariable) -> Iterator[Obstacle]:
                 yield f"{shape.interpolation} interpolation", term.line
         elif isinstance(shape, Circular):
             yield "a circular definition", term.line
-        elif type(shape) not in SHAPE_TAGS:
+        elif getattr(shape, "fml", None) not in SHAPE_TAGS:
             yield f"the shape {getattr(shape, 'name', type(shape).__name__.lower())}", term.line
 
 

@@ -1,46 +1,78 @@
-"""The elements and attributes that stand for a system in IEEE 1855."""
+"""From a system to the XML elements of IEEE 1855, and from those to text."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from fmltool.formats.fml import nodes
-from fmltool.formats.fml.contested import Convention
 from fmltool.formats.fml.dialects import (
-    CUSTOM_SHAPES,
     FLOAT32_MAX,
     MISPRINTS,
     NAMESPACE,
     RULE_BASE_TAGS,
     SHAPE_TAGS,
+    Convention,
 )
-from fmltool.formats.fml.nodes import Node, node
-from fmltool.model import (
+from fmltool.model.operators import Connector, Inference
+from fmltool.model.rules import Clause, Junction, Rule, RuleBase
+from fmltool.model.shapes import Circular, CustomShape, PointSet, Shape
+from fmltool.model.system import FuzzySystem
+from fmltool.model.variables import (
     AggregatedVariable,
     AxisVariable,
-    Circular,
-    Clause,
-    Connector,
-    CustomShape,
     DataCloud,
-    FuzzySystem,
     FuzzyVariable,
-    Inference,
-    Junction,
-    PointSet,
-    Rule,
-    RuleBase,
-    Shape,
     TskVariable,
     TsukamotoVariable,
     Variable,
 )
 
-Attributes = dict[str, str | None]
+NOT_IN_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff"
+"""The characters that XML cannot hold even as references, as a class of a regular expression."""
+
+_SPECIAL = f'[&<>"\t\n\r{NOT_IN_XML}]'  # slow to compile, so that waits for its first use
+_REFERENCES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
+_REFERENCES |= {blank: f"&#{ord(blank)};" for blank in "\t\n\r"}
+
+
+class XmlNode(NamedTuple):
+    """An element. One without a tag is markup to be written as it is, such as a comment."""
+
+    tag: str
+    attributes: tuple[tuple[str, str], ...] = ()
+    children: tuple["XmlNode", ...] = ()
+    text: str = ""
+
+
+def node(tag: str, children: Iterable[XmlNode] = (), /, **attributes: str | None) -> XmlNode:
+    """An element with those attributes that are not None."""
+    pairs = [(name, value) for name, value in attributes.items() if value is not None]
+    return XmlNode(tag, tuple(pairs), tuple(children))
+
+
+def escape(text: str) -> str:
+    return re.sub(_SPECIAL, lambda found: _REFERENCES.get(found[0], "\ufffd"), text)
+
+
+def render(element: XmlNode, margin: str = "\n", step: str = "  ", prefix: str = "") -> str:
+    """An element as text. `margin` starts each of its lines, and grows by `step` inside it."""
+    tag, attributes, children, text = element
+    if not tag:
+        return text
+    start = prefix + tag + "".join([f' {key}="{escape(value)}"' for key, value in attributes])
+    if not children:
+        return f"<{start}>{escape(text)}</{prefix}{tag}>" if text else f"<{start}/>"
+    # A clause reads best on one line, and most of a large file is clauses.
+    outer, inner = ("", "") if tag.lower().endswith("clause") else (margin, margin + step)
+    content = "".join([inner + render(child, inner, step, prefix) for child in children])
+    return f"<{start}>{content}{outer}</{prefix}{tag}>"
+
+
+OptionalAttributes = dict[str, str | None]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Serializer:
     """Turns a system into nodes. Defaults are written out, so that any change shows in them."""
 
     convention: Convention = field(default_factory=Convention)
@@ -48,27 +80,28 @@ class Layout:
     """Whether to spell two t-norms as the schema does."""
     point_zero: bool = False
     """Whether whole numbers are written like 5.0."""
-    _clauses: dict[tuple[str | None, ...], Node] = field(default_factory=dict, init=False)
+    _clauses: dict[tuple[str | None, ...], XmlNode] = field(default_factory=dict, init=False)
 
-    def system(self, system: FuzzySystem) -> Node:
+    def system(self, system: FuzzySystem) -> XmlNode:
         children = [
             self.knowledge_base(system),
             *(self.rule_base(base, system) for base in system.rule_bases),
         ]
         return node("fuzzySystem", children, xmlns=NAMESPACE, name=system.name or None)
 
-    def knowledge_base(self, system: FuzzySystem) -> Node:
-        spelled = map(self.convention.spelled, system.variables)
-        return node("knowledgeBase", map(self.variable, spelled))
+    def knowledge_base(self, system: FuzzySystem) -> XmlNode:
+        written = (self.convention.convert(each, writing=True) for each in system.variables)
+        return node("knowledgeBase", map(self.variable, written))
 
     def number(self, value: float) -> str:
-        text = nodes.number(value)
+        """The shortest text that XML Schema and Python both read as exactly this number."""
+        text = repr(float(value)).replace("inf", "INF").replace("nan", "NaN")
         return text if self.point_zero else text.removesuffix(".0")
 
     def t_norm(self, method: str) -> str:
         return MISPRINTS.get(method, method) if self.misprints else method
 
-    def variable(self, variable: Variable) -> Node:
+    def variable(self, variable: Variable) -> XmlNode:
         if isinstance(variable, DataCloud):
             return node("anYaDataCloud", self._texts("datum", variable.data), name=variable.name)
         if isinstance(variable, AggregatedVariable):
@@ -94,8 +127,8 @@ class Layout:
 
     def variable_attributes(
         self, variable: FuzzyVariable | TsukamotoVariable | TskVariable
-    ) -> Attributes:
-        attributes: Attributes = {"name": variable.name, "scale": variable.scale or None}
+    ) -> OptionalAttributes:
+        attributes: OptionalAttributes = {"name": variable.name, "scale": variable.scale or None}
         if isinstance(variable, AxisVariable):
             left, right = variable.domain or (-FLOAT32_MAX, FLOAT32_MAX)
             attributes |= {"domainleft": self.number(left), "domainright": self.number(right)}
@@ -109,10 +142,10 @@ class Layout:
             attributes["combination"] = variable.combination
         return attributes | {"defaultValue": self.number(variable.default)}
 
-    def _texts(self, tag: str, values: tuple[float, ...]) -> list[Node]:
-        return [Node(tag, (), (), self.number(value)) for value in values]
+    def _texts(self, tag: str, values: tuple[float, ...]) -> list[XmlNode]:
+        return [XmlNode(tag, (), (), self.number(value)) for value in values]
 
-    def _tsk_terms(self, variable: TskVariable) -> Iterator[Node]:
+    def _tsk_terms(self, variable: TskVariable) -> Iterator[XmlNode]:
         for term in variable.terms:
             marked = (variable.name, term.name) in self.convention.bias_last
             yield node(
@@ -123,7 +156,7 @@ class Layout:
                 biasLast="true" if marked else None,
             )
 
-    def shape(self, shape: Shape, monotonic: str) -> Node:
+    def shape(self, shape: Shape, monotonic: str) -> XmlNode:
         """`monotonic` is the word that some tags have in the middle in a Tsukamoto term."""
         if isinstance(shape, Circular):
             return node("circularDefinition", [self._tree(shape.tree)])
@@ -139,50 +172,53 @@ class Layout:
             label, values = shape.name, shape.parameters
         else:
             values = tuple(map(self.number, shape.parameters))
-            if type(shape) in SHAPE_TAGS:
+            if shape.fml in SHAPE_TAGS:
                 attributes = zip(("param1", "param2", "param3", "param4"), values, strict=False)
-                return Node(SHAPE_TAGS[type(shape)], tuple(attributes))
-            label = CUSTOM_SHAPES[type(shape)]
+                return XmlNode(shape.fml, tuple(attributes))
+            label = shape.fml
         parameters = [node("parameter", value=value) for value in values]
         return node(f"custom{monotonic}Shape", parameters, name=label)
 
-    def _tree(self, tree: Any) -> Node:
+    def _tree(self, tree: Any) -> XmlNode:
         if isinstance(tree, Clause):
             return self.clause("clause", tree)
         if not isinstance(tree, Junction):
-            return Node("termName", (("complement", "true"),) * tree.complement, text=tree.name)
+            return XmlNode("termName", (("complement", "true"),) * tree.complement, text=tree.name)
         if tree.connector == Connector.AND:
             method = ("t-norm", self.t_norm(tree.method))
         else:
             method = ("t-conorm", tree.method)
-        return Node(str(tree.connector), (method,), tuple(map(self._tree, tree.operands)))
+        return XmlNode(str(tree.connector), (method,), tuple(map(self._tree, tree.operands)))
 
-    def clause(self, tag: str, clause: Clause) -> Node:
+    def clause(self, tag: str, clause: Clause) -> XmlNode:
         key = (tag, clause.variable, clause.term, clause.modifier)
         if key not in self._clauses:
-            names = (Node("variable", (), (), clause.variable), Node("term", (), (), clause.term))
+            names = (
+                XmlNode("variable", (), (), clause.variable),
+                XmlNode("term", (), (), clause.term),
+            )
             modifier = (("modifier", clause.modifier),) if clause.modifier else ()
-            self._clauses[key] = Node(tag, modifier, names)
+            self._clauses[key] = XmlNode(tag, modifier, names)
         return self._clauses[key]
 
-    def clauses(self, tag: str, clause_tag: str, clauses: tuple[Clause, ...]) -> Node:
-        return Node(tag, (), tuple([self.clause(clause_tag, clause) for clause in clauses]))
+    def clauses(self, tag: str, clause_tag: str, clauses: tuple[Clause, ...]) -> XmlNode:
+        return XmlNode(tag, (), tuple([self.clause(clause_tag, clause) for clause in clauses]))
 
-    def rule_base(self, base: RuleBase, system: FuzzySystem) -> Node:
+    def rule_base(self, base: RuleBase, system: FuzzySystem) -> XmlNode:
         rules = [self._rule(rule, base.kind, system) for rule in base.rules]
         return node(RULE_BASE_TAGS[base.kind], rules, **self.rule_base_attributes(base))
 
-    def rule_base_attributes(self, base: RuleBase) -> Attributes:
+    def rule_base_attributes(self, base: RuleBase) -> OptionalAttributes:
         attributes = {"name": base.name or None, "activationMethod": self.t_norm(base.activation)}
         if base.kind == Inference.ANYA:
             return attributes
         return attributes | {"andMethod": self.t_norm(base.and_method), "orMethod": base.or_method}
 
-    def _rule(self, rule: Rule, kind: str, system: FuzzySystem) -> Node:
+    def _rule(self, rule: Rule, kind: str, system: FuzzySystem) -> XmlNode:
         name, weight = rule.name or None, self.number(rule.weight)
         consequent = self._consequent(rule, system)
         if kind == Inference.ANYA:
-            clouds = [Node("dataCloudName", text=cloud.variable) for cloud in rule.conditions]
+            clouds = [XmlNode("dataCloudName", text=cloud.variable) for cloud in rule.conditions]
             parts = [node("anYaAntecedent", clouds), consequent]
             return node("anYaRule", parts, name=name, weight=weight)
         return node(
@@ -195,7 +231,7 @@ class Layout:
             weight=weight,
         )
 
-    def _consequent(self, rule: Rule, system: FuzzySystem) -> Node:
+    def _consequent(self, rule: Rule, system: FuzzySystem) -> XmlNode:
         if isinstance(system.by_name[rule.conclusions[0].variable], TskVariable):
             whole, then, otherwise, clause = "tskConsequent", "tskThen", "tskElse", "tskClause"
         else:

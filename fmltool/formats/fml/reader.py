@@ -1,4 +1,4 @@
-"""From the bytes of a document in any dialect to a system, and to all that is wrong with it."""
+"""From the bytes of a document in any dialect to a system and its diagnostics."""
 
 import re
 from collections import defaultdict
@@ -10,14 +10,23 @@ from fmltool.common.decoding import decode, find_encoding
 from fmltool.common.garbage_collection import collection_paused
 from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
-from fmltool.formats.fml import contested
-from fmltool.formats.fml.contested import Convention
-from fmltool.formats.fml.dialects import NAMESPACE, Dialect, local_name
-from fmltool.formats.fml.document import Document, show
+from fmltool.formats.fml import dialects
+from fmltool.formats.fml.dialects import NAMESPACE, Convention, Dialect, local_name
+from fmltool.formats.fml.document import (
+    Document,
+    Element,
+    UnreadableError,
+    line_of,
+    parse,
+    show,
+)
+from fmltool.formats.fml.elements import (
+    UNREADABLE,
+    VariableReader,
+    check_anya_clauses,
+    read_rule_base,
+)
 from fmltool.formats.fml.extensions import read_extensions, stated_convention
-from fmltool.formats.fml.parsing import Element, UnreadableError, line_of, parse
-from fmltool.formats.fml.rules import check_anya_clauses, read_rule_base
-from fmltool.formats.fml.variables import UNREADABLE, VariableReader
 from fmltool.model import Diagnostic, FuzzySystem, Source, Variable
 from fmltool.model.diagnostics import note
 from fmltool.model.faults import find_faults
@@ -37,8 +46,8 @@ _FAULTY_CHILD = {
 
 
 @dataclass(frozen=True)
-class Reading:
-    """All that was learnt from a document. With errors, the system is a best effort or None."""
+class ReadResult:
+    """All that a file holds. With errors, the system is a best effort or None."""
 
     system: FuzzySystem | None
     findings: list[Diagnostic]
@@ -47,6 +56,8 @@ class Reading:
     convention: Convention = field(default_factory=Convention)
     under_ids: FuzzySystem | None = None
     """The system with the document's ids in place of the exact names that they stand for."""
+    checks: tuple[str, ...] = ()
+    """As in `Imported`."""
 
 
 @collection_paused()
@@ -56,11 +67,11 @@ def examine(
     shapes: str | None = None,
     tsk_constant: str | None = None,
     encoding: str | None = None,
-) -> Reading:
+) -> ReadResult:
     """Read a document and find its faults. Only a wrong option raises an error."""
     for name, value, allowed in (
-        ("shapes", shapes, (contested.JFML, contested.CLASSIC)),
-        ("tsk_constant", tsk_constant, (contested.FIRST, contested.LAST)),
+        ("shapes", shapes, (dialects.JFML, dialects.CLASSIC)),
+        ("tsk_constant", tsk_constant, (dialects.FIRST, dialects.LAST)),
     ):
         if value not in (None, *allowed):
             raise FormatError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
@@ -71,7 +82,7 @@ def examine(
     faults = [
         fault for fault in find_faults(reading.system) if UNREADABLE.name not in fault.message
     ]
-    findings = guesses + reading.findings + list(_pinpointed(faults, Document(reading.root)))
+    findings = guesses + reading.findings + list(_with_exact_lines(faults, Document(reading.root)))
     return replace(reading, findings=sorted(findings, key=lambda finding: finding.line or 0))
 
 
@@ -91,17 +102,17 @@ def _with_known_encoding(data: bytes, encoding: str | None) -> tuple[bytes, list
     return data, []
 
 
-def read_document(data: bytes, shapes: str | None, tsk_constant: str | None) -> Reading:
+def read_document(data: bytes, shapes: str | None, tsk_constant: str | None) -> ReadResult:
     """Read a document, without looking for faults of meaning."""
     document = None
     try:
         document = Document(parse(data))
         return _read(document, data, shapes, tsk_constant)
     except UnreadableError as refusal:
-        return Reading(None, [*(document.findings if document else ()), refusal.finding])
+        return ReadResult(None, [*(document.findings if document else ()), refusal.finding])
 
 
-def _read(document: Document, data: bytes, shapes: str | None, constant: str | None) -> Reading:
+def _read(document: Document, data: bytes, shapes: str | None, constant: str | None) -> ReadResult:
     root, dialect = document.root, _dialect_of(document)
     if document.kinds[root.tag] == "knowledgeBase":
         parts, name = [("knowledgeBase", root)], ""
@@ -110,11 +121,11 @@ def _read(document: Document, data: bytes, shapes: str | None, constant: str | N
         name = single_spaced(document.attributes(root, "name").get("name", ""))
     reader = VariableReader(document)
     knowledge_base = _knowledge_base(document, parts)
-    spelled = () if knowledge_base is None else tuple(reader.read(knowledge_base))
+    written = () if knowledge_base is None else reader.read(knowledge_base)
     bias_last = frozenset(reader.bias_last)
-    convention = _convention(document, dialect, spelled, bias_last, shapes, constant)
+    convention = _convention(document, dialect, written, bias_last, shapes, constant)
     system = FuzzySystem(
-        tuple(map(convention.meant, spelled)),
+        tuple(map(convention.convert, written)),
         tuple(read_rule_base(document, part) for kind, part in parts if kind == "ruleBase"),
         name,
         source=Source(data, convention.shapes, convention.tsk_constant),
@@ -124,7 +135,7 @@ def _read(document: Document, data: bytes, shapes: str | None, constant: str | N
         if local_name(part.tag).lower() == "anyarulebase":
             check_anya_clauses(document, part, system)
     under_ids, system = read_extensions(document, system)
-    return Reading(system, document.findings, root, dialect, convention, under_ids)
+    return ReadResult(system, document.findings, root, dialect, convention, under_ids)
 
 
 def _dialect_of(document: Document) -> Dialect:
@@ -151,27 +162,28 @@ def _knowledge_base(document: Document, parts: list[tuple[str, Element]]) -> Ele
 def _convention(
     document: Document,
     dialect: Dialect,
-    spelled: tuple[Variable, ...],
+    written: tuple[Variable, ...],
     bias_last: frozenset[tuple[str, str]],
     shapes: str | None,
     constant: str | None,
 ) -> Convention:
-    """The user's word counts first, then what the document states, then what it shows."""
+    """The user's switches count first, then what the document states, then what it shows."""
     root, stated = document.root, stated_convention(document.root)
     if not shapes and "shapes" in stated:
-        shapes = document.choice(root, stated, "shapes", contested.JFML, contested.CLASSIC)
+        shapes = document.choice(root, stated, "shapes", dialects.JFML, dialects.CLASSIC)
     if not constant and "tskConstant" in stated:
-        places = (contested.FIRST, contested.LAST, contested.MARKED)
+        places = (dialects.FIRST, dialects.LAST, dialects.MARKED)
         constant = document.choice(root, stated, "tskConstant", *places)
-    shapes, shapes_remark = (shapes, None) if shapes else contested.tell_shapes(dialect, spelled)
-    constant, constant_remark = (
-        (constant, None) if constant else contested.tell_constant(dialect, spelled, bias_last)
-    )
-    document.findings.extend(filter(None, (shapes_remark, constant_remark)))
+    remarks: list[Diagnostic | None] = [None, None]
+    if not shapes:
+        shapes, remarks[0] = dialects.detect_shapes(dialect, written)
+    if not constant:
+        constant, remarks[1] = dialects.detect_constant(dialect, written, bias_last)
+    document.findings.extend(filter(None, remarks))
     return Convention(shapes, constant, bias_last)
 
 
-def _pinpointed(faults: list[Diagnostic], document: Document) -> Iterator[Diagnostic]:
+def _with_exact_lines(faults: list[Diagnostic], document: Document) -> Iterator[Diagnostic]:
     """The faults, each at the line of the very element that causes it."""
     on_line: dict[tuple[str | None, int | None], list[Element]] = defaultdict(list)
     if any(fault.code in _FAULTY_CHILD for fault in faults):
