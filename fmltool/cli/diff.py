@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fmltool.cli.options import echo_json, json_option, reading_options
+from fmltool.cli.options import echo_json, json_option, system_options
 
 
 @click.command()
@@ -12,7 +12,7 @@ from fmltool.cli.options import echo_json, json_option, reading_options
 @click.argument("b")
 @click.option("--all", "whole", is_flag=True, help="Do not shorten long lists.")
 @json_option
-@reading_options
+@system_options
 def diff(a: str, b: str, whole: bool, as_json: bool, **reading: Any) -> None:
     """Tell how system B differs in meaning from system A.
 

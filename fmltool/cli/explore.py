@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fmltool.cli.options import reading_options
+from fmltool.cli.options import system_options
 from fmltool.errors import FmlError
 
 
@@ -14,7 +14,7 @@ from fmltool.errors import FmlError
 @click.argument("system")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-@reading_options
+@system_options
 def explore(system: str, port: int, no_browser: bool, **reading: Any) -> None:
     """Open a rule viewer for SYSTEM in the browser.
 

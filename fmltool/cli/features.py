@@ -1,6 +1,10 @@
 """`fmltool features`"""
 
+from pathlib import Path
+
 import click
+
+from fmltool.cli.options import refuse_to_overwrite
 
 
 @click.command()
@@ -29,6 +33,7 @@ def features(images: str, fourier: int, out: str) -> None:
     from fmltool.learning.images import fourier_table
 
     table = fourier_table(images, fourier)
+    refuse_to_overwrite(out, [str(Path(images, file)) for file in table["file"]], "-o")
     tables.write(table, out)
     classes = table["class"].drop_nulls().n_unique()
     click.echo(f"Saved {out}: {table.height:,} images of {classes:,} classes", err=True)

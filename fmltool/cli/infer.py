@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -27,8 +28,8 @@ from fmltool.model import classes_of
 @options.outside_option
 @options.json_option
 @options.threads_option
-@options.encoding_option
-@options.reading_options
+@options.decimal_option
+@options.system_options
 def infer(
     system: str,
     arguments: Sequence[str],
@@ -39,7 +40,7 @@ def infer(
     outside: Outside,
     as_json: bool,
     threads: int | None,
-    encoding: str | None,
+    decimal: str | None,
     **reading: Any,
 ) -> None:
     """Run a system on one set of inputs, or on every row of a table.
@@ -64,17 +65,31 @@ def infer(
         raise InputError("is not a classifier, so it has no class scores", file=system)
     if tables:
         from fmltool.tables import open_tables
-        from fmltool.tables.inference import infer_tables
+        from fmltool.tables.inference import infer_in_place, infer_tables, needed_inputs
 
-        opened = open_tables(tables, engine.system.column_names, encoding=encoding)
-        # A lone table may gain its columns in place, but a workbook would lose its other sheets.
-        kept = [t.source for t in opened if len(opened) > 1 or t.source.lower().endswith(".xlsx")]
-        options.refuse_to_overwrite(out, [system, *kept], "-o")
-        infer_tables(engine, opened, out, scores=scores, threads=threads)
+        opened = open_tables(
+            tables, needed_inputs(engine), encoding=reading["encoding"], decimal=decimal
+        )
+        in_place = _extends_in_place(tables, opened[0].format, out)
+        options.refuse_to_overwrite(out, [system] if in_place else [system, *tables], "-o")
+        if in_place:
+            infer_in_place(engine, opened[0], scores=scores, threads=threads)
+        else:
+            infer_tables(engine, opened, out, scores=scores, threads=threads)
     elif explain:
         _explain(engine, _values(engine, arguments), as_json)
     else:
         _infer_row(engine, _values(engine, arguments), scores, as_json)
+
+
+def _extends_in_place(tables: Sequence[str], table_format: str, out: str | None) -> bool:
+    """A lone text or Parquet file may gain its columns in place. A workbook would lose too much."""
+    first = Path(tables[0])
+    if not out or len(tables) > 1 or tables[0] == "-" or not first.is_file():
+        return False
+    suffixes = {first.suffix.lower(), Path(out).suffix.lower()}
+    is_parquet = table_format == "parquet" and suffixes == {".parquet"}
+    return options.same_file(first, Path(out)) and (table_format == "text" or is_parquet)
 
 
 def _values(engine: Engine, assignments: Sequence[str]) -> dict[str, float]:

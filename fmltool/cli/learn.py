@@ -66,8 +66,8 @@ class _Learn(click.Command):
 @click.option("--plot", metavar="PICTURE", help="Draw those errors: .png, .svg or .pdf.")
 @options.json_option
 @options.threads_option
-@options.encoding_option
-@options.reading_options
+@options.decimal_option
+@options.system_options
 def learn(
     files: Sequence[str],
     out: str,
@@ -77,6 +77,7 @@ def learn(
     as_json: bool,
     shapes: str | None,
     tsk_constant: str | None,
+    dialect: str | None,
     **request: Any,
 ) -> None:
     """Tune a system on a table, or build one from the table alone.
@@ -96,7 +97,8 @@ def learn(
     if not tables:
         raise click.UsageError(f"give a TABLE to tune {start} on")
     _check_outputs(out, history, plot, start, [*tables, *test])
-    system = formats.load(start, shapes=shapes, tsk_constant=tsk_constant) if start else None
+    reading: dict[str, Any] = {"shapes": shapes, "tsk_constant": tsk_constant, "dialect": dialect}
+    system = formats.load(start, encoding=request["encoding"], **reading) if start else None
     try:
         plan = make_plan(tables, system=system, test=test or None, **request)
     except OptionError as error:

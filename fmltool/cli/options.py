@@ -17,7 +17,14 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _COMMA_BETWEEN = re.compile(r"=[-+.\deE]+,(.*=|$)")  # a=1,b=2 or a=1, b=2
 
 encoding_option = click.option(
-    "--encoding", help="The text encoding of tables, such as cp1252 or big5. Default: detected."
+    "--encoding",
+    help="The code page of files that are not Unicode, such as cp1252 or big5. Default: guessed.",
+)
+decimal_option = click.option(
+    "--decimal",
+    type=click.Choice(["point", "comma", ".", ","]),
+    metavar="[point|comma]",
+    help="The decimal mark of tables, for numbers such as 8.500. Default: told from the cells.",
 )
 outside_option = click.option(
     "--outside",
@@ -50,6 +57,16 @@ def reading_options(command: Command) -> Command:
         help="Where the constant of a TSK term stands. Default: told from the file.",
     )
     return shapes(tsk_constant(command))
+
+
+def system_options(command: Command) -> Command:
+    """Add all keywords of `fmltool.load` that settle how a system's file is read."""
+    dialect = click.option(
+        "--dialect",
+        type=click.Choice(["iec", "fuzzylite", "jfuzzylogic"]),
+        help="The tool that an FCL file was written for. Default: told from the file.",
+    )
+    return encoding_option(dialect(reading_options(command)))
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
@@ -100,9 +117,9 @@ def refuse_to_overwrite(out: str | None, sources: Iterable[str | None], option: 
         elif Path(source).is_dir():
             from fmltool.tables.reading import files_among
 
-            clashes = [str(file) for file in files_among(source) if _same_file(file, Path(out))]
+            clashes = [str(file) for file in files_among(source) if same_file(file, Path(out))]
         else:
-            clashes = [source] if _same_file(Path(source), Path(out)) else []
+            clashes = [source] if same_file(Path(source), Path(out)) else []
         if clashes:
             raise click.UsageError(f"{option} would overwrite {clashes[0]}; choose another name")
 
@@ -114,7 +131,7 @@ def _is_standard_input(path: str) -> bool:
         return False
 
 
-def _same_file(one: Path, other: Path) -> bool:
+def same_file(one: Path, other: Path) -> bool:
     """Names that differ in case are one file on Windows and macOS."""
     if one.exists() and other.exists():
         return one.samefile(other)

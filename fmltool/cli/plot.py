@@ -7,8 +7,8 @@ import click
 from fmltool.cli.options import (
     comma_separated,
     parse_assignments,
-    reading_options,
     refuse_to_overwrite,
+    system_options,
 )
 
 
@@ -31,7 +31,7 @@ from fmltool.cli.options import (
     callback=comma_separated,
     help="Draw these variables only.",
 )
-@reading_options
+@system_options
 def plot(
     system: str,
     assignments: tuple[str, ...],

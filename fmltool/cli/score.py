@@ -19,8 +19,8 @@ from fmltool.engine import Outside
 @options.outside_option
 @options.json_option
 @options.threads_option
-@options.encoding_option
-@options.reading_options
+@options.decimal_option
+@options.system_options
 def score(
     system: str,
     tables: Sequence[str],
@@ -30,7 +30,7 @@ def score(
     outside: Outside,
     as_json: bool,
     threads: int | None,
-    encoding: str | None,
+    decimal: str | None,
     **reading: Any,
 ) -> None:
     """Compare a system's outputs with the right values in a table.
@@ -48,7 +48,13 @@ def score(
 
     model = formats.load(system, **reading)
     scoring = Scoring.of(
-        model, tables, target=target, encoding=encoding, outside=outside, threshold=threshold
+        model,
+        tables,
+        target=target,
+        encoding=reading["encoding"],
+        decimal=decimal,
+        outside=outside,
+        threshold=threshold,
     )
     usage = RuleUsage(scoring.engine) if by_rule else None
     scores = scoring.run(threads, watch=usage.add if usage else None)

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from fmltool.cli.options import reading_options
+from fmltool.cli.options import system_options
 
 
 @click.command()
 @click.argument("system")
 @click.option("--all", "whole", is_flag=True, help="Do not shorten long lists.")
-@reading_options
+@system_options
 def show(system: str, whole: bool, **reading: Any) -> None:
     """Print the variables, terms and rules of SYSTEM.
 

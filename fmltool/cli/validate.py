@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fmltool.cli.options import echo_json, json_option, reading_options
+from fmltool.cli.options import echo_json, json_option, system_options
 from fmltool.model import Diagnostic, Severity
 
 
@@ -14,7 +14,7 @@ from fmltool.model import Diagnostic, Severity
 @click.option("--portability", is_flag=True, help="Also report what JFML computes differently.")
 @click.option("--all", "whole", is_flag=True, help="Do not fold repeats of one kind.")
 @json_option
-@reading_options
+@system_options
 def validate(files: tuple[str, ...], whole: bool, as_json: bool, **options: Any) -> None:
     """Check the syntax, meaning and logic of each FILE.
 
@@ -27,9 +27,10 @@ def validate(files: tuple[str, ...], whole: bool, as_json: bool, **options: Any)
     from fmltool.checks import validation
     from fmltool.views.diagnostics import report
 
+    given = {name: value for name, value in options.items() if value is not None}
     everything: list[Diagnostic] = []
     for file in files:
-        diagnostics = validation.validate(file, **options)
+        diagnostics = validation.validate(file, **given)
         if not as_json:
             gap = "\n" if everything else ""
             click.echo(gap + report(file, diagnostics, fold=not whole))

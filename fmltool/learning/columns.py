@@ -1,16 +1,16 @@
 """Tables that are held whole, column by column."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from fmltool.common.arrays import Floats, Ints
+from fmltool.common.arrays import Floats
 from fmltool.errors import LearningError
 from fmltool.tables import Chunk, Table
-from fmltool.tables.numbers import looks_numeric
+from fmltool.tables.numbers import Numbers
 
 MOST_CELLS = 50_000_000
 
@@ -23,25 +23,30 @@ class Column:
         self.parts = parts
 
     @cached_property
-    def _attempts(self) -> list[tuple[Floats, Ints]]:
-        return [chunk.attempt_numbers(place) for chunk, place in self.parts]
+    def _parsed(self) -> list[Numbers]:
+        return [chunk.parsed(place) for chunk, place in self.parts]
 
     @cached_property
-    def _number_count(self) -> int:
-        return sum(int(np.count_nonzero(~np.isnan(values))) for values, _ in self._attempts)
+    def _values(self) -> Floats:
+        """Good enough to classify the column, though 8,500 may stand as 8.5."""
+        return np.concatenate([numbers.values for numbers in self._parsed])
+
+    @cached_property
+    def _fault_count(self) -> int:
+        return sum(len(numbers.faulty) for numbers in self._parsed)
 
     @property
     def is_text(self) -> bool:
         """A few words among numbers are faults, and do not make a column text."""
-        faults = sum(len(faulty) for _, faulty in self._attempts)
-        if faults <= self._number_count:
-            return False
-        cells = self.labels().drop_nulls().head(1000)
-        return not 2 * looks_numeric(cells).sum() > len(cells)  # they may be numbers in doubt
+        return self._fault_count > np.count_nonzero(~np.isnan(self._values))
 
     @property
     def is_empty(self) -> bool:
-        return not self._number_count and not any(len(faulty) for _, faulty in self._attempts)
+        return not self._fault_count and bool(np.isnan(self._values).all())
+
+    @property
+    def is_constant(self) -> bool:
+        return not self._fault_count and bool(np.nanmin(self._values) == np.nanmax(self._values))
 
     @property
     def is_boolean(self) -> bool:
@@ -49,12 +54,12 @@ class Column:
 
     @property
     def is_whole(self) -> bool:
-        return all(not len(faulty) and not np.any(x % 1 > 0) for x, faulty in self._attempts)
+        return not self._fault_count and not np.any(self._values % 1 > 0)
 
     @property
     def counts_rows(self) -> bool:
         """Whether it runs 0, 1, 2, … or 1, 2, 3, …, perhaps anew in each table."""
-        values = np.concatenate([values for values, _ in self._attempts])
+        values = self._values
         tables = np.concatenate([np.full(len(chunk), id(chunk.table)) for chunk, _ in self.parts])
         steps = np.diff(values)[np.diff(tables) == 0]
         return values[0] in (0, 1) and len(steps) > 1 and bool(np.all(steps == 1))
@@ -62,16 +67,19 @@ class Column:
     @property
     def identifies_rows(self) -> bool:
         """Whether no whole number occurs twice in a chunk."""
-        return self.is_whole and all(len(np.unique(x)) == len(x) for x, _ in self._attempts)
+        return self.is_whole and all(
+            len(np.unique(x.values)) == len(x.values) for x in self._parsed
+        )
 
-    def numbers(self) -> Floats:
-        for (chunk, place), (_, faulty) in zip(self.parts, self._attempts, strict=True):
-            if len(faulty):
-                raise chunk.not_a_number(int(faulty[0]), place)
-        return np.concatenate([values for values, _ in self._attempts])
+    def labels(self, known: Collection[str] = ()) -> pl.Series:
+        return pl.concat(chunk.labels(place, known) for chunk, place in self.parts)
 
-    def labels(self) -> pl.Series:
-        return pl.concat(chunk.labels(place) for chunk, place in self.parts)
+
+def read_numbers(columns: Sequence[Column]) -> dict[str, Floats]:
+    """The values of these columns, which together decide each table's decimal mark."""
+    for chunk, place in (part for column in columns for part in column.parts):
+        chunk.observe([place])
+    return {c.name: np.concatenate([x.numbers(place) for x, place in c.parts]) for c in columns}
 
 
 @dataclass

@@ -20,13 +20,14 @@ from fmltool.learning.classes import (
     output_named,
     term_centres,
 )
-from fmltool.learning.columns import TableSet
+from fmltool.learning.columns import TableSet, read_numbers
 from fmltool.learning.metrics import least_squares
 from fmltool.learning.roles import Roles, choose_roles, name_columns
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.scoring import Scorer, respelled
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, classes_of
+from fmltool.model.dependencies import used_inputs
 from fmltool.tables import Table, open_tables
 from fmltool.tables.names import split_names
 from fmltool.tables.reading import files_among
@@ -98,14 +99,18 @@ def gather(
     inputs: Names,
     classifies: bool | None,
     encoding: str | None,
+    decimal: str | None,
 ) -> Material:
     """Choose the columns and read the rows. `classifies` is None while no method is chosen."""
-    variables = system.column_names if system else ()
-    looked_for = [*variables, *(name for x in (target, inputs) for name in split_names(x, ()))]
+    needed = split_names(inputs, ())
+    if system and not needed:
+        needed = list(used_inputs(system) or system.input_names)
+    targets = split_names(target, ()) or (system.output_names if system else ())
     notes: list[str] = []
-    tables = TableSet(
-        _without_tests(open_tables(table, looked_for, encoding=encoding), test, notes)
+    opened = open_tables(
+        table, needed or targets, targets=targets, encoding=encoding, decimal=decimal
     )
+    tables = TableSet(_without_tests(opened, test, notes))
     target, inputs = (split_names(names, tables.first.header) for names in (target, inputs))
     name_columns(tables, system, target, inputs)
     _check_row_count(sum(map(len, tables.chunks)), 0, tables.first.source)
@@ -114,7 +119,15 @@ def gather(
     material = Material(roles, _examples(tables, roles, known, notes), notes=notes)
     _check(material, tables.first.source)
     if test is not None:
-        tests = TableSet(open_tables(test, roles.columns, encoding=encoding))
+        tests = TableSet(
+            open_tables(
+                test,
+                list(roles.inputs.values()),
+                targets=list(roles.targets.values()),
+                encoding=encoding,
+                decimal=decimal,
+            )
+        )
         for each in tests.members:
             same_width = len(each.header) == len(tables.first.header)
             each.name_by_place(tables.first.header if same_width else roles.columns)
@@ -139,13 +152,15 @@ def _examples(
     tables: TableSet, roles: Roles, known: Mapping[str, Sequence[str]], notes: list[str]
 ) -> Examples:
     columns = {column.name: column for column in tables.columns(roles.columns)}
+    labelled = {roles.targets[variable] for variable in roles.labelled}
+    numbers = read_numbers([column for name, column in columns.items() if name not in labelled])
     values: dict[str, Any] = {}
     for variable, name in (*roles.inputs.items(), *roles.targets.items()):
         column = columns.pop(name)
         if variable not in roles.labelled:
-            values[variable] = column.numbers()
+            values[variable] = numbers[name]
         elif variable in known:
-            values[variable] = respelled(column.labels(), known[variable])
+            values[variable] = respelled(column.labels(known[variable]), known[variable])
         else:
             labels = column.labels()
             values[variable] = labels if tables.first.in_memory else _merged(labels, notes)

@@ -96,6 +96,7 @@ def make_plan(
     seed: int = 0,
     threads: int | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
     **options: Any,
 ) -> Plan:
     """Read the tables and check the request, so that every fault shows before any work starts."""
@@ -125,6 +126,7 @@ def make_plan(
         inputs=inputs,
         classifies=classifies,
         encoding=encoding,
+        decimal=decimal,
     )
     labelled = material.roles.labelled
     chosen = chosen or METHODS["nefclass-m" if labelled else "ga"]

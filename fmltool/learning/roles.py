@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, folded, quoted
 from fmltool.errors import LearningError
 from fmltool.learning.classes import output_named
-from fmltool.learning.columns import Column, TableSet
+from fmltool.learning.columns import Column, TableSet, read_numbers
 from fmltool.learning.scoring import holds_labels, pair_names, target_columns
 from fmltool.model import FuzzySystem
 from fmltool.model.dependencies import used_inputs
@@ -166,17 +164,20 @@ def _why_no_input(column: Column) -> str | None:
         return "holds text"
     if _INDEX_NAME.fullmatch(folded(column.name)) and column.identifies_rows:
         return "numbers the rows"
-    values = column.numbers()
-    return "is constant" if np.nanmin(values) == np.nanmax(values) else None
+    return "is constant" if column.is_constant else None
 
 
 def training_columns(
-    path: str, inputs: str | None = None, target: str | None = None, encoding: str | None = None
+    path: str,
+    inputs: str | None = None,
+    target: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
 ) -> dict[str, Floats]:
     """The numeric columns of the table on which a model was trained: inputs, then targets."""
 
     looked_for = [*split_names(inputs, ()), *split_names(target, ())]
-    tables = TableSet(open_tables(path, looked_for, encoding=encoding))
+    tables = TableSet(open_tables(path, looked_for, encoding=encoding, decimal=decimal))
     tables.first.name_by_place([f"x{place + 1}" for place in range(len(tables.first.header))])
     sources, targets = (
         tables.columns(split_names(x, tables.first.header)) for x in (inputs, target)
@@ -187,4 +188,4 @@ def training_columns(
         # A model was trained on its constant columns too, and they hold their places.
         unfit = {name for name, why in default_inputs(others)[1].items() if why != "is constant"}
         sources = [column for column in others if column.name not in unfit]
-    return {column.name: column.numbers() for column in (*sources, *targets)}
+    return read_numbers([*sources, *targets])

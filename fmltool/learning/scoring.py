@@ -22,6 +22,7 @@ from fmltool.learning.classes import (
 )
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.model import FuzzySystem, Output, classes_of
+from fmltool.model.dependencies import used_inputs
 from fmltool.tables import Chunk, Table, open_tables
 from fmltool.tables.inference import evaluate_tables
 from fmltool.tables.names import match_names, split_names
@@ -125,11 +126,17 @@ class Scoring:
         *,
         target: str | Sequence[str] | None = None,
         encoding: str | None = None,
+        decimal: str | None = None,
         outside: Outside = "hold",
         threshold: float | None = None,
     ) -> "Scoring":
-        variables = system.column_names
-        tables = open_tables(sources, (*variables, *split_names(target, ())), encoding=encoding)
+        tables = open_tables(
+            sources,
+            used_inputs(system),
+            targets=split_names(target, ()) or system.output_names,
+            encoding=encoding,
+            decimal=decimal,
+        )
         named = split_names(target, tables[0].header)
         for table in tables:
             table.name_by_place((*system.input_names, *(named or system.output_names)))
@@ -148,7 +155,7 @@ class Scoring:
     ) -> dict[str, Score]:
         """Read the tables to their end. `watch` is shown each chunk's rows and right values."""
         scorer, rows = Scorer(self.engine), 0
-        for part in evaluate_tables(self.engine, self.tables, threads):
+        for part in evaluate_tables(self.engine, self.tables, threads, self._numeric_places):
             truth = self._truth(part.chunk)
             scorer.add(part.evaluation, truth)
             rows += len(part.chunk)
@@ -157,9 +164,13 @@ class Scoring:
         _check_scored(scorer.scores, rows, self.tables[0].source)
         return scorer.scores
 
+    def _numeric_places(self, table: Table) -> list[int]:
+        places = _places(table, self.engine.system, self.columns)
+        return [place for name, place in places.items() if name not in self.labels]
+
     def _truth(self, chunk: Chunk) -> Truth:
         return {
-            name: respelled(chunk.labels(place), self.labels[name])
+            name: respelled(chunk.labels(place, self.labels[name]), self.labels[name])
             if name in self.labels
             else chunk.numbers(place)
             for name, place in _places(chunk.table, self.engine.system, self.columns).items()

@@ -2,6 +2,6 @@
 
 from fmltool.tables.reading import open_tables
 from fmltool.tables.table import Chunk, Table
-from fmltool.tables.writing import write, write_parts
+from fmltool.tables.writing import write
 
-__all__ = ["Chunk", "Table", "open_tables", "write", "write_parts"]
+__all__ = ["Chunk", "Table", "open_tables", "write"]

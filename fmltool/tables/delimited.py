@@ -1,20 +1,26 @@
 """CSV and TSV, read block by block so that memory stays flat."""
 
+import codecs
 import csv
 import io
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, tee
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from fmltool.common.files import replacing
 from fmltool.errors import TableError
-from fmltool.tables.layout import HEAD_ROWS, Layout, find_layout, marks_in
-from fmltool.tables.numbers import COMMA
-from fmltool.tables.table import Part, Table
+from fmltool.tables.layout import HEAD_ROWS, Layout, find_layout, report_titles
+from fmltool.tables.names import match_names
+from fmltool.tables.numbers import COMMA, POINT, DecimalMarks
+from fmltool.tables.table import SECOND_HEADER_HINT, Encoding, Part, Table
+from fmltool.tables.writing import fitting_code_page
 
 _SEPARATORS = ("\t", ";", ",")  # commas last, since they may be decimal marks
 _MOST_LEFT_OUT = 2**23
@@ -42,7 +48,18 @@ class _Head:
         return self.layout.names_found, self.layout.width > 1, sum(even) / max(len(even), 1)
 
 
-def read_delimited(blocks: Iterator[str], source: str, names: Sequence[str]) -> Table:
+@dataclass(kw_only=True)
+class DelimitedTable(Table):
+    """`header_end` is the last line of the header, or 0."""
+
+    separator: str
+    padded: bool
+    header_end: int
+
+
+def read_delimited(
+    blocks: Iterator[str], source: str, names: Sequence[str], encoding: Encoding
+) -> Table:
     first = next(blocks, "")
     if len(first) < _HEAD_CHARACTERS:
         first += "".join(islice(blocks, 2))  # a small file is thus read to its end, and closed
@@ -56,12 +73,88 @@ def read_delimited(blocks: Iterator[str], source: str, names: Sequence[str]) -> 
     layout = head.layout
     header = tuple(layout.header or head.data[0])
     skipped = head.ends[layout.start - 1] if layout.start else 0
-    parser = _Parser(source, head.separator, len(header), head.padded, line=skipped + 1)
-    parts = parser.parts(chain([first.split("\n", skipped)[-1]], blocks))
-    marks = marks_in(head.data)
-    if not marks and head.separator == ";" and any(COMMA in "".join(row) for row in head.data):
-        marks = {COMMA}  # semicolons separate cells where the comma is the decimal mark
-    return Table(source, header, parts, named=layout.header is not None, marks=marks)
+    report_titles(head.rows, layout, source, skipped)
+    parser = _Parser(source, head.separator, header, head.padded, line=skipped + 1)
+    return DelimitedTable(
+        source,
+        header,
+        parser.parts(chain([first.split("\n", skipped)[-1]], blocks)),
+        "text",
+        named=layout.header is not None,
+        marks=DecimalMarks(point_usual=_suggests_points(head)),
+        encoding=encoding,
+        separator=head.separator,
+        padded=head.padded,
+        header_end=skipped if layout.header else 0,
+    )
+
+
+def _suggests_points(head: _Head) -> bool:
+    """Commas between cells do. So does a lone column, unless it has 8.500 beside 950."""
+    if head.layout.width > 1:
+        return head.separator == COMMA
+    cells = [row[0].strip() for row in head.data if row and row[0].strip()]
+    return all(POINT in x for x in cells) or not any(POINT in x and x[-1] == "0" for x in cells)
+
+
+def append_columns(table: DelimitedTable, names: Sequence[str], parts: Iterable[Part]) -> None:
+    """Add cells to the lines of a table's own file, and leave every other character as it is."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as waiting:
+        # The file's encoding and decimal mark are only known once all of it has been read.
+        floats: set[int] = set()
+        for frame, lines in parts:
+            floats = {place for place, dtype in enumerate(frame.dtypes) if dtype.is_float()}
+            waiting.write(frame.with_columns(line=lines).write_csv(include_header=False))
+        waiting.seek(0)
+        mark = COMMA if table.marks.in_use() == {COMMA} else POINT
+        added = (
+            (int(line), [x.replace(POINT, mark) if n in floats else x for n, x in enumerate(cells)])
+            for *cells, line in csv.reader(waiting)
+        )
+        codec = table.encoding.codec or "utf-8"
+        encoder = codecs.getincrementalencoder(codec)()
+        with (
+            replacing(table.source) as stream,
+            Path(table.source).open(encoding=codec, newline="") as original,
+            fitting_code_page(table.encoding, table.source),
+        ):
+            stream.writelines(map(encoder.encode, _extended(table, original, names, added)))
+
+
+def _extended(
+    table: DelimitedTable,
+    lines: Iterable[str],
+    names: Sequence[str],
+    added: Iterator[tuple[int, list[str]]],
+) -> Iterator[str]:
+    """Each record's own text, with the cells that belong to its line after its last column."""
+    separator = table.separator if len(table.header) > 1 or table.marks.in_use() == {COMMA} else ","
+    joint = separator + " " * (table.padded and len(table.header) > 1)
+    originals, copies = tee(lines)
+    bare = (line.removeprefix("\ufeff") for line in copies)
+    reader = csv.reader(bare, delimiter=table.separator, skipinitialspace=table.padded)
+    done, (line, cells) = 0, next(added, (0, []))
+    with suppress(csv.Error):
+        for row in reader:
+            record = "".join(islice(originals, reader.line_num - done))
+            is_data, done = line == done + 1, reader.line_num
+            if not is_data and done != table.header_end:
+                yield record
+                continue
+            text, surplus = record.rstrip("\r\n\x1a"), len(row) - len(table.header)
+            kept = text.rsplit(separator, surplus)[0] if surplus > 0 else text + joint * -surplus
+            new = (_quoted(cell, separator) for cell in (cells if is_data else names))
+            yield joint.join([kept, *new]) + record[len(text) :]
+            if is_data:
+                line, cells = next(added, (0, []))
+    if line or done < reader.line_num:
+        message = "this row cannot be extended in place"
+        raise TableError(message, file=table.source, line=done + 1, hint="give -o another name")
+
+
+def _quoted(cell: str, separator: str) -> str:
+    special = any(sign in cell for sign in f'{separator}"\r\n')
+    return '"' + cell.replace('"', '""') + '"' if special else cell
 
 
 def _lines(text: str) -> list[str]:
@@ -94,9 +187,13 @@ class _Parser:
 
     source: str
     separator: str
-    width: int
+    header: Sequence[str]
     padded: bool
     line: int
+
+    @property
+    def width(self) -> int:
+        return len(self.header)
 
     def parts(self, blocks: Iterable[str]) -> Iterator[Part]:
         unfinished = ""
@@ -150,6 +247,8 @@ class _Parser:
 
     def _fitted(self, row: list[str], line: int) -> list[str | None]:
         if any(cell.strip() for cell in row[self.width :]):
+            if match_names([name for name in self.header if name.strip()], row):
+                raise self._fault("this row is a second header", line, SECOND_HEADER_HINT)
             hint = "name every column, and put quotes around cells that hold the separator"
             if self.separator == COMMA:
                 hint += ", such as numbers with a decimal comma"

@@ -1,18 +1,21 @@
 """Running a system over tables, chunk by chunk."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from fmltool.common.arrays import Bools, Floats
 from fmltool.common.files import PathLike
 from fmltool.common.text import UNRECOGNISED, folded
 from fmltool.engine import Engine, Evaluation, Flag
+from fmltool.errors import TableError
 from fmltool.model import classes_of
+from fmltool.tables.delimited import DelimitedTable, append_columns
 from fmltool.tables.names import match_names
-from fmltool.tables.table import Chunk, Table
-from fmltool.tables.writing import keeps_types, unique_names, write_parts
+from fmltool.tables.table import Chunk, Part, Table
+from fmltool.tables.writing import Block, keeps_types, unique_names, write_blocks
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,16 @@ class Evaluated:
 
 
 def evaluate_tables(
-    engine: Engine, tables: Sequence[Table], threads: int | None = None
+    engine: Engine,
+    tables: Sequence[Table],
+    threads: int | None = None,
+    also_numeric: Callable[[Table], Iterable[int]] = lambda _: (),
 ) -> Iterator[Evaluated]:
     """Evaluate every chunk. One warning at the end counts the doubtful rows."""
     tally = engine.tally()
     for table, places in [(table, input_places(engine, table)) for table in tables]:
         for chunk in table.chunks():
+            chunk.observe([*places.values(), *also_numeric(table)])
             rows = engine.rows_of({name: chunk.numbers(place) for name, place in places.items()})
             evaluation = engine.evaluate(rows, threads=threads)
             tally.add(rows, evaluation.flags, name_row=chunk.place)
@@ -43,9 +50,13 @@ def evaluate_tables(
     tally.warn()
 
 
+def needed_inputs(engine: Engine) -> Sequence[str]:
+    return engine.needed or engine.inputs[:1]  # even a constant system has to count rows
+
+
 def input_places(engine: Engine, table: Table) -> dict[str, int]:
     table.name_by_place(engine.inputs)
-    needed = engine.needed or engine.inputs[:1]  # even a constant system has to count rows
+    needed = needed_inputs(engine)
     places = table.find(engine.system.column_names, required=needed)
     return {name: places[name] for name in needed}
 
@@ -64,13 +75,53 @@ def infer_tables(
     header, sources = _joined_columns(tables)
     added = _added_names(engine, header, scores)
 
-    def frames() -> Iterator[pl.DataFrame]:
+    def blocks() -> Iterator[Block]:
         for part in evaluate_tables(engine, tables, threads):
-            kept = _kept_columns(part, sources[id(part.chunk.table)], keeps_types(path))
-            columns = [*kept, *_output_columns(engine, part, scores)]
-            yield pl.DataFrame({str(place): cells for place, cells in enumerate(columns)})
+            table, own = part.chunk.table, sources[id(part.chunk.table)]
+            kept = _kept_columns(part, own, keeps_types(path))
+            yield Block(
+                _frame([*kept, *_output_columns(engine, part, scores)]),
+                text_columns={n for n, place in enumerate(own) if not _untyped(table, place)},
+                hidden_rows=np.flatnonzero(np.isin(part.chunk.lines, table.hidden_lines)).tolist(),
+                hidden_columns=[own.index(place) for place in table.hidden_columns],
+            )
 
-    write_parts([*header, *added], frames(), path)
+    write_blocks([*header, *added], blocks(), path, tables)
+
+
+def infer_in_place(
+    engine: Engine, table: Table, *, scores: bool = False, threads: int | None = None
+) -> None:
+    """Add a column for each output to a table's own file, and keep all else that is in it."""
+    hint = "give -o another name"
+    if isinstance(table, DelimitedTable):
+        input_places(engine, table)
+        parts = (
+            (_frame(_output_columns(engine, part, scores)), part.chunk.lines)
+            for part in evaluate_tables(engine, [table], threads)
+        )
+        append_columns(table, _added_names(engine, table.header, scores), parts)
+        return
+
+    def whole(parts: Iterator[Part]) -> Iterator[Part]:
+        rows = 0
+        for rows, part in enumerate(parts, 1):  # noqa: B007
+            yield part
+        if table.rows_left_out or not rows:
+            cause = "its totals" if rows else "its column types, as it has no rows"
+            raise TableError(f"would lose {cause}", file=table.source, hint=hint)
+
+    table.parts = whole(table.parts)
+    infer_tables(engine, [table], table.source, scores=scores, threads=threads)
+
+
+def _frame(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({str(place): cells for place, cells in enumerate(columns)})
+
+
+def _untyped(table: Table, place: int | None) -> bool:
+    """Whether a column's text may stand for numbers. Parquet and xlsx know what is text."""
+    return table.format == "text" or place in table.stored_numbers
 
 
 def class_labels(engine: Engine) -> dict[str, tuple[str, ...]]:
@@ -109,7 +160,7 @@ def _kept_columns(part: Evaluated, sources: list[int | None], typed: bool) -> li
     columns = chunk.frame.get_columns()
     for place in part.places.values() if typed else ():
         cells = columns[place]
-        if cells.dtype == pl.String and not cells.str.contains(r"^(-?\d+)?$").all():
+        if _untyped(chunk.table, place) and not cells.str.contains(r"^(-?\d+)?$").all():
             columns[place] = pl.Series(chunk.numbers(place), nan_to_null=True)
     absent = pl.repeat(None, len(chunk), eager=True)
     return [absent if place is None else columns[place] for place in sources]

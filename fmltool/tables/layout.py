@@ -7,8 +7,10 @@ from statistics import mode
 
 import polars as pl
 
+from fmltool.common.text import counted, shortened
+from fmltool.errors import TableError, warn
 from fmltool.tables.names import match_names
-from fmltool.tables.numbers import COMMA, POINT, decimal_marks, looks_numeric, tidied
+from fmltool.tables.numbers import looks_numeric
 
 HEAD_ROWS = 100
 Rows = Sequence[Sequence[str]]
@@ -25,12 +27,12 @@ class Layout:
 
 
 def find_layout(rows: Rows, names: Sequence[str]) -> Layout | None:
-    """The row with most of the wanted names or, failing that, the one above the numbers."""
+    """The first row with the needed names (or most of them) or else the one above the numbers."""
     filled = [number for number, row in enumerate(rows) if _variety(row)]
     if not filled:
         return None
     found = {number: len(match_names(names, rows[number])) for number in filled}
-    header: int | None = max(found, key=lambda n: (found[n], bool(found[n]) and _variety(rows[n])))
+    header: int | None = max(found, key=found.__getitem__)
     if not any(found.values()):
         first_data = _first_data_row(rows, filled)
         header = _header_above(rows, first_data) if first_data is not None else filled[0]
@@ -40,10 +42,17 @@ def find_layout(rows: Rows, names: Sequence[str]) -> Layout | None:
     return Layout(tuple(rows[header]), header + 1, len(rows[header]), found[header])
 
 
-def marks_in(rows: Rows) -> set[str]:
-    """The decimal marks that these rows show."""
-    marked = [cell for row in rows for cell in row if POINT in cell or COMMA in cell]
-    return decimal_marks(tidied(pl.Series(marked, dtype=pl.String)))
+def report_titles(rows: Rows, layout: Layout, source: str, header_line: int) -> None:
+    """Say what stands above the header. Rows of numbers there are data, which must not be lost."""
+    above = rows[: layout.start - 1] if layout.header else []
+    titles = [cells for row in above if (cells := [cell.strip() for cell in row if cell.strip()])]
+    if sum(len(cells) > 1 and looks_numeric(pl.Series(cells)).all() for cells in titles) > 1:
+        hint = "delete them, or give each table as a file of its own"
+        message = "rows of numbers stand above this header"
+        raise TableError(message, file=source, line=header_line, hint=hint)
+    if titles:
+        count, first = counted(len(titles), "row"), shortened(titles[0][0], 40)
+        warn(f"{source}:{header_line}: left out: {count} above this header, from {first!r}")
 
 
 def _variety(row: Sequence[str]) -> int:
@@ -56,7 +65,9 @@ def _first_data_row(rows: Rows, filled: list[int]) -> int | None:
     verdicts = iter(looks_numeric(cells).to_list())
     kinds = {number: list(islice(verdicts, len(rows[number]))) for number in filled}
     later = zip_longest(*(kinds[number] for number in filled[len(filled) // 2 :]))
-    numeric = [place for place, seen in enumerate(later) if seen.count(True) > seen.count(False)]
+    counts = {p: x.count(True) for p, x in enumerate(later) if x.count(True) > x.count(False)}
+    most = max(counts.values(), default=0)
+    numeric = [place for place, count in counts.items() if 2 * count > most]  # no side notes
     for number, kind in kinds.items():
         seen = [kind[place] for place in numeric if place < len(kind)]
         is_data = False not in seen and 2 * seen.count(True) > len(numeric)

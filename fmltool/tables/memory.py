@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fmltool.errors import TableError
-from fmltool.tables.table import Table, sliced
+from fmltool.tables.table import Table, refuse_after_fork, sliced
 
 _SOURCE = "the table"
 
@@ -23,9 +23,11 @@ def read_memory(data: Any) -> Table:
     if len({len(cells) for cells in series}) > 1:
         lengths = ", ".join(f"{cells.name!r} has {len(cells)}" for cells in series)
         raise TableError(f"the columns differ in length: {lengths}")
+    if not all(cells.dtype.is_numeric() for cells in series):
+        refuse_after_fork()
     frame = pl.DataFrame({str(place): cells for place, cells in enumerate(series)})
     header = tuple(cells.name for cells in series)
-    return Table(_SOURCE, header, sliced(frame, first_line=0), named=named, in_memory=True)
+    return Table(_SOURCE, header, sliced(frame, first_line=0), "memory", named)
 
 
 def _named_columns(data: Any) -> Iterable[tuple[str, Any]]:

@@ -1,9 +1,15 @@
 """Numbers as people write them: 2.5, 2,5, 1 234,5, −3 or ３."""
 
+from dataclasses import dataclass, field
+
+import numpy as np
 import polars as pl
+
+from fmltool.common.arrays import Bools, Floats, Ints
 
 POINT, COMMA = ".", ","
 _BLANKS = ["", "NA"]  # R saves a blank as NA
+MARK_NAMES = {"point": POINT, "comma": COMMA, POINT: POINT, COMMA: COMMA}
 _OTHER = {POINT: COMMA, COMMA: POINT}
 _NO_DIGIT = r"\p{No}"  # normalising would make 103 of 10³, and 51 of 5 with a footnote mark
 _EXPONENT = r"([eE][+-]?\d+)?$"
@@ -26,34 +32,6 @@ def tidied(cells: pl.Series) -> pl.Series:
     return cells.set(cells.is_in(_BLANKS).fill_null(False), None)
 
 
-def decimal_marks(cells: pl.Series) -> set[str]:
-    """The decimal marks of those tidied cells that can be read in only one way."""
-    cells = cells.filter(cells.str.contains(r"\d"))
-    return {mark for mark in _OTHER if (_fits(cells, mark) & ~_fits(cells, _OTHER[mark])).any()}
-
-
-def ambiguous(cells: pl.Series) -> pl.Series:
-    """The cells, such as 1,234, whose value depends on the decimal mark."""
-    return cells.str.contains(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$").fill_null(False)
-
-
-def parse(cells: pl.Series, marks: set[str]) -> pl.Series:
-    """The values of tidied cells; null for one that is no number, or that `marks` leave in doubt.
-
-    1,234 follows the one decimal mark in use. 1.234 is a fraction unless only commas are in use;
-    among those it is as likely to be a slip as a thousand, and stays in doubt.
-    """
-    values = cells.cast(pl.Float64, strict=False)
-    for mark in (COMMA, POINT) if marks == {COMMA} else (POINT, COMMA):
-        bare = cells.str.replace_all(f"[ ’'{_OTHER[mark]}]", "").str.replace(COMMA, POINT)
-        fitting = values.is_null() & _fits(cells, mark).fill_null(False)
-        values = bare.cast(pl.Float64, strict=False).zip_with(fitting, values)
-    doubtful = {POINT: marks == {COMMA}, COMMA: len(marks) != 1}
-    for sign in (sign for sign, in_doubt in doubtful.items() if in_doubt):
-        values = values.set(ambiguous(cells) & cells.str.contains(sign, literal=True), None)
-    return values
-
-
 def looks_numeric(cells: pl.Series) -> pl.Series:
     """Which text cells are numbers under some decimal mark; null for blanks."""
     plain = tidied(cells)
@@ -61,16 +39,84 @@ def looks_numeric(cells: pl.Series) -> pl.Series:
     return spelled | plain.cast(pl.Float64, strict=False).is_not_null()
 
 
-def read(cells: pl.Series, marks: set[str]) -> tuple[pl.Series, pl.Series]:
-    """The values of text cells, and which cells are blank. Their own marks join `marks`."""
-    commas = marks == {COMMA}
-    if not (commas and cells.str.contains(POINT, literal=True).any()):
-        # The usual column, which needs no patterns.
-        plain = cells.str.replace(COMMA, POINT, literal=True) if commas else cells
-        values = plain.cast(pl.Float64, strict=False)
-        if values.null_count() == cells.null_count():
-            return values, cells.is_null()
-    cells = tidied(cells)
-    own = decimal_marks(cells)
-    marks |= own
-    return parse(cells, own or marks), cells.is_null()
+@dataclass(frozen=True)
+class Numbers:
+    """A column, read without knowing the decimal mark: both 8.500 and 8,500 stand as 8.5.
+
+    `values` has NaN for blanks and for the `faulty` rows, which hold no finite number.
+    `signs` are the points and commas that occur in `text`.
+    """
+
+    values: Floats
+    faulty: Ints
+    text: pl.Series = field(default_factory=pl.Series)
+    signs: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> "Numbers":
+        values = cells.cast(pl.Float64, strict=False)
+        if cells.dtype != pl.String:
+            return cls(values.to_numpy(), np.flatnonzero(np.isinf(values.to_numpy())))
+        signs = [POINT]
+        if values.null_count() > cells.null_count():
+            signs.append(COMMA)
+            values = cells.str.replace(COMMA, POINT, literal=True).cast(pl.Float64, strict=False)
+        if values.null_count() > cells.null_count():  # only now are the slow patterns needed
+            cells = tidied(cells)
+            values = cells.cast(pl.Float64, strict=False)
+            for mark in (COMMA, POINT):
+                bare = cells.str.replace_all(f"[ ’'{_OTHER[mark]}]", "").str.replace(COMMA, POINT)
+                fitting = values.is_null() & _fits(cells, mark).fill_null(False)
+                values = bare.cast(pl.Float64, strict=False).zip_with(fitting, values)
+        faulty = (values.is_infinite().fill_null(True) & cells.is_not_null()).arg_true()
+        found = frozenset(sign for sign in signs if cells.str.contains(sign, literal=True).any())
+        return cls(values.to_numpy(), faulty.to_numpy().astype(np.int64), cells, found)
+
+    def ambiguous(self, sign: str) -> Bools:
+        """The cells, such as 8,500, in which this sign could also separate thousands."""
+        pattern = rf"^[+-]?[1-9]\d{{0,2}}[{sign}]\d{{3}}$"
+        return self.text.str.contains(pattern).fill_null(False).to_numpy()
+
+    def with_mark(self, mark: str) -> Floats:
+        """The values if `mark` is the decimal mark, so that the other sign separates thousands."""
+        if _OTHER[mark] not in self.signs:
+            return self.values
+        return np.where(self.ambiguous(_OTHER[mark]), np.round(self.values * 1000), self.values)
+
+    def marks(self) -> set[str]:
+        """The decimal marks of the cells that can be read in only one way."""
+        cells = self.text.filter(self.text.str.contains(r"\d"))
+        fits = {mark: _fits(cells, mark) for mark in _OTHER}
+        return {mark for mark, other in _OTHER.items() if (fits[mark] & ~fits[other]).any()}
+
+
+@dataclass
+class DecimalMarks:
+    """What decides whether 8.500 and 8,500 are 8.5 or 8500 in one table.
+
+    That is the mark that the user has `given`, else the marks that the cell's own column has
+    `shown`, else those of the other columns that are read as numbers. `point_usual` says that the
+    table's format suggests decimal points, so that 8.500 is 8.5 unless a cell speaks against it.
+    """
+
+    given: str | None = None
+    point_usual: bool = True
+    shown: dict[int, set[str]] = field(default_factory=dict)
+
+    def observe(self, column: int, numbers: Numbers) -> None:
+        if not numbers.signs <= self.shown.setdefault(column, set()):
+            self.shown[column] |= numbers.marks()
+
+    def in_use(self) -> set[str]:
+        return {self.given} if self.given else set().union(*self.shown.values())
+
+    def resolve(self, column: int, numbers: Numbers) -> tuple[Floats, list[int]]:
+        """The values of an observed column, and the first rows in which nothing decides the mark."""
+        marks = {self.given} if self.given else self.shown[column] or self.in_use()
+        if len(marks) == 1 and (self.given or POINT in marks or not self.point_usual):
+            return numbers.with_mark(*marks), []
+        # Otherwise only the format's usual point, or else the commas that are shown, are certain.
+        certain = marks or ({POINT} if self.point_usual else set())
+        unsure = numbers.signs - certain if len(certain) == 1 else numbers.signs
+        rows = (np.flatnonzero(numbers.ambiguous(sign)) for sign in unsure)
+        return numbers.values, [int(found[0]) for found in rows if len(found)]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fmltool.errors import TableError
-from fmltool.tables.table import CHUNK_CELLS, Part
+from fmltool.tables.table import CHUNK_CELLS, Part, Table
 
 MOST_TEXT_BYTES = 500_000_000
 """In one part. A text is stored once however many cells show it, so a small file can be vast."""
@@ -19,12 +19,14 @@ _STANDARD_ERROR = 2
 _hushing = threading.Lock()
 
 
-def scan_parquet(file: Path | bytes, source: str) -> tuple[tuple[str, ...], Iterator[Part]]:
-    """The header and the parts. Damage raises polars' own errors."""
+def scan_parquet(file: Path | bytes, source: str) -> Table:
+    """Damage raises polars' own errors."""
     with _hushed():
         scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
         header = tuple(scan.collect_schema())
         rows = scan.select(pl.len()).collect().item()
+        metadata = pl.read_parquet_metadata(file)
+        metadata.pop("ARROW:schema", None)  # it describes the columns, and is written anew
 
     def parts() -> Iterator[Part]:
         step = max(1, CHUNK_CELLS // max(1, len(header)))
@@ -36,7 +38,7 @@ def scan_parquet(file: Path | bytes, source: str) -> tuple[tuple[str, ...], Iter
             _check_text(frame, source)
             yield frame, np.arange(frame.height) + start + 1
 
-    return header, parts()
+    return Table(source, header, parts(), "parquet", metadata=metadata)
 
 
 def _check_text(frame: pl.DataFrame, source: str) -> None:

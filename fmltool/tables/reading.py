@@ -6,17 +6,19 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, cast
 
 import polars as pl
 
+from fmltool.common.decoding import find_encoding
 from fmltool.common.text import listed, natural_order
 from fmltool.errors import TableError
 from fmltool.tables.decoding import text_blocks
 from fmltool.tables.delimited import read_delimited
 from fmltool.tables.memory import read_memory
+from fmltool.tables.numbers import MARK_NAMES
 from fmltool.tables.parquet import scan_parquet
-from fmltool.tables.table import Part, Table
+from fmltool.tables.table import Encoding, Part, Table, refuse_after_fork
 
 STANDARD_INPUT = "-"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -29,24 +31,34 @@ _NOT_TABLES = {
 
 
 def open_tables(
-    tables: Any, names: Sequence[str] = (), *, encoding: str | None = None
+    tables: Any,
+    needed: Sequence[str] = (),
+    *,
+    targets: Sequence[str] = (),
+    encoding: str | None = None,
+    decimal: str | None = None,
 ) -> list[Table]:
     """Open a path (a file, a folder or `-`), several, or a DataFrame, mapping or array.
 
-    `names` are the columns that are looked for, which tell the header from titles above it.
-    A file without a header takes that of another file with as many columns.
+    The `needed` names tell the header from titles above it. Among the sheets that have them, one
+    with any of the `targets` is preferred. A file without a header takes that of another file with
+    as many columns.
     """
+    if decimal is not None and decimal not in MARK_NAMES:
+        raise TableError(f"decimal must be 'point' or 'comma', not {decimal!r}")
+    find_encoding(b"", encoding)  # an unknown name is an error even if all text is ASCII
     sources = _sources(tables)
     if sum(isinstance(source, str) and source == STANDARD_INPUT for source in sources) > 1:
         raise TableError("standard input can be read only once")
     opened: list[Table] = []
     for source in sources:
         if isinstance(source, str | os.PathLike):
-            opened += [_open(file, names, encoding) for file in _files(os.fspath(source))]
+            opened += [_open(file, needed, targets, encoding) for file in _files(os.fspath(source))]
         else:
             opened.append(read_memory(source))
     headers = {table.header for table in opened if table.named}
     for table in opened:
+        table.marks.given = MARK_NAMES.get(decimal or "")
         fitting = [header for header in headers if len(header) == len(table.header)]
         if len(fitting) == 1:
             table.name_by_place(fitting[0])
@@ -95,20 +107,22 @@ def _reading(source: str) -> Iterator[None]:
         raise TableError(f"is damaged: {cause}", file=source, hint="save it again") from None
 
 
-def _open(path: str, names: Sequence[str], encoding: str | None) -> Table:
+def _open(path: str, needed: Sequence[str], targets: Sequence[str], given: str | None) -> Table:
     """The first bytes tell the format, so a pipe or a wrong suffix is no trouble."""
+    refuse_after_fork()
     piped = path == STANDARD_INPUT
     source = "standard input" if piped else path
     with _reading(source):
         stream = _stream(path)
         start = stream.peek(8)
         if not start.startswith((_WORKBOOK, _PARQUET, *_NOT_TABLES)):
-            return read_delimited(_blocks(stream, source, encoding, names), source, names)
+            encoding = Encoding(given)
+            return read_delimited(_blocks(stream, source, encoding), source, needed, encoding)
         with stream:
             if start.startswith(_WORKBOOK):
                 from fmltool.tables.workbooks import read_workbook
 
-                return read_workbook(stream.read(), source, names)
+                return read_workbook(stream.read(), source, needed, targets)
             if start.startswith(_PARQUET):
                 on_disk = not piped and Path(path).is_file()
                 return _read_parquet(Path(path).resolve() if on_disk else stream.read(), source)
@@ -124,18 +138,16 @@ def _stream(path: str) -> io.BufferedReader:
     return io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer))
 
 
-def _blocks(
-    stream: BinaryIO, source: str, encoding: str | None, names: Sequence[str]
-) -> Iterator[str]:
+def _blocks(stream: io.BufferedReader, source: str, encoding: Encoding) -> Iterator[str]:
     with _reading(source), stream:
-        yield from text_blocks(stream, source, encoding, names)
+        yield from text_blocks(stream, source, encoding)
 
 
 def _read_parquet(file: Path | bytes, source: str) -> Table:
-    header, parts = scan_parquet(file, source)
-
-    def checked() -> Iterator[Part]:
+    def checked(parts: Iterator[Part]) -> Iterator[Part]:
         with _reading(source):
             yield from parts
 
-    return Table(source, header, checked())
+    table = scan_parquet(file, source)
+    table.parts = checked(table.parts)
+    return table

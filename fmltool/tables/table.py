@@ -1,24 +1,46 @@
 """A table as a header and a stream of chunks, whatever file it came from."""
 
+import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from fmltool.common.arrays import Floats, Ints
-from fmltool.common.text import folded, quoted, shortened
+from fmltool.common.arrays import Bools, Floats, Ints
+from fmltool.common.text import counted, folded, quoted, shortened
 from fmltool.errors import TableError, did_you_mean, warn
-from fmltool.tables import numbers
 from fmltool.tables.names import match_names
+from fmltool.tables.numbers import COMMA, POINT, DecimalMarks, Numbers, looks_numeric
 
 CHUNK_CELLS = 2**20
 MOST_COLUMNS = 16_384
-_TOTAL = r"(?i)^\s*((grand )?totals?|sum|summe|合計|總計|合计|总计):?\s*$"
+SECOND_HEADER_HINT = "delete the repeated header, or give each table as a file of its own"
+_BLANK_LABELS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "nan", "NaN", "NAN"}
+_first_reader: dict[str, int] = {}
+_MOST_FOOTNOTES = 50
+_TOTAL = (
+    r"(?i)\b((sub|grand)?(totals?|totale|totaal|totalt)|sum|suma|somme|som|\w*summe|gesamt\w*|"
+    r"razem|celkem|toplam|итого|всего|σ)\b|[合總总小][計计]|합계"
+)
 
 Part = tuple[pl.DataFrame, Ints]
 """Cells, and the line or row of the file on which each row of them stands."""
+
+
+@dataclass
+class Encoding:
+    """What is known of a text file's encoding so far. `codec` is None while all is ASCII.
+
+    `guess` describes a guessed code page; `reversible` says that it gives the same bytes back.
+    """
+
+    given: str | None = None
+    codec: str | None = None
+    guess: str | None = None
+    reversible: bool = True
 
 
 @dataclass
@@ -26,18 +48,29 @@ class Table:
     """Columns are known by their place, since a header may repeat a name or leave one out.
 
     A table without a header has `named` false and is given names by `name_by_place`.
-    `marks` are the decimal marks that it has shown so far.
+    `stored_numbers` has the lines on which a text column of a sheet holds true numbers.
     """
 
     source: str
     header: tuple[str, ...]
     parts: Iterator[Part]
+    format: Literal["text", "xlsx", "parquet", "memory"]
     named: bool = True
-    marks: set[str] = field(default_factory=set)
-    in_memory: bool = False
+    marks: DecimalMarks = field(default_factory=DecimalMarks)
+    encoding: Encoding = field(default_factory=Encoding)
+    stored_numbers: Mapping[int, Ints] = field(default_factory=dict)
+    hidden_lines: Sequence[int] = ()
+    hidden_columns: Sequence[int] = ()
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    rows_left_out: int = 0
 
     def __post_init__(self) -> None:
         check_width(len(self.header), self.source)
+        _first_reader.setdefault("process", os.getpid())
+
+    @property
+    def in_memory(self) -> bool:
+        return self.format == "memory"
 
     def name_by_place(self, names: Sequence[str]) -> None:
         """Give a table that has no header these names, if it has just as many columns."""
@@ -75,20 +108,31 @@ class Table:
         hint = did_you_mean(name, others) or f"its columns are {_listed(self.header)}"
         if len(self.header) == 1 and folded(name) in re.split(r"[ |:]+", folded(self.header[0])):
             hint = "its cells must be separated by commas, semicolons or tabs"
+        if self.encoding.guess:
+            hint += f" (the file was {self.encoding.guess})"
         return TableError(f"has no column {name!r}", file=self.source, hint=hint)
 
     def chunks(self) -> Iterator["Chunk"]:
-        """The data rows, which can be read once. Wholly empty rows of a file are passed over."""
-        for number, (frame, lines) in enumerate(self.parts):
+        """The data rows, which can be read once. A file's empty rows and totals are left out."""
+        totals = _Totals()
+        empty_rows = inner_empty_rows = 0
+        for frame, lines in self.parts:
             chunk = Chunk(self, frame, lines)
-            if not self.in_memory:
-                chunk = chunk.without(_empty_rows(frame))
-                if number == 0 and _ends_with_totals(chunk):
-                    message = f"{chunk.place(-1)}: this row of totals is left out"
-                    warn(message)
-                    chunk = Chunk(self, chunk.frame[:-1], chunk.lines[:-1])
+            if self.format in ("text", "xlsx"):
+                empty = _empty_rows(frame)
+                if not empty.all():
+                    inner_empty_rows = empty_rows + int(
+                        empty[: -empty[::-1].argmin() or None].sum()
+                    )
+                empty_rows += int(empty.sum())
+                chunk = chunk.without(empty)
+            if len(chunk) and not self.in_memory:
+                chunk = chunk.without(totals.find(chunk))
+            self.rows_left_out += len(lines) - len(chunk)
             if len(chunk):
                 yield chunk
+        gaps = f"{self.source}: {counted(inner_empty_rows, 'empty row')} among the data, left out"
+        warn(*totals.notes(), *[gaps] * bool(inner_empty_rows))
 
 
 @dataclass(frozen=True)
@@ -98,68 +142,164 @@ class Chunk:
     table: Table
     frame: pl.DataFrame
     lines: Ints
+    _parsed: dict[int, Numbers] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def without(self, rows: pl.Series) -> "Chunk":
+    def without(self, rows: Bools) -> "Chunk":
         if not rows.any():
             return self
-        return Chunk(self.table, self.frame.filter(~rows), self.lines[~rows.to_numpy()])
+        return Chunk(self.table, self.frame.filter(pl.Series(~rows)), self.lines[~rows])
 
     def place(self, row: int) -> str:
         """Where a row stands, for a message."""
         joint = ", row " if self.table.in_memory else ":"
         return f"{self.table.source}{joint}{self.lines[row]}"
 
+    def parsed(self, column: int) -> Numbers:
+        if column not in self._parsed:
+            cells = self.frame.to_series(column)
+            numeric = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
+            numbers = Numbers.of(cells if numeric else as_text(cells))
+            if column in self.table.stored_numbers:  # these have no decimal mark to interpret
+                stored = pl.Series(np.isin(self.lines, self.table.stored_numbers[column]))
+                numbers = replace(numbers, text=numbers.text.set(stored, None))
+            self._parsed[column] = numbers
+        return self._parsed[column]
+
+    def attempt_numbers(self, column: int) -> tuple[Floats, Ints]:  # moved
+        return self.parsed(column).values, self.parsed(column).faulty  # moved
+
+    def observe(self, columns: Collection[int]) -> None:
+        """Name the columns that are read as numbers: together they decide the decimal mark."""
+        for column in columns:
+            self.table.marks.observe(column, self.parsed(column))
+
     def numbers(self, column: int) -> Floats:
         """A column's values, with NaN for blanks. Any other cell that is no number is an error."""
-        values, faulty = self.attempt_numbers(column)
-        if len(faulty):
-            raise self.not_a_number(int(faulty[0]), column)
+        self.observe([column])
+        numbers = self.parsed(column)
+        if len(numbers.faulty):
+            raise self._not_a_number(int(numbers.faulty[0]), column)
+        values, undecided = self.table.marks.resolve(column, numbers)
+        if undecided:
+            cause = "could have a decimal mark or a thousands separator"
+            hint = "name the decimal mark with --decimal point or --decimal comma"
+            raise self._fault(min(undecided), column, cause, hint)
         return values
 
-    def attempt_numbers(self, column: int) -> tuple[Floats, Ints]:
-        """A column's values, and the rows in which it holds neither a finite number nor a blank."""
-        cells = self.frame.to_series(column)
-        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            values, blank = cells.cast(pl.Float64), cells.is_null()
-        else:
-            values, blank = numbers.read(as_text(cells), self.table.marks)
-        floats = values.to_numpy()
-        faulty = np.isinf(floats)
-        if values.has_nulls():
-            faulty |= (values.is_null() & ~blank).to_numpy()
-        return floats, np.flatnonzero(faulty)
-
-    def not_a_number(self, row: int, column: int) -> TableError:
-        cell = as_text(self.frame.to_series(column)[row : row + 1])
-        name, text = self.table.header[column].strip(), cell[0].strip()
+    def _not_a_number(self, row: int, column: int) -> TableError:
+        cells = pl.concat(as_text(cells) for cells in self.frame[row]).fill_null("")
         cause, hint = "is not a number", "correct the cell or leave it empty"
-        if numbers.ambiguous(numbers.tidied(cell))[0]:
-            cause = "could have a decimal mark or a thousands separator"
-            hint = "save the table with decimal points and without thousands separators"
-        elif numbers.looks_numeric(cell)[0]:
+        if looks_numeric(cells)[column]:
             cause = "is not a finite number"
-        elif text == name:
-            hint = "delete the repeated header, or give each table as a file of its own"
-        elif not any(numbers.looks_numeric(_row_as_text(self.frame, row))):
+        elif match_names([cells[column]], self.table.header):
+            hint = SECOND_HEADER_HINT
+        elif not looks_numeric(cells).any():
             hint = "if this row holds units or a remark, delete it"
-        shown = shortened(text, 40)
-        return self.fault(row, f"column {name!r} holds {shown!r}, which {cause}", hint)
+        return self._fault(row, column, cause, hint)
 
-    def fault(self, row: int, message: str, hint: str) -> TableError:
+    def _fault(self, row: int, column: int, cause: str, hint: str) -> TableError:
+        text = shortened(as_text(self.frame[row].to_series(column))[0].strip(), 40)
+        message = f"column {self.table.header[column].strip()!r} holds {text!r}, which {cause}"
         if self.table.in_memory:
             return TableError(f"{self.place(row)}: {message}", hint=hint)
         return TableError(message, file=self.table.source, line=int(self.lines[row]), hint=hint)
 
-    def labels(self, column: int) -> pl.Series:
-        """A column as text, with null for blanks. A whole number has no decimals."""
+    def labels(self, column: int, known: Collection[str] = ()) -> pl.Series:
+        """A column as text, with null for blanks. In a file, NA is one unless it is `known`."""
+        refuse_after_fork()
         cells = self.frame.to_series(column)
         if cells.dtype.is_float():
             return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         cells = as_text(cells)
-        return cells.set((cells.str.strip_chars() == "").fill_null(False), None)
+        blanks = [""] if self.table.in_memory else list(_BLANK_LABELS.difference(known))
+        return cells.set(cells.str.strip_chars().is_in(blanks).fill_null(False), None)
+
+
+@dataclass
+class _Totals:
+    """Finds the rows that call themselves totals and hold the sums of the rows above them.
+
+    `sums` and `counts` run since the start and since the last total, under either decimal mark,
+    for each numeric column.
+    """
+
+    columns: list[int] | None = None
+    sums: Floats = field(default_factory=lambda: np.zeros((2, 2, 1)))
+    counts: Floats = field(default_factory=lambda: np.zeros((2, 2, 1)))
+    found: list[str] = field(default_factory=list)
+    footnotes: list[str] = field(default_factory=list)
+
+    def find(self, chunk: Chunk) -> Bools:
+        """The totals of the next chunk, and the footnotes below a last one."""
+        if self.columns is None:
+            head = Chunk(chunk.table, chunk.frame.head(1000), chunk.lines[:1000])
+            tried = (head.parsed(column) for column in range(chunk.frame.width))
+            self.columns = [
+                n for n, x in enumerate(tried) if len(x.faulty) <= np.isfinite(x.values).sum()
+            ]
+        left_out = np.zeros(len(chunk), dtype=np.bool_)
+        if not self.columns:
+            return left_out
+        values = np.array([self._values(chunk, mark) for mark in (POINT, COMMA)])
+        start = 0
+        for row in self._labelled_rows(chunk):
+            self._add(values[..., start:row])
+            start, below = row, slice(row + 1, None)
+            is_last = row >= len(chunk) - _MOST_FOOTNOTES and np.isnan(values[..., below]).all()
+            if self._holds_sums(values[..., row], is_last):
+                start, left_out[row] = row + 1, True
+                self.sums[1] = self.counts[1] = 0
+                self.found.append(chunk.place(row))
+                if is_last and start < len(chunk):
+                    left_out[below] = True
+                    self.footnotes.append(chunk.place(start))
+                    break
+        self._add(values[..., start:])
+        return left_out
+
+    def notes(self) -> Iterator[str]:
+        if self.found:
+            more = f", as are {len(self.found) - 1:,} more" if self.found[1:] else ""
+            yield f"{self.found[0]}: this row of totals is left out{more}"
+        for place in self.footnotes:
+            yield f"{place}: the footnotes below the totals are left out"
+
+    def _values(self, chunk: Chunk, mark: str) -> list[Floats]:
+        usual = chunk.table.marks.point_usual  # then a column without commas has one reading
+        columns = map(chunk.parsed, self.columns or ())
+        return [x.values if usual and COMMA not in x.signs else x.with_mark(mark) for x in columns]
+
+    def _labelled_rows(self, chunk: Chunk) -> list[int]:
+        clean = {column for column in self.columns or () if not len(chunk.parsed(column).faulty)}
+        texts = (x for n, x in enumerate(chunk.frame) if n not in clean and x.dtype == pl.String)
+        return sorted({row for cells in texts for row in cells.str.contains(_TOTAL).arg_true()})
+
+    def _add(self, values: Floats) -> None:
+        finite = np.isfinite(values)
+        self.sums = self.sums + values.sum(axis=-1, where=finite)
+        self.counts = self.counts + finite.sum(axis=-1)
+
+    def _holds_sums(self, row: Floats, is_last: bool) -> bool:
+        """One sum is enough in the last row. Elsewhere it could be chance, so most must fit."""
+        sums, counts = self.sums, self.counts
+        slack = 0.005 * np.abs(row)  # the rows may have been rounded after they were added up
+        is_sum = (np.abs(sums - row) < slack) & (counts > 1)
+        is_mean = np.abs(sums / np.maximum(counts, 1) - row) < slack
+        most = 2 * (is_sum | is_mean).sum(axis=-1) > (slack > 0).sum(axis=-1)
+        return bool((is_sum.any(axis=-1) & (most | is_last)).any())
+
+
+def refuse_after_fork() -> None:
+    """A fork inherits polars' thread pool without its threads, and would wait for ever."""
+    if _first_reader.get("process", os.getpid()) != os.getpid():
+        raise TableError(
+            "files, text and labels cannot be read in a process that was forked after its parent "
+            "had read a table",
+            hint='start the workers with multiprocessing.get_context("spawn")',
+        )
 
 
 def check_width(columns: int, source: str) -> None:
@@ -183,26 +323,14 @@ def sliced(frame: pl.DataFrame, first_line: int) -> Iterator[Part]:
         yield part, np.arange(part.height) + first_line + start
 
 
-def _row_as_text(frame: pl.DataFrame, row: int) -> pl.Series:
-    return pl.Series([str(cell) for cell in frame.row(row) if cell is not None], dtype=pl.String)
-
-
-def _empty_rows(frame: pl.DataFrame) -> pl.Series:
+def _empty_rows(frame: pl.DataFrame) -> Bools:
     empty = pl.repeat(True, frame.height, eager=True)
     for cells in frame:
         blank = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
         empty &= blank.fill_null(True)
         if not empty.any():
             break
-    return empty
-
-
-def _ends_with_totals(chunk: Chunk) -> bool:
-    """Whether the last row calls itself a total, and holds the sum of some column above it."""
-    if len(chunk) < 3 or not _row_as_text(chunk.frame, len(chunk) - 1).str.contains(_TOTAL).any():
-        return False
-    columns = (chunk.attempt_numbers(column)[0] for column in range(chunk.frame.width))
-    return any(abs(x[-1] - np.nansum(x[:-1])) < 1e-6 * abs(x[-1]) for x in columns)
+    return empty.to_numpy()
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -23,6 +24,7 @@ from fmltool.model import (
 def run(tmp_path, monkeypatch):
     """Run the command in a folder of samples, and check its exit status."""
     shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).with_name("data"), tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
 
     def run(*words, status=0, stdin=None):

@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -277,3 +279,44 @@ def test_options_may_come_first_and_be_repeated(run):
     summary = run("learn", *columns, *tables, *QUICK, "-o", "out.fml").stdout
     assert "service, food" in summary
     assert "200 to learn from, 60 to test on" in summary
+
+
+def test_na_in_a_file_is_no_class(run, sorter):
+    Path("t.csv").write_text("x,size\n1,small\n2,NA\n9,big\n8,nan\n2,small\n7,big\n")
+    assert data_of("t.csv").labels == ("big", "small")
+    for labels, rows in ((("small", "big"), 4), (("NA", "big"), 5)):
+        scores = json.loads(run("score", sorter(labels), "t.csv", "--json").stdout)
+        assert scores["outputs"]["size"]["rows"] == rows
+
+
+def test_the_columns_that_are_learned_from_decide_the_decimal_mark(run):
+    Path("t.csv").write_text("a;b;y\n8.500;1,5;1\n950;2;2\n9.200;3;3\n700;4;5\n")
+    assert data_of("t.csv").inputs[:, 0].tolist() == [8500, 950, 9200, 700]
+    with pytest.raises(FmlError, match="--decimal"):
+        data_of("t.csv", inputs="a")
+    assert data_of("t.csv", inputs="a", decimal="point").inputs[0, 0] == 8.5
+
+
+def test_a_guess_that_reaches_a_label_is_shown(run):
+    rows = "".join(f"{n},{name}\n" for n, name in enumerate(["яблоко", "лимон"] * 3))
+    Path("t.csv").write_bytes(f"x,фрукт\n{rows}".encode("cp1251"))
+    with pytest.warns(FmlWarning, match="read as cp1251, e.g. 'фрукт'.*--encoding"):
+        assert data_of("t.csv").labels == ("лимон", "яблоко")
+        with pytest.raises(FmlError, match=r"no column 'kind'.*'фрукт'.*--encoding"):
+            data_of("t.csv", target="kind")
+
+
+FORKING = """
+import multiprocessing, fmltool
+def work(_):
+    return fmltool.learn("tipper.csv", population=4, generations=1).method
+work(0)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.map(work, [0])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_worker_is_told_the_remedy(run):
+    done = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, timeout=600)
+    assert b'get_context("spawn")' in done.stderr.splitlines()[-1]

@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 from numpy.testing import assert_array_equal
 
-from fmltool.errors import FmlWarning, TableError
+from fmltool.errors import FmlError, FmlWarning, TableError
 from fmltool.tables import decoding, open_tables, workbook_limits
 
 CLEAN = "food,service\n2.5,8\n1.25,7.5\n10,-3\n"
@@ -24,6 +24,7 @@ def numbers(source, names=NAMES, looked_for=None, **options):
         table.name_by_place(names)
         places = table.find(names, required=names).values()
         for chunk in table.chunks():
+            chunk.observe(places)
             rows += np.column_stack([chunk.numbers(place) for place in places]).tolist()
     return rows
 
@@ -124,7 +125,7 @@ def test_a_guessed_code_page_is_named_and_can_be_overridden(saved):
         assert cells(path) == [("1", "2", "Muñoz")]
     with pytest.raises(TableError, match=r"not utf-8 text.*--encoding"):
         numbers(path, encoding="utf-8")
-    with pytest.raises(TableError, match="not a known text encoding"):
+    with pytest.raises(FmlError, match="not a known text encoding"):
         numbers(path, encoding="zlib")
 
 
@@ -139,8 +140,11 @@ def test_rows_keep_their_lines_and_text_across_blocks(saved, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "values"),
     [
-        ("food;service\n1,234;2\n", [[1.234, 2]]),
-        ("food;service\n1.234;2\n", [[1.234, 2]]),
+        ("food,service\n8.500,2\n950,3\n", [[8.5, 2], [950, 3]]),
+        ('food,service,rooms\n8.500,2,"1,2"\n', [[8.5, 2]]),
+        ("food;service\n8.500;2,5\n", [[8500, 2.5]]),
+        ("food;service\n8.500;2.5\n", [[8.5, 2.5]]),
+        ("food;service\n8,500;2.5\n0,5;1\n", [[8.5, 2.5], [0.5, 1]]),
         ("food;service\n1.234,5;1 234,5\n", [[1234.5, 1234.5]]),
         ('food,service\n"1,234",2.5\n"1,234,567","1,234.5"\n', [[1234, 2.5], [1234567, 1234.5]]),
         ("food\tservice\n1,234\t0,5\n", [[1.234, 0.5]]),
@@ -167,7 +171,14 @@ def test_blanks_are_nan(saved):
         ("food,service\n1,2\nfood,service\n", ":3: .* repeated header"),
         ("food,service\n2,5,8\n", ":2: this row has 3 cells.*decimal comma"),
         ('food,service\n"1,234",2\n', "'1,234', which could have a decimal mark or a thousands"),
-        ("food;service\n1.234;2,5\n", "'1.234', which could have"),
+        ("food;service\n8.500;9\n950;9\n", ":2: .*'8.500', which could have.*--decimal"),
+        ("food;service\n950;9\n8,500;9\n", ":3: .*'8,500', which could have.*--decimal"),
+        ("food\tservice\n8.500\t9\n", "--decimal"),
+        ('food,service,rooms\n"8,500",9,"1,2"\n', "--decimal"),
+        ('food,service\n8.500,"2,5"\n', "--decimal"),
+        ("food,service\n1,2\nfood,service,tip\n9,9,25\n", ":3: this row is a second header"),
+        ("food,service,\n1,2,\nservice,food,tip\n9,9,25\n", ":3: .* repeated header"),
+        ("food,taste\n1,2\n3,4\nfood,service\n9,9\n", ":4: rows of numbers stand above"),
         ('food,service\n1,2\n"3,4\n5,6\n', ":3: a quoted cell is not closed"),
         ("food,servise\n1,2\n", "no column 'service'; did you mean 'servise'"),
         ("food|service\n1|2\n", "must be separated by commas"),
@@ -215,6 +226,53 @@ def test_only_a_true_row_of_totals_is_left_out(saved):
     assert len(numbers(saved(text.format("5,5")))) == 3
 
 
+@pytest.mark.parametrize("block", [64, 2**22])
+@pytest.mark.parametrize(
+    ("total", "below"),
+    [
+        ("Total;1.234,5;450", ""),
+        ("Gesamt;1.234,5;4,5", "\nSource: till;;\n"),
+        ("TOTAL (all);;450", ""),
+    ],
+)
+def test_totals_are_left_out_at_any_size(saved, monkeypatch, block, total, below):
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
+    text = "who;food;service\n" + "a;12,345;4,5\n" * 100 + f"{total}\n{below}"
+    with pytest.warns(FmlWarning, match=":102: this row of totals"):
+        rows = numbers(saved(text))
+    assert [row for row in rows if not np.isnan(row).all()] == [[12.345, 4.5]] * 100
+
+
+def test_subtotals_and_a_footnote_in_a_column_of_numbers(saved):
+    text = "food,service\n1,2\n3,4\nSubtotal,6\n5,1\n5,2\nSubtotal,3\nTotal,9\nSource: till\n"
+    with pytest.warns(FmlWarning, match="(?s):4: .* as are 2 more.*:9: the footnotes"):
+        assert numbers(saved(text)) == [[1, 2], [3, 4], [5, 1], [5, 2]]
+
+
+@pytest.mark.parametrize("looked_for", [NAMES, ()])
+def test_a_summary_beside_the_data_is_not_the_header(saved, looked_for):
+    rows = ["1,2,,,,"] * 30 + ["1,2,,food,service,tip"] + ["1,2,,4.5,4.5,9"] * 4
+    text = "\n".join(["food,service,,,,", *rows])
+    assert numbers(saved(text), looked_for=looked_for) == [[1, 2]] * 35
+
+
+def test_titles_and_empty_rows_are_mentioned(saved):
+    with pytest.warns(FmlWarning) as caught:
+        numbers(saved("Lunch\n\nfood,service\n1,2\n\n3,4\n\n\n"))
+    assert "1 row above this header, from 'Lunch'" in str(caught[0].message)
+    assert "1 empty row among" in str(caught[1].message)
+
+
+@pytest.mark.parametrize(("decimal", "values"), [("comma", [8500, 9.2]), (".", [8.5, 9200])])
+def test_the_decimal_mark_can_be_given(saved, decimal, values):
+    assert numbers(saved("food;service\n8.500;9,200\n"), decimal=decimal) == [values]
+
+
+def test_a_number_stored_in_a_sheet_has_no_decimal_mark(workbook):
+    path = workbook(data=[NAMES, [1.234, 1], ["2,5", 2], ["8.500", 3]])
+    assert numbers(path) == [[1.234, 1], [2.5, 2], [8500, 3]]
+
+
 def test_a_folder_is_read_in_natural_order(saved, tmp_path):
     saved("service,food\n-3,10\n", name="game10.csv")
     saved("food\tservice\n1.25\t7.5\n", name="game2.TSV")
@@ -247,8 +305,11 @@ def test_the_sheet_with_the_columns_is_read_with_every_digit(workbook):
 
 
 def test_a_sheet_that_is_passed_over_is_mentioned(workbook):
-    with pytest.warns(FmlWarning, match="only the sheet 'may' is read"):
-        assert numbers(workbook(may=[NAMES, [1, 2]], june=[NAMES, [3, 4]])) == [[1, 2]]
+    path = workbook(notes=[["read me"]], may=[NAMES, [1, 2]], june=[[*NAMES, "tip"], [3, 4, 5]])
+    with pytest.warns(FmlWarning, match="only the sheet 'may' is read, not 'notes', 'june'"):
+        assert numbers(path) == [[1, 2]]
+    with pytest.warns(FmlWarning, match="only the sheet 'june'"):
+        assert numbers(path, targets=["tip"]) == [[3, 4]]
 
 
 def test_a_bad_cell_of_a_sheet_has_its_row(workbook):

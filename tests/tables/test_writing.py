@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from fmltool.errors import FmlError, TableError
-from fmltool.tables import open_tables, write, write_parts, writing
+from fmltool.tables import open_tables, write, writing
+from fmltool.tables.writing import Block, write_blocks
 
 TEXTS = ["007", "1.10", "=1+1", "{=A1}", "http://example.org", 'a,"b"\nc', "氣溫", "1" * 20]
 
@@ -45,7 +46,9 @@ def test_a_sheet_gets_numbers_and_dates(tmp_path):
 
 def test_a_parquet_column_takes_the_type_that_suits_all_parts(tmp_path):
     parts = [{"a": "1", "b": "1", "c": "1", "d": 1}, {"a": "2", "b": "2.5", "c": "02", "d": 0.5}]
-    write_parts(["x", "x", "", "d"], map(pl.DataFrame, parts), tmp_path / "out.parquet")
+    write_blocks(
+        ["x", "x", "", "d"], [Block(pl.DataFrame(part)) for part in parts], tmp_path / "out.parquet"
+    )
     frame = pl.read_parquet(tmp_path / "out.parquet")
     assert frame.columns == ["x", "x_2", "", "d"]
     assert frame.dtypes == [pl.Int64, pl.Float64, pl.String, pl.Float64]
@@ -55,12 +58,12 @@ def test_a_parquet_column_takes_the_type_that_suits_all_parts(tmp_path):
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
 def test_a_fault_half_way_leaves_the_old_file_and_nothing_else(tmp_path, suffix):
     def parts():
-        yield pl.DataFrame({"a": [1]})
+        yield Block(pl.DataFrame({"a": [1]}))
         raise TableError("half way")
 
     (path := tmp_path / f"out{suffix}").write_text("old")
     with pytest.raises(TableError, match="half way"):
-        write_parts(["a"], parts(), path)
+        write_blocks(["a"], parts(), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
