@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
-from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, fuzzylite_curve
+from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, as_fuzzylite, fuzzylite_curve
 from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftTerm, DraftVariable
-from fmltool.formats.exchange.exact_curves import as_fuzzylite
-from fmltool.formats.exchange.exporting import export
-from fmltool.formats.exchange.importing import import_draft, parse_rules
+from fmltool.formats.exchange.exporter import export
+from fmltool.formats.exchange.importer import import_draft, parse_rules
 from fmltool.formats.exchange.operators import (
     DEFUZZIFIERS,
     S_NORMS,
@@ -18,13 +17,13 @@ from fmltool.formats.exchange.operators import (
     spellings,
 )
 from fmltool.formats.exchange.sampling import FINE
-from fmltool.formats.exchange.spelling import (
+from fmltool.formats.exchange.target import (
+    Target,
     fuzzylite_text,
     holds_fuzzylite_hedges,
     identifier,
     rule_text,
 )
-from fmltool.formats.exchange.target import Target
 from fmltool.formats.exchange.text import (
     decode,
     excerpt,

@@ -3,9 +3,9 @@
     rule        = "if" condition "then" conclusions ["else" conclusions]
     condition   = conjunction {"or" conjunction}
     conjunction = operand {"and" operand}
-    operand     = statement | "not" operand | "(" condition ")"
-    statement   = variable "is" {hedge} term
-    conclusions = statement [weight] {("and" | ",") statement [weight]}
+    operand     = proposition | "not" operand | "(" condition ")"
+    proposition   = variable "is" {hedge} term
+    conclusions = proposition [weight] {("and" | ",") proposition [weight]}
     weight      = "with" number | "(" number ")"
 
 Names may hold blanks, brackets and keywords, so they are looked up among the declared names as
@@ -13,11 +13,28 @@ the text is read. That is why this is not a grammar for a parsing library.
 """
 
 import re
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
+from fmltool.common.text import UniqueNames
 from fmltool.errors import FormatError, near_or_listed
-from fmltool.model import Connector, Modifier
+from fmltool.model import (
+    AggregatedTerm,
+    AggregatedVariable,
+    Clause,
+    Connector,
+    DataCloud,
+    FuzzySystem,
+    Inference,
+    Junction,
+    Modifier,
+    Output,
+    Rule,
+    RuleBase,
+    TNorm,
+    Variable,
+)
 
 DEEPEST = 32
 """How many brackets, or how many hedges, may stand around one term."""
@@ -33,7 +50,7 @@ _AFTER_VARIABLE = frozenset({"is"})
 _AFTER_TERM = frozenset({"and", "or", "then", "else", "with", "(", ")", ",", _END})
 
 
-class Statement(NamedTuple):
+class Proposition(NamedTuple):
     """`variable is hedges term`. Hedges apply from the last to the first."""
 
     variable: str
@@ -41,24 +58,24 @@ class Statement(NamedTuple):
     hedges: tuple[str, ...] = ()
 
 
-class Group(NamedTuple):
+class Compound(NamedTuple):
     """Conditions under one connector. A method of None is that of the rule base."""
 
     connector: str
-    operands: tuple["Statement | Group", ...]
+    operands: tuple["Proposition | Compound", ...]
     hedges: tuple[str, ...] = ()
     method: str | None = None
 
 
-Condition = Statement | Group
+Condition = Proposition | Compound
 
 
 class TextRule(NamedTuple):
     """A rule as text can state it: with brackets and stacked hedges, which FML's rules lack."""
 
     condition: Condition
-    conclusions: tuple[Statement, ...]
-    otherwise: tuple[Statement, ...] = ()
+    conclusions: tuple[Proposition, ...]
+    otherwise: tuple[Proposition, ...] = ()
     weight: float = 1.0
     line: int | None = None
 
@@ -71,10 +88,10 @@ def hedged(condition: Condition, *hedges: str) -> Condition:
     return condition._replace(hedges=stack)
 
 
-def statements(condition: Condition) -> list[Statement]:
-    if isinstance(condition, Statement):
+def propositions(condition: Condition) -> list[Proposition]:
+    if isinstance(condition, Proposition):
         return [condition]
-    return [statement for operand in condition.operands for statement in statements(operand)]
+    return [proposition for operand in condition.operands for proposition in propositions(operand)]
 
 
 class _Names:
@@ -116,7 +133,7 @@ class RuleParser:
         self._expect(_END)
         *earlier, last = (weight for _, weight in then + otherwise)
         if all(weight is None for weight in earlier):
-            parts = (tuple(statement for statement, _ in part) for part in (then, otherwise))
+            parts = (tuple(proposition for proposition, _ in part) for part in (then, otherwise))
             return [TextRule(condition, next(parts), next(parts), _or_one(last), line)]
         if otherwise:
             self._fail("a rule with 'else' takes one weight", "put 'with' at the end")
@@ -132,13 +149,13 @@ class RuleParser:
         operands = [part(depth)]
         while self._take(connector):
             operands.append(part(depth))
-        return Group(connector, tuple(operands)) if len(operands) > 1 else operands[0]
+        return Compound(connector, tuple(operands)) if len(operands) > 1 else operands[0]
 
     def _operand(self, depth: int) -> Condition:
         if depth > DEEPEST:
             self._fail(f"the condition is nested more than {DEEPEST} deep")
-        if statement := self._statement():
-            return statement
+        if proposition := self._proposition():
+            return proposition
         if self._take("not"):
             return hedged(self._operand(depth + 1), Modifier.NOT)
         if self._take("("):
@@ -150,9 +167,9 @@ class RuleParser:
             self._fail_on_variable()
         if self._terms[cloud].names:
             self._fail(f"expected 'is' and a term after {cloud!r}")
-        return Statement(cloud, "")
+        return Proposition(cloud, "")
 
-    def _statement(self) -> Statement | None:
+    def _proposition(self) -> Proposition | None:
         variable = self._name(self._variables, _AFTER_VARIABLE)
         if variable is None:
             return None
@@ -170,20 +187,20 @@ class RuleParser:
             if len(hedges) == DEEPEST:
                 self._fail(f"more than {DEEPEST} hedges stand before one term")
             hedges.append(self._hedges[hedge])
-        return Statement(variable, term, tuple(hedges))
+        return Proposition(variable, term, tuple(hedges))
 
-    def _conclusions(self) -> list[tuple[Statement, float | None]]:
+    def _conclusions(self) -> list[tuple[Proposition, float | None]]:
         conclusions = []
         while True:
             bracketed = self._take("(")
-            statement = self._statement() or self._fail_on_variable()
+            proposition = self._proposition() or self._fail_on_variable()
             if bracketed:
                 self._expect(")")
-            conclusions.append((statement, self._weight()))
-            if not (self._take("and") or self._take(",") or self._bracketed_statement_follows()):
+            conclusions.append((proposition, self._weight()))
+            if not (self._take("and") or self._take(",") or self._bracketed_follows()):
                 return conclusions
 
-    def _bracketed_statement_follows(self) -> bool:
+    def _bracketed_follows(self) -> bool:
         """MATLAB writes `then (a is b)(c is d) (0.5)`."""
         word, *rest = self._lowered[self._at : self._at + 3]
         return word == "(" and rest[1:] != [")"]
@@ -191,7 +208,7 @@ class RuleParser:
     def _weight(self) -> float | None:
         if self._take("with"):
             return self._number()
-        if not self._bracketed_statement_follows() and self._take("("):
+        if not self._bracketed_follows() and self._take("("):
             weight = self._number()
             self._expect(")")
             return weight
@@ -259,3 +276,98 @@ class RuleParser:
 
 def _or_one(weight: float | None) -> float:
     return 1.0 if weight is None else weight
+
+
+_LONGEST_NAME = 60
+
+Block = tuple[RuleBase, Iterable[TextRule]]
+"""An empty rule base, which gives the name and the methods, and the rules that go into it."""
+
+
+def assemble(variables: Sequence[Variable], blocks: Iterable[Block], name: str) -> FuzzySystem:
+    """The system of these variables and rules. A conclusion may have one hedge at most."""
+    assembler = _Assembler(variables)
+    bases = tuple(base for block in blocks for base in assembler.rule_bases(*block))
+    return FuzzySystem((*variables, *assembler.new_variables()), bases, name)
+
+
+class _Assembler:
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self.kinds = {
+            v.name: v.inference if isinstance(v, Output) else Inference.MAMDANI for v in variables
+        }
+        self.clouds = {v.name for v in variables if isinstance(v, DataCloud)}
+        self.holder = UniqueNames(self.kinds).claim("condition")
+        self.aggregates: dict[Junction[Clause], AggregatedTerm] = {}
+        self.aggregate_names = UniqueNames()
+
+    def new_variables(self) -> list[AggregatedVariable]:
+        terms = tuple(self.aggregates.values())
+        return [AggregatedVariable(self.holder, terms)] if terms else []
+
+    def rule_bases(self, base: RuleBase, rules: Iterable[TextRule]) -> list[RuleBase]:
+        """One rule base for each kind of output that the rules conclude."""
+        by_kind: dict[str, list[Rule]] = {}
+        for text in rules:
+            rule = self._rule(text, base)
+            for kind, part in self._split(rule).items():
+                on_cloud = rule.conditions[0].variable in self.clouds
+                by_kind.setdefault(Inference.ANYA if on_cloud else kind, []).append(part)
+        return [replace(base, rules=tuple(rules), kind=kind) for kind, rules in by_kind.items()]
+
+    def _split(self, rule: Rule) -> dict[str, Rule]:
+        kinds = dict.fromkeys(self.kinds[clause.variable] for clause in rule.conclusions)
+        if len(kinds) == 1 or rule.otherwise:
+            return {next(iter(kinds)): rule}
+        return {
+            kind: replace(
+                rule,
+                conclusions=tuple(c for c in rule.conclusions if self.kinds[c.variable] == kind),
+            )
+            for kind in kinds
+        }
+
+    def _rule(self, rule: TextRule, base: RuleBase) -> Rule:
+        top = rule.condition
+        if isinstance(top, Proposition) or top.hedges or top.method:
+            top = Compound(Connector.AND, (top,))
+        return Rule(
+            tuple([self._clause(operand, base, rule.line) for operand in top.operands]),
+            tuple([self._clause(each, base, rule.line) for each in rule.conclusions]),
+            tuple([self._clause(each, base, rule.line) for each in rule.otherwise]),
+            connector=top.connector,
+            weight=rule.weight,
+            line=rule.line,
+        )
+
+    def _clause(self, condition: Condition, base: RuleBase, line: int | None) -> Clause:
+        if isinstance(condition, Proposition):
+            clause = Clause(condition.variable, condition.term, line=line)
+        else:
+            method = base.and_method if condition.connector == Connector.AND else base.or_method
+            clauses = tuple(self._clause(each, base, line) for each in condition.operands)
+            tree = Junction(condition.connector, condition.method or method, clauses, line=line)
+            clause = self._aggregate(tree)
+        for hedge in reversed(condition.hedges):
+            if clause.modifier:
+                # A clause takes one hedge and a tree two leaves: min(c, c) is c, ready for more.
+                twice = Junction(Connector.AND, TNorm.MIN, (clause, clause), line=line)
+                clause = self._aggregate(twice)
+            clause = replace(clause, modifier=hedge)
+        return clause
+
+    def _aggregate(self, tree: Junction[Clause]) -> Clause:
+        if tree not in self.aggregates:
+            name = self.aggregate_names.claim(self._describe(tree))
+            self.aggregates[tree] = AggregatedTerm(name, tree, line=tree.line)
+        return Clause(self.holder, self.aggregates[tree].name, line=tree.line)
+
+    def _describe(self, tree: Junction[Clause]) -> str:
+        """A name such as `food_rancid_or_service_very_poor`, so that a rule still reads well."""
+        leaves = (
+            f"{'' if leaf.variable == self.holder else leaf.variable} "
+            f"{leaf.modifier or ''} {leaf.term}"
+            for leaf in dict.fromkeys(tree.leaves())
+        )
+        name = "_".join(f" {tree.connector} ".join(leaves).split())
+        return name if len(name) <= _LONGEST_NAME else f"case_{len(self.aggregates) + 1}"

@@ -1,8 +1,9 @@
-"""What each kind of curve is in FML: a shape, a combination of shapes, or only a formula."""
+"""Curves, the membership functions of the exchange formats, to FML's shapes and back."""
 
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,18 @@ from fmltool.common.text import counted
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.draft import Curve
 from fmltool.model import (
+    AxisVariable,
     Bell,
+    Circular,
     Connector,
     FallingGaussian,
     FallingRamp,
     Gaussian,
+    Interval,
     Junction,
+    Modifier,
+    Parametric,
+    PiCurve,
     Plain,
     PointSet,
     Rectangle,
@@ -26,11 +33,13 @@ from fmltool.model import (
     Sigmoid,
     Singleton,
     SNorm,
+    Term,
     TNorm,
     Trapezoid,
     Triangle,
     ZCurve,
 )
+from fmltool.model.operators import POWERS
 
 
 class Formula(NamedTuple):
@@ -41,7 +50,7 @@ class Formula(NamedTuple):
 
 
 Exact = Plain | Junction[Plain]
-Recipe = Exact | Formula
+Definition = Exact | Formula
 
 
 def constant(degree: float) -> PointSet:
@@ -122,7 +131,7 @@ def _semi_ellipse(start: float, end: float) -> Formula:
 
 class Kind(NamedTuple):
     parameters: int
-    make: Callable[..., Recipe]
+    make: Callable[..., Definition]
 
 
 FUZZYLITE_KINDS: Mapping[str, Kind] = {
@@ -177,9 +186,213 @@ def check_count(kind: str, numbers: tuple[float, ...], count: int, line: int) ->
         raise FormatError(f"{kind} takes {wanted}, but has {len(numbers)}", line=line)
 
 
-def recipe_of(curve: Curve) -> Recipe:
+def definition_of(curve: Curve) -> Definition:
     """The curve at a height of 1."""
     numbers = curve.parameters
     if curve.kind == "Discrete":
         return PointSet(tuple(zip(numbers[::2], numbers[1::2], strict=True)))
     return KINDS[curve.kind].make(*numbers)
+
+
+Points = list[tuple[float, float]]
+
+
+_SAME_PARAMETERS: Mapping[type, str] = {
+    Triangle: "Triangle",
+    Trapezoid: "Trapezoid",
+    Rectangle: "Rectangle",
+    Singleton: "Singleton",
+    Gaussian: "Gaussian",
+    Bell: "Bell",
+    Sigmoid: "Sigmoid",
+    SCurve: "SShape",
+    ZCurve: "ZShape",
+    RisingRamp: "Ramp",
+}
+_OPPOSITES: Mapping[type, Callable[[float, float], Parametric]] = {
+    RisingRamp: FallingRamp,
+    FallingRamp: RisingRamp,
+    SCurve: ZCurve,
+    ZCurve: SCurve,
+    Sigmoid: lambda center, slope: Sigmoid(center, -slope),
+}
+_CORNER_DEGREES: Mapping[type, tuple[float, ...]] = {
+    Triangle: (0, 1, 0),
+    Trapezoid: (0, 1, 1, 0),
+    RisingRamp: (0, 1),
+    FallingRamp: (1, 0),
+}
+_FAR = 10
+"""A side that should never fall does so this many widths of the domain beyond it."""
+
+
+def exact_curve(variable: AxisVariable, term: Term, modifier: str | None = None) -> Curve | None:
+    """The curve of a term, with its complement and a hedge worked in."""
+    shape = constant(1.0) if modifier == Modifier.ANY else _resolve(variable, term)
+    if shape and modifier and modifier != Modifier.ANY:
+        shape = _hedge(shape, modifier, variable.span)
+    return _curve(shape, variable.span) if shape else None
+
+
+def as_fuzzylite(curve: Curve) -> Curve:
+    """fuzzylite has every kind but the singleton."""
+    if curve.kind == "Singleton":
+        return Curve("Triangle", curve.parameters * 3, curve.height)
+    return curve
+
+
+def as_points(curve: Curve, domain: Interval) -> Curve | None:
+    """A straight curve as a `Discrete` one."""
+    shape = definition_of(curve)
+    if not isinstance(shape, Plain) or not shape.straight:
+        return None
+    return _discrete([(x, y * curve.height) for x, y in _points(shape, domain)])
+
+
+def as_corners(curve: Curve, domain: Interval) -> Curve | None:
+    """A straight curve as a triangle or trapezoid, whose top may run past the domain."""
+    shape = definition_of(curve)
+    if isinstance(shape, Rectangle | Singleton | Triangle | Trapezoid):
+        points = _corners(shape)
+    elif isinstance(shape, Plain) and shape.straight:
+        points = _without_level_points(_corners(shape))
+    else:
+        return None
+    xs, degrees = [x for x, _ in points], tuple(y * curve.height for _, y in points)
+    left, right = _beyond(domain, *xs)
+    width = domain[1] - domain[0]
+    corners: Mapping[tuple[float, ...], list[float]] = {
+        (0, 1, 0): xs,
+        (0, 1, 1, 0): xs,
+        (0, 1): [*xs, right, right + width],
+        (1, 0): [left - width, left, *xs],
+        (1,): [left - width, left, right, right + width],
+        (0,): [right, right + width, right + 2 * width],
+    }
+    found = corners.get(degrees)
+    return Curve("Triangle" if len(found) == 3 else "Trapezoid", tuple(found)) if found else None
+
+
+def _resolve(variable: AxisVariable, term: Term, depth: int = 3) -> Exact | None:
+    """The term as a shape or a tree of shapes, no deeper than any curve is."""
+    shape: Exact | None = None
+    if isinstance(term.shape, Plain):
+        shape = term.shape
+    elif isinstance(term.shape, Circular) and depth and len(term.shape.tree.operands) == 2:
+        tree = term.shape.tree
+        parts = [
+            None
+            if isinstance(each, Junction) or each.complement
+            else _resolve(variable, variable.term(each.name), depth - 1)
+            for each in tree.operands
+        ]
+        if parts[0] and parts[1]:
+            shape = Junction(tree.connector, tree.method, (parts[0], parts[1]))
+    return _hedge(shape, Modifier.NOT, variable.span) if shape and term.complement else shape
+
+
+def _hedge(shape: Exact, modifier: str, domain: Interval) -> Plain | None:
+    if isinstance(shape, Junction):
+        return None
+    if modifier == Modifier.NOT and isinstance(shape, Parametric) and type(shape) in _OPPOSITES:
+        return _OPPOSITES[type(shape)](*shape.parameters)
+    if modifier == Modifier.NOT and shape.straight:
+        return PointSet(tuple((x, 1 - y) for x, y in _points(shape, domain)))
+    if modifier in POWERS and isinstance(shape, Gaussian | RisingGaussian | FallingGaussian):
+        return shape.with_parameters(shape.center, shape.sigma / math.sqrt(POWERS[modifier]))
+    return None
+
+
+def _curve(shape: Exact, domain: Interval) -> Curve | None:
+    match shape:
+        case Junction():
+            return _combined_curve(shape, domain)
+        case PointSet() if not shape.straight:
+            return None
+        case PointSet():
+            return _ramp_or_points(_points(shape, domain))
+        case RisingRamp(start, end) | SCurve(start, end) if start >= end:
+            return _discrete([(start, 0), (start + _tiny_step(start, domain), 1)])
+        case FallingRamp(start, end) | ZCurve(start, end) if start >= end:
+            return _discrete([(start, 1), (start + _tiny_step(start, domain), 0)])
+        case FallingRamp(start, end):
+            return Curve("Ramp", (end, start))
+        case PiCurve(foot, peak):
+            return Curve("PiShape", (foot, peak, peak, 2 * peak - foot))
+        case RisingGaussian(center, sigma):
+            return Curve("GaussianProduct", (center, sigma, _beyond(domain, center)[1], sigma))
+        case FallingGaussian(center, sigma):
+            return Curve("GaussianProduct", (_beyond(domain, center)[0], sigma, center, sigma))
+    return Curve(_SAME_PARAMETERS[type(shape)], shape.parameters)
+
+
+def _combined_curve(tree: Junction[Plain], domain: Interval) -> Curve | None:
+    """Recognise the trees that `curves` makes, by making them again."""
+    first, second = tree.operands
+    if tree.method == TNorm.PROD and isinstance(second, PointSet) and len(second.points) == 1:
+        curve = _curve(first, domain)
+        return curve and curve._replace(height=curve.height * min(max(second.points[0][1], 0), 1))
+    leaves: list[Any] = list(tree.leaves())[:2]
+    numbers = [number for leaf in leaves for number in getattr(leaf, "parameters", ())]
+    if len(numbers) != 4:
+        return None
+    a, b, c, d = numbers
+    guesses = (
+        Curve("PiShape", (a, b, c, d)),
+        Curve("GaussianProduct", (a, b, c, d)),
+        Curve("SigmoidProduct", (a, b, d, c)),
+        Curve("SigmoidDifference", (a, b, -d, c)),
+    )
+    return next((guess for guess in guesses if definition_of(guess) == tree), None)
+
+
+def _corners(shape: Plain) -> Points:
+    match shape:
+        case PointSet():
+            return list(shape.sorted_points)
+        case Singleton(position):
+            shape = Triangle(position, position, position)
+        case Rectangle(start, end):
+            shape = Trapezoid(start, start, end, end)
+    return list(zip(shape.positions, _CORNER_DEGREES[type(shape)], strict=True))
+
+
+def _points(shape: Plain, domain: Interval) -> Points:
+    """Points whose x strictly rises. Tools differ on a repeated x, so an edge leans by a hair."""
+    points: Points = []
+    for x, group in groupby(_corners(shape), key=lambda point: point[0]):
+        degrees = [y for _, y in group]
+        top = max(degrees)
+        if degrees[0] < top and x != domain[0]:
+            points.append((x - _tiny_step(x, domain), degrees[0]))
+        points.append((x, top))
+        if degrees[-1] < top and x != domain[1]:
+            points.append((x + _tiny_step(x, domain), degrees[-1]))
+    return points
+
+
+def _without_level_points(points: Points) -> Points:
+    """Without the points that have their own degree on both sides."""
+    degrees = [points[0][1], *(y for _, y in points), points[-1][1]]
+    needed = [point for at, point in enumerate(points) if len(set(degrees[at : at + 3])) > 1]
+    return needed or points[:1]
+
+
+def _ramp_or_points(points: Points) -> Curve:
+    match _without_level_points(points):
+        case [(low, 0), (high, 1)] | [(high, 1), (low, 0)] if abs(high - low) > 1e-5:
+            return Curve("Ramp", (low, high))  # fuzzylite takes a narrower one for no ramp at all
+    return _discrete(points)
+
+
+def _discrete(points: Points) -> Curve:
+    return Curve("Discrete", tuple(float(number) for point in points for number in point))
+
+
+def _tiny_step(x: float, domain: Interval) -> float:
+    return math.ulp(max(abs(x), min(1.0, domain[1] - domain[0])))
+
+
+def _beyond(domain: Interval, *positions: float) -> Interval:
+    margin = _FAR * (domain[1] - domain[0])
+    return min(domain[0], *positions) - margin, max(domain[1], *positions) + margin

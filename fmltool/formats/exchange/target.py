@@ -1,12 +1,18 @@
-"""What a format can hold, and how it refuses the rest."""
+"""What a format can hold, and how it spells names and rules."""
 
-from collections.abc import Callable, Mapping
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
+from fmltool.common.text import UniqueNames
 from fmltool.errors import ConversionError
-from fmltool.formats.exchange.draft import Curve
-from fmltool.model import Interval
+from fmltool.formats.exchange.draft import Curve, Draft
+from fmltool.formats.exchange.operators import FUZZYLITE_HEDGES
+from fmltool.formats.exchange.text import write_number, write_numbers
+from fmltool.formats.rule_text import Compound, Condition, Proposition, TextRule
+from fmltool.model import Interval, Modifier
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,3 +49,98 @@ class Target:
         if keyword not in self.operators:
             self.refuse(f"the {role} {keyword}", line)
         return self.operators[keyword]
+
+
+RULE_WORDS = frozenset({"if", "is", "then", "else", "and", "or", "with", *FUZZYLITE_HEDGES})
+# fuzzylite reads conditions with its parser of formulas, which takes these for functions.
+_FUNCTIONS = """abs acos acosh asin asinh atan atan2 atanh ceil cos cosh eq exp fabs floor fmod ge
+    gt le log log10 log1p lt max min neq pi pow round sin sinh sqrt tan tanh"""
+FUZZYLITE_WORDS = RULE_WORDS | frozenset(_FUNCTIONS.split())
+
+_HEDGE_WORDS = {modifier: word for word, modifier in FUZZYLITE_HEDGES.items()}
+
+
+def identifier(name: str, *, ascii_only: bool = False) -> str:
+    """The name in letters, digits and underscores, and not one of fuzzylite's own words."""
+    if ascii_only:
+        letters = unicodedata.normalize("NFKD", name)
+        name = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    legal = "_".join(re.findall(r"\w+", name, re.ASCII if ascii_only else 0)) or "unnamed"
+    if legal[0].isnumeric():
+        return f"_{legal}"
+    return f"{legal}_" if legal in FUZZYLITE_WORDS or legal.lower() in RULE_WORDS else legal
+
+
+def holds_fuzzylite_hedges(hedges: tuple[str, ...]) -> bool:
+    return all(hedge in _HEDGE_WORDS for hedge in hedges) and Modifier.ANY not in hedges[:-1]
+
+
+def rename(draft: Draft, target: Target) -> dict[str, str]:
+    """Give everything a name that the target allows, and return the variables that changed."""
+    variables = _legal_names((variable.name for variable in draft.variables), target)
+    terms = {name: _legal_names(names, target) for name, names in draft.term_names.items()}
+    changes = [f"{old!r} to {new!r}" for old, new in variables.items() if old != new]
+    for variable in draft.variables:
+        own = terms[variable.name]
+        changes += (
+            f"{old!r} of {variable.name!r} to {new!r}" for old, new in own.items() if old != new
+        )
+        variable.terms = [term._replace(name=own[term.name]) for term in variable.terms]
+        variable.name = variables[variable.name]
+    block_names = UniqueNames(key=target.name_key)
+    for block in draft.blocks:
+        block.name = block_names.claim(target.legal_name(block.name))
+        if changes:
+            block.rules = [_renamed_rule(rule, variables, terms) for rule in block.rules]
+    old_name, draft.name = draft.name, target.legal_name(draft.name)
+    if old_name != draft.name:
+        changes.append(f"the system {old_name!r} to {draft.name!r}")
+    if changes:
+        draft.note(f"renamed {', '.join(changes)}")
+    return {old: new for old, new in variables.items() if old != new}
+
+
+def fuzzylite_text(curve: Curve) -> str:
+    height = () if curve.height == 1 else (curve.height,)
+    return f"{curve.kind} {write_numbers(curve.parameters + height)}"
+
+
+def rule_text(rule: TextRule, *, upper_case: bool = False, separator: str = " and ") -> str:
+    """The rule in fuzzylite's words, which are FCL's too."""
+    word = str.upper if upper_case else str
+
+    def text(condition: Condition, bracketed: bool = False) -> str:
+        if isinstance(condition, Compound):
+            parts = (text(operand, bracketed=True) for operand in condition.operands)
+            joined = f" {word(condition.connector)} ".join(parts)
+            return f"({joined})" if bracketed else joined
+        hedges = [word(_HEDGE_WORDS[hedge]) for hedge in condition.hedges]
+        term = [] if Modifier.ANY in condition.hedges else [condition.term]
+        return " ".join([condition.variable, word("is"), *hedges, *term])
+
+    conclusions = separator.join(map(text, rule.conclusions))
+    weight = "" if rule.weight == 1 else f" {word('with')} {write_number(rule.weight)}"
+    return f"{word('if')} {text(rule.condition)} {word('then')} {conclusions}{weight}"
+
+
+def _legal_names(names: Iterable[str], target: Target) -> dict[str, str]:
+    """Names that are legal already come first, so that they stay as they are."""
+    unique = UniqueNames(key=target.name_key)
+    wanted = {name: target.legal_name(name) for name in names}
+    in_turn = sorted(wanted, key=lambda name: wanted[name] != name)
+    return {name: unique.claim(wanted[name]) for name in in_turn}
+
+
+def _renamed_rule(
+    rule: TextRule, variables: Mapping[str, str], terms: Mapping[str, Mapping[str, str]]
+) -> TextRule:
+    def proposition(old: Proposition) -> Proposition:
+        return Proposition(variables[old.variable], terms[old.variable][old.term], old.hedges)
+
+    def condition(old: Condition) -> Condition:
+        if isinstance(old, Proposition):
+            return proposition(old)
+        return old._replace(operands=tuple(map(condition, old.operands)))
+
+    conclusions = tuple(map(proposition, rule.conclusions))
+    return rule._replace(condition=condition(rule.condition), conclusions=conclusions)

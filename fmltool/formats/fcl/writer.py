@@ -8,18 +8,18 @@ import math
 from collections.abc import Iterator
 
 from fmltool.errors import ConversionError
+from fmltool.formats.exchange.curves import as_fuzzylite, as_points
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
-from fmltool.formats.exchange.exact_curves import as_fuzzylite, as_points
-from fmltool.formats.exchange.exporting import export
+from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.operators import spellings
 from fmltool.formats.exchange.sampling import FINE
-from fmltool.formats.exchange.spelling import (
+from fmltool.formats.exchange.target import (
+    Target,
     fuzzylite_text,
     holds_fuzzylite_hedges,
     identifier,
     rule_text,
 )
-from fmltool.formats.exchange.target import Target
 from fmltool.formats.exchange.text import write_number
 from fmltool.formats.registry import Exported
 from fmltool.formats.rule_text import TextRule

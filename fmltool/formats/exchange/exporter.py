@@ -1,24 +1,124 @@
-"""Rules as text states them: aggregated terms written out, and else-parts as rules of their own."""
+"""From a system to a draft that a format can print."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
-from fmltool.formats.exchange.draft import DraftBlock
-from fmltool.formats.exchange.operators import DUALS
-from fmltool.formats.exchange.target import Target
-from fmltool.formats.rule_text import DEEPEST, Condition, Group, Statement, TextRule, hedged
+from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftVariable
+from fmltool.formats.exchange.operators import DUALS, WEIGHTED
+from fmltool.formats.exchange.sampling import OUTPUT_ERROR
+from fmltool.formats.exchange.target import Target, rename
+from fmltool.formats.exchange.terms import (
+    SingletonExporter,
+    TermExporter,
+    TskExporter,
+    TsukamotoExporter,
+    prepare_singletons,
+)
+from fmltool.formats.registry import EXACT, Exported
+from fmltool.formats.rule_text import DEEPEST, Compound, Condition, Proposition, TextRule, hedged
 from fmltool.model import (
     AggregatedVariable,
+    Classes,
     Clause,
+    Combination,
     Connector,
+    DataCloud,
     FuzzySystem,
+    FuzzyVariable,
     Junction,
     Modifier,
+    Output,
     Rule,
     RuleBase,
     SNorm,
     TNorm,
+    TskVariable,
+    TsukamotoVariable,
 )
 from fmltool.model.operators import POWERS, SYNONYMS
+
+Exporter = TermExporter | TskExporter | TsukamotoExporter | SingletonExporter
+
+
+@dataclass(frozen=True)
+class Export:
+    """A draft in the target's names, to be printed."""
+
+    draft: Draft
+    target: Target
+    renamed: dict[str, str]
+
+    def printed_as(self, lines: Iterable[str]) -> Exported:
+        data = "".join(f"{line}\n" for line in lines).encode()
+        error = OUTPUT_ERROR * (self.target.sampling_error or 0) if self.draft.sampled else EXACT
+        return Exported(data, self.draft.listed_notes(), error, self.renamed)
+
+
+def export(system: FuzzySystem, target: Target) -> Export:
+    """Draft the system in what the target has, or refuse the first part that it cannot hold."""
+    if system.projection:
+        target.refuse("a projection of the input columns", system.projection.line)
+    if not system.inputs or not system.outputs:
+        lacking = "output" if system.inputs else "input"
+        target.refuse(f"a system without an {lacking}", system.line, f"add an {lacking}")
+    draft = Draft(system.name or "system")
+    exporters = _start_variables(system, draft, target)
+    rules = RuleExporter(system, target, lambda each: exporters[each.variable].proposition(each))
+    sampled_outputs = {each.name for each in draft.outputs if each.defuzzifier not in WEIGHTED}
+    for base in system.rule_bases:
+        stated = [text for rule in base.rules for text in rules.rules(rule, base)]
+        concluded = {each.variable for rule in stated for each in rule.conclusions}
+        activation = base.activation if concluded & sampled_outputs else None
+        template = DraftBlock(base.name or "rules", activation=activation)
+        draft.blocks += into_blocks(stated, template, target)
+    for variable in draft.variables:
+        exporters[variable.name].finish(variable)
+    return Export(draft, target, rename(draft, target))
+
+
+def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, Exporter]:
+    system, weighed = prepare_singletons(system, draft, target)
+    exporters: dict[str, Exporter] = {}
+    for variable in system.inputs:
+        if isinstance(variable, DataCloud):
+            target.refuse(f"the AnYa data cloud {variable.name!r}", variable.line)
+        draft.variables.append(DraftVariable(variable.name, False, variable.line, variable.span))
+        exporters[variable.name] = TermExporter(variable, draft, target)
+    for output in system.outputs:
+        exporters[output.name] = _start_output(output, output.name in weighed, draft, target)
+    units = [f"{v.name} ({unit})" for v in system.variables if (unit := getattr(v, "scale", ""))]
+    if units:
+        draft.note(f"units are left out: {', '.join(units)}")
+    return exporters
+
+
+def _start_output(output: Output, weighed: bool, draft: Draft, target: Target) -> Exporter:
+    drafted = DraftVariable(output.name, True, output.line, default=output.default)
+    draft.variables.append(drafted)
+    if isinstance(output, TskVariable):
+        drafted.defuzzifier = output.combination
+        return TskExporter(output, draft, target)
+    drafted.range = output.span
+    if isinstance(output, TsukamotoVariable):
+        drafted.defuzzifier = output.combination
+        return TsukamotoExporter(output, target)
+    drafted.accumulation = SYNONYMS.get(output.accumulation, output.accumulation)
+    drafted.defuzzifier = SYNONYMS.get(output.defuzzifier, output.defuzzifier)
+    if output.classes:
+        _note_classes(output, output.classes, draft, target)
+    if weighed:
+        drafted.defuzzifier = Combination.WA
+        return SingletonExporter(output, target)
+    return TermExporter(output, draft, target)
+
+
+def _note_classes(output: FuzzyVariable, classes: Classes, draft: Draft, target: Target) -> None:
+    if classes.threshold:
+        target.refuse(f"the threshold for recognising a class of {output.name!r}", output.line)
+    pairs = zip(output.terms, classes.labels, strict=True)
+    numbers = ", ".join(f"{term.name!r} for {label!r}" for term, label in pairs)
+    draft.note(f"{output.name!r} gives the position of a term in place of a label: {numbers}")
+
 
 MOST_CLAUSES = 2_000_000
 """Aggregated terms that use each other can grow enormously when they are written out."""
@@ -29,15 +129,15 @@ _RISING_HEDGES = frozenset({*POWERS, Modifier.INTENSIFY, Modifier.SELDOM})
 
 class RuleExporter:
     def __init__(
-        self, system: FuzzySystem, target: Target, statement: Callable[[Clause], Statement]
+        self, system: FuzzySystem, target: Target, proposition: Callable[[Clause], Proposition]
     ) -> None:
-        self.variables, self.target, self.statement = system.by_name, target, statement
+        self.variables, self.target, self.proposition = system.by_name, target, proposition
         self.written = 0
 
     def rules(self, rule: Rule, base: RuleBase) -> Iterator[TextRule]:
         """The rule, and another for its else-part. Each group in them has its method."""
         tree = Junction(rule.connector, base.method_of(rule), rule.conditions, line=rule.line)
-        conclusions = tuple(map(self.statement, rule.conclusions))
+        conclusions = tuple(map(self.proposition, rule.conclusions))
         if self.target.hedges_strengths and rule.weight == 1 and not rule.otherwise:
             hedges, inner = self._outer_hedges(tree)
             if hedges and len(_operands(inner)) > 1 and self.target.holds_hedges(hedges):
@@ -47,7 +147,7 @@ class RuleExporter:
                 return
         condition = self._condition(tree, 0)
         yield TextRule(condition, conclusions, (), rule.weight, rule.line)
-        otherwise = tuple(map(self.statement, rule.otherwise))
+        otherwise = tuple(map(self.proposition, rule.otherwise))
         if otherwise and rule.weight == 1:
             yield TextRule(
                 self._hedge(condition, Modifier.NOT, rule.line), otherwise, line=rule.line
@@ -82,13 +182,13 @@ class RuleExporter:
         if variable.is_output:
             self.target.refuse(f"a chain: the output {variable.name!r} in a condition", part.line)
         if not isinstance(variable, AggregatedVariable):
-            return self.statement(part)
+            return self.proposition(part)
         condition = self._condition(variable.term(part.term).tree, depth + 1)
         return self._hedge(condition, part.modifier, part.line) if part.modifier else condition
 
     def _hedge(self, condition: Condition, hedge: str, line: int | None) -> Condition:
         """Move a hedge inwards, onto the terms, where that leaves the meaning as it is."""
-        if isinstance(condition, Statement):
+        if isinstance(condition, Proposition):
             result = hedged(condition, hedge)
             if not result.hedges or self.target.holds_hedges(result.hedges):
                 return result
@@ -114,17 +214,19 @@ def _join(connector: str, method: str, operands: list[Condition]) -> Condition:
     """The operands as one group. Norms are associative, so like groups need no brackets."""
     flat: list[Condition] = []
     for operand in operands:
-        alike = isinstance(operand, Group) and operand.method == method
-        flat += operand.operands if isinstance(operand, Group) and alike else (operand,)
-    return Group(connector, tuple(flat), method=method) if len(flat) > 1 else flat[0]
+        alike = isinstance(operand, Compound) and operand.method == method
+        flat += operand.operands if isinstance(operand, Compound) and alike else (operand,)
+    return Compound(connector, tuple(flat), method=method) if len(flat) > 1 else flat[0]
 
 
 def _methods_in(condition: Condition) -> set[tuple[str, str]]:
     """The (connector, method) pairs that a condition uses."""
-    if isinstance(condition, Statement):
+    if isinstance(condition, Proposition):
         return set()
     own = {(condition.connector, condition.method or "")}
-    return own.union(*(_methods_in(each) for each in condition.operands if isinstance(each, Group)))
+    return own.union(
+        *(_methods_in(each) for each in condition.operands if isinstance(each, Compound))
+    )
 
 
 def into_blocks(rules: list[TextRule], template: DraftBlock, target: Target) -> list[DraftBlock]:

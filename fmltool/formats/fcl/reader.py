@@ -1,10 +1,14 @@
 """Reading an FCL file."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from fmltool.errors import FormatError, did_you_mean
-from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftVariable
-from fmltool.formats.exchange.importing import complement_conclusions, import_draft, parse_rules
+from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, check_count, fuzzylite_curve
+from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange.importer import complement_conclusions, import_draft, parse_rules
 from fmltool.formats.exchange.operators import (
     DEFUZZIFIERS,
     DUALS,
@@ -21,10 +25,155 @@ from fmltool.formats.exchange.text import (
     read_range,
     read_truth,
 )
-from fmltool.formats.fcl.blocks import Block, Statement, split_blocks
-from fmltool.formats.fcl.terms import read_term
 from fmltool.formats.registry import Imported
 from fmltool.model import Combination, Defuzzifier, SNorm, TNorm
+
+_ENDS = {
+    "VAR_INPUT": "END_VAR",
+    "VAR_OUTPUT": "END_VAR",
+    "VAR": "END_VAR",
+    "FUZZIFY": "END_FUZZIFY",
+    "DEFUZZIFY": "END_DEFUZZIFY",
+    "RULEBLOCK": "END_RULEBLOCK",
+    "OPTION": "END_OPTION",
+    "OPTIONS": "END_OPTIONS",
+}
+_NAMED = "FUNCTION_BLOCK|FUZZIFY|DEFUZZIFY|RULEBLOCK"
+_KEYWORDS = "|".join({"FUNCTION_BLOCK", "END_FUNCTION_BLOCK", *_ENDS, *_ENDS.values()})
+
+_COMMENT = re.compile(r"\(\*.*?(?:\*\)|\Z)|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*", re.DOTALL)
+# fuzzylite ends no rule with a semicolon, so a statement also ends where the next one starts.
+_PIECE = re.compile(
+    rf"""
+      (?P<named>{_NAMED}) \b [ \t]*+ (?P<name> (?!(?:{_KEYWORDS}|RULE)\b) [^\s:;]++ (?!\s*:) )?
+    | (?P<keyword>{_KEYWORDS}) \b (?!\s*:)
+    | [^\s;] (?: [^;\n]++ | \n (?! [ \t]*+ (?: (?:{_KEYWORDS}|TERM)\b | RULE\b[^:\n]*+: ) ) )*+
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Statement(NamedTuple):
+    text: str
+    line: int
+
+
+@dataclass
+class Block:
+    keyword: str
+    name: str
+    line: int
+    statements: list[Statement] = field(default_factory=list)
+
+
+def split_blocks(text: str) -> tuple[Block, list[Block]]:
+    """The function block's heading, and the blocks inside it."""
+    pieces = _pieces(_COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text))
+    heading = next(pieces, Statement("", 1))
+    if not isinstance(heading, Block) or heading.keyword != "FUNCTION_BLOCK":
+        raise _unexpected(heading, "FUNCTION_BLOCK")
+    blocks = []
+    for piece in pieces:
+        if isinstance(piece, Block) and piece.keyword == "END_FUNCTION_BLOCK":
+            break
+        if not isinstance(piece, Block) or piece.keyword not in _ENDS:
+            raise _unexpected(piece, "a block such as VAR_INPUT, FUZZIFY or RULEBLOCK")
+        blocks.append(_filled(piece, pieces))
+    else:
+        raise _unclosed(heading, "END_FUNCTION_BLOCK")
+    for piece in pieces:
+        if isinstance(piece, Block) and piece.keyword == "FUNCTION_BLOCK":
+            message = "a second FUNCTION_BLOCK starts here, and a file can hold one system"
+            raise FormatError(message, line=piece.line, hint="give each block its own file")
+        raise _unexpected(piece, "the end of the file")
+    return heading, blocks
+
+
+def _pieces(text: str) -> Iterator[Block | Statement]:
+    line, counted = 1, 0
+    for piece in _PIECE.finditer(text):
+        line += text.count("\n", counted, piece.start())
+        counted = piece.start()
+        if keyword := piece["named"] or piece["keyword"]:
+            yield Block(keyword.upper(), piece["name"] or "", line)
+        else:
+            yield Statement(piece[0].strip(), line)
+
+
+def _filled(block: Block, pieces: Iterator[Block | Statement]) -> Block:
+    end = _ENDS[block.keyword]
+    for piece in pieces:
+        if isinstance(piece, Statement):
+            block.statements.append(piece)
+        elif piece.keyword == end:
+            return block
+        else:
+            raise _unexpected(piece, end)
+    raise _unclosed(block, end)
+
+
+def _unexpected(piece: Block | Statement, wanted: str) -> FormatError:
+    found = excerpt(piece.keyword if isinstance(piece, Block) else piece.text)
+    return FormatError(f"expected {wanted}, but found {found}", line=piece.line)
+
+
+def _unclosed(block: Block, end: str) -> FormatError:
+    hint = "is the file cut short, or a comment left open?"
+    return FormatError(f"{block.keyword} has no {end}", line=block.line, hint=hint)
+
+
+_TERM = re.compile(r"([^\s:]+)\s*:=\s*(\S.*)", re.DOTALL)
+_POINT = re.compile(r"\(([^(),]*),([^(),]*)\)")
+_NAMED = re.compile(r"([A-Za-z]\w*)(.*)", re.DOTALL)
+_SIGN_GAP = re.compile(r"(?<=[-+])\s+")
+
+_JFUZZYLOGIC_SHAPES = {  # the kind, and where in the file each of its parameters stands
+    "TRIAN": ("Triangle", (0, 1, 2)),
+    "TRAPE": ("Trapezoid", (0, 1, 2, 3)),
+    "GAUSS": ("Gaussian", (0, 1)),
+    "GAUSS2": ("GaussianProduct", (0, 1, 2, 3)),
+    "GBELL": ("Bell", (2, 0, 1)),
+    "SIGM": ("Sigmoid", (1, 0)),
+    "DSIGM": ("SigmoidDifference", (1, 0, 2, 3)),
+}
+_SHAPES = {name: name for name in _JFUZZYLOGIC_SHAPES} | FUZZYLITE_NAMES
+
+
+def read_term(text: str, line: int) -> DraftTerm:
+    parts = _TERM.fullmatch(text)
+    if not parts:
+        raise FormatError(f"expected TERM name := shape, but found {excerpt(text)}", line=line)
+    name, definition = parts[1], _SIGN_GAP.sub("", parts[2])
+    named = _NAMED.fullmatch(definition)
+    if named and named[1].upper() == "FUNCTION":
+        raise FormatError(f"term {name!r} is a FUNCTION, and FML has no formulas", line=line)
+    if named:
+        curve = _named_curve(named[1], named[2], line)
+    elif definition.startswith("("):
+        curve = _points(definition, line)
+    else:
+        curve = Curve("Singleton", (read_number(definition, line),))
+    return DraftTerm(name, curve, line)
+
+
+def _points(text: str, line: int) -> Curve:
+    if rest := _POINT.sub("", text).replace(",", " ").strip():
+        raise FormatError(f"expected a point such as (0, 1), but found {excerpt(rest)}", line=line)
+    numbers = (read_number(word.strip(), line) for point in _POINT.findall(text) for word in point)
+    return Curve("Discrete", tuple(numbers))
+
+
+def _named_curve(name: str, parameters: str, line: int) -> Curve:
+    if not parameters.strip():
+        raise FormatError(f"the term is given by the variable {excerpt(name)}", line=line)
+    shape = read_keyword(name, _SHAPES, "shape", line)
+    numbers = tuple(read_number(word, line) for word in re.findall(r"[^\s(),]+", parameters))
+    if shape not in _JFUZZYLOGIC_SHAPES:
+        return fuzzylite_curve(shape, numbers, line)
+    kind, places = _JFUZZYLOGIC_SHAPES[shape]
+    check_count(shape, numbers, len(places), line)
+    return Curve(kind, tuple(numbers[place] for place in places))
+
 
 _COLUMNS = ("iec", "fcl_dialects", "fll")
 _NONE = {"NONE": None, "": None}

@@ -6,16 +6,15 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from fmltool.common.text import single_spaced
+from fmltool.formats.exchange.curves import as_corners
 from fmltool.formats.exchange.draft import Curve, Draft, DraftVariable
-from fmltool.formats.exchange.exact_curves import as_corners
-from fmltool.formats.exchange.exporting import export
+from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.operators import WEIGHTED, spellings
-from fmltool.formats.exchange.spelling import FUZZYLITE_WORDS
-from fmltool.formats.exchange.target import Target
+from fmltool.formats.exchange.target import FUZZYLITE_WORDS, Target
 from fmltool.formats.exchange.text import write_number, write_numbers
 from fmltool.formats.fis.vocabulary import AGREED_HEDGES, MATLAB_FUNCTIONS, note_maxima
 from fmltool.formats.registry import Exported
-from fmltool.formats.rule_text import Group, Statement, TextRule, statements
+from fmltool.formats.rule_text import Compound, Proposition, TextRule, propositions
 from fmltool.model import Connector, FuzzySystem, Interval, Modifier, SNorm, TNorm
 
 _FUNCTION_NAMES = {function.kind: name for name, function in MATLAB_FUNCTIONS.items()}
@@ -135,9 +134,9 @@ class _RuleWriter:
 
     def lines(self, rule: TextRule) -> Iterator[str]:
         """One line, or more if the rule concludes one output more than once."""
-        conditions = statements(rule.condition)
+        conditions = propositions(rule.condition)
         connector = 1
-        if isinstance(rule.condition, Group):
+        if isinstance(rule.condition, Compound):
             connector += rule.condition.connector == Connector.OR
             if len(conditions) != len(rule.condition.operands):
                 TARGET.refuse("a condition that mixes 'and' and 'or', or their methods", rule.line)
@@ -152,11 +151,11 @@ class _RuleWriter:
         for after in zip_longest(*concluded, fillvalue="0"):
             yield f"{before}, {' '.join(after)} ({write_number(rule.weight)}) : {connector}"
 
-    def _index(self, statement: Statement) -> str:
-        hedges = _without_negation(statement.hedges)
-        sign = "-" if hedges != statement.hedges else ""
+    def _index(self, proposition: Proposition) -> str:
+        hedges = _without_negation(proposition.hedges)
+        sign = "-" if hedges != proposition.hedges else ""
         fraction = f".{_HUNDREDTHS[hedges]:02}" if hedges else ""
-        if sign and statement.variable in self.outputs:
+        if sign and proposition.variable in self.outputs:
             self.draft.note(
                 "a negative index of an output is the term's complement in MATLAB and Octave; "
                 "fuzzylite negates the rule's strength instead"
@@ -164,4 +163,4 @@ class _RuleWriter:
         if hedges:
             message = f"the hedge '{' '.join(hedges)}' is written as the fraction {fraction}"
             self.draft.note(f"{message} of an index: Octave and fuzzylite read it, MATLAB does not")
-        return f"{sign}{self.numbers[statement.variable][statement.term]}{fraction}"
+        return f"{sign}{self.numbers[proposition.variable][proposition.term]}{fraction}"

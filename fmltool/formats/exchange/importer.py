@@ -1,0 +1,452 @@
+"""From a draft that was read to a system."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fmltool.common.text import UniqueNames
+from fmltool.errors import FormatError
+from fmltool.formats.exchange.curves import (
+    Definition,
+    Exact,
+    Formula,
+    constant,
+    definition_of,
+    product,
+)
+from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange.operators import FUZZYLITE_HEDGES, WEIGHTED
+from fmltool.formats.exchange.sampling import sample
+from fmltool.formats.exchange.text import check_rule_count
+from fmltool.formats.registry import Imported
+from fmltool.formats.rule_text import (
+    DEEPEST,
+    Compound,
+    Condition,
+    Proposition,
+    RuleParser,
+    TextRule,
+    assemble,
+    hedged,
+    propositions,
+)
+from fmltool.model import (
+    AxisVariable,
+    Circular,
+    Combination,
+    Connector,
+    FallingRamp,
+    FuzzyVariable,
+    Interval,
+    Junction,
+    Modifier,
+    Output,
+    PointSet,
+    RisingRamp,
+    RuleBase,
+    SCurve,
+    Singleton,
+    SNorm,
+    Term,
+    TermName,
+    TNorm,
+    TskTerm,
+    TskVariable,
+    TsukamotoVariable,
+    Variable,
+    ZCurve,
+)
+
+
+def import_draft(draft: Draft) -> Imported:
+    """The system. Hedges in the draft's conclusions act on the rule's strength, as in fuzzylite."""
+    if not draft.inputs or not draft.outputs:
+        lacking = "output" if draft.inputs else "input"
+        line = draft.variables[-1].line if draft.variables else 1
+        raise FormatError(f"the file declares no {lacking} variable", line=line)
+    for disabled in (variable for variable in draft.variables if variable.disabled_at):
+        message = f"the variable {disabled.name!r} is not enabled, which FML cannot say"
+        raise FormatError(message, line=disabled.disabled_at, hint="enable it or remove it")
+    variables = {variable.name: variable for variable in draft.variables}
+    for block in draft.blocks:
+        _check_rules(block, variables)
+        block.rules = [
+            part for rule in block.rules for part in _without_hedges(rule, variables, draft)
+        ]
+    imported = [
+        import_output(each, draft) if each.is_output else _input(each, draft)
+        for each in draft.variables
+    ]
+    blocks = [(_rule_base(block), block.rules) for block in draft.blocks]
+    return Imported(assemble(imported, blocks, draft.name), draft.listed_notes())
+
+
+def parse_rules(draft: Draft) -> None:
+    """Parse the rules that wait as text."""
+    _check_unique(draft.variables, "variable")
+    for variable in draft.variables:
+        _check_unique(variable.terms, "term")
+    texts = [text for block in draft.blocks for text in block.texts]
+    if not texts:
+        return
+    check_rule_count(len(texts), texts[-1][1])
+    parser = RuleParser(draft.term_names, FUZZYLITE_HEDGES)
+    for block in draft.blocks:
+        if block.disabled_at:
+            draft.note("the rules of a block that is not enabled are left out", block.disabled_at)
+        else:
+            block.rules += [rule for text in block.texts for rule in parser.parse(*text)]
+
+
+def _check_unique(members: Iterable[DraftVariable | DraftTerm], what: str) -> None:
+    seen = set()
+    for member in members:
+        if member.name in seen:
+            message = f"the {what} {member.name!r} is declared twice"
+            raise FormatError(message, line=member.line, hint="rules need a name for each")
+        seen.add(member.name)
+
+
+def complement_conclusions(draft: Draft) -> None:
+    """Read a lone `not` in a Mamdani conclusion as MATLAB and IEC do: as the term's complement.
+
+    It becomes a term of its own, since other FML tools ignore hedges in conclusions.
+    """
+    outputs = {each.name: each for each in draft.outputs if each.defuzzifier not in WEIGHTED}
+    terms = {(name, term.name): term for name, each in outputs.items() for term in each.terms}
+
+    def plain(conclusion: Proposition) -> Proposition:
+        if conclusion.hedges != (Modifier.NOT,) or conclusion.variable not in outputs:
+            return conclusion
+        original = terms[conclusion.variable, conclusion.term]
+        opposite = original._replace(name=f"not_{original.name}", complement=True)
+        name = outputs[conclusion.variable].with_helper(opposite)
+        return Proposition(conclusion.variable, name)
+
+    for block in draft.blocks:
+        block.rules = [
+            rule._replace(conclusions=tuple(map(plain, rule.conclusions))) for rule in block.rules
+        ]
+
+
+def _input(variable: DraftVariable, draft: Draft) -> Variable:
+    imported = FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
+    if variable.clipped_at and not _is_held_anyway(imported, draft):
+        message = f"lock-range of {variable.name!r} has no FML form"
+        outside = "outside its range, curves and linear terms follow their formulas"
+        draft.note(f"{message}; {outside}", variable.clipped_at)
+    return imported
+
+
+def _is_held_anyway(variable: FuzzyVariable, draft: Draft) -> bool:
+    """Outside its domain most shapes keep the degree at its end, which is what clipping does."""
+    linear = any(term.curve.kind == "Linear" for output in draft.outputs for term in output.terms)
+    return not linear and not any(t.endless for t in variable.terms)
+
+
+def _rule_base(block: DraftBlock) -> RuleBase:
+    return RuleBase(
+        (),
+        name=block.name,
+        and_method=block.and_method or TNorm.MIN,
+        or_method=block.or_method or SNorm.MAX,
+        activation=block.activation or TNorm.MIN,
+        line=block.line,
+    )
+
+
+def _check_rules(block: DraftBlock, variables: dict[str, DraftVariable]) -> None:
+    for rule in block.rules:
+        _check_condition(rule.condition, block, variables, rule.line)
+        for conclusion in rule.conclusions + rule.otherwise:
+            output = variables[conclusion.variable]
+            if not output.is_output:
+                raise FormatError(f"the rule concludes the input {output.name!r}", line=rule.line)
+            if block.activation is None and output.defuzzifier not in (*WEIGHTED, None):
+                message = f"the rule concludes {output.name!r}, but no implication is set"
+                raise FormatError(message, line=rule.line, hint="most systems take the minimum")
+
+
+def _check_condition(
+    condition: Condition, block: DraftBlock, variables: dict[str, DraftVariable], line: int | None
+) -> None:
+    if isinstance(condition, Compound):
+        if not (block.and_method if condition.connector == Connector.AND else block.or_method):
+            message = f"the rule uses '{condition.connector}', but no method is set for that"
+            raise FormatError(message, line=line)
+        for operand in condition.operands:
+            _check_condition(operand, block, variables, line)
+    elif variables[condition.variable].is_output:
+        raise FormatError(
+            f"the output {condition.variable!r} stands in a condition; such a chain reads the "
+            "strength of a term, where FML would read the defuzzified value",
+            line=line,
+            hint="write out the conditions that lead to that term",
+        )
+
+
+def _without_hedges(
+    rule: TextRule, variables: dict[str, DraftVariable], draft: Draft
+) -> Iterator[TextRule]:
+    """Move the hedges of conclusions onto the condition, since they act on its strength."""
+    if not any(conclusion.hedges for conclusion in rule.conclusions + rule.otherwise):
+        yield rule
+        return
+    if rule.otherwise:
+        raise FormatError("a rule with 'else' cannot have hedged conclusions", line=rule.line)
+    draft.note(
+        "a hedge in a conclusion acts on the rule's strength, for that conclusion and those "
+        "after it, as in fuzzylite",
+        rule.line,
+    )
+    strength = _weighted_condition(rule, variables)
+    for conclusion in rule.conclusions:
+        strength = hedged(strength, *conclusion.hedges)
+        if len(strength.hedges) > DEEPEST:
+            raise FormatError(f"more than {DEEPEST} hedges act on one strength", line=rule.line)
+        yield TextRule(strength, (conclusion._replace(hedges=()),), line=rule.line)
+
+
+def _weighted_condition(rule: TextRule, variables: dict[str, DraftVariable]) -> Condition:
+    """The condition times the weight, which becomes a term of that degree everywhere."""
+    if rule.weight == 1:
+        return rule.condition
+    host = variables[propositions(rule.condition)[0].variable]
+    level = Curve("Constant", (rule.weight,))
+    name = host.with_helper(DraftTerm(f"weight_{rule.weight:g}", level, rule.line))
+    return Compound(
+        Connector.AND, (rule.condition, Proposition(host.name, name)), method=TNorm.PROD
+    )
+
+
+MOST_SAMPLED = 200
+"""How many terms of one file may need approximating; each grows to hundreds of points."""
+
+
+def import_axis(variable: DraftVariable, draft: Draft) -> tuple[tuple[Term, ...], Interval]:
+    """The variable's terms, then the helper terms that they are combined from; and its domain."""
+    definitions = [_definition(term, variable) for term in variable.terms]
+    domain = _domain(variable, definitions, draft)
+    combiner = _Combiner(variable)
+    terms = []
+    for term, definition in zip(variable.terms, definitions, strict=True):
+        if isinstance(definition, Formula):
+            definition = _approximate(definition, term, variable.name, domain, draft)
+        made = combiner.term(term.name, _at_height(definition, term.curve.height), term.line)
+        terms.append(replace(made, complement=term.complement))
+    # FML wants a term even on an input that only linear terms read.
+    return (*terms, *combiner.helpers) or (Term("anything", constant(1.0)),), domain
+
+
+def _definition(term: DraftTerm, variable: DraftVariable) -> Definition:
+    kind, numbers, height = term.curve
+    what = f"term {term.name!r} of {variable.name!r}"
+    if kind == "Linear" or (kind == "Constant" and not 0 <= numbers[0] <= 1):
+        message = f"{what} is {kind}, which only an output with a weighted defuzzifier can be"
+        raise FormatError(message, line=term.line)
+    if not 0 <= height <= 1:
+        raise FormatError(f"{what} has the height {height:g}, outside 0 to 1", line=term.line)
+    if kind == "Discrete" and not all(0 <= degree <= 1 for degree in numbers[1::2]):
+        raise FormatError(f"{what} has a point whose degree is outside 0 to 1", line=term.line)
+    definition = definition_of(term.curve)
+    if any(map(math.isnan, numbers)) or not all(map(math.isfinite, _positions(definition))):
+        raise FormatError(f"{what} has a parameter that is not finite", line=term.line)
+    if isinstance(definition, Formula) and len(set(definition.positions)) == 1:
+        raise FormatError(f"{what} has no width", line=term.line)
+    return definition
+
+
+def _positions(definition: Definition) -> list[float]:
+    if isinstance(definition, Junction):
+        return [x for leaf in definition.leaves() for x in leaf.extent]
+    return list(definition.positions if isinstance(definition, Formula) else definition.extent)
+
+
+def _domain(variable: DraftVariable, definitions: list[Definition], draft: Draft) -> Interval:
+    left, right = variable.range or (-math.inf, math.inf)
+    if math.isfinite(right - left):
+        return left, right
+    ends = [x for x in (left, right) if math.isfinite(x)]
+    positions = [
+        min(max(x, left), right) for definition in definitions for x in _positions(definition)
+    ]
+    outline = PointSet(tuple((x, 0.0) for x in ends + positions or [0.0]))
+    span = AxisVariable(variable.name, (Term("", outline),)).span
+    if variable.range:
+        stated = f"{span[0]:g} to {span[1]:g}"
+        message = f"the infinite range of {variable.name!r} becomes that of its terms, {stated}"
+        draft.note(message, variable.line)
+    return span
+
+
+def _approximate(
+    formula: Formula, term: DraftTerm, variable: str, domain: Interval, draft: Draft
+) -> PointSet:
+    draft.sampled += 1
+    if draft.sampled > MOST_SAMPLED:
+        message = f"more than the limit of {MOST_SAMPLED} terms have shapes that FML lacks"
+        raise FormatError(message, line=term.line)
+    with np.errstate(all="ignore"):  # far tails overflow on their way to 0
+        sampled = sample(formula.function, domain, formula.positions)
+    draft.note(f"FML has no {term.curve.kind}: {sampled.describe(term.name, variable)}", term.line)
+    return sampled.shape
+
+
+def _at_height(definition: Exact, height: float) -> Exact:
+    if isinstance(definition, RisingRamp | FallingRamp) and definition.start < definition.end:
+        # FML tools disagree on which way their ramps face, but not about points.
+        low, high = float(definition.open_left), float(definition.open_right)
+        definition = PointSet(((definition.start, low), (definition.end, high)))
+    if height == 1:
+        return definition
+    if isinstance(definition, PointSet):
+        return PointSet(tuple((x, y * height) for x, y in definition.points))
+    return product(definition, constant(height))
+
+
+class _Combiner:
+    """Gives each part of a combined shape a term of its own, as FML requires."""
+
+    def __init__(self, variable: DraftVariable) -> None:
+        self.names = UniqueNames(term.name for term in variable.terms)
+        self.helpers: list[Term] = []
+
+    def term(self, name: str, definition: Exact, line: int | None) -> Term:
+        if not isinstance(definition, Junction):
+            return Term(name, definition, line=line)
+        parts = [
+            self.term(self.names.claim(f"{name}_part{number}"), operand, line)
+            for number, operand in enumerate(definition.operands, 1)
+        ]
+        self.helpers += parts
+        references = tuple(TermName(part.name, line=line) for part in parts)
+        tree = Junction(definition.connector, definition.method, references, line=line)
+        return Term(name, Circular(tree), line=line)
+
+
+_CONSTANT = ("Constant", "Singleton")
+_MONOTONIC = (RisingRamp, FallingRamp, SCurve, ZCurve)
+
+
+def import_output(output: DraftVariable, draft: Draft) -> Output:
+    if output.defuzzifier is None or not output.terms:
+        lacking = "defuzzifier" if output.terms else "terms"
+        raise FormatError(f"the output {output.name!r} has no {lacking}", line=output.line)
+    if output.clipped_at and output.range and not math.isnan(output.default):
+        output.default = min(max(output.default, output.range[0]), output.range[1])
+    if output.defuzzifier not in WEIGHTED:
+        return _mamdani(output, output.defuzzifier, draft)
+    weighted = _weighted(output, output.defuzzifier, draft)
+    _check_clipping(output, draft)
+    return weighted
+
+
+def reach(output: DraftVariable, inputs: list[DraftVariable]) -> Interval:
+    """The least and greatest value that the terms of a weighted output can propose."""
+    values: list[float] = []
+    for kind, numbers, _ in (term.curve for term in output.terms):
+        if kind != "Linear":
+            values += numbers
+            continue
+        ranges = (each.range or (-math.inf, math.inf) for each in inputs)
+        ends = [(p * a, p * b) for p, (a, b) in zip(numbers, ranges, strict=False) if p]
+        offset = sum(numbers[len(inputs) :])
+        values += (offset + sum(map(pick, ends)) for pick in (min, max))
+    return min(values), max(values)
+
+
+def _mamdani(output: DraftVariable, defuzzifier: str, draft: Draft) -> FuzzyVariable:
+    if output.accumulation is None:
+        message = f"the output {output.name!r} does not say how its rules are aggregated"
+        raise FormatError(message, line=output.line, hint="most systems take the maximum")
+    terms, domain = import_axis(output, draft)
+    return FuzzyVariable(
+        output.name,
+        terms,
+        domain,
+        default=output.default,
+        is_output=True,
+        accumulation=output.accumulation,
+        defuzzifier=defuzzifier,
+        line=output.line,
+    )
+
+
+def _weighted(output: DraftVariable, method: str, draft: Draft) -> Output:
+    constants = {term.curve.parameters for term in output.terms if term.curve.kind in _CONSTANT}
+    distinct = len(constants) == len(output.terms)
+    if output.merges_before_weighing and method == Combination.WA and distinct:
+        return _singletons(output)
+    if shared := draft.merged_term(output):
+        raise FormatError(
+            f"the output {output.name!r} aggregates the rules that share the term {shared!r} "
+            "before it weighs them, which FML can do only for distinct constants",
+            line=output.line,
+            hint="set its aggregation to none, so that each rule counts",
+        )
+    if any(term.curve.kind in (*_CONSTANT, "Linear") for term in output.terms):
+        input_count = len(draft.inputs)
+        lines = tuple(_tsk_term(term, output, input_count) for term in output.terms)
+        return TskVariable(output.name, lines, "", output.default, method, line=output.line)
+    if draft.shared_term(output):
+        message = f"each rule for {output.name!r} counts by itself, as in fuzzylite 6"
+        draft.note(f"{message}; version 8 first adds up the rules that share a term", output.line)
+    terms = tuple(_tsukamoto_term(term, output) for term in output.terms)
+    _, domain = import_axis(output, draft)
+    return TsukamotoVariable(
+        output.name, terms, domain, "", output.default, method, line=output.line
+    )
+
+
+def _singletons(output: DraftVariable) -> FuzzyVariable:
+    terms = [Term(t.name, Singleton(*t.curve.parameters), line=t.line) for t in output.terms]
+    # A weighted defuzzifier counts constants outside the range, but a centroid would not.
+    ends = [x for x in (*reach(output, []), *(output.range or ())) if math.isfinite(x)] or [0.0]
+    left, right = min(ends), max(ends)
+    return FuzzyVariable(
+        output.name,
+        tuple(terms),
+        (left, right) if left < right else (left - 1, right + 1),
+        default=output.default,
+        is_output=True,
+        accumulation=output.accumulation or SNorm.SUM,
+        line=output.line,
+    )
+
+
+def _tsk_term(term: DraftTerm, output: DraftVariable, input_count: int) -> TskTerm:
+    kind, numbers, _ = term.curve
+    what = f"term {term.name!r} of {output.name!r}"
+    if kind in _CONSTANT:
+        return TskTerm(term.name, numbers, order=0, line=term.line)
+    if kind != "Linear":
+        raise FormatError(f"{what} is a {kind} among constant or linear terms", line=term.line)
+    if len(numbers) not in (input_count, input_count + 1):
+        wanted = f"{input_count} slopes and a constant"
+        raise FormatError(f"{what} needs {wanted}, but has {len(numbers)} numbers", line=term.line)
+    offset = numbers[input_count:] or (0.0,)
+    return TskTerm(term.name, offset + numbers[:input_count], line=term.line)
+
+
+def _tsukamoto_term(term: DraftTerm, output: DraftVariable) -> Term:
+    shape = definition_of(term.curve)
+    if not isinstance(shape, _MONOTONIC) or term.curve.height != 1:
+        kind = term.curve.kind + " with a height" * (term.curve.height != 1)
+        raise FormatError(
+            f"term {term.name!r} of {output.name!r} is a {kind} under a weighted defuzzifier",
+            line=term.line,
+            hint="FML weighs constants, linear terms and, for Tsukamoto, ramps and S and Z shapes",
+        )
+    return Term(term.name, shape, line=term.line)
+
+
+def _check_clipping(output: DraftVariable, draft: Draft) -> None:
+    if not (output.clipped_at and output.range):
+        return
+    least, greatest = reach(output, draft.inputs)
+    inside = output.range[0] <= least and greatest <= output.range[1]
+    if not inside or output.defuzzifier == Combination.WTSUM:
+        message = f"lock-range clips the output {output.name!r}, which FML cannot do"
+        raise FormatError(message, line=output.clipped_at, hint="turn it off")

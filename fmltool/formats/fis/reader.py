@@ -1,0 +1,318 @@
+"""Reading a `.fis` file: `[Sections]` of `Key=value` lines, and the lines of `[Rules]`."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fmltool.common.text import UniqueNames, single_spaced
+from fmltool.errors import FormatError
+from fmltool.formats.exchange.curves import check_count, fuzzylite_curve
+from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange.importer import complement_conclusions, import_draft, parse_rules
+from fmltool.formats.exchange.operators import DEFUZZIFIERS, S_NORMS, T_NORMS, WEIGHTED, meanings
+from fmltool.formats.exchange.text import (
+    check_rule_count,
+    decode,
+    excerpt,
+    numbered_lines,
+    read_keyword,
+    read_number,
+    read_numbers,
+    read_range,
+)
+from fmltool.formats.fis.vocabulary import FUNCTIONS, HEDGES, note_maxima
+from fmltool.formats.registry import Imported
+from fmltool.formats.rule_text import Compound, Proposition, TextRule
+from fmltool.model import Combination, Connector, Modifier, SNorm, TNorm
+
+_HEADING = re.compile(r"\[\s*(system|rules|input|output)\s*(\d{0,9})\s*\]", re.IGNORECASE)
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|(?:[%#]|//).*""")
+
+
+class Entry(NamedTuple):
+    text: str
+    line: int
+
+    @property
+    def unquoted(self) -> str:
+        quoted = len(self.text) > 1 and self.text[0] == self.text[-1] and self.text[0] in "'\""
+        return single_spaced(self.text[1:-1] if quoted else self.text)
+
+
+@dataclass
+class Section:
+    title: str
+    line: int
+    entries: dict[str, Entry] = field(default_factory=dict)
+    """By key, in lower case. Each is taken out as it is read."""
+    rules: list[Entry] = field(default_factory=list)
+
+    def take(self, key: str) -> Entry:
+        if key.lower() not in self.entries:
+            raise FormatError(f"[{self.title}] has no {key}", line=self.line)
+        return self.entries.pop(key.lower())
+
+    def check_count(self, key: str, found: int, draft: Draft) -> None:
+        """A lost line shows in the count that a file states; an added one is often not counted."""
+        stated = self.entries.pop(key.lower(), None)
+        if stated and (count := read_number(*stated)) != found:
+            message = f"{key} is {count:g}, but the file has {found}"
+            if not count < found:
+                raise FormatError(message, line=stated.line, hint="is it cut short?")
+            draft.note(f"{message}; all are read", stated.line)
+
+
+def split_sections(text: str) -> dict[str, Section]:
+    """The sections by title, which is spelled as in `Input1`."""
+    sections: dict[str, Section] = {}
+    section = None
+    for number, whole in numbered_lines(text):
+        if not (line := _QUOTED_OR_COMMENT.sub(r"\1", whole).strip()):
+            continue
+        if heading := _HEADING.fullmatch(line):
+            title = heading[1].title() + heading[2].lstrip("0")
+            if title in sections:
+                raise FormatError(f"[{title}] stands twice", line=number)
+            section = sections[title] = Section(title, number)
+        elif section is None:
+            raise FormatError(f"expected [System], but found {excerpt(line)}", line=number)
+        elif section.title == "Rules":
+            section.rules.append(Entry(line, number))
+        else:
+            _add_entry(section, line, number)
+    return sections
+
+
+def _add_entry(section: Section, line: str, number: int) -> None:
+    key, equals, value = (part.strip() for part in line.partition("="))
+    if not equals:
+        raise FormatError(f"expected Key=value, but found {excerpt(line)}", line=number)
+    if key.lower() in section.entries:
+        raise FormatError(f"{excerpt(key)} stands twice in [{section.title}]", line=number)
+    section.entries[key.lower()] = Entry(value.removesuffix(";"), number)
+
+
+_COLUMNS = ("matlab", "fis_dialects", "fll")
+_T_NORMS = meanings(T_NORMS, *_COLUMNS)
+_S_NORMS = meanings(S_NORMS, *_COLUMNS)
+_DEFUZZIFIERS = meanings(DEFUZZIFIERS, *_COLUMNS)
+_WEIGHS = {"mamdani": False, "larsen": False, "sugeno": True, "tsukamoto": True, "hybrid": None}
+"""For each type of system, whether its defuzzifier is a weighted one."""
+
+_TERM = re.compile(r"""(['"])(.*)\1\s*:\s*['"](\w+)['"]\s*,\s*(\[[^\]]*\]|[^\s\[\]]+)""")
+_TERM_KEY = re.compile(r"mf(\d{1,9})")
+_WITHOUT_MEANING = ("version", "disablestructuralchecks")
+_TRUTH = {"0": False, "1": True, "false": False, "true": True}
+
+
+def read(data: bytes) -> Imported:
+    sections = split_sections(decode(data))
+    if "System" not in sections:
+        raise FormatError("the file has no [System] section", line=1)
+    system = sections.pop("System")
+    if reduction := system.entries.get("typereductionmethod"):
+        raise FormatError("this is a type-2 system, and FML has type 1 only", line=reduction.line)
+    draft = Draft(system.entries.pop("name", Entry("", 0)).unquoted)
+    _read_variables(sections, system, draft)
+    _set_output_methods(system, draft)
+    block = DraftBlock("rules", system.line)
+    block.and_method = _method(system, "AndMethod", _T_NORMS) or TNorm.MIN
+    block.or_method = _method(system, "OrMethod", _S_NORMS) or SNorm.MAX
+    block.activation = _method(system, "ImpMethod", _T_NORMS) or TNorm.MIN
+    draft.blocks.append(block)
+    rules = sections.pop("Rules", Section("Rules", system.line)).rules
+    system.check_count("NumRules", len(rules), draft)
+    for stray in sections.values():
+        raise FormatError(f"[{stray.title}] is out of sequence", line=stray.line)
+    _note_unread(system, draft)
+    read_rules(rules, block, draft)
+    parse_rules(draft)
+    complement_conclusions(draft)
+    note_maxima(draft)
+    return import_draft(draft)
+
+
+def _method(system: Section, key: str, known: Mapping[str, str]) -> str | None:
+    """fuzzylite leaves a method empty if no rule needs it."""
+    entry = system.take(key)
+    return read_keyword(entry.unquoted, known, key, entry.line) if entry.unquoted else None
+
+
+def _read_variables(sections: dict[str, Section], system: Section, draft: Draft) -> None:
+    names = UniqueNames()
+    for role in ("Input", "Output"):
+        count = 0
+        while section := sections.pop(f"{role}{count + 1}", None):
+            count += 1
+            name = _claim(names, section.take("Name"), section.title.lower(), draft)
+            variable = DraftVariable(name, role == "Output", section.line)
+            _read_variable(variable, section, draft)
+            draft.variables.append(variable)
+        system.check_count(f"Num{role}s", count, draft)
+
+
+def _claim(names: UniqueNames, entry: Entry, otherwise: str, draft: Draft) -> str:
+    """Rules go by number, so a name may be empty or stand twice."""
+    name = names.claim(entry.unquoted or otherwise)
+    if name != entry.unquoted:
+        draft.note(f"{entry.unquoted!r} is renamed {name!r}, to tell it from others", entry.line)
+    return name
+
+
+def _read_variable(variable: DraftVariable, section: Section, draft: Draft) -> None:
+    text, line = section.take("Range")
+    left, right = variable.range = read_range(_numbers_in(text), line)
+    variable.default = left / 2 + right / 2
+    names, input_count = UniqueNames(), len(draft.inputs) if variable.is_output else 0
+    while entry := section.entries.pop(f"mf{len(variable.terms) + 1}", None):
+        parts = _TERM.fullmatch(entry.text)
+        if not parts:
+            message = f"expected 'name':'type',[parameters], but found {excerpt(entry.text)}"
+            raise FormatError(message, line=entry.line)
+        otherwise = f"mf{len(variable.terms) + 1}"
+        name = _claim(names, Entry(f"'{parts[2]}'", entry.line), otherwise, draft)
+        curve = _curve(parts[3], parts[4], input_count, entry.line)
+        variable.terms.append(DraftTerm(name, curve, entry.line))
+    for stray in filter(_TERM_KEY.fullmatch, section.entries):
+        message = f"{stray.upper()} stands here, but MF{len(variable.terms) + 1} is missing"
+        raise FormatError(message, line=section.entries[stray].line)
+    section.check_count("NumMFs", len(variable.terms), draft)
+    _read_fuzzylite_settings(variable, section, draft)
+    _note_unread(section, draft)
+
+
+def _numbers_in(text: str) -> str:
+    return text.strip("[]").replace(",", " ").replace(";", " ")
+
+
+def _curve(function: str, parameters: str, input_count: int, line: int) -> Curve:
+    kind, places = read_keyword(function, FUNCTIONS, "membership function", line)
+    numbers = read_numbers(_numbers_in(parameters), line)
+    if kind == "Discrete":
+        return fuzzylite_curve(kind, numbers, line)
+    places = places or tuple(range(input_count + 1))
+    if not any(numbers[len(places) :]):  # older files fill the list up with zeros
+        numbers = numbers[: len(places)]
+    check_count(function, numbers, len(places), line)
+    return Curve(kind, tuple(numbers[place] for place in places))
+
+
+def _read_fuzzylite_settings(variable: DraftVariable, section: Section, draft: Draft) -> None:
+    def line_where(key: str, wanted: bool) -> int | None:
+        entry = section.entries.pop(key, None)
+        if entry and read_keyword(entry.text, _TRUTH, "value", entry.line) == wanted:
+            return entry.line
+        return None
+
+    variable.disabled_at = line_where("enabled", False)
+    variable.clipped_at = line_where("lockrange", True)
+    if line := line_where("lockprevious", True):
+        draft.note_previous_value(f"LockPrevious of {variable.name!r}", line)
+    if default := section.entries.pop("default", None):
+        variable.default = read_number(*default)
+
+
+def _set_output_methods(system: Section, draft: Draft) -> None:
+    kind, named = system.take("Type"), system.take("DefuzzMethod")
+    weighs = read_keyword(kind.unquoted, _WEIGHS, "type of system", kind.line)
+    defuzzifier = read_keyword(named.unquoted, _DEFUZZIFIERS, "DefuzzMethod", named.line)
+    if weighs is not None and weighs != (defuzzifier in WEIGHTED):
+        message = f"the DefuzzMethod {named.unquoted!r} does not suit the type {kind.unquoted!r}"
+        raise FormatError(message, line=named.line)
+    accumulation = _method(system, "AggMethod", _S_NORMS)
+    for output in draft.outputs:
+        output.defuzzifier = defuzzifier
+        if weighs is None and any(t.curve.kind in ("Constant", "Linear") for t in output.terms):
+            # fuzzylite writes only one defuzzifier, even for outputs of both kinds.
+            output.defuzzifier = defuzzifier if defuzzifier in WEIGHTED else Combination.WA
+        if output.defuzzifier not in WEIGHTED:  # a Sugeno system counts each rule by itself
+            output.accumulation = accumulation
+
+
+def _note_unread(section: Section, draft: Draft) -> None:
+    for key, entry in section.entries.items():
+        if key not in _WITHOUT_MEANING:
+            draft.note(f"the unknown setting {excerpt(key)} is left out", entry.line)
+
+
+_INDEXED = re.compile(r"([^(]*)\(([^)]*)\)\s*:\s*(\S+)")
+_SENTENCE = re.compile(r"(?:\d+\.\s*)?(if\b.*)", re.IGNORECASE)
+_CONNECTORS = {1.0: Connector.AND, 2.0: Connector.OR}
+
+
+def read_rules(entries: list[Entry], block: DraftBlock, draft: Draft) -> None:
+    check_rule_count(len(entries), entries[-1].line if entries else None)
+    reader = _IndexReader(draft)
+    for text, line in entries:
+        if sentence := _SENTENCE.match(text):
+            block.texts.append((sentence[1], line))
+        elif rule := reader.rule(text, line):
+            block.rules.append(rule)
+
+
+class _IndexReader:
+    def __init__(self, draft: Draft) -> None:
+        self.draft, self.input_count = draft, len(draft.inputs)
+        self.known: dict[tuple[int, str], Proposition | None] = {}
+
+    def rule(self, text: str, line: int) -> TextRule | None:
+        indexes, weight, connector = self._parts(text, line)
+        stated = [self._proposition(column, index, line) for column, index in enumerate(indexes)]
+        conditions = tuple(filter(None, stated[: self.input_count]))
+        conclusions = tuple(filter(None, stated[self.input_count :]))
+        if not conclusions or (not conditions and connector == Connector.OR):
+            self.draft.note("a rule without a condition or a conclusion is left out", line)
+            return None
+        conditions = conditions or (self._always(line),)
+        condition = Compound(connector, conditions) if len(conditions) > 1 else conditions[0]
+        return TextRule(condition, conclusions, (), weight, line)
+
+    def _parts(self, text: str, line: int) -> tuple[list[str], float, str]:
+        parts = _INDEXED.fullmatch(text)
+        if not parts:
+            message = f"expected a rule such as '1 2, 1 (1) : 1', but found {excerpt(text)}"
+            raise FormatError(message, line=line)
+        indexes = parts[1].replace(",", " ").split()
+        halves = parts[1].split(",")
+        comma_fits = len(halves) != 2 or len(halves[0].split()) == self.input_count
+        if len(indexes) != len(self.draft.variables) or not comma_fits:
+            wanted = f"{self.input_count} indexes, a comma and {len(self.draft.outputs)} more"
+            raise FormatError(f"the rule needs {wanted}, not {excerpt(parts[1])}", line=line)
+        connector = _CONNECTORS.get(read_number(parts[3], line))
+        if connector is None:
+            message = f"a rule ends in 1 for 'and' or 2 for 'or', not in {excerpt(parts[3])}"
+            raise FormatError(message, line=line)
+        return indexes, read_number(parts[2], line), connector
+
+    def _proposition(self, column: int, index: str, line: int) -> Proposition | None:
+        if (column, index) not in self.known:
+            self.known[column, index] = self._decode(self.draft.variables[column], index, line)
+        return self.known[column, index]
+
+    def _decode(self, variable: DraftVariable, index: str, line: int) -> Proposition | None:
+        """0 leaves the variable out, a minus is `not`, and a fraction is a hedge."""
+        number = read_number(index, line)
+        if number == 0:
+            return None
+        if not abs(number) < len(variable.terms) + 1 or not variable.terms:
+            message = f"{variable.name!r} has {len(variable.terms)} terms, and no term {index}"
+            raise FormatError(message, line=line)
+        place, hundredths = divmod(round(abs(number) * 100), 100)
+        hedges = HEDGES.get(hundredths)
+        whole = math.isclose(place + hundredths / 100, abs(number))
+        if hedges is None or not whole or (place == 0 and hedges != (Modifier.ANY,)):
+            raise FormatError(f"the fraction of the index {index} is no known hedge", line=line)
+        if Modifier.INTENSIFY in hedges:
+            message = "the hedge .3 is read as in fuzzylite, as intensify; Octave takes the cube"
+            self.draft.note(message, line)
+        negation = (Modifier.NOT,) if number < 0 else ()
+        return Proposition(variable.name, variable.terms[max(place - 1, 0)].name, negation + hedges)
+
+    def _always(self, line: int) -> Proposition:
+        self.draft.note("a rule without a condition always fires", line)
+        for variable in self.draft.inputs:
+            if variable.terms:
+                return Proposition(variable.name, variable.terms[0].name, (Modifier.ANY,))
+        raise FormatError("the rule has no condition, and no input has a term", line=line)
