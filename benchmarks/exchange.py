@@ -1,16 +1,17 @@
 """Time the `.fis`, `.fcl` and `.fll` readers, and check what we write against other tools.
 
-    python benchmarks/exchange.py [--pyfuzzylite PYTHON]
+    python benchmarks/exchange.py [--time] [--record] [--octave] [--fuzzylite]
+                                  [--jfuzzylogic CLASSPATH] [--pyfuzzylite PYTHON]
 
-`.fis` and `.fcl` files go to the `fuzzylite` command (Debian's package of that name), and `.fll`
-files to pyfuzzylite. That needs NumPy 1, so name the Python of an environment that has it.
+Octave needs its fuzzy-logic-toolkit. pyfuzzylite needs NumPy 1, so name the Python of an
+environment that has it. `--record` keeps what the tools print, for tests/exchange/test_peers.py.
 """
 
 import argparse
 import io
 import itertools
+import json
 import re
-import shutil
 import subprocess
 import tempfile
 import time
@@ -21,28 +22,42 @@ import numpy as np
 
 import fmltool
 from fmltool.building import Input, Output, build
-from fmltool.engine import Engine
+from fmltool.engine import Engine, Flag
 from fmltool.errors import ConversionError
+from fmltool.model.sampling import sample_inputs
 
 ROOT = Path(__file__).parent.parent
-SYSTEMS = {
-    "workloads": sorted((ROOT / "benchmarks/workloads").glob("*.fml")),
-    "probes": [path.with_suffix(".fml") for path in sorted(ROOT.glob("tests/data/probes/*.csv"))],
-}
+RUNNERS, DATA = ROOT / "benchmarks/runners", ROOT / "tests/data/exchange"
+SYSTEMS = [
+    *(path.with_suffix(".fml") for path in sorted(ROOT.glob("tests/data/probes/*.csv"))),
+    *sorted(ROOT.glob("samples/*.fml")),
+    *sorted(ROOT.glob("tests/data/learned/*.fml")),
+    *sorted(DATA.glob("*.fml")),
+]
 SUFFIXES = (".fis", ".fcl", ".fll")
-ROWS = 40
-RESOLUTION = 5000
-"""The peers sample an output at this many points, so they are off by about its inverse."""
-AGREEMENT = 1e-3
+WAYS = {  # the tool, the suffix and the dialect
+    "octave": ("octave", ".fis", None),
+    "octave, in its dialect": ("octave", ".fis", "octave"),
+    "jfuzzylogic": ("jfuzzylogic", ".fcl", "jfuzzylogic"),
+    "fuzzylite, .fis": ("fuzzylite", ".fis", None),
+    "fuzzylite, .fcl": ("fuzzylite", ".fcl", None),
+    "pyfuzzylite": ("pyfuzzylite", ".fll", None),
+}
+ROWS, RECORDED_ROWS = 12, 6
+AGREEMENT = 2e-3
+"""The tools sample an output at about 1,000 points; this is two of their steps."""
 
 PYFUZZYLITE = """
 import sys, numpy, fuzzylite
-engine = fuzzylite.FllImporter().from_file(sys.argv[1])
-for row in numpy.loadtxt(sys.argv[2], ndmin=2):
-    for variable, value in zip(engine.input_variables, row):
-        variable.value = value
-    engine.process()
-    print(*(float(variable.value) for variable in engine.output_variables))
+for system, rows, out in (line.rstrip("\\n").split("\\t") for line in open(sys.argv[1])):
+    with open(out, "w") as file:
+        engine = fuzzylite.FllImporter().from_file(system)
+        print(*(variable.name for variable in engine.output_variables), sep=",", file=file)
+        for row in numpy.loadtxt(rows, delimiter=",", skiprows=1, ndmin=2):
+            for variable, value in zip(engine.input_variables, row):
+                variable.value = value
+            engine.process()
+            print(*(float(each.value) for each in engine.output_variables), sep=",", file=file)
 """
 
 
@@ -82,69 +97,108 @@ def run(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def peer_outputs(path, rows, python):
-    """What the peer computes from our file, with its resolution raised."""
-    data, fine = path.with_name("rows.fld"), path.with_name("fine.fll")
-    np.savetxt(data, rows)
-    ours = path.suffix == ".fll"
-    text = (
-        path.read_text() if ours else run("fuzzylite", "-i", path, "-of", "fll", "-decimals", "20")
-    )
-    fine.write_text(re.sub(r"(defuzzifier: \w+) \d+", rf"\1 {RESOLUTION}", text))
-    if ours:
-        printed = run(python, "-c", PYFUZZYLITE, fine, data)
+def run_tool(tool, setting, jobs, folder):
+    """Each job is a system's file, a CSV of inputs, and the CSV that the outputs go to."""
+    listing = folder / "jobs"
+    listing.write_text("".join("\t".join(map(str, job)) + "\n" for job in jobs))
+    if tool == "octave":
+        run("octave-cli", "-qf", RUNNERS / "run_fis.m", "--batch", listing)
+    elif tool == "jfuzzylogic":
+        run("java", "-cp", setting, RUNNERS / "RunJfl.java", "--batch", listing)
+    elif tool == "pyfuzzylite":
+        run(setting, "-c", PYFUZZYLITE, listing)
     else:
-        options = ("-decimals", "12", "-dheader", "false", "-dinputs", "false")
-        printed = run("fuzzylite", "-i", fine, "-of", "fld", "-d", data, *options)
-    return np.loadtxt(io.StringIO(printed), ndmin=2).T
+        for job in jobs:
+            run_fuzzylite(*job)
 
 
-def difference(source, path, python):
-    """The largest difference from the peer where a rule fires, as a share of the output's range."""
-    system = fmltool.load(source)
-    system.save(path)
+def run_fuzzylite(system, rows, out):
+    fine, data = out.with_suffix(".fll"), out.with_suffix(".fld")
+    data.write_text(rows.read_text().partition("\n")[2].replace(",", " "))
+    text = run("fuzzylite", "-i", system, "-of", "fll", "-decimals", "20")
+    fine.write_text(re.sub(r"(defuzzifier: \w+) \d+", r"\1 1000", text))
+    printed = run(
+        "fuzzylite", "-i", fine, "-of", "fld", "-d", data, "-decimals", "12", "-dinputs", "false"
+    )
+    out.write_text("#LOAD" if "{at" in text + printed else printed.replace(" ", ","))
+
+
+def input_rows(system, outside):
+    """Seeded rows. If the tool takes them, the first two lie just outside the domains."""
     lows, highs = np.array([variable.span for variable in system.inputs]).T
-    rows = np.random.default_rng(0).uniform(lows, highs, (ROWS, len(lows)))
+    rows = sample_inputs(system, ROWS, np.random.default_rng(0))
+    if outside:
+        rows[:2] = lows - (highs - lows) / 100, highs + (highs - lows) / 100
+    return np.array([[float(f"{x:.5g}") for x in row] for row in rows]).clip(
+        *((-np.inf, np.inf) if outside else (lows, highs))
+    )
+
+
+def printed_outputs(out, names):
+    """The tool's outputs, one row of the result for each; NaN where it failed."""
+    header, *lines = (line for line in out.read_text().splitlines() if not line.startswith("#WARN"))
+    if header.startswith("#LOAD"):
+        return np.full((len(names), ROWS), np.nan)
+    failed = ",".join(["nan"] * len(names))
+    text = "\n".join(failed if line.startswith("#") else line for line in lines)
+    columns = np.loadtxt(io.StringIO(text), delimiter=",", ndmin=2).T
+    return columns[[header.split(",").index(name) for name in names]]
+
+
+def difference(system, rows, theirs):
+    """The largest difference where a rule fires, as a share of the output's range."""
     ours = Engine(system).evaluate(rows)
-    try:
-        theirs = peer_outputs(path, rows, python)
-    except (subprocess.CalledProcessError, ValueError):
-        return np.inf
     widths = [
         np.ptp(getattr(output, "span", np.nan_to_num(values))) or 1
         for output, values in zip(system.outputs, ours.values, strict=True)
     ]
     shares = np.abs(theirs - ours.values) / np.array(widths)[:, None]
-    return np.nan_to_num(shares[:, ours.flags == 0], nan=np.inf).max(initial=0)
+    return np.nan_to_num(shares[:, ~ours.flagged(Flag.SILENT)], nan=np.inf).max(initial=0)
 
 
-def check_peers(folder, python):
-    peers = dict.fromkeys((".fis", ".fcl"), shutil.which("fuzzylite")) | {".fll": python}
-    print("\n| Systems | Format | Refused | Agree | Largest difference of those | Differ |")
-    print("|---|---|---|---|---|---|")
-    for (group, sources), suffix in itertools.product(SYSTEMS.items(), filter(peers.get, peers)):
-        found = {}
-        for source in sources:
-            try:
-                found[source.stem] = difference(source, folder / f"system{suffix}", python)
-            except ConversionError:
-                continue
-        close = [share for share in found.values() if share <= AGREEMENT]
-        far = ", ".join(
-            f"{name} ({share:.1g})" for name, share in found.items() if share > AGREEMENT
-        )
-        counts = f"{len(sources) - len(found)} | {len(close)} | {max(close, default=0):.1e}"
-        print(f"| {group} | {suffix} | {counts} | {far} |", flush=True)
+def check_tool(way, setting, folder, record):
+    tool, suffix, dialect = WAYS[way]
+    cases, jobs = [], []
+    for source in SYSTEMS:
+        system, path = fmltool.load(source), folder / f"{source.stem}{suffix}"
+        try:
+            notes = system.save(path, dialect=dialect)
+        except ConversionError:
+            continue
+        copy, rows = fmltool.load(path), input_rows(system, outside=tool != "octave")
+        jobs.append((path, path.with_suffix(".csv"), path.with_suffix(".out")))
+        np.savetxt(jobs[-1][1], rows, delimiter=",", header=",".join(copy.input_names), comments="")
+        cases.append((source, system, rows, [each.name for each in copy.outputs], notes))
+    run_tool(tool, setting, jobs, folder)
+    agreeing, differing, refused = {}, [], len(SYSTEMS) - len(cases)
+    for (source, system, rows, names, notes), (_, _, out) in zip(cases, jobs, strict=True):
+        theirs = printed_outputs(out, names)
+        if (share := difference(system, rows, theirs)) <= AGREEMENT:
+            both = np.hstack([rows, theirs.T])[:RECORDED_ROWS]
+            lines = (" ".join(f"{x:.7g}" for x in row) for row in both)
+            agreeing[source.relative_to(ROOT).as_posix()] = "; ".join(lines)
+        else:
+            differing.append(f"  {source.stem} ({share:.1g}): {'; '.join(notes[:-1])}")
+    print(f"{way}: {len(agreeing)} agree, {len(differing)} differ, {refused} refused")
+    print(*differing, sep="\n", flush=True)
+    if record and way == tool:
+        (DATA / f"{tool}.json").write_text(json.dumps(agreeing, indent=0) + "\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for flag in ("--time", "--record", "--octave", "--fuzzylite"):
+        parser.add_argument(flag, action="store_true")
+    parser.add_argument("--jfuzzylogic", metavar="CLASSPATH")
     parser.add_argument("--pyfuzzylite", metavar="PYTHON", help="a Python that has pyfuzzylite")
-    python = parser.parse_args().pyfuzzylite
+    given = vars(parser.parse_args())
     warnings.simplefilter("ignore", fmltool.FmlWarning)
     with tempfile.TemporaryDirectory() as folder:
-        time_loading(Path(folder))
-        check_peers(Path(folder), python)
+        if given["time"]:
+            time_loading(Path(folder))
+        for way, (tool, _, _) in WAYS.items():
+            if given[tool]:
+                check_tool(way, given[tool], Path(folder), given["record"])
 
 
 if __name__ == "__main__":

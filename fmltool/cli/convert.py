@@ -5,7 +5,12 @@ from typing import Any
 
 import click
 
-from fmltool.cli.options import columns_option, encoding_option, reading_options
+from fmltool.cli.options import (
+    columns_option,
+    encoding_option,
+    reading_options,
+    refuse_to_overwrite,
+)
 from fmltool.common.files import is_stream
 from fmltool.common.text import printable
 from fmltool.formats import save
@@ -13,6 +18,8 @@ from fmltool.formats.loading import import_file
 from fmltool.formats.registry import BY_SUFFIX, FML, FML_SUFFIXES, Format, format_of
 
 _Options = dict[str, Any]
+_FCL_DIALECTS = ("iec", "fuzzylite", "jfuzzylogic")
+_OTHER_DIALECTS = ("ieee1855", "pre-standard", "matlab", "octave")
 _SCALINGS = click.Choice(["standard", "minmax", "center"])
 
 
@@ -22,9 +29,14 @@ _SCALINGS = click.Choice(["standard", "minmax", "center"])
 @click.option("--strict", is_flag=True, help="Write FML that is valid under the IEEE schema.")
 @click.option(
     "--dialect",
-    type=click.Choice(["ieee1855", "pre-standard", "iec", "fuzzylite"]),
-    help="The dialect of OUT: the first two for FML, the last two for FCL. "
-    "Default: FML keeps its own.",
+    type=click.Choice([*_OTHER_DIALECTS, *_FCL_DIALECTS]),
+    help="The dialect of OUT: the first two for FML, the next two for .fis, the rest for FCL. "
+    "If only IN is FCL, an FCL dialect is that of IN.",
+)
+@click.option(
+    "--from-dialect",
+    type=click.Choice(_FCL_DIALECTS),
+    help="The dialect of IN, if that is FCL. Default: what the file shows.",
 )
 @click.option(
     "--sample-shapes",
@@ -83,13 +95,15 @@ def convert(
     options["strict"] = options["strict"] or None
     given = {name: value for name, value in options.items() if value is not None}
     fitting = _taken(given, ("rules", "seed"), "--approximate", approximate)
-    columns = _taken(given, ("inputs", "target", "encoding"), "--table", "table" in given)
+    columns = _taken(given, ("inputs", "target", "decimal"), "--table", "table" in given)
+    everywhere = {name: given.pop(name) for name in ("encoding",) if name in given}
     reading, writing = _shared_out(given, format_of(source), format_of(destination))
     if "table" in reading:
         from fmltool.learning.roles import training_columns
 
-        reading["table"] = training_columns(reading["table"], **columns)
-    imported = import_file(source, **reading)
+        refuse_to_overwrite(destination, [reading["table"]], "OUT")
+        reading["table"] = training_columns(reading["table"], **columns, **everywhere)
+    imported = import_file(source, **reading, **everywhere)
     system, notes = imported.system, list(imported.checks)
     if approximate:
         from fmltool.learning.tsk import approximation
@@ -125,7 +139,14 @@ def _taken(given: _Options, names: tuple[str, ...], leader: str, led: bool) -> _
 
 def _shared_out(given: _Options, source: Format, destination: Format) -> tuple[_Options, _Options]:
     """The options for reading and for writing. Each goes to the sides that take it."""
-    reading = {name: given[name] for name in source.options("read") if name in given}
+    fcl = BY_SUFFIX[".fcl"]
+    if given.get("dialect") in _FCL_DIALECTS and source is fcl and destination is not fcl:
+        given.setdefault("from_dialect", given.pop("dialect"))
+    reading = {
+        name: given[name] for name in source.options("read") if name in given.keys() - {"dialect"}
+    }
+    if source is fcl and "from_dialect" in given:
+        reading["dialect"] = given.pop("from_dialect")
     writing = {name: given[name] for name in destination.options("write") if name in given}
     # Like every command, this one takes the switches of FML whatever it reads.
     for name in sorted(given.keys() - reading.keys() - writing.keys() - set(FML.options("read"))):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, as_fuzzylite, fuzzylite_curve
-from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.exporter import export
-from fmltool.formats.exchange.importer import import_draft, parse_rules
+from fmltool.formats.exchange.importer import import_draft, parse_texts
 from fmltool.formats.exchange.operators import (
     DEFUZZIFIERS,
     S_NORMS,
@@ -25,13 +25,13 @@ from fmltool.formats.exchange.target import (
     rule_text,
 )
 from fmltool.formats.exchange.text import (
-    decode,
     excerpt,
     numbered_lines,
     read_keyword,
     read_number,
     read_numbers,
     read_range,
+    read_text,
     read_truth,
     write_number,
     write_numbers,
@@ -53,13 +53,14 @@ TARGET = Target(
     sampling_error=FINE,
     hedges_strengths=True,
     has_tsukamoto=True,
+    clips_inputs=True,
 )
 
 
-def read(data: bytes) -> Imported:
-    draft = Draft()
+def read(data: bytes, encoding: str | None = None) -> Imported:
+    draft, source = Draft(), read_text(data, encoding)
     section: DraftVariable | DraftBlock | None = None
-    for line, key, value in _entries(decode(data)):
+    for line, key, value in _entries(source.text):
         if key == "Engine":
             if draft.variables:
                 raise FormatError("a second engine starts here", line=line, hint="keep one a file")
@@ -80,7 +81,8 @@ def read(data: bytes) -> Imported:
             _read_block_entry(section, key, value, line)
         else:
             raise FormatError(f"{excerpt(key)} stands outside a variable or rule block", line=line)
-    parse_rules(draft)
+    draft.note_guessed_encoding(source)
+    parse_texts(draft)
     return import_draft(draft)
 
 
@@ -125,8 +127,8 @@ def _read_term(value: str, line: int) -> DraftTerm:
     if len(words) < 2:
         raise FormatError("a term is a name, a shape and its parameters", line=line)
     name, shape, numbers = (*words, "")[:3]
-    if shape == "Function":
-        raise FormatError(f"term {name!r} is a Function, and FML has no formulas", line=line)
+    if shape == "Function" and numbers:
+        return DraftTerm(name, Curve(shape, ()), line, formula=numbers)
     kind = read_keyword(shape, FUZZYLITE_NAMES, "shape", line)
     return DraftTerm(name, fuzzylite_curve(kind, read_numbers(numbers, line), line), line)
 
@@ -170,7 +172,7 @@ def _variable_lines(variable: DraftVariable) -> Iterator[str]:
     yield f"{'Output' if variable.is_output else 'Input'}Variable: {variable.name}"
     yield "  enabled: true"
     yield f"  range: {write_numbers(variable.range or ())}"
-    yield "  lock-range: false"
+    yield f"  lock-range: {'true' if variable.clipped_at else 'false'}"
     if variable.is_output:
         defuzzifier = _name(variable.defuzzifier, "defuzzifier", variable.line)
         resolution = "" if variable.defuzzifier in WEIGHTED else " 1000"

@@ -13,7 +13,7 @@ the text is read. That is why this is not a grammar for a parsing library.
 """
 
 import re
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
@@ -88,6 +88,10 @@ def hedged(condition: Condition, *hedges: str) -> Condition:
     return condition._replace(hedges=stack)
 
 
+def joined(connector: str, operands: Sequence[Condition], method: str | None = None) -> Condition:
+    return Compound(connector, tuple(operands), (), method) if len(operands) > 1 else operands[0]
+
+
 def propositions(condition: Condition) -> list[Proposition]:
     if isinstance(condition, Proposition):
         return [condition]
@@ -113,8 +117,16 @@ class RuleParser:
     """Parses rules about some variables, given as the names of the terms of each."""
 
     def __init__(
-        self, terms: Mapping[str, Iterable[str]], hedges: Mapping[str, str] = FML_HEDGES
+        self,
+        terms: Mapping[str, Iterable[str]],
+        hedges: Mapping[str, str] = FML_HEDGES,
+        *,
+        left_to_right: bool = False,
     ) -> None:
+        """With `left_to_right`, `and` binds no tighter than `or`."""
+        self._left_to_right = left_to_right
+        self.needs_precedence: list[int | None] = []
+        """The lines of the rules in which `and` follows `or` without brackets."""
         self._variables = _Names(terms)
         self._terms = {variable: _Names(names) for variable, names in terms.items()}
         self._hedges = hedges
@@ -140,16 +152,17 @@ class RuleParser:
         return [TextRule(condition, (each,), (), _or_one(weight), line) for each, weight in then]
 
     def _condition(self, depth: int) -> Condition:
-        return self._joined(Connector.OR, self._conjunction, depth)
-
-    def _conjunction(self, depth: int) -> Condition:
-        return self._joined(Connector.AND, self._operand, depth)
-
-    def _joined(self, connector: str, part: Callable[[int], Condition], depth: int) -> Condition:
-        operands = [part(depth)]
-        while self._take(connector):
-            operands.append(part(depth))
-        return Compound(connector, tuple(operands)) if len(operands) > 1 else operands[0]
+        alternatives: list[list[Condition]] = [[self._operand(depth)]]
+        while (connector := self._lowered[self._at]) in (Connector.AND, Connector.OR):
+            self._at += 1
+            if connector == Connector.OR:
+                alternatives.append([])
+            elif len(alternatives) > 1:
+                self.needs_precedence.append(self._line)
+                if self._left_to_right:
+                    alternatives, depth = [[_disjunction(alternatives)]], depth + 1
+            alternatives[-1].append(self._operand(depth))
+        return _disjunction(alternatives)
 
     def _operand(self, depth: int) -> Condition:
         if depth > DEEPEST:
@@ -272,6 +285,10 @@ class RuleParser:
 
     def _fail(self, message: str, hint: str | None = None) -> NoReturn:
         raise FormatError(message, line=self._line, hint=hint)
+
+
+def _disjunction(alternatives: list[list[Condition]]) -> Condition:
+    return joined(Connector.OR, [joined(Connector.AND, each) for each in alternatives])
 
 
 def _or_one(weight: float | None) -> float:

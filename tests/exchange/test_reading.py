@@ -114,13 +114,13 @@ SUFFIXES = {text: suffix for suffix, text in TEXTS.items()}
 
 @pytest.fixture
 def load(tmp_path):
-    def load(text, *changes, encoding="utf-8"):
+    def load(text, *changes, encoding="utf-8", **options):
         path = tmp_path / f"system{SUFFIXES[text]}"
         for old, new in zip(changes[::2], changes[1::2], strict=True):
             assert old in text
             text = text.replace(old, new, 1)
         path.write_bytes(text.encode(encoding))
-        return fmltool.load(path)
+        return fmltool.load(path, **options)
 
     return load
 
@@ -177,7 +177,7 @@ SHAPES = [  # in each format, and the degree at 0.3
     (
         "'dsigmf',[5 .6 9 .2]",
         "SigmoidDifference .6 5 9 .2",
-        "DSIGM 5 .6 9 .2",
+        "DSIGM 9 .2 5 .6",
         sigmoid(9, 0.2, 0.3) - sigmoid(5, 0.6, 0.3),
     ),
     (
@@ -191,7 +191,7 @@ SHAPES = [  # in each format, and the degree at 0.3
     ("'trapmf',[-Inf -Inf 0 1]", "Triangle -inf 0 1", "TRAPE - 2 -1 0 1", 0.7),
     ("'discretemf',[.5 .4 1 0]", "Discrete .5 .8 1 0 0.5", "(0.5, 0.4) (1, 0)", 0.4),
     ("'binarymf',[.3 inf]", "Binary .3 -inf", "0.3", 1),
-    ("'cosinemf',[.4 .6]", "Cosine .4 .6", "Cosine .4 .6", 0.75),
+    ("'cosinemf',[.4 .6]", "Cosine .4 .6", "Cosine .3 .4", 0.75),
     ("'spikemf',[.4 1]", "Spike .4 1", "Spike .4 1", 1 / math.e),
     ("'concavemf',[.4 .5]", "Concave .2 .1", "Concave .4 .5", 1 / 3),
     ("'trimf',[0 .5 1]", "Arc .2 .7", "SemiEllipse .2 1.2", 0.6),
@@ -230,7 +230,9 @@ def test_bells_and_sigmoids_reach_fml_exactly(load, tmp_path):
         (FLL, ("Constant 0", "Ramp 1 0", "Constant 1", "Ramp 0 4"), 1),
         (FLL, ("Constant 1", "Constant 3", "aggregation: none", "aggregation: Maximum"), 1.5),
         (FCL, (), 1 / 2),
-        (FCL, ("ACCU : MAX", "ACCU : NSUM", "IF b", "IF a IS on OR b"), 0.5 / 1.75),
+        (FCL, ("ACCU : MAX", "ACCU : SUM", "IF b", "IF a IS on OR b"), 0.5 / 1.75),
+        (FLL, ("Constant 1", "Function 2*a + b/0.25"), 1),
+        (FLL, ("Constant 1", "Linear 2 4", "aggregation: none", "aggregation: Maximum"), 1.5),
         (FCL, ("y IS one", "y IS one WITH 0.5, y IS zero"), 0.25 / 0.75),
         (FCL, ("A IS ON", "NOT (a IS on AND b IS on)"), 0.75 / 1.25),
         (FCL, ("ACCU : MAX;", "", "(* a", "(* generated with fuzzylite"), 1 / 3),
@@ -255,15 +257,19 @@ SECOND_BLOCK = "RULEBLOCK second ACCU : BSUM; RULE 1 : IF a IS on THEN y IS one;
     ("text", "old", "new", "line", "message"),
     [
         (FIS, "Type=", "TypeReductionMethod='karnikmendel'\nType=", 4, "type-2"),
-        (FIS, "1 0, 1 (0) : 1", "", 7, "NumRules is 2, but the file has 1"),
+        (FIS, "1 1, 1 (1) : 1\n1 0, 1 (0) : 1", "", 7, "NumRules is 2, but the file has 0"),
+        (FIS, " : 1\n1 0, 1 (0) : 1", " :", 34, "is incomplete; is the file cut short"),
+        (FIS, "'prod'", "prod'", 8, "a quote is missing"),
+        (FIS, "'on':'trimf'", "'on:'trimf'", 18, "a quote is missing"),
+        (FIS, "MF1='on'", "MF1U='on'", 18, "type-2"),
         (FIS, "1 1, 1", "1 3, 1", 34, "no term 3"),
         (FIS, "1 1, 1", "1, 1 1", 34, "needs 2 indexes"),
         (FIS, "1 1, 1", "1.7 1, 1", 34, "no known hedge"),
-        (FIS, "[0 1 2 0]", "[0 1 2 3]", 18, "trimf takes 3 numbers"),
+        (FIS, "[0 1 2 0]", "[0 1]", 18, "trimf takes 3 numbers"),
         (FIS, "trimf", "mymf", 18, "'mymf' is not supported"),
         (FIS, "[10 100 1000]", "[10 100]", 31, "linear takes 3 numbers"),
         (FIS, "wtsum", "centroid", 12, "does not suit"),
-        (FLL, "Constant 1", "Function a*b", 17, "Function"),
+        (FLL, "Constant 1", "Function a*b", 17, "linear in the inputs"),
         (FLL, "General", "Highest 2", 22, "'Highest 2' selects"),
         (FLL, "enabled: true", "enabled: false", 10, "not enabled"),
         (FLL, "if b is on", "if y is one", 24, "chain"),
@@ -275,7 +281,9 @@ SECOND_BLOCK = "RULEBLOCK second ACCU : BSUM; RULE 1 : IF a IS on THEN y IS one;
         (FCL, "END_FUNCTION_BLOCK", f"{SECOND_BLOCK} END_FUNCTION_BLOCK", 26, "two methods"),
         (FCL, "END_FUNCTION_BLOCK", "END_FUNCTION_BLOCK\nFUNCTION_BLOCK b", 27, "second"),
         (FCL, "END_FUNCTION_BLOCK", "", 3, "no END_FUNCTION_BLOCK"),
-        (FCL, "one := 1", "one := FUNCTION a * 2", 14, "FUNCTION"),
+        (FCL, "one := 1", "one := FUNCTION 2 * SIN(a)", 14, "linear in the inputs"),
+        (FCL, "one := 1", "one := FUNCTION 1 / a", 14, "linear in the inputs"),
+        (FCL, "AND : PROD;\n", "AND : PROD", 19, "';' is missing"),
         (FCL, "one := 1", "one := TRIAN 0 1 2", 14, "COGS takes singletons"),
         (FCL, "(1, 1);", "(1, 100);", 9, "outside 0 to 1"),
     ],
@@ -295,6 +303,11 @@ def test_refusals_name_the_construct_and_its_line(load, text, old, new, line, me
         (FLL, "Ramp 0 1", "Cosine 0.5 1", r"\d+ points; its degree is off by \d.\de-05"),
         (FLL, "range: 0 1", "range: -inf inf", "infinite range of 'a'.* 0 to 1"),
         (FCL, "DEFAULT := 7", "DEFAULT := NC", "FML has no memory"),
+        (FIS, "NumRules=2", "NumRules=3", "it may be cut short"),
+        (FIS, "[0 1 2 0]", "[0 1 2 3]", "the rest are ignored"),
+        (FCL, "(0, 0) (1, 1)", "TRIAN 0 1 2 3", "the rest are ignored"),
+        (FCL, "AND : PROD;", "AND : PROD", "lacks its ';'"),
+        (FCL, "a, b : REAL", "a : REAL", "'b' is not declared"),
         (FIS, "Type=", "Colour='red'\nType=", "unknown setting 'colour'"),
     ],
     ids=lambda value: SUFFIXES.get(value),
@@ -307,6 +320,20 @@ def test_nothing_is_dropped_silently(load, text, old, new, message):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(load, encoding):
     assert load(FIS, "b b", "Größe (°C)", encoding=encoding).input_names == ("a", "Größe (°C)")
+
+
+@pytest.mark.parametrize("text", TEXTS.values(), ids=list(TEXTS))
+def test_a_guessed_encoding_is_said_only_if_it_reaches_a_name(load, text):
+    with pytest.warns(fmltool.FmlWarning, match="read as cp1251, e.g. 'скорость'.*--encoding"):
+        load(text, "ways", "скорость", encoding="cp1251")
+    with warnings.catch_warnings(action="error"):
+        load(text, "a comment", "скорость", encoding="cp1251")
+
+
+def test_a_given_encoding_is_followed():
+    for reader, text in ((fis, FIS), (fcl, FCL), (fll, FLL)):
+        imported = reader.read(text.replace("ways", "ёж").encode("cp866"), encoding="cp866")
+        assert imported.system.name.endswith("ёж") and not imported.notes
 
 
 def test_a_few_chinese_letters_stay_utf_8(load):
@@ -356,7 +383,7 @@ def test_files_of_other_tools(path, tmp_path):
         system = fmltool.load(path)
     except FmlError as error:
         assert not table.exists()
-        assert error.line and re.search("Function|FUNCTION|chain", error.message)
+        assert error.line and re.search("function|chain", error.message)
         return
     system.save(tmp_path / "converted.fml")
     if not table.exists():

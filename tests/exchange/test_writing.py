@@ -12,7 +12,7 @@ from fmltool.engine import Engine
 from fmltool.errors import ConversionError
 from fmltool.formats import fcl, fis, fll
 from fmltool.formats.exchange.sampling import without_custom_shapes
-from fmltool.model import Bell, Gaussian, PointSet, Sigmoid
+from fmltool.model import Bell, Gaussian, PointSet, Rectangle, Sigmoid, Trapezoid, Triangle
 from fmltool.system import System
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
@@ -22,6 +22,7 @@ WAYS = {
     "fll": (fll, {}),
     "fcl": (fcl, {}),
     "iec": (fcl, {"dialect": "iec"}),
+    "jfuzzylogic": (fcl, {"dialect": "jfuzzylogic"}),
 }
 NEVER = "anya_|chain_"
 RARE_NORMS = "a.*_(DR.|[EH]PROD|[EH]SUM|NILM..)|or_(DRS|[EH]SUM|NILMAX)"
@@ -30,6 +31,9 @@ REFUSED = {  # the probes that each format cannot hold
     "fcl": f"{NEVER}|singletons_COA|else_with_weight|tsukamoto",
     "iec": f"{NEVER}|{RARE_NORMS}|aggregated_(mamdani|shifts)|else_with_weight|tsukamoto"
     "|gaussian_|tsk_",
+    "jfuzzylogic": f"{NEVER}|accumulation_(DRS|[EH]SUM|NILMAX)|activation_(?!MIN|PROD|MAX|PROBOR)"
+    "|aggregated_(EPROD|mamdani|nested)|and_[EH]PROD|or_[EH]SUM|else_with_weight|singletons_COA"
+    "|tsk_custom|tsukamoto",
     "fis": f"{NEVER}|{RARE_NORMS}|.*_(BDIF|BSUM)|aggregated_nested|circular|complement|else_with"
     "|hedge_(?!any|not|somewhat|very)|shape_points_(?!vertical)|singletons_COA|tsukamoto|two_bases",
 }
@@ -151,7 +155,7 @@ def test_a_point_set_that_is_a_trapezoid_goes_to_matlab():
     assert b"'trapmf',[-110 -100 2 5]" in fis.write(build(variables, "if a is t then y is t")).data
 
 
-@pytest.mark.parametrize("way", ["fis", "fll", "fcl"])
+@pytest.mark.parametrize("way", WAYS)
 def test_no_name_breaks_out(way):
     names = ["it's", "a b", "a_b", "A_B", "x;END_VAR", "(* #", "if", "very", "max", "1st", "温度"]
     inputs = [Input(name, (0, 1), names) for name in names]
@@ -172,3 +176,58 @@ def test_bells_and_sigmoids_are_sampled_on_request(shape):
     plain, notes = without_custom_shapes(trained(shape))
     assert all(isinstance(each.terms[0].shape, PointSet) for each in plain.inputs)
     assert len(notes) == 2 and "its degree is off by" in notes[0]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "outer",
+    [
+        (Triangle(0, 0, 6), Triangle(4, 10, 10)),
+        (Trapezoid(0, 0, 2, 6), Rectangle(4, 10)),
+        (Triangle(-6, 0, 6), Trapezoid(4, 8, 10.01, 10.02)),
+        (Triangle(0, 0, 15), Triangle(-5, 10, 10)),
+        (Gaussian(0, 3), Triangle(4, 10, 10)),
+    ],
+    ids=str,
+)
+def test_a_controller_does_not_fall_to_zero_outside_its_range(outer, way):
+    variables = [
+        Input("a", (0, 10), dict(zip("st", outer, strict=True))),
+        TskOutput("y", {"s": 1, "t": 2}),
+    ]
+    system = build(variables, ["if a is s then y is s", "if a is t then y is t"])
+    copy, exported = round_trip(system, way)
+    rows = np.array([[-0.05], [10.05]])
+    outside = "hold" if b"lock-range: true" in exported.data else "extend"
+    assert copy.predict(rows, outside=outside)["y"] == pytest.approx(
+        system.predict(rows)["y"], abs=0.01
+    )
+
+
+def test_probor_is_split_where_rules_add_up_and_named_otherwise():
+    variables = [
+        *(Input(name, (0, 1), ["s", "t"]) for name in "abc"),
+        TskOutput("y", {"s": 1, "t": 2}),
+    ]
+    rules = [
+        "if a is s or b is not t or c is t then y is s with 0.5",
+        "if a is t and b is t then y is t",
+    ]
+    system = build(variables, rules, and_method="PROD", or_method="PROBOR")
+    copy, exported = round_trip(system, "fis")
+    rows = np.random.default_rng(0).random((20, 3))
+    assert b"probor" not in exported.data
+    assert copy.predict(rows)["y"] == pytest.approx(system.predict(rows)["y"])
+    assert b"OrMethod='probor'" in fis.write(system, "matlab").data
+    assert b"OrMethod='algebraic_sum'" in fis.write(system, "octave").data
+    notes = fis.write(build(variables, rules, or_method="PROBOR")).notes
+    assert any("--dialect octave" in note for note in notes)
+
+
+def test_only_matlabs_dialect_keeps_blanks():
+    system = build(
+        [Input("a b", (0, 1), ["very low", "t"]), Output("y", (0, 1), ["s", "t"])],
+        "if a b is very low then y is s",
+    )
+    assert re.search(rb"'a_b'.*'very_low'", fis.write(system).data, re.DOTALL)
+    assert re.search(rb"'a b'.*'very low'", fis.write(system, "matlab").data, re.DOTALL)

@@ -10,7 +10,7 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.common.text import counted
 from fmltool.errors import FormatError
-from fmltool.formats.exchange.draft import Curve
+from fmltool.formats.exchange.draft import Curve, Draft
 from fmltool.model import (
     AxisVariable,
     Bell,
@@ -90,11 +90,14 @@ def _step(start: float, direction: float) -> Plain:
     return PointSet(((start, float(direction < start)), (start, float(direction > start))))
 
 
+def _sigmoid_excess(left: float, rise: float, fall: float, right: float) -> Exact:
+    """max(0, g − h) is BDIF(g, 1 − h)."""
+    return Junction(Connector.AND, TNorm.BDIF, (Sigmoid(left, rise), Sigmoid(right, -fall)))
+
+
 def _sigmoid_difference(left: float, rise: float, fall: float, right: float) -> Exact:
-    """|g − h| is the larger of g − h and h − g; max(0, g − h) is BDIF(g, 1 − h)."""
-    g, not_h, h, not_g = map(Sigmoid, (left, right, right, left), (rise, -fall, fall, -rise))
-    over: Junction[Plain] = Junction(Connector.AND, TNorm.BDIF, (g, not_h))
-    under: Junction[Plain] = Junction(Connector.AND, TNorm.BDIF, (h, not_g))
+    """|g − h| is the larger of g − h and h − g."""
+    over, under = _sigmoid_excess(left, rise, fall, right), _sigmoid_excess(right, fall, rise, left)
     if rise == fall and rise * (right - left) >= 0:  # g is nowhere below h
         return over
     return Junction(Connector.OR, SNorm.MAX, (over, under))
@@ -161,6 +164,7 @@ FUZZYLITE_KINDS: Mapping[str, Kind] = {
 KINDS: Mapping[str, Kind] = {
     **FUZZYLITE_KINDS,
     "Singleton": Kind(1, Singleton),
+    "SigmoidExcess": Kind(4, _sigmoid_excess),
     "RisingRamp": Kind(2, RisingRamp),
     "FallingRamp": Kind(2, FallingRamp),
 }
@@ -178,6 +182,16 @@ def fuzzylite_curve(kind: str, numbers: tuple[float, ...], line: int) -> Curve:
         return Curve(kind, numbers[:-1], numbers[-1])
     check_count(kind, numbers, count, line)
     return Curve(kind, numbers)
+
+
+def without_surplus(
+    name: str, numbers: tuple[float, ...], count: int, draft: Draft, line: int
+) -> tuple[float, ...]:
+    """The numbers that a shape takes. Tools ignore more, and older files pad the list with 0."""
+    if any(numbers[count:]):
+        draft.note(f"{name} takes {counted(count, 'number')}; the rest are ignored", line)
+    check_count(name, numbers[:count], count, line)
+    return numbers[:count]
 
 
 def check_count(kind: str, numbers: tuple[float, ...], count: int, line: int) -> None:
@@ -241,6 +255,33 @@ def as_fuzzylite(curve: Curve) -> Curve:
     return curve
 
 
+def held_curves(curve: Curve, domain: Interval) -> list[Curve]:
+    """Curves that equal this one inside the domain. The first holds its end degrees outside.
+
+    FML holds them by itself, but other tools follow the shape, which may drop to 0 at the end.
+    The next ones hold one end or none, for a format that has few shapes.
+    """
+    shape, (low, high) = definition_of(curve), domain
+    if not isinstance(shape, Plain) or not shape.straight:
+        return [curve]
+    xs, ys = np.array(_points(shape, domain)).T
+    first, last = np.interp(domain, xs, ys).tolist()
+    corners = _corners(shape)
+    left = any(x <= low and y != first for x, y in corners)
+    right = any(x >= high and y != last for x, y in corners)
+    curves = []
+    for hold_left, hold_right in ((left, right), (left, False), (False, right)):
+        kept = [
+            (x, y)
+            for x, y in corners
+            if (x > low or not hold_left) and (x < high or not hold_right)
+        ]
+        points = PointSet(tuple([(low, first)] * hold_left + kept + [(high, last)] * hold_right))
+        held = _ramp_or_points(_points(points, domain))._replace(height=curve.height)
+        curves.append(held if hold_left or hold_right else curve)
+    return [*curves, curve]
+
+
 def as_points(curve: Curve, domain: Interval) -> Curve | None:
     """A straight curve as a `Discrete` one."""
     shape = definition_of(curve)
@@ -259,6 +300,10 @@ def as_corners(curve: Curve, domain: Interval) -> Curve | None:
     else:
         return None
     xs, degrees = [x for x, _ in points], tuple(y * curve.height for _, y in points)
+    if len(xs) > 1 and xs[0] == xs[1] and not degrees[0]:  # Octave allows no vertical edge
+        xs[0] -= tiny_step(xs[0], domain)
+    if len(xs) > 1 and xs[-2] == xs[-1] and not degrees[-1]:
+        xs[-1] += tiny_step(xs[-1], domain)
     left, right = _beyond(domain, *xs)
     width = domain[1] - domain[0]
     corners: Mapping[tuple[float, ...], list[float]] = {
@@ -312,9 +357,9 @@ def _curve(shape: Exact, domain: Interval) -> Curve | None:
         case PointSet():
             return _ramp_or_points(_points(shape, domain))
         case RisingRamp(start, end) | SCurve(start, end) if start >= end:
-            return _discrete([(start, 0), (start + _tiny_step(start, domain), 1)])
+            return _discrete([(start, 0), (start + tiny_step(start, domain), 1)])
         case FallingRamp(start, end) | ZCurve(start, end) if start >= end:
-            return _discrete([(start, 1), (start + _tiny_step(start, domain), 0)])
+            return _discrete([(start, 1), (start + tiny_step(start, domain), 0)])
         case FallingRamp(start, end):
             return Curve("Ramp", (end, start))
         case PiCurve(foot, peak):
@@ -358,16 +403,16 @@ def _corners(shape: Plain) -> Points:
 
 
 def _points(shape: Plain, domain: Interval) -> Points:
-    """Points whose x strictly rises. Tools differ on a repeated x, so an edge leans by a hair."""
+    """Points whose x strictly rises. Tools differ on a repeated x, so an edge leans a little."""
     points: Points = []
     for x, group in groupby(_corners(shape), key=lambda point: point[0]):
         degrees = [y for _, y in group]
         top = max(degrees)
         if degrees[0] < top and x != domain[0]:
-            points.append((x - _tiny_step(x, domain), degrees[0]))
+            points.append((x - tiny_step(x, domain), degrees[0]))
         points.append((x, top))
         if degrees[-1] < top and x != domain[1]:
-            points.append((x + _tiny_step(x, domain), degrees[-1]))
+            points.append((x + tiny_step(x, domain), degrees[-1]))
     return points
 
 
@@ -389,7 +434,7 @@ def _discrete(points: Points) -> Curve:
     return Curve("Discrete", tuple(float(number) for point in points for number in point))
 
 
-def _tiny_step(x: float, domain: Interval) -> float:
+def tiny_step(x: float, domain: Interval) -> float:
     return math.ulp(max(abs(x), min(1.0, domain[1] - domain[0])))
 
 

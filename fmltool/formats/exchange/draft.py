@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from fmltool.common.decoding import Decoded, guess_note
 from fmltool.common.text import UniqueNames
 from fmltool.errors import describe
 from fmltool.formats.exchange.operators import WEIGHTED
@@ -26,6 +27,8 @@ class DraftTerm(NamedTuple):
     curve: Curve
     line: int | None = None
     complement: bool = False
+    formula: str = ""
+    """The text of a `Function` curve, to be read when all inputs are known."""
 
 
 @dataclass
@@ -118,6 +121,12 @@ class Draft:
     def note_previous_value(self, setting: str, line: int) -> None:
         message = f"{setting} keeps the last value where no rule fires, but FML has no memory"
         self.note(f"{message}: the output is its default there, or NaN", line)
+
+    def note_guessed_encoding(self, source: Decoded) -> None:
+        """A guess matters only if it reaches a name; comments are not kept."""
+        names = (name for each, terms in self.term_names.items() for name in (each, *terms))
+        if source.guessed and not (text := " ".join([*names, self.name])).isascii():
+            self.note(guess_note(source.encoding, text))
 
     def note(self, text: str, line: int | None = None) -> None:
         self.notes.setdefault(text, line)

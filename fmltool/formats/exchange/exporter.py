@@ -1,5 +1,6 @@
 """From a system to a draft that a format can print."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -23,8 +24,10 @@ from fmltool.model import (
     Combination,
     Connector,
     DataCloud,
+    Defuzzifier,
     FuzzySystem,
     FuzzyVariable,
+    Gaussian,
     Junction,
     Modifier,
     Output,
@@ -73,17 +76,55 @@ def export(system: FuzzySystem, target: Target) -> Export:
         draft.blocks += into_blocks(stated, template, target)
     for variable in draft.variables:
         exporters[variable.name].finish(variable)
+    _note_sampling(system, draft)
+    _note_underflow(system, draft)
     return Export(draft, target, rename(draft, target))
+
+
+def _note_sampling(system: FuzzySystem, draft: Draft) -> None:
+    """Other tools sample an output, at 101 to 1,000 points."""
+    for output in system.outputs:
+        if not isinstance(output, FuzzyVariable):
+            continue
+        tools, (left, right) = f"tools that sample the output {output.name!r}", output.span
+        widths = [b - a for a, b in (shape.extent for shape in output.plain_shapes) if a < b]
+        if min(widths, default=right - left) < (right - left) / 50:
+            draft.note(f"{tools} may miss its narrowest terms")
+        if widths and output.defuzzifier in (Defuzzifier.LM, Defuzzifier.RM, Defuzzifier.MOM):
+            draft.note(f"{tools} may miss a pointed maximum, and take another as high")
+
+
+def _note_underflow(system: FuzzySystem, draft: Draft) -> None:
+    """exp(−z²/2) is 0 as a float from z² = 1,490 on; fmltool then works in logarithms."""
+    farthest = {
+        (variable.name, term.name): max(abs(x - shape.center) for x in variable.span) / shape.sigma
+        for variable in system.inputs
+        if isinstance(variable, FuzzyVariable)
+        for term in variable.terms
+        if isinstance(shape := term.shape, Gaussian) and shape.sigma
+    }
+    distances = (
+        math.hypot(*(farthest.get((each.variable, each.term), 0) for each in rule.conditions))
+        for rule in system.rules
+    )
+    if system.rules and all(z > math.sqrt(1490) for z in distances):
+        draft.note("far from the centres of all rules, other tools may find that none fires")
 
 
 def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, Exporter]:
     system, weighed = prepare_singletons(system, draft, target)
     exporters: dict[str, Exporter] = {}
+    linear = any(t.order for v in system.outputs if isinstance(v, TskVariable) for t in v.terms)
     for variable in system.inputs:
         if isinstance(variable, DataCloud):
             target.refuse(f"the AnYa data cloud {variable.name!r}", variable.line)
-        draft.variables.append(DraftVariable(variable.name, False, variable.line, variable.span))
-        exporters[variable.name] = TermExporter(variable, draft, target)
+        drafted = DraftVariable(variable.name, False, variable.line, variable.span)
+        draft.variables.append(drafted)
+        if target.clips_inputs and not linear and not any(term.endless for term in variable.terms):
+            drafted.clipped_at = variable.line or 1
+        exporters[variable.name] = TermExporter(
+            variable, draft, target, hold=not drafted.clipped_at
+        )
     for output in system.outputs:
         exporters[output.name] = _start_output(output, output.name in weighed, draft, target)
     units = [f"{v.name} ({unit})" for v in system.variables if (unit := getattr(v, "scale", ""))]
@@ -239,6 +280,8 @@ def into_blocks(rules: list[TextRule], template: DraftBlock, target: Target) -> 
             listed = ", ".join(sorted(method for _, method in used))
             target.refuse(f"two methods for one connector in a condition ({listed})", rule.line)
         and_method, or_method = methods.get(Connector.AND), methods.get(Connector.OR)
+        and_method = and_method or target.partners.get(or_method or "")
+        or_method = or_method or target.partners.get(and_method or "")
         block = next((each for each in blocks if _suits(each, and_method, or_method)), None)
         if block is None:
             block = DraftBlock(template.name, rule.line, activation=template.activation)

@@ -17,9 +17,10 @@ from fmltool.formats.exchange.curves import (
     product,
 )
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange.formulas import linear_coefficients
 from fmltool.formats.exchange.operators import FUZZYLITE_HEDGES, WEIGHTED
 from fmltool.formats.exchange.sampling import sample
-from fmltool.formats.exchange.text import check_rule_count
+from fmltool.formats.exchange.text import check_rule_count, excerpt
 from fmltool.formats.registry import Imported
 from fmltool.formats.rule_text import (
     DEEPEST,
@@ -30,6 +31,7 @@ from fmltool.formats.rule_text import (
     TextRule,
     assemble,
     hedged,
+    joined,
     propositions,
 )
 from fmltool.model import (
@@ -75,6 +77,9 @@ def import_draft(draft: Draft) -> Imported:
         block.rules = [
             part for rule in block.rules for part in _without_hedges(rule, variables, draft)
         ]
+    for output in filter(draft.merged_term, draft.outputs):
+        if not _is_singletons(output):
+            _merge_rules(output, variables, draft)
     imported = [
         import_output(each, draft) if each.is_output else _input(each, draft)
         for each in draft.variables
@@ -83,21 +88,32 @@ def import_draft(draft: Draft) -> Imported:
     return Imported(assemble(imported, blocks, draft.name), draft.listed_notes())
 
 
-def parse_rules(draft: Draft) -> None:
-    """Parse the rules that wait as text."""
+def parse_texts(draft: Draft, *, left_to_right: bool = False) -> list[int | None]:
+    """Parse the formulas and rules. Give the lines of rules that depend on precedence."""
     _check_unique(draft.variables, "variable")
     for variable in draft.variables:
         _check_unique(variable.terms, "term")
+        variable.terms = [_linear(t, draft) if t.formula else t for t in variable.terms]
     texts = [text for block in draft.blocks for text in block.texts]
     if not texts:
-        return
+        return []
     check_rule_count(len(texts), texts[-1][1])
-    parser = RuleParser(draft.term_names, FUZZYLITE_HEDGES)
+    parser = RuleParser(draft.term_names, FUZZYLITE_HEDGES, left_to_right=left_to_right)
     for block in draft.blocks:
         if block.disabled_at:
             draft.note("the rules of a block that is not enabled are left out", block.disabled_at)
         else:
             block.rules += [rule for text in block.texts for rule in parser.parse(*text)]
+    return parser.needs_precedence
+
+
+def _linear(term: DraftTerm, draft: Draft) -> DraftTerm:
+    numbers = linear_coefficients(term.formula, [variable.name for variable in draft.inputs])
+    if numbers is None:
+        message = f"term {term.name!r} is the function {excerpt(term.formula)}"
+        hint = "FML has only the functions that are linear in the inputs"
+        raise FormatError(message, line=term.line, hint=hint)
+    return DraftTerm(term.name, Curve("Linear", numbers), term.line)
 
 
 def _check_unique(members: Iterable[DraftVariable | DraftTerm], what: str) -> None:
@@ -133,17 +149,13 @@ def complement_conclusions(draft: Draft) -> None:
 
 def _input(variable: DraftVariable, draft: Draft) -> Variable:
     imported = FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
-    if variable.clipped_at and not _is_held_anyway(imported, draft):
+    # Outside its domain most shapes keep the degree at its end, which is what clipping does.
+    linear = any(term.curve.kind == "Linear" for output in draft.outputs for term in output.terms)
+    if variable.clipped_at and (linear or any(term.endless for term in imported.terms)):
         message = f"lock-range of {variable.name!r} has no FML form"
         outside = "outside its range, curves and linear terms follow their formulas"
         draft.note(f"{message}; {outside}", variable.clipped_at)
     return imported
-
-
-def _is_held_anyway(variable: FuzzyVariable, draft: Draft) -> bool:
-    """Outside its domain most shapes keep the degree at its end, which is what clipping does."""
-    linear = any(term.curve.kind == "Linear" for output in draft.outputs for term in output.terms)
-    return not linear and not any(t.endless for t in variable.terms)
 
 
 def _rule_base(block: DraftBlock) -> RuleBase:
@@ -209,6 +221,36 @@ def _without_hedges(
         yield TextRule(strength, (conclusion._replace(hedges=()),), line=rule.line)
 
 
+def _merge_rules(output: DraftVariable, variables: dict[str, DraftVariable], draft: Draft) -> None:
+    """Replace the rules that share a term of a weighted output by their accumulation."""
+    strengths: dict[str, list[Condition]] = {}
+    for block in draft.blocks:
+        kept = []
+        for rule in block.rules:
+            for each in rule.conclusions:
+                if each.variable == output.name:
+                    strength = _with_methods(_weighted_condition(rule, variables), block)
+                    strengths.setdefault(each.term, []).append(strength)
+            others = tuple(each for each in rule.conclusions if each.variable != output.name)
+            if rule.otherwise:
+                message = f"a rule has 'else', and {output.name!r} aggregates before it weighs"
+                raise FormatError(message, line=rule.line, hint="write the else-part as a rule")
+            kept += [rule._replace(conclusions=others)] if others else []
+        block.rules = kept
+    for term, shared in strengths.items():
+        condition = joined(Connector.OR, shared, output.accumulation)
+        conclusion = Proposition(output.name, term)
+        draft.blocks[-1].rules.append(TextRule(condition, (conclusion,), line=output.line))
+
+
+def _with_methods(condition: Condition, block: DraftBlock) -> Condition:
+    if isinstance(condition, Proposition):
+        return condition
+    method = block.and_method if condition.connector == Connector.AND else block.or_method
+    operands = tuple(_with_methods(each, block) for each in condition.operands)
+    return condition._replace(operands=operands, method=condition.method or method)
+
+
 def _weighted_condition(rule: TextRule, variables: dict[str, DraftVariable]) -> Condition:
     """The condition times the weight, which becomes a term of that degree everywhere."""
     if rule.weight == 1:
@@ -251,14 +293,14 @@ def _definition(term: DraftTerm, variable: DraftVariable) -> Definition:
     if kind == "Discrete" and not all(0 <= degree <= 1 for degree in numbers[1::2]):
         raise FormatError(f"{what} has a point whose degree is outside 0 to 1", line=term.line)
     definition = definition_of(term.curve)
-    if any(map(math.isnan, numbers)) or not all(map(math.isfinite, _positions(definition))):
+    if any(map(math.isnan, numbers)) or not all(map(math.isfinite, extent_of(definition))):
         raise FormatError(f"{what} has a parameter that is not finite", line=term.line)
     if isinstance(definition, Formula) and len(set(definition.positions)) == 1:
         raise FormatError(f"{what} has no width", line=term.line)
     return definition
 
 
-def _positions(definition: Definition) -> list[float]:
+def extent_of(definition: Definition) -> list[float]:
     if isinstance(definition, Junction):
         return [x for leaf in definition.leaves() for x in leaf.extent]
     return list(definition.positions if isinstance(definition, Formula) else definition.extent)
@@ -270,7 +312,7 @@ def _domain(variable: DraftVariable, definitions: list[Definition], draft: Draft
         return left, right
     ends = [x for x in (left, right) if math.isfinite(x)]
     positions = [
-        min(max(x, left), right) for definition in definitions for x in _positions(definition)
+        min(max(x, left), right) for definition in definitions for x in extent_of(definition)
     ]
     outline = PointSet(tuple((x, 0.0) for x in ends + positions or [0.0]))
     span = AxisVariable(variable.name, (Term("", outline),)).span
@@ -374,18 +416,16 @@ def _mamdani(output: DraftVariable, defuzzifier: str, draft: Draft) -> FuzzyVari
     )
 
 
-def _weighted(output: DraftVariable, method: str, draft: Draft) -> Output:
+def _is_singletons(output: DraftVariable) -> bool:
+    """Whether a weighted output is the centroid of accumulated singletons."""
     constants = {term.curve.parameters for term in output.terms if term.curve.kind in _CONSTANT}
     distinct = len(constants) == len(output.terms)
-    if output.merges_before_weighing and method == Combination.WA and distinct:
+    return output.merges_before_weighing and output.defuzzifier == Combination.WA and distinct
+
+
+def _weighted(output: DraftVariable, method: str, draft: Draft) -> Output:
+    if _is_singletons(output):
         return _singletons(output)
-    if shared := draft.merged_term(output):
-        raise FormatError(
-            f"the output {output.name!r} aggregates the rules that share the term {shared!r} "
-            "before it weighs them, which FML can do only for distinct constants",
-            line=output.line,
-            hint="set its aggregation to none, so that each rule counts",
-        )
     if any(term.curve.kind in (*_CONSTANT, "Linear") for term in output.terms):
         input_count = len(draft.inputs)
         lines = tuple(_tsk_term(term, output, input_count) for term in output.terms)

@@ -11,39 +11,49 @@ class Spellings(NamedTuple):
 
     fll: str
     iec: str = ""
-    fcl_dialects: str = ""
+    fuzzylite: str = ""
+    jfuzzylogic: str = ""
     matlab: str = ""
-    fis_dialects: str = ""
+    octave: str = ""
+    other_fis: str = ""
 
 
 T_NORMS: Mapping[str, Spellings] = {
-    TNorm.MIN: Spellings("Minimum", "MIN", "", "min"),
-    TNorm.PROD: Spellings("AlgebraicProduct", "PROD", "", "prod", "algebraic_product"),
-    TNorm.BDIF: Spellings("BoundedDifference", "BDIF", "", "", "bounded_difference"),
-    TNorm.DRP: Spellings("DrasticProduct", "", "DPROD DMIN", "", "drastic_product"),
-    TNorm.EPROD: Spellings("EinsteinProduct", "", "EPROD", "", "einstein_product"),
-    TNorm.HPROD: Spellings("HamacherProduct", "", "HPROD HAMACHER", "", "hamacher_product"),
-    TNorm.NILMIN: Spellings("NilpotentMinimum", "", "NMIN NIPMIN", "", "nilpotent_minimum"),
+    TNorm.MIN: Spellings("Minimum", "MIN", "MIN", "MIN", "min", "min"),
+    TNorm.PROD: Spellings(
+        "AlgebraicProduct", "PROD", "PROD", "PROD", "prod", "prod algebraic_product"
+    ),
+    TNorm.BDIF: Spellings("BoundedDifference", "BDIF", "BDIF", "BDIF", "", "bounded_difference"),
+    TNorm.DRP: Spellings("DrasticProduct", "", "DPROD", "DMIN", "", "", "drastic_product"),
+    TNorm.EPROD: Spellings("EinsteinProduct", "", "EPROD", "", "", "einstein_product"),
+    TNorm.HPROD: Spellings("HamacherProduct", "", "HPROD", "HAMACHER", "", "hamacher_product"),
+    TNorm.NILMIN: Spellings("NilpotentMinimum", "", "NMIN", "NIPMIN", "", "", "nilpotent_minimum"),
 }
 S_NORMS: Mapping[str, Spellings] = {
-    SNorm.MAX: Spellings("Maximum", "MAX", "", "max"),
-    SNorm.PROBOR: Spellings("AlgebraicSum", "ASUM PROBOR", "", "probor", "algebraic_sum"),
-    SNorm.BSUM: Spellings("BoundedSum NormalizedSum", "BSUM", "", "", "bounded_sum normalized_sum"),
-    SNorm.DRS: Spellings("DrasticSum", "", "DSUM DMAX", "", "drastic_sum"),
-    SNorm.ESUM: Spellings("EinsteinSum", "", "ESUM EINSTEIN", "", "einstein_sum"),
-    SNorm.HSUM: Spellings("HamacherSum", "", "HSUM", "", "hamacher_sum"),
-    SNorm.NILMAX: Spellings("NilpotentMaximum", "", "NMAX NIPMAX", "", "nilpotent_maximum"),
+    SNorm.MAX: Spellings("Maximum", "MAX", "MAX", "MAX", "max", "max"),
+    SNorm.PROBOR: Spellings(
+        "AlgebraicSum", "ASUM", "ASUM", "ASUM PROBOR", "probor", "algebraic_sum"
+    ),
+    SNorm.BSUM: Spellings(
+        "BoundedSum NormalizedSum", "BSUM", "BSUM", "BSUM", "", "bounded_sum", "normalized_sum"
+    ),
+    SNorm.DRS: Spellings("DrasticSum", "", "DSUM", "DMAX", "", "", "drastic_sum"),
+    SNorm.ESUM: Spellings("EinsteinSum", "", "ESUM", "EINSTEIN", "", "einstein_sum"),
+    SNorm.HSUM: Spellings("HamacherSum", "", "HSUM", "", "", "hamacher_sum"),
+    SNorm.NILMAX: Spellings("NilpotentMaximum", "", "NMAX", "NIPMAX", "", "", "nilpotent_maximum"),
     # The standard's NSUM rescales the whole summed set, which no defuzzifier notices.
-    SNorm.SUM: Spellings("UnboundedSum", "NSUM", "UnboundedSum SUM", "sum"),
+    SNorm.SUM: Spellings("UnboundedSum", "NSUM", "UnboundedSum", "SUM", "sum", "sum"),
 }
 DEFUZZIFIERS: Mapping[str, Spellings] = {
-    Defuzzifier.COG: Spellings("Centroid", "COG", "", "centroid", "centroid_integral"),
-    Defuzzifier.COA: Spellings("Bisector", "COA", "", "bisector"),
-    Defuzzifier.LM: Spellings("SmallestOfMaximum", "LM", "", "som"),
-    Defuzzifier.RM: Spellings("LargestOfMaximum", "RM", "", "lom"),
-    Defuzzifier.MOM: Spellings("MeanOfMaximum", "", "MM MOM", "mom"),
-    Combination.WA: Spellings("WeightedAverage", "COGS", "", "wtaver"),
-    Combination.WTSUM: Spellings("WeightedSum", "", "COGSS", "wtsum"),
+    Defuzzifier.COG: Spellings(
+        "Centroid", "COG", "COG", "COG", "centroid", "centroid centroid_integral"
+    ),
+    Defuzzifier.COA: Spellings("Bisector", "COA", "COA", "COA", "bisector", "bisector"),
+    Defuzzifier.LM: Spellings("SmallestOfMaximum", "LM", "LM", "LM", "som", "som"),
+    Defuzzifier.RM: Spellings("LargestOfMaximum", "RM", "RM", "RM", "lom", "lom"),
+    Defuzzifier.MOM: Spellings("MeanOfMaximum", "", "MM MOM", "MM", "mom", "mom"),
+    Combination.WA: Spellings("WeightedAverage", "COGS", "COGS", "COGS COGF", "wtaver", "wtaver"),
+    Combination.WTSUM: Spellings("WeightedSum", "", "COGSS", "", "wtsum", "wtsum"),
 }
 
 WEIGHTED = frozenset(Combination)

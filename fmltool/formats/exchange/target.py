@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 from fmltool.common.text import UniqueNames
@@ -38,6 +38,9 @@ class Target:
     has_one_defuzzifier: bool = False
     has_linear_terms: bool = True
     has_tsukamoto: bool = False
+    clips_inputs: bool = False
+    partners: Mapping[str, str] = field(default_factory=dict)
+    """The method that goes with each and-method or or-method, where a block takes a pair."""
     hint: str = "keep the system as FML"
 
     def refuse(self, construct: str, line: int | None, hint: str | None = None) -> NoReturn:
@@ -66,8 +69,10 @@ def identifier(name: str, *, ascii_only: bool = False) -> str:
         letters = unicodedata.normalize("NFKD", name)
         name = "".join(letter for letter in letters if not unicodedata.combining(letter))
     legal = "_".join(re.findall(r"\w+", name, re.ASCII if ascii_only else 0)) or "unnamed"
+    if ascii_only:  # FCL's names start with a letter
+        legal = legal.lstrip("_") or "unnamed"
     if legal[0].isnumeric():
-        return f"_{legal}"
+        return f"n{legal}" if ascii_only else f"_{legal}"
     return f"{legal}_" if legal in FUZZYLITE_WORDS or legal.lower() in RULE_WORDS else legal
 
 

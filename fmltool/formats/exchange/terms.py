@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NoReturn
 
 from fmltool.common.text import UniqueNames
-from fmltool.formats.exchange.curves import exact_curve
+from fmltool.formats.exchange.curves import exact_curve, held_curves
 from fmltool.formats.exchange.draft import Curve, Draft, DraftTerm, DraftVariable
 from fmltool.formats.exchange.importer import reach
 from fmltool.formats.exchange.sampling import sample_term
@@ -37,8 +37,11 @@ from fmltool.model.operators import SYNONYMS
 class TermExporter:
     """Drafts the terms of one variable, as the rules ask for them."""
 
-    def __init__(self, variable: AxisVariable, draft: Draft, target: Target) -> None:
-        self.variable, self.draft, self.target = variable, draft, target
+    def __init__(
+        self, variable: AxisVariable, draft: Draft, target: Target, *, hold: bool = False
+    ) -> None:
+        """With `hold`, the terms must keep their end degrees outside the domain."""
+        self.variable, self.draft, self.target, self.hold = variable, draft, target, hold
         self.names = UniqueNames(variable.term_index)
         self.drafted: dict[tuple[Term, str | None], DraftTerm] = {}
         self.propositions: dict[tuple[str, str | None], Proposition] = {}
@@ -112,9 +115,16 @@ class TermExporter:
         return name
 
     def _add(self, term: Term, modifier: str | None, curve: Curve) -> str | None:
-        recast = self.target.recast(curve, self.variable.span)
+        domain = self.variable.span
+        curves = held_curves(curve, domain) if self.hold else [curve]
+        recast = next(filter(None, (self.target.recast(each, domain) for each in curves)), None)
         if recast is None:
             return None
+        if self.hold and not self.target.recast(curves[0], domain):
+            self.draft.note(
+                "terms that an end of an input's range cuts through keep their slope outside it, "
+                "where fmltool holds their degree"
+            )
         prefix = modifier or ("not" if term != self.variable.term(term.name) else None)
         name = self.names.claim(f"{prefix}_{term.name}") if prefix else term.name
         self.drafted[term, modifier] = DraftTerm(name, recast, term.line)

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from charset_normalizer import from_bytes
-
+from fmltool.common.decoding import Decoded, decode
 from fmltool.common.text import shortened
 from fmltool.errors import FormatError, did_you_mean
 from fmltool.model import Interval
@@ -12,19 +11,15 @@ from fmltool.model import Interval
 MOST_BYTES = 16_000_000
 MOST_RULES = 100_000
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-
 Meaning = TypeVar("Meaning")
 
 
-def decode(data: bytes) -> str:
+def read_text(data: bytes, encoding: str | None) -> Decoded:
     """The file's text, with a line feed at the end of each line."""
     if len(data) > MOST_BYTES:
         raise FormatError(f"the file is larger than the limit of {MOST_BYTES:,} bytes", line=1)
-    # The library's own ranking can take a few Chinese names in UTF-8 for Western text.
-    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
-    text = min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default="")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    decoded = decode(data, encoding)
+    return decoded._replace(text=decoded.text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -73,6 +68,8 @@ def read_keyword(word: str, meanings: Mapping[str, Meaning], what: str, line: in
         if known.lower() == word.lower():
             return meaning
     hint = did_you_mean(word[:60], meanings) or f"use one of {', '.join(filter(None, meanings))}"
+    if ":" in word:
+        raise FormatError(f"a ';' is missing in the {what} {excerpt(word)}", line=line)
     raise FormatError(f"the {what} {excerpt(word)} is not supported", line=line, hint=hint)
 
 

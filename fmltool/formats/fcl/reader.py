@@ -5,10 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fmltool.errors import FormatError, did_you_mean
-from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, check_count, fuzzylite_curve
+from fmltool.common.decoding import Decoded
+from fmltool.errors import FormatError
+from fmltool.formats.exchange.curves import (
+    FUZZYLITE_NAMES,
+    definition_of,
+    fuzzylite_curve,
+    tiny_step,
+    without_surplus,
+)
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
-from fmltool.formats.exchange.importer import complement_conclusions, import_draft, parse_rules
+from fmltool.formats.exchange.importer import (
+    complement_conclusions,
+    extent_of,
+    import_draft,
+    parse_texts,
+    reach,
+)
 from fmltool.formats.exchange.operators import (
     DEFUZZIFIERS,
     DUALS,
@@ -18,15 +31,28 @@ from fmltool.formats.exchange.operators import (
     meanings,
 )
 from fmltool.formats.exchange.text import (
-    decode,
     excerpt,
     read_keyword,
     read_number,
     read_range,
+    read_text,
     read_truth,
 )
-from fmltool.formats.registry import Imported
-from fmltool.model import Combination, Defuzzifier, SNorm, TNorm
+from fmltool.formats.fcl.dialects import (
+    DIALECTS,
+    FUZZYLITE,
+    IEC,
+    JFUZZYLOGIC,
+    JFUZZYLOGIC_PARTNERS,
+    JFUZZYLOGIC_SHAPES,
+    Setting,
+    likely_dialects,
+)
+from fmltool.formats.registry import EXACT, Imported
+from fmltool.formats.rule_text import Proposition
+from fmltool.model import Combination, Defuzzifier, FuzzySystem, SNorm, TNorm
+from fmltool.model.diagnostics import raise_errors
+from fmltool.model.faults import find_faults
 
 _ENDS = {
     "VAR_INPUT": "END_VAR",
@@ -47,7 +73,8 @@ _PIECE = re.compile(
     rf"""
       (?P<named>{_NAMED}) \b [ \t]*+ (?P<name> (?!(?:{_KEYWORDS}|RULE)\b) [^\s:;]++ (?!\s*:) )?
     | (?P<keyword>{_KEYWORDS}) \b (?!\s*:)
-    | [^\s;] (?: [^;\n]++ | \n (?! [ \t]*+ (?: (?:{_KEYWORDS}|TERM)\b | RULE\b[^:\n]*+: ) ) )*+
+    | [^\s;] (?: [^;\n]++ | \n (?! [ \t]*+ (?: (?:{_KEYWORDS}|TERM)\b | RULE\b[^:\n]*+:
+                                       | (?:AND|OR|ACT|ACCU|METHOD|DEFAULT|RANGE) [ \t]*+ : ) ) )*+
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -56,6 +83,7 @@ _PIECE = re.compile(
 class Statement(NamedTuple):
     text: str
     line: int
+    has_semicolon: bool = True
 
 
 @dataclass
@@ -97,7 +125,7 @@ def _pieces(text: str) -> Iterator[Block | Statement]:
         if keyword := piece["named"] or piece["keyword"]:
             yield Block(keyword.upper(), piece["name"] or "", line)
         else:
-            yield Statement(piece[0].strip(), line)
+            yield Statement(piece[0].strip(), line, text.startswith(";", piece.end()))
 
 
 def _filled(block: Block, pieces: Iterator[Block | Statement]) -> Block:
@@ -124,36 +152,10 @@ def _unclosed(block: Block, end: str) -> FormatError:
 
 _TERM = re.compile(r"([^\s:]+)\s*:=\s*(\S.*)", re.DOTALL)
 _POINT = re.compile(r"\(([^(),]*),([^(),]*)\)")
-_NAMED = re.compile(r"([A-Za-z]\w*)(.*)", re.DOTALL)
+_NAMED_SHAPE = re.compile(r"([A-Za-z]\w*)(.*)", re.DOTALL)
 _SIGN_GAP = re.compile(r"(?<=[-+])\s+")
 
-_JFUZZYLOGIC_SHAPES = {  # the kind, and where in the file each of its parameters stands
-    "TRIAN": ("Triangle", (0, 1, 2)),
-    "TRAPE": ("Trapezoid", (0, 1, 2, 3)),
-    "GAUSS": ("Gaussian", (0, 1)),
-    "GAUSS2": ("GaussianProduct", (0, 1, 2, 3)),
-    "GBELL": ("Bell", (2, 0, 1)),
-    "SIGM": ("Sigmoid", (1, 0)),
-    "DSIGM": ("SigmoidDifference", (1, 0, 2, 3)),
-}
-_SHAPES = {name: name for name in _JFUZZYLOGIC_SHAPES} | FUZZYLITE_NAMES
-
-
-def read_term(text: str, line: int) -> DraftTerm:
-    parts = _TERM.fullmatch(text)
-    if not parts:
-        raise FormatError(f"expected TERM name := shape, but found {excerpt(text)}", line=line)
-    name, definition = parts[1], _SIGN_GAP.sub("", parts[2])
-    named = _NAMED.fullmatch(definition)
-    if named and named[1].upper() == "FUNCTION":
-        raise FormatError(f"term {name!r} is a FUNCTION, and FML has no formulas", line=line)
-    if named:
-        curve = _named_curve(named[1], named[2], line)
-    elif definition.startswith("("):
-        curve = _points(definition, line)
-    else:
-        curve = Curve("Singleton", (read_number(definition, line),))
-    return DraftTerm(name, curve, line)
+_SHAPES = {name: name for name in JFUZZYLOGIC_SHAPES} | FUZZYLITE_NAMES
 
 
 def _points(text: str, line: int) -> Curve:
@@ -163,19 +165,7 @@ def _points(text: str, line: int) -> Curve:
     return Curve("Discrete", tuple(numbers))
 
 
-def _named_curve(name: str, parameters: str, line: int) -> Curve:
-    if not parameters.strip():
-        raise FormatError(f"the term is given by the variable {excerpt(name)}", line=line)
-    shape = read_keyword(name, _SHAPES, "shape", line)
-    numbers = tuple(read_number(word, line) for word in re.findall(r"[^\s(),]+", parameters))
-    if shape not in _JFUZZYLOGIC_SHAPES:
-        return fuzzylite_curve(shape, numbers, line)
-    kind, places = _JFUZZYLOGIC_SHAPES[shape]
-    check_count(shape, numbers, len(places), line)
-    return Curve(kind, tuple(numbers[place] for place in places))
-
-
-_COLUMNS = ("iec", "fcl_dialects", "fll")
+_COLUMNS = (*DIALECTS, "fll")
 _NONE = {"NONE": None, "": None}
 _T_NORMS = meanings(T_NORMS, *_COLUMNS) | _NONE
 _S_NORMS = meanings(S_NORMS, *_COLUMNS) | _NONE
@@ -185,32 +175,39 @@ _SETTING = re.compile(r"(\w*)\s*(?::=?)?\s*(.*)", re.DOTALL)
 _DECLARATION = re.compile(
     r"([^:]+):\s*\w+(?:\s*:=\s*\S+)?\s*(RANGE\b.*)?", re.IGNORECASE | re.DOTALL
 )
-_SIGNATURE = re.compile(r"generated with \w*fuzzylite|fuzzylite's dialect", re.IGNORECASE)
 _RULE_NUMBER = re.compile(r"\A[^\s:]+\s*:")
 
 
-def read(data: bytes) -> Imported:
-    text = decode(data)
-    heading, blocks = split_blocks(text)
-    reader = _Reader(Draft(heading.name), _is_fuzzylites(text, blocks))
-    for block in blocks:
-        if block.keyword in ("VAR_INPUT", "VAR_OUTPUT"):
-            reader.declare(block)
-    for block in blocks:
-        if block.keyword in ("FUZZIFY", "DEFUZZIFY"):
-            reader.define(block)
-        elif block.keyword == "RULEBLOCK":
-            reader.add_rules(block)
-        elif block.keyword not in ("VAR_INPUT", "VAR_OUTPUT") and block.statements:
-            reader.draft.note(f"the {block.keyword} block is left out", block.line)
-    return reader.finish()
+def read(data: bytes, dialect: str | None = None, encoding: str | None = None) -> Imported:
+    """Without a `dialect`, follow what the file shows; stop if that leaves the outputs open."""
+    if dialect not in (None, *DIALECTS):
+        raise FormatError(f"FCL has no dialect {dialect!r}", hint=f"use {', '.join(DIALECTS)}")
+    source = read_text(data, encoding)
+    heading, blocks = split_blocks(source.text)
+    settings = [Setting(b.keyword, *_setting(each)) for b in blocks for each in b.statements]
+    first, *others = [dialect] if dialect else likely_dialects(source.text, settings)
+    reader = _Reader(heading.name, first)
+    imported = reader.read(blocks, source)
+    for other in others if reader.doubts else ():
+        if _differ(imported.system, _Reader(heading.name, other).read(blocks, source).system):
+            raise FormatError(
+                "the outputs depend on the dialect, which the file does not show: "
+                + "; ".join(reader.doubts),
+                line=next(iter(reader.doubts.values())),
+                hint=f"choose with --dialect {' or '.join([first, *others])} "
+                "(dialect= in Python, --from-dialect to convert FCL to FCL)",
+            )
+    return imported
 
 
-def _is_fuzzylites(text: str, blocks: list[Block]) -> bool:
-    """fuzzylite signs its files, and reads only lower-case rules, in blocks without ACCU."""
-    texts = [s.text for block in blocks if block.keyword == "RULEBLOCK" for s in block.statements]
-    foreign = any(each.upper().startswith("ACCU") or "THEN" in each for each in texts)
-    return bool(_SIGNATURE.search(text)) or not foreign
+def _differ(a: FuzzySystem, b: FuzzySystem) -> bool:
+    from fmltool.formats.verify import largest_difference
+
+    if a.same_as(b):
+        return False
+    raise_errors(find_faults(a), None)
+    # Each direction covers the rows where the rules of its first system fire.
+    return any(largest_difference(*pair, points=1000).exceeds(EXACT) for pair in ((a, b), (b, a)))
 
 
 def _setting(statement: Statement) -> tuple[str, str]:
@@ -220,15 +217,36 @@ def _setting(statement: Statement) -> tuple[str, str]:
 
 
 class _Reader:
-    def __init__(self, draft: Draft, fuzzylite: bool) -> None:
-        self.draft, self.fuzzylite = draft, fuzzylite
+    """Reads the blocks in one dialect."""
+
+    def __init__(self, name: str, dialect: str) -> None:
+        self.draft, self.dialect = Draft(name), dialect
         self.variables: dict[str, DraftVariable] = {}
         self.defined: set[str] = set()
-        self.accumulations: list[tuple[DraftBlock, str, int]] = []
+        self.accumulations: list[tuple[DraftBlock, str | None, int]] = []
+        self.doubts: dict[str, int | None] = {}
+        """What another dialect would read differently, each with its first line."""
+
+    def read(self, blocks: list[Block], source: Decoded) -> Imported:
+        for block in blocks:
+            if block.keyword in ("VAR_INPUT", "VAR_OUTPUT"):
+                self.declare(block)
+        for block in blocks:
+            if block.keyword in ("FUZZIFY", "DEFUZZIFY"):
+                self.define(block)
+            elif block.keyword == "RULEBLOCK":
+                self.add_rules(block)
+            elif block.keyword not in ("VAR_INPUT", "VAR_OUTPUT") and block.statements:
+                self.draft.note(f"the {block.keyword} block is left out", block.line)
+            for each in block.statements:
+                if not each.has_semicolon and self.dialect != FUZZYLITE:
+                    self.draft.note("a statement lacks its ';', and ends with its line", each.line)
+        self.draft.note_guessed_encoding(source)
+        return self.finish()
 
     def declare(self, block: Block) -> None:
         declared: list[DraftVariable] = []
-        for text, line in block.statements:
+        for text, line, _ in block.statements:
             # `RANGE := (0 .. 1)` may follow a declaration, before or after its semicolon.
             limits = text if declared and re.match(r"(?i)RANGE\s*:=", text) else None
             if limits is None:
@@ -258,24 +276,76 @@ class _Reader:
 
     def add_rules(self, source: Block) -> None:
         block = DraftBlock(source.name, source.line)
+        if source.name and any(each.name == source.name for each in self.draft.blocks):
+            self.doubts.setdefault(
+                "jFuzzyLogic keeps only the last RULEBLOCK of a name", block.line
+            )
+            for each in self.draft.blocks if self.dialect == JFUZZYLOGIC else ():
+                if each.name == source.name:
+                    each.texts = []
+                    self.draft.note(
+                        "a later RULEBLOCK of the same name replaces this one", each.line
+                    )
         self.draft.blocks.append(block)
         for statement in source.statements:
             self._set_in_block(block, statement)
+        if not any(each is block for each, _, _ in self.accumulations):
+            self.accumulations.append((block, None, source.line))
         block.and_method = block.and_method or DUALS.get(block.or_method or "", TNorm.MIN)
         block.or_method = block.or_method or DUALS[block.and_method]
         block.activation = block.activation or TNorm.MIN
 
     def finish(self) -> Imported:
-        parse_rules(self.draft)
+        for output in self.draft.outputs:
+            if output.name not in self.defined and len(self.draft.outputs) > 1:
+                self.draft.note(f"{output.name!r} has no DEFUZZIFY, and is left out", output.line)
+                self.draft.variables.remove(output)
+        for line in parse_texts(self.draft, left_to_right=self.dialect == JFUZZYLOGIC)[:1]:
+            doubt = "jFuzzyLogic reads 'a OR b AND c' from left to right, the others take AND first"
+            self.doubts[doubt] = line
         self._pass_accumulations_to_outputs()
         for output in self.draft.outputs:
-            if not self.fuzzylite and output.defuzzifier == Combination.WA:
-                _as_singletons(output)
+            if self.dialect == JFUZZYLOGIC:
+                output.defuzzifier = output.defuzzifier or Defuzzifier.COG
+                output.range = output.range or _jfuzzylogic_range(output)
+            if output.defuzzifier == Combination.WA:
+                self._discrete_output(output)
             if output.defuzzifier not in WEIGHTED:
                 output.accumulation = output.accumulation or SNorm.MAX
-        if not self.fuzzylite:
-            complement_conclusions(self.draft)
+        if any(each.hedges for rule in self.draft.rules for each in rule.conclusions):
+            self.doubts["in fuzzylite, NOT in a conclusion negates the rule's strength"] = None
+            if self.dialect != FUZZYLITE:
+                complement_conclusions(self.draft)
         return import_draft(self.draft)
+
+    def _discrete_output(self, output: DraftVariable) -> None:
+        """COGS is the centroid of accumulated singletons, in RANGE or not. Functions give some."""
+        if self.dialect == FUZZYLITE:
+            return
+        for term in output.terms:
+            if term.curve.kind not in ("Singleton", "Linear"):
+                message = (
+                    f"COGS takes singletons, but term {term.name!r} of {output.name!r} is none"
+                )
+                raise FormatError(message, line=term.line, hint="use COG")
+        if all(term.curve.kind == "Singleton" for term in output.terms):
+            output.defuzzifier = Defuzzifier.COG
+            if output.range and output.terms:
+                ends = (*output.range, *reach(output, []))
+                output.range = min(ends), max(ends)
+        elif output.merges_before_weighing:  # equal functions accumulate as one term
+            firsts: dict[Curve, str] = {}
+            same = {
+                Proposition(output.name, t.name): Proposition(
+                    output.name, firsts.setdefault(t.curve, t.name)
+                )
+                for t in output.terms
+            }
+            for block in self.draft.blocks:
+                block.rules = [
+                    rule._replace(conclusions=tuple(same.get(c, c) for c in rule.conclusions))
+                    for rule in block.rules
+                ]
 
     def _declared(self, block: Block) -> DraftVariable:
         if block.name in self.variables:
@@ -283,14 +353,53 @@ class _Reader:
         for name, variable in self.variables.items():
             if name.lower() == block.name.lower():
                 return variable
-        message = f"{block.keyword} {excerpt(block.name)} names no input or output variable"
-        raise FormatError(message, line=block.line, hint=did_you_mean(block.name, self.variables))
+        if not block.name:
+            raise FormatError(f"{block.keyword} names no variable", line=block.line)
+        # The tools take variables from these blocks, whatever is declared.
+        self.draft.note(f"{block.name!r} is not declared in VAR_INPUT or VAR_OUTPUT", block.line)
+        self.variables[block.name] = DraftVariable(block.name, block.keyword == "DEFUZZIFY")
+        self.draft.variables.append(self.variables[block.name])
+        return self.variables[block.name]
+
+    def _term(self, text: str, variable: DraftVariable, line: int) -> DraftTerm:
+        """`name :=` and then points, one number, a formula, or a dialect's named shape."""
+        parts = _TERM.fullmatch(text)
+        if not parts:
+            raise FormatError(f"expected TERM name := shape, but found {excerpt(text)}", line=line)
+        name, definition = parts[1], _SIGN_GAP.sub("", parts[2])
+        named = _NAMED_SHAPE.fullmatch(definition)
+        if named and (named[1].upper() == "FUNCTION" or not named[2]):
+            return DraftTerm(name, Curve("Function", ()), line, formula=named[2] or named[1])
+        if named:
+            curve = self._named_curve(named[1], named[2], line)
+        elif definition.startswith("("):
+            curve = _points(definition, line)
+            if self.dialect == JFUZZYLOGIC and not variable.is_output:
+                curve = _first_point_counts(curve)
+        else:
+            curve = Curve("Singleton", (read_number(definition, line),))
+        return DraftTerm(name, curve, line)
+
+    def _named_curve(self, name: str, parameters: str, line: int) -> Curve:
+        shape = read_keyword(name, _SHAPES, "shape", line)
+        numbers = tuple(read_number(word, line) for word in re.findall(r"[^\s(),]+", parameters))
+        if shape == "Cosine":
+            doubt = "jFuzzyLogic's COSINE takes the half-width first, and fuzzylite's the centre"
+            self.doubts.setdefault(doubt, line)
+            if self.dialect == JFUZZYLOGIC:
+                half, center = without_surplus(name, numbers, 2, self.draft, line)
+                numbers = center, 2 * half
+        if shape not in JFUZZYLOGIC_SHAPES:
+            return fuzzylite_curve(shape, numbers, line)
+        kind, places = JFUZZYLOGIC_SHAPES[shape]
+        numbers = without_surplus(shape, numbers, len(places), self.draft, line)
+        return Curve(kind, tuple(numbers[place] for place in places))
 
     def _set(self, variable: DraftVariable, statement: Statement) -> None:
         (key, value), line = _setting(statement), statement.line
         match key:
             case "TERM":
-                variable.terms.append(read_term(value, line))
+                variable.terms.append(self._term(value, variable, line))
             case "RANGE":
                 variable.range = read_range(value.strip("()").replace("..", " "), line)
             case "METHOD" if variable.is_output:
@@ -318,10 +427,8 @@ class _Reader:
         match key:
             case "RULE":
                 block.texts.append((_RULE_NUMBER.sub("", value), line))
-            case "AND":
-                block.and_method = read_keyword(value, _T_NORMS, "AND method", line)
-            case "OR":
-                block.or_method = self._s_norm(key, value, line)
+            case "AND" | "OR":
+                self._set_connector(block, key, value, line)
             case "ACT":
                 block.activation = read_keyword(value, _T_NORMS, "ACT method", line)
             case "ACCU":
@@ -333,29 +440,72 @@ class _Reader:
                 message = f"expected RULE, AND, OR, ACT or ACCU, not {excerpt(statement.text)}"
                 raise FormatError(message, line=line)
 
+    def _set_connector(self, block: DraftBlock, key: str, value: str, line: int) -> None:
+        is_and = key == "AND"
+        method = (
+            read_keyword(value, _T_NORMS, "AND method", line)
+            if is_and
+            else self._s_norm(key, value, line)
+        )
+        other = block.or_method if is_and else block.and_method
+        partner = JFUZZYLOGIC_PARTNERS.get(method or "")
+        if partner and partner != (other or DUALS.get(method or "")):
+            self.doubts.setdefault("in jFuzzyLogic, the last of AND and OR sets both methods", line)
+        if self.dialect == JFUZZYLOGIC:
+            other = partner or other
+        block.and_method, block.or_method = (method, other) if is_and else (other, method)
+
     def _s_norm(self, key: str, value: str, line: int) -> str | None:
-        if value.upper() == "NSUM" and (self.fuzzylite or key == "OR"):
-            return SNorm.BSUM  # divided point by point, the sum is merely bounded
+        if value.upper() == "NSUM":
+            doubt = (
+                "NSUM is the bounded sum in jFuzzyLogic and fuzzylite, a plain sum in the standard"
+            )
+            self.doubts.setdefault(doubt, line)
+            if self.dialect != IEC or key == "OR":
+                return SNorm.BSUM  # divided point by point, the sum is merely bounded
         return read_keyword(value, _S_NORMS, f"{key} method", line)
 
     def _pass_accumulations_to_outputs(self) -> None:
-        for block, method, line in self.accumulations:
+        own = {output.name for output in self.draft.outputs if output.accumulation}
+        for block, stated, line in self.accumulations:
             concluded = (each.variable for rule in block.rules for each in rule.conclusions)
             for name in dict.fromkeys(concluded):
-                output = self.variables[name]
-                if output.accumulation not in (None, method):
+                output, method = self.variables[name], stated
+                if not stated and name not in own:
+                    self.doubts.setdefault("without ACCU, jFuzzyLogic sums the rules", line)
+                    method = SNorm.SUM if self.dialect == JFUZZYLOGIC else None
+                if method and output.accumulation not in (None, method):
                     methods = f"{output.accumulation} and {method}"
-                    message = (
-                        f"ACCU gives {name!r} two methods, {methods}, and FML has room for one"
-                    )
+                    message = f"ACCU gives {name!r} two methods, {methods}; FML has room for one"
                     raise FormatError(message, line=line)
-                output.accumulation = method
+                output.accumulation = method or output.accumulation
 
 
-def _as_singletons(output: DraftVariable) -> None:
-    """The standard's COGS is the centroid of accumulated singletons, not a TSK average."""
-    for term in output.terms:
-        if term.curve.kind != "Singleton":
-            message = f"COGS takes singletons, but term {term.name!r} of {output.name!r} is none"
-            raise FormatError(message, line=term.line, hint="use COG")
-    output.defuzzifier = Defuzzifier.COG
+def _first_point_counts(curve: Curve) -> Curve:
+    """At a vertical edge jFuzzyLogic gives the degree of the first point, and FML the highest."""
+    numbers = list(curve.parameters)
+    for at in range(2, len(numbers), 2):
+        if numbers[at] == curve.parameters[at - 2] and numbers[at + 1] > numbers[at - 1]:
+            numbers[at] += tiny_step(numbers[at], (0, 1))
+        elif curve.parameters[at] == curve.parameters[at - 2]:
+            numbers[at] = numbers[at - 2]
+    return curve._replace(parameters=tuple(numbers))
+
+
+def _jfuzzylogic_range(output: DraftVariable) -> tuple[float, float] | None:
+    """Without RANGE, jFuzzyLogic follows the tails of bells and sigmoids further than FML does."""
+    ends: list[float] = []
+    for kind, numbers, _ in (term.curve for term in output.terms):
+        if kind == "Bell" and numbers[2] > 0.01:
+            tails = [(numbers[0], numbers[1] * 999 ** (0.5 / numbers[2]))]
+        elif kind in ("Sigmoid", "SigmoidExcess"):
+            pairs = zip(numbers[::3], numbers[1:3], strict=True)
+            tails = [(center, 9 / slope) for center, slope in pairs if slope]
+        else:
+            tails = []
+        ends += (center + side * tail for center, tail in tails for side in (-1, 1))
+    if not ends:
+        return None
+    others = (t.curve for t in output.terms if t.curve.kind not in ("Bell", "Linear"))
+    ends += (x for curve in others for x in extent_of(definition_of(curve)))
+    return min(ends), max(ends)

@@ -1,17 +1,18 @@
 """Writing an FCL file.
 
-No one file suits every tool: the standard puts ACCU in the rule block, and fuzzylite reads it only
-with the output. So there are two dialects.
+No one file suits every tool. The standard and jFuzzyLogic put ACCU in the rule block, and fuzzylite
+reads it only with the output; each has its own names for shapes and methods.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fmltool.errors import ConversionError
-from fmltool.formats.exchange.curves import as_fuzzylite, as_points
+from fmltool.formats.exchange.curves import as_fuzzylite, as_points, definition_of
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.exporter import export
-from fmltool.formats.exchange.operators import spellings
+from fmltool.formats.exchange.operators import DUALS, spellings
 from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.target import (
     Target,
@@ -21,11 +22,21 @@ from fmltool.formats.exchange.target import (
     rule_text,
 )
 from fmltool.formats.exchange.text import write_number
+from fmltool.formats.fcl.dialects import (
+    DIALECTS,
+    FUZZYLITE,
+    IEC,
+    JFUZZYLOGIC,
+    JFUZZYLOGIC_PARTNERS,
+    JFUZZYLOGIC_SHAPES,
+    SIGNATURES,
+)
 from fmltool.formats.registry import Exported
 from fmltool.formats.rule_text import TextRule
 from fmltool.model import Defuzzifier, FuzzySystem, Interval, Modifier, SNorm, TNorm
 
 _RESERVED_WORDS = """
+    ABS EXP LOG SIN TAN
     ACCU ACT ASUM BDIF BSUM COA COG COGF COGS COS COSINE DEFAULT DEFUZZIFY DMAX DMIN
     DSIGM EINSTEIN ENABLED END_DEFUZZIFY END_FUNCTION_BLOCK END_FUZZIFY END_OPTION END_OPTIONS
     END_RULEBLOCK END_VAR FUNCTION FUNCTION_BLOCK FUZZIFY GAUSS GAUSS2 GBELL HAMACHER LM LN LOCK MAX
@@ -49,20 +60,20 @@ def _recast_for_iec(curve: Curve, domain: Interval) -> Curve | None:
     return curve if curve.kind == "Singleton" and curve.height == 1 else as_points(curve, domain)
 
 
-FUZZYLITE = Target(
-    title="fuzzylite's FCL",
-    operators=spellings("iec", "fcl_dialects") | {SNorm.SUM: "UnboundedSum"},
-    recast=_recast_for_fuzzylite,
-    holds_hedges=holds_fuzzylite_hedges,
-    legal_name=_legal_name,
-    name_key=str.upper,
-    sampling_error=FINE,
-    weighs_each_rule=True,  # fuzzylite 6 ignores ACCU under COGS
-    hint="try --dialect iec or .fll, or keep the system as FML",
-)
-IEC = Target(
+def _recast_for_jfuzzylogic(curve: Curve, domain: Interval) -> Curve | None:
+    kind, numbers, height = curve
+    excess = Curve("SigmoidExcess", numbers)
+    if kind == "SigmoidDifference" and definition_of(excess) == definition_of(curve):
+        kind = excess.kind
+    crossed = kind == "GaussianProduct" and numbers[0] > numbers[2]
+    named = kind in _JFUZZYLOGIC_NAMES and height == 1 and not crossed
+    return as_points(curve, domain) or (Curve(kind, numbers) if named else None)
+
+
+_JFUZZYLOGIC_NAMES = {kind: name for name, (kind, _) in JFUZZYLOGIC_SHAPES.items()}
+_STANDARD = Target(
     title="standard FCL",
-    operators=spellings("iec") | {Defuzzifier.MOM: "MM"},
+    operators=spellings(IEC) | {Defuzzifier.MOM: "MM"},
     recast=_recast_for_iec,
     holds_hedges=lambda hedges: hedges == (Modifier.NOT,),
     legal_name=_legal_name,
@@ -70,36 +81,65 @@ IEC = Target(
     sampling_error=10 * FINE,  # controllers have little memory for points
     has_singletons=True,
     has_linear_terms=False,
-    hint="try --dialect fuzzylite or .fll, or keep the system as FML",
+    partners=DUALS,
+    hint="try another --dialect or .fll, or keep the system as FML",
 )
-_DIALECTS = {"fuzzylite": FUZZYLITE, "iec": IEC}
+_TARGETS = {
+    IEC: _STANDARD,
+    JFUZZYLOGIC: replace(
+        _STANDARD,
+        title="jFuzzyLogic's FCL",
+        operators=spellings(JFUZZYLOGIC),
+        recast=_recast_for_jfuzzylogic,
+        sampling_error=FINE,
+        has_singletons=False,  # it has them only under COGS
+        has_linear_terms=True,
+        partners=JFUZZYLOGIC_PARTNERS,
+    ),
+    FUZZYLITE: replace(
+        _STANDARD,
+        title="fuzzylite's FCL",
+        operators=spellings(FUZZYLITE),
+        recast=_recast_for_fuzzylite,
+        holds_hedges=holds_fuzzylite_hedges,
+        sampling_error=FINE,
+        has_singletons=False,
+        has_linear_terms=True,
+        weighs_each_rule=True,  # fuzzylite 6 ignores ACCU under COGS
+        partners={},
+    ),
+}
+_ADVICE = {
+    None: "this is fuzzylite's FCL; use --dialect jfuzzylogic for jFuzzyLogic, or iec for a PLC",
+    IEC: "jFuzzyLogic refuses or misreads parts of standard FCL; for it, use --dialect jfuzzylogic",
+}
 
 
 def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
-    target = _DIALECTS.get(dialect or "fuzzylite")
-    if target is None:
-        raise ConversionError(f"FCL has no dialect {dialect!r}", hint="use fuzzylite or iec")
-    exported = export(system, target)
-    draft = exported.draft
-    if dialect is None:
-        draft.note("this is fuzzylite's FCL; for jFuzzyLogic or a PLC, use --dialect iec")
-    return exported.printed_as(_Printer(draft, target).lines())
+    if dialect not in (None, *DIALECTS):
+        raise ConversionError(f"FCL has no dialect {dialect!r}", hint=f"use {', '.join(DIALECTS)}")
+    exported = export(system, _TARGETS[dialect or FUZZYLITE])
+    lines = list(_Printer(exported.draft, dialect or FUZZYLITE).lines())
+    if dialect in _ADVICE:
+        exported.draft.note(_ADVICE[dialect])
+    return exported.printed_as(lines)
 
 
 class _Printer:
-    def __init__(self, draft: Draft, target: Target) -> None:
-        self.draft, self.target, self.standard = draft, target, target is IEC
+    def __init__(self, draft: Draft, dialect: str) -> None:
+        self.draft, self.dialect, self.target = draft, dialect, _TARGETS[dialect]
+        self.standard = dialect != FUZZYLITE
+        """Whether the file has the standard's layout."""
         self.outputs = {output.name: output for output in draft.outputs}
 
     def lines(self) -> Iterator[str]:
-        if not self.standard:
-            yield "// FCL in fuzzylite's dialect"
+        yield SIGNATURES[self.dialect]
         yield f"FUNCTION_BLOCK {self.draft.name}"
         for keyword, variables in (("INPUT", self.draft.inputs), ("OUTPUT", self.draft.outputs)):
             yield from (
                 "",
                 f"VAR_{keyword}",
-                *(f"  {v.name} : REAL;" for v in variables),
+                *map(self._declaration, variables),
                 "END_VAR",
             )
         for variable in self.draft.variables:
@@ -110,20 +150,42 @@ class _Printer:
                 yield from _block("RULEBLOCK", name, self._rules(block, accumulation, rules))
         yield from ("", "END_FUNCTION_BLOCK")
 
+    def _declaration(self, variable: DraftVariable) -> str:
+        ranged = self.dialect == JFUZZYLOGIC and not variable.is_output
+        return f"  {variable.name} : REAL;" + f" {_range(variable)};" * ranged
+
     def _variable(self, variable: DraftVariable) -> Iterator[str]:
         for term in variable.terms:
-            yield f"TERM {term.name} := {_definition(term.curve)}"
+            yield f"TERM {term.name} := {self._definition(term.curve)}"
         if variable.is_output:
             yield from self._output_settings(variable)
         if variable.is_output or not self.standard:
-            yield f"RANGE := ({' .. '.join(map(write_number, variable.range or ()))})"
-        else:
+            yield _range(variable)
+        elif self.dialect == IEC:
             self.draft.note("the standard gives inputs no range; readers take that of the points")
 
+    def _definition(self, curve: Curve) -> str:
+        numbers = list(map(write_number, curve.parameters))
+        if curve.kind == "Discrete":
+            return " ".join(f"({x}, {y})" for x, y in zip(numbers[::2], numbers[1::2], strict=True))
+        if curve.kind in ("Constant", "Singleton"):
+            return numbers[0]
+        if self.dialect == FUZZYLITE:
+            return fuzzylite_text(curve)
+        if curve.kind == "Linear":
+            slopes = zip(self.draft.inputs, numbers, strict=False)
+            parts = [f"({each.name} * {slope})" for each, slope in slopes if slope != "0"]
+            return f"FUNCTION {' + '.join([*parts, numbers[-1]])}"
+        name = _JFUZZYLOGIC_NAMES[curve.kind]
+        placed = sorted(zip(JFUZZYLOGIC_SHAPES[name][1], numbers, strict=True))
+        return " ".join([name, *(number for _, number in placed)])
+
     def _output_settings(self, output: DraftVariable) -> Iterator[str]:
-        yield self._method("METHOD", output.defuzzifier or "", "defuzzifier", output.line)
-        if output.defuzzifier == Defuzzifier.MOM and self.standard:
-            self.draft.note("METHOD : MM is not in the standard, but jFuzzyLogic reads it")
+        method = self._method("METHOD", output.defuzzifier or "", "defuzzifier", output.line)
+        functions = self.standard and any(term.curve.kind == "Linear" for term in output.terms)
+        yield "METHOD : COGF" if functions else method
+        if output.defuzzifier == Defuzzifier.MOM and self.dialect == IEC:
+            self.draft.note("METHOD : MM is not in the standard")
         if output.accumulation and not self.standard:
             yield self._method("ACCU", output.accumulation, "accumulation", output.line)
         if math.isfinite(output.default) or not self.standard:
@@ -153,21 +215,34 @@ class _Printer:
     def _rules(
         self, block: DraftBlock, accumulation: str | None, rules: list[TextRule]
     ) -> Iterator[str]:
-        if block.and_method or not block.or_method:
-            yield self._method("AND", block.and_method or TNorm.MIN, "and-method", block.line)
         if block.or_method == SNorm.SUM and self.standard:
             self.target.refuse("an unbounded sum as the or-method", block.line)
+        if block.and_method or not block.or_method:
+            yield self._method("AND", block.and_method or TNorm.MIN, "and-method", block.line)
         if block.or_method:
             yield self._method("OR", block.or_method, "or-method", block.line)
         if block.activation:
             yield self._method("ACT", block.activation, "activation", block.line)
         if accumulation:
             line = self.outputs[rules[0].conclusions[0].variable].line
-            yield self._method("ACCU", accumulation, "accumulation", line)
+            accumulating = self._method("ACCU", accumulation, "accumulation", line)
+            if self.dialect == JFUZZYLOGIC:
+                self._check_jfuzzylogic_methods(block, accumulation)
+                accumulating = accumulating.replace("ASUM", "PROBOR")
+            yield accumulating
         separator = ", " if self.standard else " and "
         for number, rule in enumerate(rules, 1):
             text = rule_text(rule, upper_case=self.standard, separator=separator)
             yield f"RULE {number} : {text}"
+
+    def _check_jfuzzylogic_methods(self, block: DraftBlock, accumulation: str) -> None:
+        if block.or_method != JFUZZYLOGIC_PARTNERS.get(block.and_method or ""):
+            pair = f"the and-method {block.and_method} with the or-method {block.or_method}"
+            self.target.refuse(f"{pair} in one rule", block.line)
+        if block.activation not in (None, TNorm.MIN, TNorm.PROD):
+            self.target.refuse(f"the activation {block.activation}", block.line)
+        if accumulation not in (SNorm.MAX, SNorm.BSUM, SNorm.PROBOR, SNorm.SUM):
+            self.target.refuse(f"the accumulation {accumulation}", block.line)
 
     def _method(self, key: str, keyword: str, role: str, line: int | None) -> str:
         return f"{key} : {self.target.operator(keyword, role, line)}"
@@ -177,8 +252,5 @@ def _block(keyword: str, name: str, statements: Iterator[str]) -> Iterator[str]:
     yield from ("", f"{keyword} {name}", *(f"  {each};" for each in statements), f"END_{keyword}")
 
 
-def _definition(curve: Curve) -> str:
-    numbers = list(map(write_number, curve.parameters))
-    if curve.kind == "Discrete":
-        return " ".join(f"({x}, {y})" for x, y in zip(numbers[::2], numbers[1::2], strict=True))
-    return numbers[0] if curve.kind in ("Constant", "Singleton") else fuzzylite_text(curve)
+def _range(variable: DraftVariable) -> str:
+    return f"RANGE := ({' .. '.join(map(write_number, variable.range or ()))})"

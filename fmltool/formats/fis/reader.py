@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from fmltool.common.text import UniqueNames, single_spaced
 from fmltool.errors import FormatError
-from fmltool.formats.exchange.curves import check_count, fuzzylite_curve
+from fmltool.formats.exchange.curves import check_count, fuzzylite_curve, without_surplus
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
-from fmltool.formats.exchange.importer import complement_conclusions, import_draft, parse_rules
+from fmltool.formats.exchange.importer import complement_conclusions, import_draft, parse_texts
 from fmltool.formats.exchange.operators import DEFUZZIFIERS, S_NORMS, T_NORMS, WEIGHTED, meanings
 from fmltool.formats.exchange.text import (
     check_rule_count,
-    decode,
     excerpt,
     numbered_lines,
     read_keyword,
     read_number,
     read_numbers,
     read_range,
+    read_text,
 )
 from fmltool.formats.fis.vocabulary import FUNCTIONS, HEDGES, note_maxima
 from fmltool.formats.registry import Imported
@@ -28,6 +28,8 @@ from fmltool.formats.rule_text import Compound, Proposition, TextRule
 from fmltool.model import Combination, Connector, Modifier, SNorm, TNorm
 
 _HEADING = re.compile(r"\[\s*(system|rules|input|output)\s*(\d{0,9})\s*\]", re.IGNORECASE)
+_TYPE_2_KEY = re.compile(r"TypeRed\w*Method|MF\d+[UL]", re.IGNORECASE)
+_QUOTED = re.compile(r"""(['"])(.*)\1""")
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|(?:[%#]|//).*""")
 
 
@@ -37,8 +39,8 @@ class Entry(NamedTuple):
 
     @property
     def unquoted(self) -> str:
-        quoted = len(self.text) > 1 and self.text[0] == self.text[-1] and self.text[0] in "'\""
-        return single_spaced(self.text[1:-1] if quoted else self.text)
+        quoted = _QUOTED.fullmatch(self.text)
+        return single_spaced(quoted[2] if quoted else self.text)
 
 
 @dataclass
@@ -55,13 +57,16 @@ class Section:
         return self.entries.pop(key.lower())
 
     def check_count(self, key: str, found: int, draft: Draft) -> None:
-        """A lost line shows in the count that a file states; an added one is often not counted."""
+        """Tools go by the lines that they find, and counts go stale as files are edited."""
         stated = self.entries.pop(key.lower(), None)
         if stated and (count := read_number(*stated)) != found:
             message = f"{key} is {count:g}, but the file has {found}"
-            if not count < found:
+            if not count < found and (key != "NumRules" or not found):
                 raise FormatError(message, line=stated.line, hint="is it cut short?")
-            draft.note(f"{message}; all are read", stated.line)
+            draft.note(
+                f"{message}; {'all are read' if count < found else 'it may be cut short'}",
+                stated.line,
+            )
 
 
 def split_sections(text: str) -> dict[str, Section]:
@@ -91,10 +96,15 @@ def _add_entry(section: Section, line: str, number: int) -> None:
         raise FormatError(f"expected Key=value, but found {excerpt(line)}", line=number)
     if key.lower() in section.entries:
         raise FormatError(f"{excerpt(key)} stands twice in [{section.title}]", line=number)
-    section.entries[key.lower()] = Entry(value.removesuffix(";"), number)
+    if _TYPE_2_KEY.fullmatch(key):
+        raise FormatError("this is a type-2 system, and FML has type 1 only", line=number)
+    value = value.removesuffix(";").strip()
+    if value.count("'") % 2 and not (_TERM.fullmatch(value) or _QUOTED.fullmatch(value)):
+        raise FormatError(f"a quote is missing in {excerpt(line)}", line=number)
+    section.entries[key.lower()] = Entry(value, number)
 
 
-_COLUMNS = ("matlab", "fis_dialects", "fll")
+_COLUMNS = ("matlab", "octave", "other_fis", "fll")
 _T_NORMS = meanings(T_NORMS, *_COLUMNS)
 _S_NORMS = meanings(S_NORMS, *_COLUMNS)
 _DEFUZZIFIERS = meanings(DEFUZZIFIERS, *_COLUMNS)
@@ -107,13 +117,12 @@ _WITHOUT_MEANING = ("version", "disablestructuralchecks")
 _TRUTH = {"0": False, "1": True, "false": False, "true": True}
 
 
-def read(data: bytes) -> Imported:
-    sections = split_sections(decode(data))
+def read(data: bytes, encoding: str | None = None) -> Imported:
+    source = read_text(data, encoding)
+    sections = split_sections(source.text)
     if "System" not in sections:
         raise FormatError("the file has no [System] section", line=1)
     system = sections.pop("System")
-    if reduction := system.entries.get("typereductionmethod"):
-        raise FormatError("this is a type-2 system, and FML has type 1 only", line=reduction.line)
     draft = Draft(system.entries.pop("name", Entry("", 0)).unquoted)
     _read_variables(sections, system, draft)
     _set_output_methods(system, draft)
@@ -127,8 +136,12 @@ def read(data: bytes) -> Imported:
     for stray in sections.values():
         raise FormatError(f"[{stray.title}] is out of sequence", line=stray.line)
     _note_unread(system, draft)
+    draft.note_guessed_encoding(source)
+    if rules and not _COMPLETE.search(rules[-1].text):
+        message = f"the last rule, {excerpt(rules[-1].text)}, is incomplete"
+        raise FormatError(message, line=rules[-1].line, hint="is the file cut short?")
     read_rules(rules, block, draft)
-    parse_rules(draft)
+    parse_texts(draft)
     complement_conclusions(draft)
     note_maxima(draft)
     return import_draft(draft)
@@ -173,7 +186,7 @@ def _read_variable(variable: DraftVariable, section: Section, draft: Draft) -> N
             raise FormatError(message, line=entry.line)
         otherwise = f"mf{len(variable.terms) + 1}"
         name = _claim(names, Entry(f"'{parts[2]}'", entry.line), otherwise, draft)
-        curve = _curve(parts[3], parts[4], input_count, entry.line)
+        curve = _curve(parts[3], parts[4], input_count, draft, entry.line)
         variable.terms.append(DraftTerm(name, curve, entry.line))
     for stray in filter(_TERM_KEY.fullmatch, section.entries):
         message = f"{stray.upper()} stands here, but MF{len(variable.terms) + 1} is missing"
@@ -187,15 +200,16 @@ def _numbers_in(text: str) -> str:
     return text.strip("[]").replace(",", " ").replace(";", " ")
 
 
-def _curve(function: str, parameters: str, input_count: int, line: int) -> Curve:
+def _curve(function: str, parameters: str, input_count: int, draft: Draft, line: int) -> Curve:
     kind, places = read_keyword(function, FUNCTIONS, "membership function", line)
     numbers = read_numbers(_numbers_in(parameters), line)
     if kind == "Discrete":
         return fuzzylite_curve(kind, numbers, line)
-    places = places or tuple(range(input_count + 1))
-    if not any(numbers[len(places) :]):  # older files fill the list up with zeros
-        numbers = numbers[: len(places)]
-    check_count(function, numbers, len(places), line)
+    if places is None:  # the constant of a linear term stands last, so no number is surplus
+        places = tuple(range(input_count + 1))
+        if any(numbers[len(places) :]):
+            check_count(function, numbers, len(places), line)
+    numbers = without_surplus(function, numbers, len(places), draft, line)
     return Curve(kind, tuple(numbers[place] for place in places))
 
 
@@ -239,6 +253,7 @@ def _note_unread(section: Section, draft: Draft) -> None:
 
 _INDEXED = re.compile(r"([^(]*)\(([^)]*)\)\s*:\s*(\S+)")
 _SENTENCE = re.compile(r"(?:\d+\.\s*)?(if\b.*)", re.IGNORECASE)
+_COMPLETE = re.compile(r"\)\s*:\s*\S|\bthen\b.*\bis\b", re.IGNORECASE)
 _CONNECTORS = {1.0: Connector.AND, 2.0: Connector.OR}
 
 

@@ -1,11 +1,13 @@
-"""Writing a `.fis` file for MATLAB."""
+"""Writing a `.fis` file that runs in both MATLAB and Octave, or on request in one of them."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import zip_longest
 
 from fmltool.common.text import single_spaced
+from fmltool.errors import ConversionError
 from fmltool.formats.exchange.curves import as_corners
 from fmltool.formats.exchange.draft import Curve, Draft, DraftVariable
 from fmltool.formats.exchange.exporter import export
@@ -14,8 +16,8 @@ from fmltool.formats.exchange.target import FUZZYLITE_WORDS, Target
 from fmltool.formats.exchange.text import write_number, write_numbers
 from fmltool.formats.fis.vocabulary import AGREED_HEDGES, MATLAB_FUNCTIONS, note_maxima
 from fmltool.formats.registry import Exported
-from fmltool.formats.rule_text import Compound, Proposition, TextRule, propositions
-from fmltool.model import Connector, FuzzySystem, Interval, Modifier, SNorm, TNorm
+from fmltool.formats.rule_text import Compound, Proposition, TextRule, hedged, joined, propositions
+from fmltool.model import Connector, Defuzzifier, FuzzySystem, Interval, Modifier, SNorm, TNorm
 
 _FUNCTION_NAMES = {function.kind: name for name, function in MATLAB_FUNCTIONS.items()}
 _HUNDREDTHS = {hedges: hundredths for hundredths, hedges in AGREED_HEDGES.items()}
@@ -24,9 +26,8 @@ _UNSAFE = re.compile(r"""['"=:,;\[\]%#\\]|//""")
 
 
 def _recast(curve: Curve, domain: Interval) -> Curve | None:
-    if curve.kind in _FUNCTION_NAMES and curve.height == 1:
-        return curve
-    return as_corners(curve, domain)
+    named = curve.kind in _FUNCTION_NAMES and curve.height == 1
+    return as_corners(curve, domain) or (curve if named else None)
 
 
 def _without_negation(hedges: tuple[str, ...]) -> tuple[str, ...]:
@@ -39,7 +40,7 @@ def _legal_name(name: str) -> str:
     return f"{legal}_" if legal in FUZZYLITE_WORDS else legal
 
 
-TARGET = Target(
+_MATLAB = Target(
     title="a .fis file",
     operators=spellings("matlab"),
     recast=_recast,
@@ -52,31 +53,90 @@ TARGET = Target(
 )
 
 
-def write(system: FuzzySystem) -> Exported:
-    exported = export(system, TARGET)
+_BOTH = replace(_MATLAB, legal_name=lambda name: _legal_name(name).replace(" ", "_"))
+_TARGETS = {None: _BOTH, "matlab": _MATLAB, "octave": replace(_BOTH, operators=spellings("octave"))}
+
+
+def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
+    """The dialect `matlab` keeps blanks in names, and `octave` has more norms."""
+    if dialect not in _TARGETS:
+        raise ConversionError(f".fis has no dialect {dialect!r}", hint="use matlab or octave")
+    target = _TARGETS[dialect]
+    exported = export(system, target)
     draft = exported.draft
+    if dialect is None:
+        _split_probor_rules(draft)
     writer = _RuleWriter(draft)
     rules = [line for rule in draft.rules for line in writer.lines(rule)]
-    lines = list(_system_lines(draft, len(rules)))
+    if dialect != "matlab":
+        _note_octave(draft, dialect)
+        if len(rules) == 1 and draft.outputs[0].defuzzifier not in WEIGHTED:
+            draft.note("the one rule is repeated with the weight 0, since Octave needs two")
+            rules += writer.lines(draft.rules[0]._replace(weight=0))
+    lines = list(_system_lines(draft, len(rules), target))
     for role, variables in (("Input", draft.inputs), ("Output", draft.outputs)):
         for number, variable in enumerate(variables, 1):
             if variable.is_output:
                 _keep_default(variable, draft)
             lines += ("", f"[{role}{number}]", *_variable_lines(variable))
     note_maxima(draft)
+    if dialect is None and not "".join(lines).isascii():
+        draft.note("fuzzylite 6 cannot read names outside ASCII")
     return exported.printed_as([*lines, "", "[Rules]", *rules])
 
 
-def _system_lines(draft: Draft, rule_count: int) -> Iterator[str]:
+def _split_probor_rules(draft: Draft) -> None:
+    """The two tools share no name for probor. Where rules add up, a OR b is a + (NOT a)·b."""
+    summed = all(
+        each.accumulation == SNorm.SUM or each.defuzzifier in WEIGHTED for each in draft.outputs
+    )
+    methods = {method for b in draft.blocks for method in (b.and_method, b.or_method, b.activation)}
+    if not summed or methods - {None, TNorm.PROD} != {SNorm.PROBOR}:
+        return
+    draft.note("each rule with 'or' is split into rules with 'and', so that Octave runs it too")
+    for block in draft.blocks:
+        rules, block.rules = block.rules, []
+        block.and_method, block.or_method = TNorm.PROD, None
+        for rule in rules:
+            top = rule.condition
+            either = isinstance(top, Compound) and top.connector == Connector.OR
+            operands = top.operands if isinstance(top, Compound) and either else (top,)
+            for place, operand in enumerate(operands):
+                earlier = [hedged(each, Modifier.NOT) for each in operands[:place]]
+                block.rules.append(
+                    rule._replace(condition=joined(Connector.AND, [*earlier, operand]))
+                )
+
+
+def _note_octave(draft: Draft, dialect: str | None) -> None:
+    """Say what Octave's toolkit cannot run, or gets wrong."""
+    methods = [block.or_method for block in draft.blocks]
+    methods += (each.accumulation for each in draft.outputs if each.defuzzifier not in WEIGHTED)
+    draft.note("Octave fails on inputs outside their range, and where no rule fires")
+    if dialect is None and SNorm.PROBOR in methods:
+        draft.note("Octave does not know MATLAB's probor; --dialect octave writes algebraic_sum")
+    if draft.outputs[0].defuzzifier == Defuzzifier.COA:
+        draft.note("Octave's bisector is faulty, and will give other outputs")
+    for kind, numbers, _ in (term.curve for each in draft.variables for term in each.terms):
+        if kind == "Bell" and numbers[2] % 1:
+            draft.note("Octave will refuse the bells whose slope is not a whole number")
+        if kind == "SigmoidDifference" and numbers[1] != numbers[2]:
+            draft.note("where the second sigmoid of a dsigmf is the higher, Octave gives 0")
+
+
+def _system_lines(draft: Draft, rule_count: int, target: Target) -> Iterator[str]:
+    def sole(role: str, uses: Iterable[tuple[str | None, int | None]], unused: str) -> str:
+        return _sole(role, uses, unused, target)
+
     outputs, blocks = draft.outputs, draft.blocks
-    defuzzifier = _sole("defuzzifier", ((each.defuzzifier, each.line) for each in outputs), "COG")
+    defuzzifier = sole("defuzzifier", ((each.defuzzifier, each.line) for each in outputs), "COG")
     sugeno = outputs[0].defuzzifier in WEIGHTED
     accumulations = [] if sugeno else [(each.accumulation, each.line) for each in outputs]
     methods = {
-        "And": _sole("and-method", ((each.and_method, each.line) for each in blocks), TNorm.MIN),
-        "Or": _sole("or-method", ((each.or_method, each.line) for each in blocks), SNorm.MAX),
-        "Imp": _sole("activation", ((each.activation, each.line) for each in blocks), TNorm.PROD),
-        "Agg": _sole("accumulation", accumulations, SNorm.SUM),
+        "And": sole("and-method", ((each.and_method, each.line) for each in blocks), TNorm.MIN),
+        "Or": sole("or-method", ((each.or_method, each.line) for each in blocks), SNorm.MAX),
+        "Imp": sole("activation", ((each.activation, each.line) for each in blocks), TNorm.PROD),
+        "Agg": sole("accumulation", accumulations, SNorm.SUM),
         "Defuzz": defuzzifier,
     }
     yield from ("[System]", f"Name='{draft.name}'", f"Type='{'sugeno' if sugeno else 'mamdani'}'")
@@ -85,16 +145,18 @@ def _system_lines(draft: Draft, rule_count: int) -> Iterator[str]:
     yield from (f"{key}Method='{name}'" for key, name in methods.items())
 
 
-def _sole(role: str, uses: Iterable[tuple[str | None, int | None]], unused: str) -> str:
+def _sole(
+    role: str, uses: Iterable[tuple[str | None, int | None]], unused: str, target: Target
+) -> str:
     """The name of the one method that the whole system has in this role."""
     first = None
     for method, line in uses:
         if method:
-            TARGET.operator(method, role, line)
+            target.operator(method, role, line)
             first = first or method
             if method != first:
-                TARGET.refuse(f"more than one {role} ({first} and {method})", line)
-    return TARGET.operators[first or unused]
+                target.refuse(f"more than one {role} ({first} and {method})", line)
+    return target.operators[first or unused]
 
 
 def _keep_default(output: DraftVariable, draft: Draft) -> None:
@@ -106,7 +168,7 @@ def _keep_default(output: DraftVariable, draft: Draft) -> None:
     elif not math.isclose(output.default, middle := left / 2 + right / 2):
         draft.note(
             f"the default {output.default:g} of {output.name!r} is lost: "
-            f"where no rule fires, the file gives {middle:g}, the middle of the range"
+            f"where no rule fires, MATLAB gives {middle:g}, the middle of the range"
         )
 
 
@@ -139,10 +201,10 @@ class _RuleWriter:
         if isinstance(rule.condition, Compound):
             connector += rule.condition.connector == Connector.OR
             if len(conditions) != len(rule.condition.operands):
-                TARGET.refuse("a condition that mixes 'and' and 'or', or their methods", rule.line)
+                _BOTH.refuse("a condition that mixes 'and' and 'or', or their methods", rule.line)
         indexes = {each.variable: self._index(each) for each in conditions}
         if len(indexes) < len(conditions):
-            TARGET.refuse("two clauses on one variable in a rule", rule.line)
+            _BOTH.refuse("two clauses on one variable in a rule", rule.line)
         before = " ".join(indexes.get(name, "0") for name in self.inputs)
         concluded = (
             [self._index(each) for each in rule.conclusions if each.variable == name]
