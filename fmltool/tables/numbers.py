@@ -111,7 +111,7 @@ class DecimalMarks:
         return {self.given} if self.given else set().union(*self.shown.values())
 
     def resolve(self, column: int, numbers: Numbers) -> tuple[Floats, list[int]]:
-        """The values of an observed column, and the first rows in which nothing decides the mark."""
+        """The values of an observed column, and some rows in which nothing decides the mark."""
         marks = {self.given} if self.given else self.shown[column] or self.in_use()
         if len(marks) == 1 and (self.given or POINT in marks or not self.point_usual):
             return numbers.with_mark(*marks), []
