@@ -7,6 +7,7 @@ from fmltool.learning.clustering import fuzzy_c_means, k_means
 from fmltool.learning.gaussian_process import GaussianProcess, Kernel, synthetic_dataset
 from fmltool.learning.optimizers import AdaBound, Adam, Descent
 from fmltool.learning.task import Dataset
+from fmltool.learning.tsk.bells import BellPacking
 from fmltool.learning.tsk.gradients import (
     Packing,
     gradient,
@@ -24,8 +25,8 @@ def finite_differences(function, numbers, step=1e-6):
 @pytest.mark.parametrize("terms", [grid_numbers(3, 2), np.tile(np.arange(8)[:, None], 3)])
 def test_gradients_match_finite_differences(terms, dropped, random):
     packing = Packing.of(terms, output_count=2)
-    numbers = random.normal(size=2 * packing.gaussian_count + 2 * 8 * 4)
-    numbers[packing.sigmas] = random.uniform(0.7, 2, packing.gaussian_count)
+    numbers = random.normal(size=2 * packing.term_count + 2 * 8 * 4)
+    numbers[packing.sigmas] = random.uniform(0.7, 2, packing.term_count)
     rows, targets = random.normal(size=(20, 3)), random.normal(size=(20, 2))
     rules = random.random((8, 20)) < (0.6 if dropped == "rules" else 1)
     memberships = random.random((8, 3, 20)) < (0.6 if dropped == "memberships" else 1)
@@ -48,6 +49,26 @@ def test_gradients_match_finite_differences(terms, dropped, random):
     np.testing.assert_allclose(
         packing.pack_gradient(slopes), finite_differences(loss, numbers), atol=1e-6
     )
+
+
+def test_the_gradient_of_bells_and_gaussians_matches_finite_differences(random):
+    is_bell = np.array([True, True, False, True, False, False])
+    packing = BellPacking(Packing.of(grid_numbers(3, 2), 2).terms, 2, is_bell)
+    numbers = random.normal(size=2 * 6 + 2 * 8 * 4 + 3)
+    numbers[packing.sigmas] = random.uniform(0.7, 2, 6)
+    rows, targets = random.normal(size=(20, 3)), random.normal(size=(20, 2))
+
+    def loss(vector):
+        model = packing.unpack(vector)
+        distances = np.abs(rows.T - model.centers[..., None]) / model.sigmas[..., None]
+        bells = 1 / (1 + distances ** (2 * model.exponents[..., None]))
+        degrees = np.where(is_bell[packing.terms, None], bells, np.exp(-(distances**2) / 2))
+        lines = model.coefficients[..., :1] + model.coefficients[..., 1:] @ rows.T
+        outputs = (degrees.prod(axis=1) * lines).sum(axis=1) / degrees.prod(axis=1).sum(axis=0)
+        return ((outputs - targets.T) ** 2).sum() / 2
+
+    found = packing.gradient(numbers, powers_of(rows), targets)
+    np.testing.assert_allclose(found, finite_differences(loss, numbers), atol=1e-6)
 
 
 def test_a_dropped_rule_gets_no_gradient(scatter, random):

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from places import REFERENCE, SAMPLES, needs_reference
@@ -7,6 +9,7 @@ import fmltool
 from fmltool.errors import LearningError
 from fmltool.learning.methods import METHODS
 from fmltool.learning.task import Dataset, Progress, Task
+from fmltool.model import Bell
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning", "error::RuntimeWarning")
 both_methods = pytest.mark.parametrize("method", ["tsk", "mbgd-rda"])
@@ -191,6 +194,34 @@ def test_a_given_system_keeps_its_structure(method, tmp_path):
     ]
     assert result.history[0].best == pytest.approx(result.scores["train"]["before"]["y"].rmse)
     assert relative_error(trained, hills()) < 0.7 * relative_error(start, hills())
+
+
+def anfis_grid():
+    """As MATLAB starts one: three bells on each input, and consequents of 0."""
+    bells = {f"mf{n}": Bell(center, 1, 2) for n, center in enumerate((-2, 0, 2))}
+    pairs = list(product(bells, repeat=2))
+    inputs = [fmltool.Input(name, (-2, 2), bells) for name in ("x1", "x2")]
+    output = fmltool.TskOutput("y", {a + b: 0 for a, b in pairs})
+    rules = [f"if x1 is {a} and x2 is {b} then y is {a}{b}" for a, b in pairs]
+    return fmltool.build([*inputs, output], rules, and_method="PROD")
+
+
+def test_tsk_trains_the_bells_of_an_anfis_system(tmp_path):
+    start = anfis_grid()
+    start.save(tmp_path / "start.fis")
+    result = fmltool.learn(hills(200), method="tsk", system=fmltool.load(tmp_path / "start.fis"))
+    result.system.save(tmp_path / "trained.fis")
+    trained = fmltool.load(tmp_path / "trained.fis")
+    assert relative_error(trained, hills(500, seed=1)) < 0.03
+    assert result.history[-1].best == pytest.approx(result.scores["train"]["after"]["y"].rmse)
+    for before, after in zip(start.inputs[0].terms, trained.inputs[0].terms, strict=True):
+        assert isinstance(after.shape, Bell)
+        assert not np.isclose(before.shape.parameters, after.shape.parameters).any()
+
+
+def test_mbgd_rda_leaves_bells_to_tsk():
+    with pytest.raises(LearningError, match="Bell, not Gaussian; use --method tsk"):
+        learn(hills(), "mbgd-rda", system=anfis_grid())
 
 
 @both_methods

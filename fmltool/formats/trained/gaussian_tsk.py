@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
 import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
-from fmltool.common.gaussian_layer import log_degrees, softmax
+from fmltool.common.gaussian_layer import log_degrees, log_strengths, softmax
 from fmltool.common.scaling import Scaling, varies
 from fmltool.errors import ConversionError
 from fmltool.model import (
@@ -22,6 +22,7 @@ from fmltool.model import (
     Inference,
     Rule,
     RuleBase,
+    Shape,
     Term,
     TNorm,
     TskTerm,
@@ -57,6 +58,14 @@ class GaussianTsk:
             all(np.isfinite(part).all() for part in vars(self).values()) and self.sigmas.min() > 0
         )
 
+    def shape(self, rule: int, place: int) -> Shape:
+        """The term that a rule has on the input at this place."""
+        return Gaussian(float(self.centers[rule, place]), float(self.sigmas[rule, place]))
+
+    def log_strengths(self, powers: Floats) -> Floats:
+        """Rules × rows, from the powers of standardised rows."""
+        return log_strengths(self.centers, 1 / self.sigmas**2, powers)
+
     def predict(self, rows: Floats) -> Floats:
         """The outputs: rows × outputs."""
         logs = np.zeros((self.rule_count, len(rows)))
@@ -73,7 +82,9 @@ class GaussianTsk:
         coefficients = np.dstack([constants, slopes]) * outputs.scale[:, None, None]
         coefficients[..., 0] += outputs.offset[:, None]
         sigmas = self.sigmas * np.abs(inputs.scale)
-        return type(self)(inputs.undo(self.centers), sigmas, coefficients)
+        return replace(
+            self, centers=inputs.undo(self.centers), sigmas=sigmas, coefficients=coefficients
+        )
 
     def term_numbers(self) -> Ints:
         """Which of its input's distinct Gaussians each rule uses, by first use: rules × inputs."""
@@ -124,11 +135,7 @@ def system_of(
     inputs = []
     for place, (name, (left, right)) in enumerate(zip(input_names, domains.tolist(), strict=True)):
         _, first_users = np.unique(numbers[:, place], return_index=True)
-        shapes = map(
-            Gaussian,
-            model.centers[first_users, place].tolist(),
-            model.sigmas[first_users, place].tolist(),
-        )
+        shapes = (model.shape(rule, place) for rule in first_users)
         terms = (Term(f"mf{place + 1}_{n}", shape) for n, shape in enumerate(shapes, 1))
         inputs.append(FuzzyVariable(name, tuple(terms), (left, right)))
     outputs = [

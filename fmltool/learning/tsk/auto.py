@@ -20,7 +20,7 @@ from fmltool.learning.clustering import k_means
 from fmltool.learning.gaussian_process import GaussianProcess, Ranks, synthetic_rows
 from fmltool.learning.optimizers import Adam, cosine_schedule
 from fmltool.learning.task import Fit, Task
-from fmltool.learning.tsk.gradients import Packing, gradient
+from fmltool.learning.tsk.gradients import Packing
 from fmltool.learning.tsk.options import TskOptions
 from fmltool.learning.tsk.problem import TskProblem
 
@@ -39,7 +39,7 @@ def fit(task: Task, options: TskOptions) -> Fit:
         )
     random = np.random.default_rng(task.seed)
     with one_blas_thread():
-        problem = TskProblem(task)
+        problem = TskProblem(task, takes_bells=True)
         start = problem.start()
         rules = start[0].rule_count if start else _rule_count(problem, options.rules)
         processes = []
@@ -141,9 +141,7 @@ def _train(
         for step in range(start, end):
             if problem.progress.stopped:
                 return best
-            derivatives = packing.pack_gradient(
-                gradient(packing.unpack(parameters), *next(batches))
-            )
+            derivatives = packing.gradient(parameters, *next(batches))
             widths = parameters[sigmas]
             derivatives[sigmas] *= widths
             change = optimizer.step(derivatives) * cosine_schedule(step, steps)

@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 
 from fmltool.common.arrays import Bools, Floats, Ints
-from fmltool.common.gaussian_layer import log_strengths, moments, softmax
+from fmltool.common.gaussian_layer import moments, softmax
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk
 
 
 @dataclass(frozen=True)
 class Packing:
-    """The vector holds each Gaussian's centre, then each one's sigma, then the coefficients."""
+    """The vector holds each term's centre, then each one's sigma, then the coefficients."""
 
-    gaussians: Ints  # rules × inputs: the number of the Gaussian, which rules may share
+    terms: Ints  # rules × inputs: the number of the term, which rules may share
     output_count: int
 
     @classmethod
@@ -30,36 +30,39 @@ class Packing:
         return cls.of(np.indices(model.centers.shape)[0], model.output_count)
 
     @cached_property
-    def gaussian_count(self) -> int:
-        return int(self.gaussians.max()) + 1
+    def term_count(self) -> int:
+        return int(self.terms.max()) + 1
 
     @cached_property
     def sigmas(self) -> slice:
-        return slice(self.gaussian_count, 2 * self.gaussian_count)
+        return slice(self.term_count, 2 * self.term_count)
 
     def pack(self, model: GaussianTsk) -> Floats:
-        centers, sigmas = np.empty((2, self.gaussian_count))
-        centers[self.gaussians], sigmas[self.gaussians] = model.centers, model.sigmas
+        centers, sigmas = np.empty((2, self.term_count))
+        centers[self.terms], sigmas[self.terms] = model.centers, model.sigmas
         return np.concatenate([centers, sigmas, model.coefficients.ravel()])
 
     def unpack(self, parameters: Floats) -> GaussianTsk:
         coefficients = parameters[self.sigmas.stop :]
         return GaussianTsk(
-            parameters.take(self.gaussians),
-            parameters[self.sigmas].take(self.gaussians),
-            coefficients.reshape(self.output_count, len(self.gaussians), -1),
+            parameters.take(self.terms),
+            parameters[self.sigmas].take(self.terms),
+            coefficients.reshape(self.output_count, len(self.terms), -1),
         )
+
+    def gradient(self, parameters: Floats, powers: Floats, targets: Floats) -> Floats:
+        return self.pack_gradient(gradient(self.unpack(parameters), powers, targets))
 
     def pack_gradient(self, gradient: GaussianTsk) -> Floats:
         """A gradient as a vector. A shared Gaussian collects the parts of all its rules."""
-        users = self.gaussians.ravel()
+        users = self.terms.ravel()
         parts = [np.bincount(users, part.ravel()) for part in (gradient.centers, gradient.sigmas)]
         return np.concatenate([*parts, gradient.coefficients.ravel()])
 
 
 def predictions(model: GaussianTsk, powers: Floats) -> Floats:
     """What `model.predict` gives, but faster. It is accurate for standardised rows only."""
-    shares = softmax(log_strengths(model.centers, 1 / model.sigmas**2, powers))
+    shares = softmax(model.log_strengths(powers))
     outputs: Floats = np.einsum("rn,orn->no", shares, _rule_outputs(model, powers))
     return outputs
 
@@ -69,10 +72,10 @@ def gradient(
 ) -> GaussianTsk:
     """That of ½ Σ error². `kept_rules` (rules × rows) keeps at least one rule for each row."""
     variances = model.sigmas**2
-    logs = log_strengths(model.centers, 1 / variances, powers)
+    logs = model.log_strengths(powers)
     if kept_rules is not None:
         logs[~kept_rules] = -np.inf
-    by_logs, by_coefficients = _backpropagate(model, logs, powers, targets)
+    by_logs, by_coefficients = backpropagate(model, logs, powers, targets)
     first, second = moments(by_logs, model.centers, powers)
     return GaussianTsk(first / variances, second / (variances * model.sigmas), by_coefficients)
 
@@ -84,7 +87,7 @@ def gradient_with_kept_memberships(
     columns = powers[:, 1 : model.input_count + 1].T
     distances = (columns - model.centers[..., None]) / model.sigmas[..., None] * kept
     squares = distances**2
-    by_logs, by_coefficients = _backpropagate(model, squares.sum(axis=1) / -2, powers, targets)
+    by_logs, by_coefficients = backpropagate(model, squares.sum(axis=1) / -2, powers, targets)
     return GaussianTsk(
         np.einsum("rn,rin->ri", by_logs, distances) / model.sigmas,
         np.einsum("rn,rin->ri", by_logs, squares) / model.sigmas,
@@ -97,7 +100,7 @@ def _rule_outputs(model: GaussianTsk, powers: Floats) -> Floats:
     return coefficients @ powers[:, : model.input_count + 1].T
 
 
-def _backpropagate(
+def backpropagate(
     model: GaussianTsk, logs: Floats, powers: Floats, targets: Floats
 ) -> tuple[Floats, Floats]:
     """The gradient by the log-strengths (rules × rows), and by the coefficients."""

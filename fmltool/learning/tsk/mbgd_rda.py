@@ -154,9 +154,9 @@ def _dropped_gradient(
         kept = random.random((model.rule_count, len(powers))) < options.keep
         return gradient(model, powers, targets, kept | ~kept.any(axis=0))
     if options.drop == "mf":
-        draws = random.random((packing.gaussian_count, len(powers)))[packing.gaussians]
+        draws = random.random((packing.term_count, len(powers)))[packing.terms]
     else:
-        draws = random.random((*packing.gaussians.shape, len(powers)))
+        draws = random.random((*packing.terms.shape, len(powers)))
     return gradient_with_kept_memberships(model, powers, targets, draws < options.keep)
 
 

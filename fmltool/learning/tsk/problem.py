@@ -21,13 +21,13 @@ from fmltool.formats.trained.gaussian_tsk import (
 )
 from fmltool.learning.metrics import rmse
 from fmltool.learning.task import Dataset, Fit, Task
+from fmltool.learning.tsk.bells import with_exponents, with_gaussians
 from fmltool.learning.tsk.gradients import Packing, predictions
 from fmltool.model import (
     Clause,
     Component,
     FuzzySystem,
     FuzzyVariable,
-    Gaussian,
     Projection,
     TskVariable,
     Variable,
@@ -46,10 +46,11 @@ class TskProblem:
         *,
         components: int | None = None,
         unscaled_spreads: tuple[float, float] = (1, 1),
+        takes_bells: bool = False,
     ) -> None:
         """A target keeps its unit if its standard deviation is within `unscaled_spreads`."""
         self._start, self.progress = task.start, task.progress
-        self._data = data = _regression_data(task)
+        self._data = data = _regression_data(task, takes_bells)
         self.notes: list[str] = []
 
         self._projection = task.start.projection if task.start else None
@@ -81,11 +82,11 @@ class TskProblem:
         if self._start is None:
             return None
         scalings = self._input_scaling.inverse(), self.target_scaling.inverse()
-        model = model_of(replace(self._start, projection=None)).unscaled(*scalings)
+        model = model_of(replace(with_gaussians(self._start), projection=None)).unscaled(*scalings)
         chosen = [terms_of(rule) for rule in self._start.rules]
         names = ([terms[variable.name] for terms in chosen] for variable in self._start.inputs)
         term_numbers = np.transpose([np.unique(each, return_inverse=True)[1] for each in names])
-        return model, Packing.of(term_numbers, model.output_count)
+        return with_exponents(self._start, model, Packing.of(term_numbers, model.output_count))
 
     def distinct_rows(self, enough: int) -> int:
         """How many rows have different inputs, counting no further than `enough`."""
@@ -153,7 +154,7 @@ class TskProblem:
         return GaussianTsk(centers, sigmas, coefficients)
 
 
-def _regression_data(task: Task) -> Dataset:
+def _regression_data(task: Task, takes_bells: bool) -> Dataset:
     data = task.data
     if data is None:
         raise LearningError(
@@ -170,16 +171,18 @@ def _regression_data(task: Task) -> Dataset:
             "every row has the same inputs, so there is nothing to learn from",
             hint="supply rows that differ",
         )
-    return _aligned(data, task.start) if task.start else data
+    return _aligned(data, task.start, takes_bells) if task.start else data
 
 
-def _aligned(data: Dataset, start: FuzzySystem) -> Dataset:
+def _aligned(data: Dataset, start: FuzzySystem, takes_bells: bool) -> Dataset:
     """The data with its columns in the order of the system, which must be one that can train."""
-    if obstacle := next(obstacles(start), None):
+    besides_bells = next(obstacles(with_gaussians(start)), None)
+    if obstacle := besides_bells if takes_bells else next(obstacles(start), None):
+        other = "--method ga" if besides_bells else "--method tsk"
         raise LearningError(
             f"gradient training needs a Gaussian TSK system, but {obstacle}",
             file=start.file,
-            hint="use --method ga, or first make one with `fmltool convert --approximate`",
+            hint=f"use {other}, or first make one with `fmltool convert --approximate`",
         )
     inputs = _reordered(data.inputs, data.input_names, start.input_names, "inputs")
     targets = _reordered(data.targets, data.target_names, start.output_names, "outputs")
@@ -203,8 +206,7 @@ def _retrained(start: FuzzySystem, model: GaussianTsk, ranges: Floats) -> FuzzyS
     changed: list[Variable] = []
     for place, variable in enumerate(system.inputs):
         assert isinstance(variable, FuzzyVariable)
-        trained = map(Gaussian, model.centers[:, place].tolist(), model.sigmas[:, place].tolist())
-        shapes = dict(zip((terms[variable.name] for terms in chosen), trained, strict=True))
+        shapes = {terms[variable.name]: model.shape(n, place) for n, terms in enumerate(chosen)}
         terms = tuple(replace(t, shape=shapes.get(t.name, t.shape)) for t in variable.terms)
         ends = (*(variable.domain or ()), *ranges[place].tolist())
         changed.append(replace(variable, terms=terms, domain=(min(ends), max(ends))))
