@@ -209,9 +209,11 @@ def _numeric_columns(source: Any) -> NamedColumns:
         ):
             raise ConversionError("the table's columns need distinct names, the same in each file")
         for chunk in table.chunks():
+            parsed = [chunk.parsed(place).values for place in range(len(table.header))]
+            numeric = [place for place, values in enumerate(parsed) if not np.isnan(values).all()]
+            chunk.observe(numeric)
             for place, name in enumerate(table.header):
-                values, _ = chunk.attempt_numbers(place)
-                is_text = np.isnan(values).all()
-                parts.setdefault(name, []).append(values if is_text else chunk.numbers(place))
+                values = chunk.numbers(place) if place in numeric else parsed[place]
+                parts.setdefault(name, []).append(values)
     columns = {name: np.concatenate(values) for name, values in parts.items()}
     return {name: values for name, values in columns.items() if not np.isnan(values).all()}
