@@ -17,6 +17,7 @@ from fmltool.model import (
     FuzzySystem,
     FuzzyVariable,
     Interval,
+    Modifier,
     Plain,
     Rule,
     classes_of,
@@ -159,6 +160,8 @@ def _repeats_and_conflicts(rules: list[Rule]) -> Iterator[Diagnostic]:
             yield warning("duplicate-rule", message, rule.line, hint)
             continue
         first_alike[outcome] = rule
+        if all(clause.modifier == Modifier.ANY for clause in rule.conditions):
+            continue  # such rules always fire, and give each consequent a prior weight
         for clause in rule.conclusions:
             earlier, rival = first_on_output.setdefault(clause.variable, (rule, clause))
             if rival not in rule.conclusions:

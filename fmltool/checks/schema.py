@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, cast
 
 from lxml import etree
 
-from fmltool.formats.fml.document import Kinds, show
-from fmltool.formats.fml.parsing import Element, line_of
+from fmltool.formats.fml.document import Element, Kinds, line_of, show
 from fmltool.model.diagnostics import Diagnostic, warning
 
 _PACKAGE = Path(__file__).parents[1]

@@ -21,8 +21,7 @@ from fmltool.checks.schema import BLANKS, CONVERT_HINT, Violation, violation, wi
 from fmltool.common.text import listed, quoted
 from fmltool.errors import did_you_mean
 from fmltool.formats.fml.dialects import MISPRINTS, local_name
-from fmltool.formats.fml.document import show
-from fmltool.formats.fml.parsing import Element
+from fmltool.formats.fml.document import Element, show
 
 MOST_VIOLATIONS = 50_000
 

@@ -1,7 +1,6 @@
 """Everything that is wrong with a file, in one run."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import replace
@@ -9,20 +8,18 @@ from itertools import islice
 
 from fmltool.checks import schema
 from fmltool.checks.logic import check_logic
+from fmltool.common.decoding import find_encoding
 from fmltool.common.files import PathLike
 from fmltool.common.garbage_collection import collection_paused
 from fmltool.engine import quick_start
 from fmltool.errors import FmlError
-from fmltool.formats import fml
+from fmltool.formats import examine, read_file
+from fmltool.formats.fml import ReadResult
 from fmltool.formats.fml.dialects import local_name
-from fmltool.formats.fml.document import show
-from fmltool.formats.fml.parsing import Element, codec_of, line_of
+from fmltool.formats.fml.document import Element, codec_of, line_of, show
 from fmltool.formats.fml.portability import find_unportable
-from fmltool.formats.loading import read_file
-from fmltool.formats.registry import FML, Format, format_of
 from fmltool.model import FuzzySystem
-from fmltool.model.diagnostics import Diagnostic, Severity, error, note
-from fmltool.model.faults import find_faults
+from fmltool.model.diagnostics import Diagnostic, Severity, error
 
 _READER_CODES = {
     "dangling-reference": {"undefined-term", "undefined-variable"},
@@ -52,37 +49,40 @@ def validate(
     *,
     strict: bool = False,
     portability: bool = False,
+    encoding: str | None = None,
+    dialect: str | None = None,
     shapes: str | None = None,
     tsk_constant: str | None = None,
 ) -> list[Diagnostic]:
     """Check a system's syntax, meaning and logic. The diagnostics come in the order of their lines.
 
     There is an error exactly if the file cannot be loaded or, with `strict`, if it is FML but not
-    valid IEEE 1855. `portability` adds warnings on what JFML computes differently. `shapes` and
-    `tsk_constant` settle an ambiguous file, as they do for `load`.
+    valid IEEE 1855. `portability` adds warnings on what JFML computes differently. The other
+    options settle an ambiguous file, as they do for `load`.
 
         for diagnostic in fmltool.validate("tipper.fml", strict=True):
             print(diagnostic.line, diagnostic.code, diagnostic.message)
     """
-    file, file_format = str(path), format_of(path)
+    data = None
+    switches = {"dialect": dialect, "shapes": shapes, "tsk_constant": tsk_constant}
     try:
-        data = read_file(path)
+        result = examine(path, data := read_file(path), encoding=encoding, **switches)
     except FmlError as fault:
-        return [replace(_unreadable(fault), file=file, hint=fault.hint or "check the path")]
-    if file_format is FML:
-        reading = fml.examine(data, shapes=shapes, tsk_constant=tsk_constant)
-    else:
-        reading = _examine_other(file_format, data)
-    found = reading.findings
-    if reading.root is not None:
-        found = _merged(found, find_violations(reading.root), strict)
-    if reading.system:
+        hint = fault.hint or ("check the path" if data is None else None)
+        result = ReadResult(None, [error("unreadable", fault.message, fault.line, hint)])
+    found = result.findings
+    if result.root is not None:
+        found = _merged(found, find_violations(result.root), strict)
+    if result.system:
         # In a context of its own, each file may run uncompiled for the whole time allowed.
-        found = found + Context().run(_logic, reading.system, reading.findings)
+        found = found + Context().run(_logic, result.system, result.findings)
         if portability:
-            found += find_unportable(reading.system, reading.root)
+            found += find_unportable(result.system, result.root)
     found = sorted(found, key=lambda each: (each.line or 0, each.severity != Severity.ERROR))
-    return list(_with_sources(found, file, data, reading))
+    lines = _lines(data, result.root, encoding) if data and any(f.line for f in found) else {}
+    return [
+        replace(f, file=str(path), source=_excerpt(lines.get(f.line), f.message)) for f in found
+    ]
 
 
 def find_violations(root: Element) -> list[schema.Violation]:
@@ -107,19 +107,6 @@ def find_violations(root: Element) -> list[schema.Violation]:
 def _logic(system: FuzzySystem, findings: list[Diagnostic]) -> list[Diagnostic]:
     with quick_start():
         return list(check_logic(system, [f for f in findings if f.severity == Severity.ERROR]))
-
-
-def _unreadable(fault: FmlError) -> Diagnostic:
-    return error("unreadable", fault.message, fault.line, fault.hint)
-
-
-def _examine_other(file_format: Format, data: bytes) -> fml.Reading:
-    try:
-        imported = file_format.read(data)
-    except FmlError as fault:
-        return fml.Reading(None, [_unreadable(fault)])
-    notes = [note("import-note", text, None) for text in imported.notes]
-    return fml.Reading(imported.system, [*notes, *find_faults(imported.system)])
 
 
 def _merged(
@@ -151,18 +138,14 @@ def _duplicate_of(
     return next((told[place] for place in places if place in told), None)
 
 
-def _with_sources(
-    found: list[Diagnostic], file: str, data: bytes, reading: fml.Reading
-) -> Iterator[Diagnostic]:
-    lines: list[str] = []
-    if any(each.line for each in found):
-        with suppress(LookupError):  # libxml2 knows some encodings that Python does not
-            lines = data.decode(codec_of(data, reading.root), "replace").split("\n")
-    for each in found:
-        line = lines[each.line - 1] if each.line and each.line <= len(lines) else None
-        yield replace(
-            each, file=file, source=line and _excerpt(line, each.message).strip("\r\ufeff")
-        )
+def _lines(data: bytes, root: Element | None, encoding: str | None) -> dict[int | None, str]:
+    """The file's lines by number, decoded as the reader decoded them."""
+    with suppress(LookupError, FmlError):  # libxml2 knows some encodings that Python does not
+        if (codec := codec_of(data, root)).lower() == "utf-8":
+            codec, _ = find_encoding(data, encoding)
+        text = data.decode(codec, "replace")
+        return {number: line.strip("\r\ufeff") for number, line in enumerate(text.split("\n"), 1)}
+    return {}
 
 
 def subject_in(line: str, message: str) -> tuple[int, int] | None:
@@ -177,9 +160,9 @@ def subject_in(line: str, message: str) -> tuple[int, int] | None:
     return None
 
 
-def _excerpt(line: str, message: str) -> str:
+def _excerpt(line: str | None, message: str) -> str | None:
     """The line or, if it is very long, the part around the message's subject."""
-    if len(line) <= _WIDEST_EXCERPT:
+    if line is None or len(line) <= _WIDEST_EXCERPT:
         return line
     subject, _ = subject_in(line, message) or (0, 0)
     start = max(subject - _WIDEST_EXCERPT // 3, 0)

@@ -80,10 +80,10 @@ def test_control_characters_do_not_reach_the_terminal(run):
 
 @pytest.mark.parametrize("suffix", [".fis", ".fcl", ".fll"])
 def test_other_formats_get_the_checks_of_logic(tmp_path, suffix):
-    (tmp_path / "a.fml").write_text(document([X, Z], [rule("x low")]))
+    (tmp_path / "a.fml").write_text(document([X, Y, Z], [rule("x low"), rule("y hot")]))
     fmltool.load(tmp_path / "a.fml").save(tmp_path / f"a{suffix}")
     found = fmltool.validate(tmp_path / f"a{suffix}", strict=True)
-    assert sorted(each.code for each in found) == ["no-rule-fires", "unused-term", "unused-term"]
+    assert sorted(each.code for each in found) == ["no-rule-fires", *["unused-term"] * 3]
 
 
 @pytest.mark.parametrize("suffix", [".fml", ".fis", ".fcl", ".fll", ".npz", ".mat"])

@@ -85,6 +85,11 @@ def test_rules_that_can_never_fire(check, suspect, cause):
     assert [each.message for each in found] == expected
 
 
+def test_rules_that_always_fire_do_not_conflict(check):
+    text = document([X, Z], [rule("x any low"), rule("x any low", "z large"), rule("x any low")])
+    assert [each.code for each in check(text) if "rule" in each.code] == ["duplicate-rule"]
+
+
 def test_errors_do_not_hide_the_logic_of_the_sound_parts(check):
     x = variable("x", low=(0, 0, 3, 4), high=(5, 6, 10, 10))
     y = variable("y", cold=(0, 0, 3, 2), hot=(2, 3, 10, 10))

@@ -12,7 +12,7 @@ from places import PROBES, REFERENCE, corpus, needs_reference
 from fmltool.checks.schema import IEEE_1855, PRE_STANDARD, first_pass_accepts
 from fmltool.checks.structure import structure_violations
 from fmltool.checks.validation import find_violations
-from fmltool.formats.fml.parsing import parse
+from fmltool.formats.fml.document import parse
 
 
 @pytest.fixture(scope="module")

@@ -117,6 +117,12 @@ def test_the_source_line_in_any_encoding(check, encoding):
     assert found.source == '<mamdaniRuleBase name="règles 1">'
 
 
+def test_the_source_line_in_a_given_code_page(check):
+    data = CLEAN.replace('"rules"', '"правила 1"').encode("koi8-r")
+    (found,) = check(data, "invalid-name", encoding="koi8-r")
+    assert found.source == '<mamdaniRuleBase name="правила 1">'
+
+
 def test_checking_stops_after_too_many_violations(check, monkeypatch):
     monkeypatch.setattr(structure, "MOST_VIOLATIONS", 2)
     found = check(CLEAN.replace("<clause>", '<clause remark="">'))
