@@ -1,29 +1,29 @@
 """`fmltool learn`: tune a system on a table, or build one from it."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, fields
+from dataclasses import Field, astuple, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import click
 
 from fmltool import formats
 from fmltool.cli import options
-from fmltool.cli.method_options import method_options
 from fmltool.common.files import check_writable
 from fmltool.common.text import number, printable
 from fmltool.errors import ConversionError
 from fmltool.formats.registry import BY_SUFFIX, FML, format_of
 from fmltool.learning.methods import METHODS
-from fmltool.learning.options import OptionError
+from fmltool.learning.options import OptionError, kind_in
+from fmltool.learning.plan import Plan, Result, make_plan, stopping_on_interrupt
 from fmltool.learning.task import Generation, Progress
 from fmltool.views.pictures import check_picture_path
 
-if TYPE_CHECKING:
-    from fmltool.learning.plan import Plan
-    from fmltool.learning.result import Result
+_Use = tuple[str, Field[Any], Any]
+"""A method's name, its field for an option, and the field's type."""
 
 
 class _Learn(click.Command):
@@ -75,9 +75,6 @@ def learn(
     history: str | None,
     plot: str | None,
     as_json: bool,
-    shapes: str | None,
-    tsk_constant: str | None,
-    dialect: str | None,
     **request: Any,
 ) -> None:
     """Tune a system on a table, or build one from the table alone.
@@ -90,36 +87,32 @@ def learn(
       fmltool learn tipper.fml tipper.csv -o tuned.fml
       fmltool learn fan.csv --method tsk -o fan-learned.fml
     """
-    from fmltool.learning.plan import make_plan, stopping_on_interrupt
     from fmltool.views.summary import describe_plan, describe_result
 
     start, tables = (files[0], files[1:]) if _is_system(files[0]) else (None, files)
     if not tables:
         raise click.UsageError(f"give a TABLE to tune {start} on")
     _check_outputs(out, history, plot, start, [*tables, *test])
-    reading: dict[str, Any] = {"shapes": shapes, "tsk_constant": tsk_constant, "dialect": dialect}
+    reading = {name: request.pop(name) for name in ("shapes", "tsk_constant", "dialect")}
     system = formats.load(start, encoding=request["encoding"], **reading) if start else None
     try:
         plan = make_plan(tables, system=system, test=test or None, **request)
     except OptionError as error:
         raise click.UsageError(str(error)) from None
-    assert plan.material
+    assert plan.data
     _check_format(out, plan)
     click.echo(describe_plan(plan), err=as_json)
-    _tell(plan.material.notes)
+    _print_notes(plan.data.notes)
     with stopping_on_interrupt(plan.task.progress):
         with _progress_bar(plan.task.progress, plan.method.name):
             fit = plan.fit()
-        _tell([*fit.notes, *formats.save(fit.system, out)])
+        _print_notes([*fit.notes, *formats.save(fit.system, out)])
     result = plan.measure(fit)
     if as_json:
         options.echo_json(result.as_dict() | {"file": out})
     else:
         click.echo(f"\n{describe_result(result, out)}")
     _write_history(result, history, plot)
-
-
-learn.params.extend(method_options())
 
 
 def _is_system(word: str) -> bool:
@@ -160,7 +153,7 @@ def _check_outputs(
         check_writable(path)
 
 
-def _check_format(out: str, plan: "Plan") -> None:
+def _check_format(out: str, plan: Plan) -> None:
     """Tuning keeps a system's kind, so a format that cannot hold the start cannot hold the end."""
     form, hint = format_of(out), "write FML, and convert that afterwards"
     if form is not FML and plan.system and plan.system.rules:
@@ -173,7 +166,7 @@ def _check_format(out: str, plan: "Plan") -> None:
         raise ConversionError(message, file=out, hint=hint)
 
 
-def _tell(notes: Sequence[str]) -> None:
+def _print_notes(notes: Sequence[str]) -> None:
     for note in notes:
         click.echo(f"note: {printable(note)}", err=True)
 
@@ -204,7 +197,7 @@ def _progress_bar(progress: Progress, title: str) -> Iterator[None]:
         yield
 
 
-def _write_history(result: "Result", history: str | None, plot: str | None) -> None:
+def _write_history(result: Result, history: str | None, plot: str | None) -> None:
     if history:
         import polars as pl
 
@@ -216,3 +209,38 @@ def _write_history(result: "Result", history: str | None, plot: str | None) -> N
         from fmltool.views.plots import save_history
 
         save_history(result.history, plot, measure="error")
+
+
+def _method_options() -> list[click.Option]:
+    """One option for each name. It is None unless it is given, so each method keeps its default."""
+    uses: dict[str, list[_Use]] = defaultdict(list)
+    for method in METHODS.values():
+        hints = get_type_hints(method.options)
+        for option in fields(method.options):
+            if "help" in option.metadata:
+                uses[option.name].append((method.name, option, kind_in(hints[option.name])))
+    return [_option(name, found) for name, found in uses.items()]
+
+
+def _option(name: str, uses: list[_Use]) -> click.Option:
+    flag, kind = name.replace("_", "-"), uses[0][2]
+    origin: object = get_origin(kind)
+    settings: dict[str, Any] = {"type": kind}
+    if origin is Literal:
+        words = dict.fromkeys(word for _, _, literal in uses for word in get_args(literal))
+        settings = {"type": click.Choice(list(words))}
+    elif origin is tuple:
+        settings = {"metavar": "A,B", "multiple": True, "callback": options.comma_separated}
+    declaration = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
+    return click.Option([declaration], default=None, help=_help(uses), **settings)
+
+
+def _help(uses: list[_Use]) -> str:
+    methods: dict[str, list[str]] = defaultdict(list)
+    for method, option, _ in uses:
+        default = "" if option.default in (None, ()) else f"={option.default}".lower()
+        methods[option.metadata["help"]].append(method + default)
+    return " ".join(f"{text} [{', '.join(names)}]" for text, names in methods.items())
+
+
+learn.params.extend(_method_options())

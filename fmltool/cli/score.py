@@ -43,19 +43,16 @@ def score(
       fmltool score tipper.fml tipper.csv
     """
     from fmltool.learning.scoring import Scoring
+    from fmltool.model.dependencies import used_inputs
+    from fmltool.tables import open_tables
+    from fmltool.tables.header import split_names
     from fmltool.views.rule_usage import RuleUsage
     from fmltool.views.summary import describe_scores, scores_as_dict
 
     model = formats.load(system, **reading)
-    scoring = Scoring.of(
-        model,
-        tables,
-        target=target,
-        encoding=reading["encoding"],
-        decimal=decimal,
-        outside=outside,
-        threshold=threshold,
-    )
+    targets = split_names(target, ()) or model.output_names
+    opened = open_tables(tables, used_inputs(model), targets, reading["encoding"], decimal)
+    scoring = Scoring.of(model, opened, target, outside, threshold)
     usage = RuleUsage(scoring.engine) if by_rule else None
     scores = scoring.run(threads, watch=usage.add if usage else None)
     if as_json:

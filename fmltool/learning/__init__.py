@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fmltool.learning.result import Result
+    from fmltool.learning.plan import Result
 
 
 def learn(table: Any = None, **options: Any) -> "Result":

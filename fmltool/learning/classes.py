@@ -68,13 +68,15 @@ def spelled_as(known: Sequence[str], labels: Iterable[str]) -> dict[str, str]:
     """
     near: dict[str | float, list[str]] = {}
     for label in known:
-        near.setdefault(_essence(label), []).append(label)
+        near.setdefault(_canonical(label), []).append(label)
     exact = set(known)
-    options = {label: [label] if label in exact else near.get(_essence(label)) for label in labels}
+    options = {
+        label: [label] if label in exact else near.get(_canonical(label)) for label in labels
+    }
     return {label: found[0] for label, found in options.items() if found and len(found) == 1}
 
 
-def _essence(label: str) -> str | float:
+def _canonical(label: str) -> str | float:
     try:
         return float(label)
     except ValueError:

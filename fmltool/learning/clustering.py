@@ -33,12 +33,12 @@ def fuzzy_c_means(
     degrees = random.dirichlet(np.ones(count), size=len(points))
     last_cost = np.inf
     for _ in range(rounds):
-        pulls = degrees**2
-        centers = pulls.T @ points / pulls.sum(axis=0)[:, None]
+        weights = degrees**2
+        centers = weights.T @ points / weights.sum(axis=0)[:, None]
         distances = np.maximum(squared_distances(points, centers), 1e-12)
         degrees = 1 / distances
         degrees /= degrees.sum(axis=1, keepdims=True)
-        cost = float(np.vdot(pulls, distances))
+        cost = float(np.vdot(weights, distances))
         if abs(last_cost - cost) < 1e-3:
             break
         last_cost = cost

@@ -139,20 +139,14 @@ def _warn_of(root: Path, files: Sequence[Path], finding: str) -> None:
 def _common_shape(
     root: Path, files: Sequence[Path], shapes: Sequence[tuple[int, ...]]
 ) -> tuple[int, ...]:
-    """The shape of all images. The blame goes to those that differ from most, even the first."""
+    """The shape of all images. An error names those that differ from the majority."""
     height, width = usual = Counter(shapes).most_common(1)[0][0]
     odd = {file: shape for file, shape in zip(files, shapes, strict=True) if shape != usual}
     if odd:
         first, *others = odd
-        raise TableError(
-            f"is {odd[first][1]} x {odd[first][0]} pixels, where the usual size is "
-            f"{width} x {height}"
-            + (
-                f" (also of another size: {listed(map(Path.as_posix, others), 3)})"
-                if others
-                else ""
-            ),
-            file=root / first,
-            hint="give all images one size",
-        )
+        size = f"{odd[first][1]} x {odd[first][0]} pixels"
+        message = f"is {size}, where the usual size is {width} x {height}"
+        if others:
+            message += f" (also of another size: {listed(map(Path.as_posix, others), 3)})"
+        raise TableError(message, file=root / first, hint="give all images one size")
     return usual

@@ -1,11 +1,11 @@
-"""Starting partitions: words from low to high that together cover an axis."""
+"""Initial fuzzy partitions of a domain, with parameters that are short enough to read."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.learning.rounding import round_outwards, shorten
 from fmltool.model import Interval, Term, Trapezoid
 
 _IRREGULAR = {1: ("any",), 4: ("low", "medium", "high", "very_high")}
@@ -61,3 +61,27 @@ def _shortened(peaks: Floats, domain: Interval) -> list[float]:
     left, right = domain
     spacing = (right - left) / len(peaks)
     return [left, *(shorten(peak, spacing) for peak in peaks[1:-1]), right]
+
+
+def decimals_for(scale: float, digits: int = 3) -> int:
+    """The decimal places at which a quantity of this size shows so many significant digits."""
+    return digits - 1 - math.floor(math.log10(scale)) if 0 < scale < math.inf else digits
+
+
+def shorten(value: float, scale: float, digits: int = 3) -> float:
+    """Round a value to the precision at which `scale` has so many significant digits."""
+    return round(float(value), decimals_for(scale, digits)) + 0.0  # adding 0 turns -0 into 0
+
+
+def round_outwards(low: float, high: float, digits: int = 3) -> Interval:
+    """A slightly wider interval with short ends. A single point gets some margin on both sides."""
+    if low == high:
+        margin = abs(low) / 2 or 1.0
+        low, high = low - margin, high + margin
+    width = high - low
+    step = 10.0 ** -decimals_for(width, digits)
+    left, right = shorten(low, width, digits), shorten(high, width, digits)
+    return (
+        left if left <= low else shorten(left - step, width, digits),
+        right if right >= high else shorten(right + step, width, digits),
+    )

@@ -1,22 +1,100 @@
-"""One run of learning: check everything, fit, and measure the result."""
+"""One run of learning: the checked request, and its result."""
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fmltool.errors import LearningError, warn
 from fmltool.learning.classes import marked_as_classes, with_marks_of
 from fmltool.learning.methods import METHODS, Method, method_named
 from fmltool.learning.options import OptionError, check_value
-from fmltool.learning.result import Result, RuleChanges, Scores, count_tuned_terms
-from fmltool.learning.task import Fit, Progress, Task
-from fmltool.model import FuzzySystem
+from fmltool.learning.scores import Score
+from fmltool.learning.task import Fit, Generation, Progress, Task
+from fmltool.model import FuzzySystem, Rule
 
 if TYPE_CHECKING:
-    from fmltool.learning.examples import Material, Names
+    from fmltool.learning.examples import Names, TrainingData
+Scores = Mapping[str, Mapping[str, Mapping[str, Score]]]
+"""By rows ("train", "test"), then by system, then by target.
+
+The systems are "before", "repaired" (the start once it met the constraints, if that changed it),
+"after" and "baseline" (least squares, or the commonest class).
+"""
+
+
+@dataclass(frozen=True)
+class RuleChanges:
+    total: int
+    changed: int = 0
+    added: int = 0
+    dropped: int = 0
+
+    @classmethod
+    def between(cls, before: FuzzySystem | None, after: FuzzySystem) -> "RuleChanges":
+        """A rule with the antecedent of an earlier one, but another consequent, is changed."""
+        old, new = (Counter(map(_nameless, s.rules if s else ())) for s in (before, after))
+        gone = Counter(rule.conditions for rule in (old - new).elements())
+        come = Counter(rule.conditions for rule in (new - old).elements())
+        counts = (gone & come, come - gone, gone - come)
+        return cls(len(after.rules), *(count.total() for count in counts))
+
+
+def _count_tuned_terms(before: FuzzySystem | None, after: FuzzySystem) -> int:
+    """The terms that both systems have, but with other numbers."""
+    old, new = (
+        {(v.name, term.name): term for v in system.variables for term in v.terms}
+        for system in (before or after, after)
+    )
+    return sum(old.get(key, term) != term for key, term in new.items())
+
+
+def _nameless(rule: Rule) -> Rule:
+    return replace(rule, name="")
+
+
+@dataclass(frozen=True)
+class Result:
+    """The learned system and how it came about. `stopped` says that Ctrl-C cut learning short."""
+
+    system: Any = field(repr=False)
+    """A `FuzzySystem`; from `fmltool.learn`, a `fmltool.System`."""
+    history: tuple[Generation, ...] = field(repr=False)
+    method: str
+    rules: RuleChanges
+    terms_tuned: int = 0
+    inputs: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    scores: Scores = field(default_factory=dict, repr=False)
+    rows_left_out: int = 0
+    notes: tuple[str, ...] = ()
+    stopped: bool = False
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything but the system and the history, ready for JSON."""
+        scores = {
+            part: {
+                stage: {name: score.as_dict() for name, score in by_target.items()}
+                for stage, by_target in by_stage.items()
+            }
+            for part, by_stage in self.scores.items()
+        }
+        return {
+            "method": self.method,
+            "inputs": list(self.inputs),
+            "targets": list(self.targets),
+            "rows_left_out": self.rows_left_out,
+            **scores,
+            "rules": asdict(self.rules),
+            "terms_tuned": self.terms_tuned,
+            "steps": len(self.history),
+            "stopped": self.stopped,
+            "notes": list(self.notes),
+        }
 
 
 @dataclass(frozen=True)
@@ -27,7 +105,8 @@ class Plan:
     options: Any
     task: Task
     system: FuzzySystem | None
-    material: "Material | None"
+    data: "TrainingData | None"
+    material = property(lambda self: self.data)  # moved
 
     def run(self) -> Result:
         with stopping_on_interrupt(self.task.progress):
@@ -45,38 +124,31 @@ class Plan:
         return replace(fit, system=with_marks_of(fit.system, self.system), start=start)
 
     def measure(self, fit: Fit) -> Result:
-        progress, material = self.task.progress, self.material
-        result = Result(
+        progress, data = self.task.progress, self.data
+        return Result(
             fit.system,
             tuple(progress.history),
             self.method.name,
             RuleChanges.between(self.system, fit.system),
-            count_tuned_terms(self.system, fit.system),
-            notes=fit.notes,
+            _count_tuned_terms(self.system, fit.system),
+            inputs=tuple(data.roles.inputs) if data else (),
+            targets=tuple(data.roles.targets) if data else (),
+            scores=self._scores(fit, data) if data else {},
+            rows_left_out=data.train.left_out if data else 0,
+            notes=(*(data.notes if data else ()), *fit.notes),
             stopped=progress.stopped,
         )
-        if not material:
-            return result
-        return replace(
-            result,
-            inputs=tuple(material.roles.inputs),
-            targets=tuple(material.roles.targets),
-            scores=self._scores(fit, material),
-            rows_left_out=material.train.left_out,
-            notes=(*material.notes, *fit.notes),
-        )
 
-    def _scores(self, fit: Fit, material: "Material") -> Scores:
+    def _scores(self, fit: Fit, data: "TrainingData") -> Scores:
         before = self.system if self.system and self.system.rules else fit.start
         repaired = fit.start if _differ(fit.start, before) else None
         systems = {"before": before, "repaired": repaired, "after": fit.system}
-        parts = {"train": material.train, "test": material.test}
         return {
             part: {
                 **{stage: rows.score(s, self.task.threads) for stage, s in systems.items() if s},
-                "baseline": rows.baseline(material.train),
+                "baseline": rows.baseline(data.train),
             }
-            for part, rows in parts.items()
+            for part, rows in (("train", data.train), ("test", data.test))
             if rows
         }
 
@@ -115,20 +187,13 @@ def make_plan(
         task = Task(None, system, seed, threads)
         return Plan(chosen, chosen.make_options(options), task, system, None)
 
-    from fmltool.learning.examples import as_dataset, gather
+    from fmltool.learning.examples import read_training_data
+    from fmltool.tables import open_tables
 
+    opener = partial(open_tables, encoding=encoding, decimal=decimal)
     classifies = chosen.classifies if chosen else None
-    material = gather(
-        table,
-        test,
-        system=system,
-        target=target,
-        inputs=inputs,
-        classifies=classifies,
-        encoding=encoding,
-        decimal=decimal,
-    )
-    labelled = material.roles.labelled
+    data = read_training_data(opener, table, test, system, target, inputs, classifies)
+    labelled = data.roles.labelled
     chosen = chosen or METHODS["nefclass-m" if labelled else "ga"]
     if labelled and not chosen.classifies and not (system and chosen.name == "ga"):
         raise LearningError(
@@ -136,8 +201,8 @@ def make_plan(
             hint="leave out the method, or name another target",
         )
     start = system and marked_as_classes(system, labelled)
-    task = Task(as_dataset(material.train, start), start, seed, threads)
-    return Plan(chosen, chosen.make_options(options), task, system, material)
+    task = Task(data.train.as_dataset(start), start, seed, threads)
+    return Plan(chosen, chosen.make_options(options), task, system, data)
 
 
 def _check_request(

@@ -1,4 +1,4 @@
-"""How well one output agrees with the right values, added up over any number of chunks."""
+"""Measures of error. A score adds up over any number of chunks."""
 
 import math
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fmltool.common.arrays import Floats
+from fmltool.common.scaling import Scaling
 from fmltool.common.text import finite_or_none
 
 
@@ -116,3 +117,15 @@ class ClassScore:
 
 
 Score = NumericScore | ClassScore
+
+
+def rmse(predicted: Floats, right: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(predicted - right))))
+
+
+def least_squares(inputs: Floats, target: Floats, at: Floats) -> Floats:
+    """The linear regression on these rows, evaluated at others: the baseline for a model."""
+    scaling = Scaling.standard(inputs)
+    slopes = np.linalg.lstsq(scaling.apply(inputs), target - target.mean())[0]
+    predicted: Floats = scaling.apply(at) @ slopes + target.mean()
+    return predicted

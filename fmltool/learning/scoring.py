@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,18 +16,16 @@ from fmltool.learning.classes import (
     marked_as_classes,
     nearest_terms,
     output_named,
-    spelled_as,
     with_threshold,
 )
+from fmltool.learning.columns import holds_labels, respelled, target_columns
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.model import FuzzySystem, Output, classes_of
-from fmltool.model.dependencies import used_inputs
-from fmltool.tables import Chunk, Table, open_tables
+from fmltool.tables import Table
+from fmltool.tables.header import split_names
 from fmltool.tables.inference import evaluate_tables
-from fmltool.tables.names import match_names, split_names
-from fmltool.tables.numbers import looks_numeric
 
-Truth = Mapping[str, Floats | pl.Series]
+Targets = Mapping[str, Floats | pl.Series]
 """The right values of outputs: numbers with NaN for unknown, or labels with null."""
 
 
@@ -39,10 +36,10 @@ class Scorer:
         self.engine = engine
         self.scores: dict[str, Score] = {}
 
-    def add(self, evaluation: Evaluation, truth: Truth) -> None:
+    def add(self, evaluation: Evaluation, targets: Targets) -> None:
         known = ~evaluation.flagged(Flag.BLANK)
         predicted = self.engine.named(evaluation)
-        for name, right in truth.items():
+        for name, right in targets.items():
             output = output_named(self.engine.system, name)
             if isinstance(right, pl.Series):
                 score = self.scores.setdefault(name, ClassScore(labels_of(output)))
@@ -61,120 +58,64 @@ class Scorer:
 def _given_labels(output: Output, values: Any, evaluation: Evaluation) -> pl.Series:
     if classes_of(output):
         return pl.Series(values.tolist(), dtype=pl.String)
-    silent = evaluation.flagged(Flag.SILENT) & (values == output.default)
+    unfired = evaluation.flagged(Flag.SILENT) & (values == output.default)
     given = pl.Series(labels_of(output)).gather(nearest_terms(output, values))
-    return given.set(pl.Series(silent), None)
-
-
-def holds_labels(output: Output, chunks: Sequence[tuple[Chunk, int]]) -> bool:
-    """Whether a target column holds classes: the output is one, or the values name its terms."""
-    if classes_of(output) or not chunks:
-        return bool(classes_of(output))
-    if all(chunk.frame.dtypes[place].is_float() for chunk, place in chunks):
-        return False
-    values = pl.concat(chunk.labels(place).head(10_000) for chunk, place in chunks).drop_nulls()
-    words = values.filter(~looks_numeric(values).fill_null(False)).unique()
-    if 2 * values.is_in(words.implode()).sum() > len(values):
-        return bool(spelled_as(labels_of(output), words))
-    return len(values) > 0 and set(values.unique()) <= set(labels_of(output))
-
-
-def respelled(labels: pl.Series, known: Sequence[str]) -> pl.Series:
-    """Labels in the spelling of the known ones, where they mean one of those."""
-    return labels.replace(spelled_as(known, labels.drop_nulls().unique()))
-
-
-def pair_names(columns: Sequence[str], variables: Sequence[str], role: str) -> dict[str, str]:
-    """The column for each variable: that of its name or, if none has, one each in their order."""
-    found = {variables[places[0]]: name for name, places in match_names(columns, variables).items()}
-    strangers = [name for name in columns if name not in found.values()]
-    unpaired = [name for name in variables if name not in found]
-    if strangers and len(strangers) != len(unpaired):
-        hint = f"choose from {', '.join(variables)}, or name one column for each, in that order"
-        raise TableError(f"the system has no {role} {strangers[0]!r}", hint=hint)
-    found |= dict(zip(unpaired, strangers, strict=False))
-    return {name: found[name] for name in variables if name in found}
-
-
-def target_columns(system: FuzzySystem, table: Table, named: Sequence[str]) -> dict[str, str]:
-    """The column for each output that can be scored: those named, or else all that are there."""
-    if named:
-        return pair_names(named, system.output_names, "output")
-    places = table.find(system.column_names)
-    present = {name: name for name in system.output_names if name in places}
-    if not present:
-        error = table.missing(system.output_names[0], set(places.values()))
-        error.hint = f"name the column of right values with --target; {error.hint}"
-        raise error
-    return present
+    return given.set(pl.Series(unfired), None)
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """Opened tables, the column of each output to score, and the labels of the classes."""
+    """Opened tables, the place in each of the outputs to score, and the labels of the classes."""
 
     engine: Engine
-    tables: Sequence[Table]
-    columns: Mapping[str, str]
+    places: Mapping[Table, Mapping[str, int]]
     labels: Mapping[str, Sequence[str]]
 
     @classmethod
     def of(
         cls,
         system: FuzzySystem,
-        sources: Any,
-        *,
-        target: str | Sequence[str] | None = None,
-        encoding: str | None = None,
-        decimal: str | None = None,
-        outside: Outside = "hold",
-        threshold: float | None = None,
+        tables: Sequence[Table],
+        target: str | None,
+        outside: Outside,
+        threshold: float | None,
     ) -> "Scoring":
-        tables = open_tables(
-            sources,
-            used_inputs(system),
-            targets=split_names(target, ()) or system.output_names,
-            encoding=encoding,
-            decimal=decimal,
-        )
         named = split_names(target, tables[0].header)
         for table in tables:
             table.name_by_place((*system.input_names, *(named or system.output_names)))
         columns = target_columns(system, tables[0], named)
-        firsts = [(_peek(table), _places(table, system, columns)) for table in tables]
+        places = {table: _places(table, system, columns) for table in tables}
+        firsts = [chunk for table in tables if (chunk := table.peek())]
         labels = {
             output.name: labels_of(output)
             for output in (output_named(system, name) for name in columns)
-            if holds_labels(output, [(chunk, at[output.name]) for chunk, at in firsts if chunk])
+            if holds_labels(output, [(x, places[x.table][output.name]) for x in firsts])
         }
         marked = with_threshold(marked_as_classes(system, labels), threshold)
-        return cls(Engine(marked, outside=outside), tables, columns, labels)
+        return cls(Engine(marked, outside=outside), places, labels)
 
     def run(
         self, threads: int | None = None, watch: Callable[[Floats, Any], None] | None = None
     ) -> dict[str, Score]:
         """Read the tables to their end. `watch` is shown each chunk's rows and right values."""
-        scorer, rows = Scorer(self.engine), 0
-        for part in evaluate_tables(self.engine, self.tables, threads, self._numeric_places):
-            truth = self._truth(part.chunk)
-            scorer.add(part.evaluation, truth)
+        scorer, rows, tables = Scorer(self.engine), 0, list(self.places)
+        numeric = {
+            table: [place for name, place in places.items() if name not in self.labels]
+            for table, places in self.places.items()
+        }
+        for part in evaluate_tables(self.engine, tables, threads, numeric):
+            targets: Targets = {
+                name: respelled(part.chunk.labels(place, self.labels[name]), self.labels[name])
+                if name in self.labels
+                else part.chunk.numbers(place)
+                for name, place in self.places[part.chunk.table].items()
+            }
+            scorer.add(part.evaluation, targets)
             rows += len(part.chunk)
             if watch:
-                watch(part.rows, _comparable(self.engine, truth))
-        _check_scored(scorer.scores, rows, self.tables[0].source)
+                watch(part.rows, _comparable(self.engine, targets))
+        _check_scored(scorer.scores, rows, tables[0].source)
         return scorer.scores
-
-    def _numeric_places(self, table: Table) -> list[int]:
-        places = _places(table, self.engine.system, self.columns)
-        return [place for name, place in places.items() if name not in self.labels]
-
-    def _truth(self, chunk: Chunk) -> Truth:
-        return {
-            name: respelled(chunk.labels(place, self.labels[name]), self.labels[name])
-            if name in self.labels
-            else chunk.numbers(place)
-            for name, place in _places(chunk.table, self.engine.system, self.columns).items()
-        }
 
 
 def _places(table: Table, system: FuzzySystem, columns: Mapping[str, str]) -> dict[str, int]:
@@ -182,18 +123,11 @@ def _places(table: Table, system: FuzzySystem, columns: Mapping[str, str]) -> di
     return {name: found[column] for name, column in columns.items()}
 
 
-def _peek(table: Table) -> Chunk | None:
-    """A table's first rows, which stay in it."""
-    first = list(islice(table.parts, 1))
-    table.parts = chain(first, table.parts)
-    return Chunk(table, *first[0]) if first else None
-
-
-def _comparable(engine: Engine, truth: Truth) -> dict[str, Any]:
+def _comparable(engine: Engine, targets: Targets) -> dict[str, Any]:
     """Those right values that are of the kind that the engine gives, as arrays."""
     return {
         name: right.to_numpy() if isinstance(right, pl.Series) else right
-        for name, right in truth.items()
+        for name, right in targets.items()
         if not isinstance(right, pl.Series) or classes_of(output_named(engine.system, name))
     }
 
@@ -207,9 +141,6 @@ def _check_scored(scores: Mapping[str, Score], rows: int, source: str) -> None:
             raise TableError(f"has no row with every input and a value for {name!r}", file=source)
         if score.rows < rows:
             notes.append(f"{name}: {rows - score.rows:,} of {rows:,} rows have blanks; not scored")
-        strangers = (
-            list(score.class_sizes)[len(score.labels) :] if isinstance(score, ClassScore) else []
-        )
-        if strangers:
-            notes.append(f"{name}: the system does not know the label {quoted(strangers, 1)}")
+        if isinstance(score, ClassScore) and (new := list(score.class_sizes)[len(score.labels) :]):
+            notes.append(f"{name}: the system does not know the label {quoted(new, 1)}")
     warn(*notes)

@@ -1,7 +1,10 @@
 """What every learner is given, and what it gives back."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.model import FuzzySystem
@@ -70,3 +73,30 @@ class Fit:
     system: FuzzySystem
     start: FuzzySystem | None = None
     notes: tuple[str, ...] = ()
+
+
+def validation_rows(data: Dataset, share: float, seed: int | np.random.Generator) -> Bools:
+    """Mark about `share` of the rows at random: of each class alike, and never all of one."""
+    classes = data.targets[:, 0].astype(np.int64) if data.labels else np.zeros(len(data), np.int64)
+    shuffled = np.random.default_rng(seed).permutation(len(data))
+    marked = np.zeros(len(data), dtype=np.bool_)
+    for label in np.unique(classes):
+        members = shuffled[classes[shuffled] == label]
+        marked[members[: min(round(share * len(members)), len(members) - 1)]] = True
+    return marked
+
+
+def validation_split(
+    data: Dataset, share: float, seed: int | np.random.Generator
+) -> tuple[Dataset, Dataset]:
+    """The rows to train on and the validation rows. With very few rows the second is empty."""
+    marked = validation_rows(data, share, seed)
+    return data.take(~marked), data.take(marked)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """A sum that is split between threads rounds differently, and a seed must fix every bit."""
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
+    return limits

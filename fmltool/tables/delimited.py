@@ -1,4 +1,4 @@
-"""CSV and TSV, read block by block so that memory stays flat."""
+"""CSV and TSV files, read block by block so that memory stays flat, and extended in place."""
 
 import codecs
 import csv
@@ -14,18 +14,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from fmltool.common.decoding import ENCODING_HINT, find_encoding, guess_note
 from fmltool.common.files import replacing
-from fmltool.errors import TableError
-from fmltool.tables.layout import HEAD_ROWS, Layout, find_layout, report_titles
-from fmltool.tables.names import match_names
+from fmltool.errors import TableError, warn
+from fmltool.tables.header import HEAD_ROWS, TableLayout, find_layout, match_names, report_titles
 from fmltool.tables.numbers import COMMA, POINT, DecimalMarks
-from fmltool.tables.table import SECOND_HEADER_HINT, Encoding, Part, Table
+from fmltool.tables.table import SECOND_HEADER_HINT, Encoding, Part, Table, reporting_faults
 from fmltool.tables.writing import fitting_code_page
 
 _SEPARATORS = ("\t", ";", ",")  # commas last, since they may be decimal marks
 _MOST_LEFT_OUT = 2**23
 """How many cells the short lines of one block may leave out: each still takes memory."""
 _HEAD_CHARACTERS = 2**18
+BLOCK_BYTES = 2**22
+LONGEST_LINE = 2**24
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,19 @@ class _Head:
     padded: bool
     rows: list[list[str]]
     ends: list[int]
-    layout: Layout
+    layout: TableLayout
 
     @property
     def data(self) -> list[list[str]]:
         return self.rows[self.layout.start :]
 
     @property
-    def merit(self) -> tuple[int, bool, float]:
+    def rank(self) -> tuple[int, bool, float]:
         even = [len(row) == self.layout.width for row in self.data if row]
         return self.layout.names_found, self.layout.width > 1, sum(even) / max(len(even), 1)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class DelimitedTable(Table):
     """`header_end` is the last line of the header, or 0."""
 
@@ -58,8 +60,9 @@ class DelimitedTable(Table):
 
 
 def read_delimited(
-    blocks: Iterator[str], source: str, names: Sequence[str], encoding: Encoding
+    stream: io.BufferedReader, source: str, names: Sequence[str], encoding: Encoding
 ) -> Table:
+    blocks = _text_blocks(stream, source, encoding)
     first = next(blocks, "")
     if len(first) < _HEAD_CHARACTERS:
         first += "".join(islice(blocks, 2))  # a small file is thus read to its end, and closed
@@ -69,9 +72,9 @@ def read_delimited(
     heads = [head for mark in _candidates(lines) if (head := _head(lines, mark, names))]
     if not heads or not first.strip("".join(_SEPARATORS) + " \n"):
         raise TableError("is empty", file=source)
-    head = max(heads, key=lambda head: head.merit)
+    head = max(heads, key=lambda head: head.rank)
     layout = head.layout
-    header = tuple(layout.header or head.data[0])
+    header = tuple(layout.names or head.data[0])
     skipped = head.ends[layout.start - 1] if layout.start else 0
     report_titles(head.rows, layout, source, skipped)
     parser = _Parser(source, head.separator, header, head.padded, line=skipped + 1)
@@ -80,12 +83,12 @@ def read_delimited(
         header,
         parser.parts(chain([first.split("\n", skipped)[-1]], blocks)),
         "text",
-        named=layout.header is not None,
+        named=layout.names is not None,
         marks=DecimalMarks(point_usual=_suggests_points(head)),
         encoding=encoding,
         separator=head.separator,
         padded=head.padded,
-        header_end=skipped if layout.header else 0,
+        header_end=skipped if layout.names else 0,
     )
 
 
@@ -95,66 +98,6 @@ def _suggests_points(head: _Head) -> bool:
         return head.separator == COMMA
     cells = [row[0].strip() for row in head.data if row and row[0].strip()]
     return all(POINT in x for x in cells) or not any(POINT in x and x[-1] == "0" for x in cells)
-
-
-def append_columns(table: DelimitedTable, names: Sequence[str], parts: Iterable[Part]) -> None:
-    """Add cells to the lines of a table's own file, and leave every other character as it is."""
-    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as waiting:
-        # The file's encoding and decimal mark are only known once all of it has been read.
-        floats: set[int] = set()
-        for frame, lines in parts:
-            floats = {place for place, dtype in enumerate(frame.dtypes) if dtype.is_float()}
-            waiting.write(frame.with_columns(line=lines).write_csv(include_header=False))
-        waiting.seek(0)
-        mark = COMMA if table.marks.in_use() == {COMMA} else POINT
-        added = (
-            (int(line), [x.replace(POINT, mark) if n in floats else x for n, x in enumerate(cells)])
-            for *cells, line in csv.reader(waiting)
-        )
-        codec = table.encoding.codec or "utf-8"
-        encoder = codecs.getincrementalencoder(codec)()
-        with (
-            replacing(table.source) as stream,
-            Path(table.source).open(encoding=codec, newline="") as original,
-            fitting_code_page(table.encoding, table.source),
-        ):
-            stream.writelines(map(encoder.encode, _extended(table, original, names, added)))
-
-
-def _extended(
-    table: DelimitedTable,
-    lines: Iterable[str],
-    names: Sequence[str],
-    added: Iterator[tuple[int, list[str]]],
-) -> Iterator[str]:
-    """Each record's own text, with the cells that belong to its line after its last column."""
-    separator = table.separator if len(table.header) > 1 or table.marks.in_use() == {COMMA} else ","
-    joint = separator + " " * (table.padded and len(table.header) > 1)
-    originals, copies = tee(lines)
-    bare = (line.removeprefix("\ufeff") for line in copies)
-    reader = csv.reader(bare, delimiter=table.separator, skipinitialspace=table.padded)
-    done, (line, cells) = 0, next(added, (0, []))
-    with suppress(csv.Error):
-        for row in reader:
-            record = "".join(islice(originals, reader.line_num - done))
-            is_data, done = line == done + 1, reader.line_num
-            if not is_data and done != table.header_end:
-                yield record
-                continue
-            text, surplus = record.rstrip("\r\n\x1a"), len(row) - len(table.header)
-            kept = text.rsplit(separator, surplus)[0] if surplus > 0 else text + joint * -surplus
-            new = (_quoted(cell, separator) for cell in (cells if is_data else names))
-            yield joint.join([kept, *new]) + record[len(text) :]
-            if is_data:
-                line, cells = next(added, (0, []))
-    if line or done < reader.line_num:
-        message = "this row cannot be extended in place"
-        raise TableError(message, file=table.source, line=done + 1, hint="give -o another name")
-
-
-def _quoted(cell: str, separator: str) -> str:
-    special = any(sign in cell for sign in f'{separator}"\r\n')
-    return '"' + cell.replace('"', '""') + '"' if special else cell
 
 
 def _lines(text: str) -> list[str]:
@@ -262,3 +205,104 @@ class _Parser:
 
     def _fault(self, message: str, line: int, hint: str) -> TableError:
         return TableError(message, file=self.source, line=line, hint=hint)
+
+
+def _text_blocks(stream: io.BufferedReader, source: str, encoding: Encoding) -> Iterator[str]:
+    """The text, in blocks that each end with a line feed, whatever ended its lines."""
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    unfinished = ""
+    with reporting_faults(source), stream:
+        for text in _decoded(stream, source, encoding):
+            lines, end, unfinished = (unfinished + line_ends.decode(text)).rpartition("\n")
+            if len(unfinished) > LONGEST_LINE:
+                raise TableError(
+                    f"has a line of more than {LONGEST_LINE:,} characters", file=source
+                )
+            if end:
+                yield lines + end
+    if unfinished := unfinished.rstrip("\x1a"):  # the end-of-file mark of DOS
+        yield unfinished + "\n"
+
+
+def _decoded(stream: io.BufferedReader, source: str, encoding: Encoding) -> Iterator[str]:
+    """The first block that is not plain ASCII settles `encoding`."""
+    decoder = None
+    while block := stream.read(BLOCK_BYTES):
+        block += stream.readline(BLOCK_BYTES)  # so that no character of a code page is cut in two
+        if not decoder and block.isascii() and b"\0" not in block and b"\x1b" not in block:
+            yield block.decode("ascii")
+            continue
+        if not decoder:
+            encoding.codec, guessed = find_encoding(block, encoding.given)
+            decoder = codecs.getincrementaldecoder(encoding.codec)()
+            if guessed:
+                encoding.guess = guess_note(encoding.codec, block.decode(encoding.codec, "replace"))
+                warn(f"{source}: {encoding.guess}")
+        try:
+            text = decoder.decode(block, final=not stream.peek(1))
+        except UnicodeError:
+            message = f"is not {encoding.codec} text throughout"
+            raise TableError(message, file=source, hint=ENCODING_HINT) from None
+        if encoding.guess and text.encode(str(encoding.codec), "replace") != block:
+            encoding.reversible = False
+        yield text.removeprefix("\ufeff")
+
+
+def append_columns(table: DelimitedTable, names: Sequence[str], parts: Iterable[Part]) -> None:
+    """Add cells to the lines of a table's own file, and leave every other character as it is."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as waiting:
+        # The file's encoding and decimal mark are only known once all of it has been read.
+        floats: set[int] = set()
+        for frame, lines in parts:
+            floats = {place for place, dtype in enumerate(frame.dtypes) if dtype.is_float()}
+            waiting.write(frame.with_columns(line=lines).write_csv(include_header=False))
+        waiting.seek(0)
+        mark = COMMA if table.marks.in_use() == {COMMA} else POINT
+        added = (
+            (int(line), [x.replace(POINT, mark) if n in floats else x for n, x in enumerate(cells)])
+            for *cells, line in csv.reader(waiting)
+        )
+        codec = table.encoding.codec or "utf-8"
+        encoder = codecs.getincrementalencoder(codec)()
+        with (
+            replacing(table.source) as stream,
+            Path(table.source).open(encoding=codec, newline="") as original,
+            fitting_code_page(table.encoding, table.source),
+        ):
+            stream.writelines(map(encoder.encode, _extended(table, original, names, added)))
+
+
+def _extended(
+    table: DelimitedTable,
+    lines: Iterable[str],
+    names: Sequence[str],
+    added: Iterator[tuple[int, list[str]]],
+) -> Iterator[str]:
+    """Each record's own text, with the cells that belong to its line after its last column."""
+    separator = table.separator if len(table.header) > 1 or table.marks.in_use() == {COMMA} else ","
+    joint = separator + " " * (table.padded and len(table.header) > 1)
+    originals, copies = tee(lines)
+    bare = (line.removeprefix("\ufeff") for line in copies)
+    reader = csv.reader(bare, delimiter=table.separator, skipinitialspace=table.padded)
+    done, (line, cells) = 0, next(added, (0, []))
+    with suppress(csv.Error):
+        for row in reader:
+            record = "".join(islice(originals, reader.line_num - done))
+            is_data, done = line == done + 1, reader.line_num
+            if not is_data and done != table.header_end:
+                yield record
+                continue
+            text, surplus = record.rstrip("\r\n\x1a"), len(row) - len(table.header)
+            kept = text.rsplit(separator, surplus)[0] if surplus > 0 else text + joint * -surplus
+            new = (_quoted(cell, separator) for cell in (cells if is_data else names))
+            yield joint.join([kept, *new]) + record[len(text) :]
+            if is_data:
+                line, cells = next(added, (0, []))
+    if line or done < reader.line_num:
+        message = "this row cannot be extended in place"
+        raise TableError(message, file=table.source, line=done + 1, hint="give -o another name")
+
+
+def _quoted(cell: str, separator: str) -> str:
+    special = any(sign in cell for sign in f'{separator}"\r\n')
+    return '"' + cell.replace('"', '""') + '"' if special else cell

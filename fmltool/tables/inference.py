@@ -1,19 +1,19 @@
 """Running a system over tables, chunk by chunk."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from fmltool.common.arrays import Bools, Floats
+from fmltool.common.arrays import Floats
 from fmltool.common.files import PathLike
 from fmltool.common.text import UNRECOGNISED, folded
 from fmltool.engine import Engine, Evaluation, Flag
 from fmltool.errors import TableError
 from fmltool.model import classes_of
 from fmltool.tables.delimited import DelimitedTable, append_columns
-from fmltool.tables.names import match_names
+from fmltool.tables.header import match_names
 from fmltool.tables.table import Chunk, Part, Table
 from fmltool.tables.writing import Block, keeps_types, unique_names, write_blocks
 
@@ -27,22 +27,21 @@ class Evaluated:
     rows: Floats
     evaluation: Evaluation
 
-    @property
-    def blank(self) -> Bools:
-        return self.evaluation.flagged(Flag.BLANK)
-
 
 def evaluate_tables(
     engine: Engine,
     tables: Sequence[Table],
     threads: int | None = None,
-    also_numeric: Callable[[Table], Iterable[int]] = lambda _: (),
+    also_numeric: Mapping[Table, Sequence[int]] | None = None,
 ) -> Iterator[Evaluated]:
-    """Evaluate every chunk. One warning at the end counts the doubtful rows."""
+    """Evaluate every chunk. One warning at the end counts the flagged rows.
+
+    `also_numeric` has other columns that the caller reads as numbers.
+    """
     tally = engine.tally()
-    for table, places in [(table, input_places(engine, table)) for table in tables]:
+    for table, places in [(table, _input_places(engine, table)) for table in tables]:
         for chunk in table.chunks():
-            chunk.observe([*places.values(), *also_numeric(table)])
+            chunk.observe([*places.values(), *(also_numeric[table] if also_numeric else ())])
             rows = engine.rows_of({name: chunk.numbers(place) for name, place in places.items()})
             evaluation = engine.evaluate(rows, threads=threads)
             tally.add(rows, evaluation.flags, name_row=chunk.place)
@@ -54,7 +53,7 @@ def needed_inputs(engine: Engine) -> Sequence[str]:
     return engine.needed or engine.inputs[:1]  # even a constant system has to count rows
 
 
-def input_places(engine: Engine, table: Table) -> dict[str, int]:
+def _input_places(engine: Engine, table: Table) -> dict[str, int]:
     table.name_by_place(engine.inputs)
     needed = needed_inputs(engine)
     places = table.find(engine.system.column_names, required=needed)
@@ -71,13 +70,13 @@ def infer_tables(
 ) -> None:
     """Write the tables, one below the other, with a column added for each output."""
     for table in tables:
-        input_places(engine, table)
+        _input_places(engine, table)
     header, sources = _joined_columns(tables)
     added = _added_names(engine, header, scores)
 
     def blocks() -> Iterator[Block]:
         for part in evaluate_tables(engine, tables, threads):
-            table, own = part.chunk.table, sources[id(part.chunk.table)]
+            table, own = part.chunk.table, sources[part.chunk.table]
             kept = _kept_columns(part, own, keeps_types(path))
             yield Block(
                 _frame([*kept, *_output_columns(engine, part, scores)]),
@@ -93,9 +92,8 @@ def infer_in_place(
     engine: Engine, table: Table, *, scores: bool = False, threads: int | None = None
 ) -> None:
     """Add a column for each output to a table's own file, and keep all else that is in it."""
-    hint = "give -o another name"
     if isinstance(table, DelimitedTable):
-        input_places(engine, table)
+        _input_places(engine, table)
         parts = (
             (_frame(_output_columns(engine, part, scores)), part.chunk.lines)
             for part in evaluate_tables(engine, [table], threads)
@@ -103,15 +101,15 @@ def infer_in_place(
         append_columns(table, _added_names(engine, table.header, scores), parts)
         return
 
-    def whole(parts: Iterator[Part]) -> Iterator[Part]:
-        rows = 0
-        for rows, part in enumerate(parts, 1):  # noqa: B007
-            yield part
-        if table.rows_left_out or not rows:
-            cause = "its totals" if rows else "its column types, as it has no rows"
-            raise TableError(f"would lose {cause}", file=table.source, hint=hint)
+    is_empty = not table.peek()
 
-    table.parts = whole(table.parts)
+    def checked(parts: Iterator[Part]) -> Iterator[Part]:
+        yield from parts
+        if table.rows_left_out or is_empty:
+            cause = "its column types, as it has no rows" if is_empty else "its totals"
+            raise TableError(f"would lose {cause}", file=table.source, hint="give -o another name")
+
+    table.parts = checked(table.parts)
     infer_tables(engine, [table], table.source, scores=scores, threads=threads)
 
 
@@ -124,12 +122,12 @@ def _untyped(table: Table, place: int | None) -> bool:
     return table.format == "text" or place in table.stored_numbers
 
 
-def class_labels(engine: Engine) -> dict[str, tuple[str, ...]]:
+def _class_labels(engine: Engine) -> dict[str, tuple[str, ...]]:
     """The labels of each output that is a class."""
     return {v.name: classes.labels for v in engine.system.outputs if (classes := classes_of(v))}
 
 
-def _joined_columns(tables: Sequence[Table]) -> tuple[list[str], dict[int, list[int | None]]]:
+def _joined_columns(tables: Sequence[Table]) -> tuple[list[str], dict[Table, list[int | None]]]:
     """The columns of all tables and, for each table, its own place of each."""
     joined: dict[str, str] = {}
     own_places = []
@@ -142,14 +140,14 @@ def _joined_columns(tables: Sequence[Table]) -> tuple[list[str], dict[int, list[
             key: name for key, name in zip(keys, table.header, strict=True) if key not in same
         }
     pairs = zip(tables, own_places, strict=True)
-    return list(joined.values()), {id(table): list(map(own.get, joined)) for table, own in pairs}
+    return list(joined.values()), {table: list(map(own.get, joined)) for table, own in pairs}
 
 
 def _added_names(engine: Engine, header: Sequence[str], scores: bool) -> list[str]:
     present = match_names(engine.system.column_names, header)
     names = [f"{name}_predicted" if name in present else name for name in engine.outputs]
     if scores:
-        classes = class_labels(engine).items()
+        classes = _class_labels(engine).items()
         names += [f"{name}_score_{label}" for name, labels in classes for label in labels]
     return unique_names([*header, *names])[len(header) :]
 
@@ -167,14 +165,14 @@ def _kept_columns(part: Evaluated, sources: list[int | None], typed: bool) -> li
 
 
 def _output_columns(engine: Engine, part: Evaluated, scores: bool) -> Iterator[pl.Series]:
-    labels = class_labels(engine)
+    labels = _class_labels(engine)
     for name, values in engine.named(part.evaluation).items():
         if name in labels:
             mark = UNRECOGNISED
             while mark in map(folded, labels[name]):
                 mark = f"({mark})"
             found = pl.Series(values.tolist(), dtype=pl.String).fill_null(mark)
-            yield found.set(pl.Series(part.blank), None)
+            yield found.set(pl.Series(part.evaluation.flagged(Flag.BLANK)), None)
         else:
             yield pl.Series(values)
     if scores:

@@ -25,7 +25,7 @@ def _fits(cells: pl.Series, mark: str) -> pl.Series:
     return cells.str.contains(rf"^[+-]?({whole})([{mark}]\d*)?{_EXPONENT}")
 
 
-def tidied(cells: pl.Series) -> pl.Series:
+def normalized(cells: pl.Series) -> pl.Series:
     """Text cells in plain characters, with null for a blank."""
     plain = cells.str.normalize("NFKC").str.replace("−", "-", literal=True).str.strip_chars()
     cells = cells.zip_with(cells.str.contains(_NO_DIGIT).fill_null(False), plain)
@@ -34,7 +34,7 @@ def tidied(cells: pl.Series) -> pl.Series:
 
 def looks_numeric(cells: pl.Series) -> pl.Series:
     """Which text cells are numbers under some decimal mark; null for blanks."""
-    plain = tidied(cells)
+    plain = normalized(cells)
     spelled = plain.str.contains(r"\d") & (_fits(plain, POINT) | _fits(plain, COMMA))
     return spelled | plain.cast(pl.Float64, strict=False).is_not_null()
 
@@ -62,7 +62,7 @@ class Numbers:
             signs.append(COMMA)
             values = cells.str.replace(COMMA, POINT, literal=True).cast(pl.Float64, strict=False)
         if values.null_count() > cells.null_count():  # only now are the slow patterns needed
-            cells = tidied(cells)
+            cells = normalized(cells)
             values = cells.cast(pl.Float64, strict=False)
             for mark in (COMMA, POINT):
                 bare = cells.str.replace_all(f"[ ’'{_OTHER[mark]}]", "").str.replace(COMMA, POINT)
@@ -85,6 +85,8 @@ class Numbers:
 
     def marks(self) -> set[str]:
         """The decimal marks of the cells that can be read in only one way."""
+        if len(self.signs) == 1 and self.text.str.contains(r"^\d+[.,](\d\d?|\d{4,})$").any():
+            return set(self.signs)  # the usual column, which needs no other pattern
         cells = self.text.filter(self.text.str.contains(r"\d"))
         fits = {mark: _fits(cells, mark) for mark in _OTHER}
         return {mark for mark, other in _OTHER.items() if (fits[mark] & ~fits[other]).any()}

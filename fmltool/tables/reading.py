@@ -1,24 +1,32 @@
-"""Opening whatever the user calls a table."""
+"""Opening whatever the user calls a table: files, folders, DataFrames, mappings and arrays."""
 
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import polars as pl
 
 from fmltool.common.decoding import find_encoding
 from fmltool.common.text import listed, natural_order
 from fmltool.errors import TableError
-from fmltool.tables.decoding import text_blocks
 from fmltool.tables.delimited import read_delimited
-from fmltool.tables.memory import read_memory
 from fmltool.tables.numbers import MARK_NAMES
-from fmltool.tables.parquet import scan_parquet
-from fmltool.tables.table import Encoding, Part, Table, refuse_after_fork
+from fmltool.tables.table import (
+    CHUNK_CELLS,
+    TEXT_TYPES,
+    Encoding,
+    Part,
+    Table,
+    refuse_after_fork,
+    reporting_faults,
+    sliced,
+)
 
 STANDARD_INPUT = "-"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -28,12 +36,16 @@ _NOT_TABLES = {
     b"\x1f\x8b": "is compressed; unpack it first",
     b"<?xml": "is an XML document, where a table is expected",
 }
+MOST_TEXT_BYTES = 500_000_000
+"""In one part. A text is stored once however many cells show it, so a small file can be vast."""
+
+_STANDARD_ERROR = 2
+_stderr_lock = threading.Lock()
 
 
 def open_tables(
     tables: Any,
     needed: Sequence[str] = (),
-    *,
     targets: Sequence[str] = (),
     encoding: str | None = None,
     decimal: str | None = None,
@@ -53,9 +65,12 @@ def open_tables(
     opened: list[Table] = []
     for source in sources:
         if isinstance(source, str | os.PathLike):
-            opened += [_open(file, needed, targets, encoding) for file in _files(os.fspath(source))]
+            opened += [
+                _open(file, needed, targets, Encoding(encoding))
+                for file in _files(os.fspath(source))
+            ]
         else:
-            opened.append(read_memory(source))
+            opened.append(_read_memory(source))
     headers = {table.header for table in opened if table.named}
     for table in opened:
         table.marks.given = MARK_NAMES.get(decimal or "")
@@ -83,7 +98,7 @@ def _is_one_table(item: Any) -> bool:
 
 def _files(path: str) -> list[str]:
     """A folder's tables, with game2 before game10, but not the hidden and lock files."""
-    with _reading(path):
+    with reporting_faults(path):
         if path == STANDARD_INPUT or not Path(path).is_dir():
             return [path]
         found = [
@@ -96,35 +111,22 @@ def _files(path: str) -> list[str]:
     return sorted(found, key=natural_order)
 
 
-@contextmanager
-def _reading(source: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise TableError(f"cannot be read: {error.strerror or error}", file=source) from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = str(error).partition("\n")[0]
-        raise TableError(f"is damaged: {cause}", file=source, hint="save it again") from None
-
-
-def _open(path: str, needed: Sequence[str], targets: Sequence[str], given: str | None) -> Table:
-    """The first bytes tell the format, so a pipe or a wrong suffix is no trouble."""
+def _open(path: str, needed: Sequence[str], targets: Sequence[str], encoding: Encoding) -> Table:
+    """The first bytes tell the format, so that pipes and files with wrong suffixes work too."""
     refuse_after_fork()
-    piped = path == STANDARD_INPUT
-    source = "standard input" if piped else path
-    with _reading(source):
+    source = "standard input" if path == STANDARD_INPUT else path
+    with reporting_faults(source):
         stream = _stream(path)
         start = stream.peek(8)
         if not start.startswith((_WORKBOOK, _PARQUET, *_NOT_TABLES)):
-            encoding = Encoding(given)
-            return read_delimited(_blocks(stream, source, encoding), source, needed, encoding)
+            return read_delimited(stream, source, needed, encoding)
         with stream:
             if start.startswith(_WORKBOOK):
                 from fmltool.tables.workbooks import read_workbook
 
                 return read_workbook(stream.read(), source, needed, targets)
             if start.startswith(_PARQUET):
-                on_disk = not piped and Path(path).is_file()
+                on_disk = path != STANDARD_INPUT and Path(path).is_file()
                 return _read_parquet(Path(path).resolve() if on_disk else stream.read(), source)
     cause = next(cause for magic, cause in _NOT_TABLES.items() if start.startswith(magic))
     raise TableError(cause, file=source)
@@ -138,16 +140,95 @@ def _stream(path: str) -> io.BufferedReader:
     return io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer))
 
 
-def _blocks(stream: io.BufferedReader, source: str, encoding: Encoding) -> Iterator[str]:
-    with _reading(source), stream:
-        yield from text_blocks(stream, source, encoding)
-
-
 def _read_parquet(file: Path | bytes, source: str) -> Table:
-    def checked(parts: Iterator[Part]) -> Iterator[Part]:
-        with _reading(source):
-            yield from parts
+    with _stderr_silenced():
+        scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        header = tuple(scan.collect_schema())
+        rows = scan.select(pl.len()).collect().item()
+        metadata = pl.read_parquet_metadata(file)
+        metadata.pop("ARROW:schema", None)  # it describes the columns, and is written anew
 
-    table = scan_parquet(file, source)
-    table.parts = checked(table.parts)
-    return table
+    def parts() -> Iterator[Part]:
+        step = max(1, CHUNK_CELLS // max(1, len(header)))
+        for start in range(0, rows, step):
+            with reporting_faults(source), _stderr_silenced():
+                frame = scan.slice(start, step).collect()
+                if frame.height < min(step, rows - start):
+                    raise pl.exceptions.ComputeError(f"it lacks some of its {rows:,} rows")
+            _check_text(frame, source)
+            yield frame, np.arange(frame.height) + start + 1
+
+    return Table(source, header, parts(), "parquet", metadata=metadata)
+
+
+def _check_text(frame: pl.DataFrame, source: str) -> None:
+    texts = (cells for cells in frame if cells.dtype in TEXT_TYPES)
+    sizes = (cells.cast(pl.String).str.len_bytes().cast(pl.Int64).sum() for cells in texts)
+    if sum(sizes) > MOST_TEXT_BYTES:
+        cause = f"has over {MOST_TEXT_BYTES // 10**6} MB of text in {frame.height:,} rows"
+        raise TableError(cause, file=source, hint="leave out the columns of long text")
+
+
+@contextmanager
+def _stderr_silenced() -> Iterator[None]:
+    """On damage, Rust prints a panic straight to standard error before polars raises it."""
+    with _stderr_lock, ExitStack() as undo, Path(os.devnull).open("wb") as nowhere:
+        with suppress(OSError):  # standard error may be closed
+            saved = os.dup(_STANDARD_ERROR)
+            undo.callback(os.close, saved)
+            undo.callback(os.dup2, saved, _STANDARD_ERROR)
+            os.dup2(nowhere.fileno(), _STANDARD_ERROR)
+        yield
+
+
+def _read_memory(data: Any) -> Table:
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    elif hasattr(data, "column_names") or getattr(getattr(data, "dtype", None), "names", None):
+        data = pl.DataFrame(data)  # an Arrow table, or an array of records
+    named = isinstance(data, pl.DataFrame) or hasattr(data, "items")
+    columns = _named_columns(data) if named else _array_columns(data)
+    series = [_series(name, values) for name, values in columns]
+    if len({len(cells) for cells in series}) > 1:
+        lengths = ", ".join(f"{cells.name!r} has {len(cells)}" for cells in series)
+        raise TableError(f"the columns differ in length: {lengths}")
+    if not all(cells.dtype.is_numeric() for cells in series):
+        refuse_after_fork()
+    frame = pl.DataFrame({str(place): cells for place, cells in enumerate(series)})
+    header = tuple(cells.name for cells in series)
+    return Table("the table", header, sliced(frame, first_line=0), "memory", named)
+
+
+def _named_columns(data: Any) -> Iterable[tuple[str, Any]]:
+    pairs = data.to_dict() if isinstance(data, pl.DataFrame) else data
+    return ((str(name), values) for name, values in pairs.items())
+
+
+def _array_columns(data: Any) -> Iterable[tuple[str, Any]]:
+    array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    if array.ndim != 2:
+        raise TableError(
+            f"a table must be a path, a DataFrame, a mapping or a 2-D array, "
+            f"but this {type(data).__name__} has {array.ndim} dimensions"
+        )
+    return (("", column) for column in array.T)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if np.ma.isMaskedArray(values):
+        values = values.tolist()
+    array = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
+    if array.ndim != 1:
+        raise TableError(f"column {name!r} must have one dimension, but has {array.ndim}")
+    if array.dtype.kind in "iuf":
+        return pl.Series(name, array.astype(np.float64) if array.dtype.kind == "f" else array)
+    if array.dtype.kind in "mM":  # as Python objects, the finest of these would be numbers
+        return pl.Series(name, array.astype(str)).replace("NaT", None)
+    blank = np.asarray(values.isna()) if hasattr(values, "isna") else (array != array)
+    cells = [None if gone else cell for cell, gone in zip(array.tolist(), blank, strict=True)]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if kinds == {bool} or all(issubclass(kind, float | np.floating) for kind in kinds):
+        return pl.Series(name, cells, dtype=pl.Boolean if kinds == {bool} else pl.Float64)
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)

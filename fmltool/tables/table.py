@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
@@ -12,7 +14,7 @@ import polars as pl
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import counted, folded, quoted, shortened
 from fmltool.errors import TableError, did_you_mean, warn
-from fmltool.tables.names import match_names
+from fmltool.tables.header import match_names
 from fmltool.tables.numbers import COMMA, POINT, DecimalMarks, Numbers, looks_numeric
 
 CHUNK_CELLS = 2**20
@@ -20,6 +22,7 @@ MOST_COLUMNS = 16_384
 SECOND_HEADER_HINT = "delete the repeated header, or give each table as a file of its own"
 _BLANK_LABELS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "nan", "NaN", "NAN"}
 _first_reader: dict[str, int] = {}
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _MOST_FOOTNOTES = 50
 _TOTAL = (
     r"(?i)\b((sub|grand)?(totals?|totale|totaal|totalt)|sum|suma|somme|som|\w*summe|gesamt\w*|"
@@ -43,7 +46,7 @@ class Encoding:
     reversible: bool = True
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     """Columns are known by their place, since a header may repeat a name or leave one out.
 
@@ -65,7 +68,9 @@ class Table:
     rows_left_out: int = 0
 
     def __post_init__(self) -> None:
-        check_width(len(self.header), self.source)
+        if len(self.header) > MOST_COLUMNS:
+            message = f"has {len(self.header):,} columns; the limit is {MOST_COLUMNS:,}"
+            raise TableError(message, file=self.source)
         _first_reader.setdefault("process", os.getpid())
 
     @property
@@ -87,8 +92,7 @@ class Table:
             )
         self.header, self.named = tuple(names), True
         if not self.in_memory:
-            message = f"{self.source}: has no header; its columns are taken as {_listed(names)}"
-            warn(message)
+            warn(f"{self.source}: has no header; its columns are taken as {_listed(names)}")
 
     def find(self, names: Sequence[str], required: Sequence[str] = ()) -> dict[str, int]:
         """The places of those of `names` that the table has. The required ones must be there."""
@@ -111,6 +115,12 @@ class Table:
         if self.encoding.guess:
             hint += f" (the file was {self.encoding.guess})"
         return TableError(f"has no column {name!r}", file=self.source, hint=hint)
+
+    def peek(self) -> "Chunk | None":
+        """The first rows, which stay in the table."""
+        first = list(islice(self.parts, 1))
+        self.parts = chain(first, self.parts)
+        return Chunk(self, *first[0]) if first else None
 
     def chunks(self) -> Iterator["Chunk"]:
         """The data rows, which can be read once. A file's empty rows and totals are left out."""
@@ -236,9 +246,9 @@ class _Totals:
         """The totals of the next chunk, and the footnotes below a last one."""
         if self.columns is None:
             head = Chunk(chunk.table, chunk.frame.head(1000), chunk.lines[:1000])
-            tried = (head.parsed(column) for column in range(chunk.frame.width))
+            tried = {column: head.parsed(column) for column in _outer_columns(chunk)}
             self.columns = [
-                n for n, x in enumerate(tried) if len(x.faulty) <= np.isfinite(x.values).sum()
+                n for n, x in tried.items() if len(x.faulty) <= np.isfinite(x.values).sum()
             ]
         left_out = np.zeros(len(chunk), dtype=np.bool_)
         if not self.columns:
@@ -274,7 +284,8 @@ class _Totals:
 
     def _labelled_rows(self, chunk: Chunk) -> list[int]:
         clean = {column for column in self.columns or () if not len(chunk.parsed(column).faulty)}
-        texts = (x for n, x in enumerate(chunk.frame) if n not in clean and x.dtype == pl.String)
+        others = (chunk.frame.to_series(n) for n in _outer_columns(chunk) if n not in clean)
+        texts = (cells.cast(pl.String) for cells in others if cells.dtype in TEXT_TYPES)
         return sorted({row for cells in texts for row in cells.str.contains(_TOTAL).arg_true()})
 
     def _add(self, values: Floats) -> None:
@@ -292,6 +303,23 @@ class _Totals:
         return bool((is_sum.any(axis=-1) & (most | is_last)).any())
 
 
+def _outer_columns(chunk: Chunk) -> list[int]:
+    """The first and last 24 columns are enough to tell a total, and keep a wide table quick."""
+    columns = range(chunk.frame.width)
+    return sorted({*columns[:24], *columns[-24:]})
+
+
+@contextmanager
+def reporting_faults(source: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TableError(f"cannot be read: {error.strerror or error}", file=source) from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise TableError(f"is damaged: {cause}", file=source, hint="save it again") from None
+
+
 def refuse_after_fork() -> None:
     """A fork inherits polars' thread pool without its threads, and would wait for ever."""
     if _first_reader.get("process", os.getpid()) != os.getpid():
@@ -300,11 +328,6 @@ def refuse_after_fork() -> None:
             "had read a table",
             hint='start the workers with multiprocessing.get_context("spawn")',
         )
-
-
-def check_width(columns: int, source: str) -> None:
-    if columns > MOST_COLUMNS:
-        raise TableError(f"has {columns:,} columns; the limit is {MOST_COLUMNS:,}", file=source)
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from fmltool.tables import decoding
+from fmltool.tables import delimited
 
 # Only "average" fires, in full, and its trapezoid is symmetric about 15.
 MEAL, TIP = "10,5", 15
@@ -93,7 +93,7 @@ def test_a_header_alone_gives_a_header(run):
 
 
 def test_one_warning_counts_the_rows_of_all_chunks(run, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 40)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 40)
     table = "food,service\n" + f"{MEAL}\n" * 40 + f"11,5\n{MEAL}\n" * 20
     result = run("infer", "tipper.fml", "-", stdin=table)
     assert len(rows(result.stdout)) == 81
@@ -103,7 +103,7 @@ def test_one_warning_counts_the_rows_of_all_chunks(run, monkeypatch):
 
 @pytest.mark.parametrize(("last", "options"), [("x,5", []), ("11,5", ["--outside", "refuse"])])
 def test_a_late_fault_leaves_the_old_file(run, monkeypatch, last, options):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 40)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 40)
     Path("out.csv").write_text("old")
     table = "food,service\n" + f"{MEAL}\n" * 50 + last
     result = run("infer", "tipper.fml", "-", "-o", "out.csv", *options, stdin=table, status=1)

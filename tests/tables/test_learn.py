@@ -16,10 +16,8 @@ from places import SAMPLES
 import fmltool
 from fmltool.errors import FmlError, FmlWarning
 from fmltool.learning import learn
-from fmltool.learning.plan import make_plan
-from fmltool.learning.result import RuleChanges
-from fmltool.learning.splits import validation_rows
-from fmltool.learning.task import Dataset, Progress
+from fmltool.learning.plan import RuleChanges, make_plan
+from fmltool.learning.task import Dataset, Progress, validation_rows
 from fmltool.model import Clause, FuzzySystem, Rule, RuleBase, Triangle
 from fmltool.tables import write
 
@@ -50,8 +48,9 @@ def test_columns_that_are_no_inputs_are_left_out_and_named():
         "'file' names",
         "'town' holds text",
         "'k' is const",
+        "'z' is empty",
     ):
-        assert reason in plan.material.notes[0]
+        assert reason in plan.data.notes[0]
 
 
 def test_a_counter_is_an_input_only_if_it_is_named_or_alone():
@@ -71,7 +70,7 @@ def test_rows_with_blanks_are_left_out_and_counted():
         pd.DataFrame(TABLE | {"b": [None, *B[1:]], "note": [None] * 5 + ["x"]}), target="y"
     )
     assert plan.task.data.targets[:, 0].tolist() == Y[1:]
-    assert "1 of 6 rows have blanks" in plan.material.notes[-1]
+    assert "1 of 6 rows have blanks" in plan.data.notes[-1]
 
 
 def test_an_array_holds_the_inputs_and_then_the_target():
@@ -136,7 +135,7 @@ def test_typed_labels_that_look_alike_are_one_class(tmp_path):
     pl.DataFrame({"a": A, "y": labels}).write_csv(tmp_path / "typed.csv")
     plan = make_plan(tmp_path / "typed.csv")
     assert plan.task.data.labels == ("B", "b", "é")
-    assert "'B' and 'b' are taken as different classes" in plan.material.notes
+    assert "'B' and 'b' are taken as different classes" in plan.data.notes
 
 
 def test_validation_rows_are_seeded_and_leave_every_class_something_to_train_on():
@@ -263,8 +262,8 @@ def test_a_test_file_in_the_training_folder_is_not_learned_from(tmp_path, suffix
     for name in ("train", "test"):
         write(pl.DataFrame(TABLE, strict=False), tmp_path / f"{name}{suffix}")
     plan = make_plan(tmp_path, test=tmp_path / f"test{suffix}")
-    assert len(plan.material.train) == len(plan.material.test) == len(Y)
-    assert "only tested on" in plan.material.notes[0]
+    assert len(plan.data.train) == len(plan.data.test) == len(Y)
+    assert "only tested on" in plan.data.notes[0]
 
 
 def test_files_that_the_shell_puts_after_test_are_not_learned_from(run):

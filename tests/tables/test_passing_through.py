@@ -15,7 +15,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from fmltool.tables import decoding, open_tables
+from fmltool.tables import delimited, open_tables
 
 MEAL = {"food": [10.0], "service": [5]}  # the tip is 15
 COMMAND = [sys.executable, "-m", "fmltool"]
@@ -101,7 +101,7 @@ def test_what_a_sheet_would_change_is_written_as_text(run):
     [("Москва", "cp1251"), ("Łódź", "cp1250"), ("北京", "gbk"), ("ΑΒ", "cp737")],
 )
 def test_a_guessed_code_page_is_written_back(run, sorter, monkeypatch, block, city, encoding):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block)
     cities = ["Lima"] * 20 + [city]
     table = "city,x\n" + "".join(f"{name},1\n" for name in cities)
     written = "city,x,size\n" + "".join(f"{name},1,small\n" for name in cities)

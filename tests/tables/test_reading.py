@@ -11,7 +11,7 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from fmltool.errors import FmlError, FmlWarning, TableError
-from fmltool.tables import decoding, open_tables, workbook_limits
+from fmltool.tables import delimited, open_tables, workbooks
 
 CLEAN = "food,service\n2.5,8\n1.25,7.5\n10,-3\n"
 VALUES = [[2.5, 8], [1.25, 7.5], [10, -3]]
@@ -96,7 +96,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(saved, form, looked_
 
 @pytest.mark.parametrize("form", AS_SAVED)
 def test_the_size_of_a_block_does_not_matter(saved, form, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 32)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 32)
     assert numbers(saved(AS_SAVED[form])) == VALUES
 
 
@@ -130,7 +130,7 @@ def test_a_guessed_code_page_is_named_and_can_be_overridden(saved):
 
 
 def test_rows_keep_their_lines_and_text_across_blocks(saved, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 50)
     text = "food,service,note\n" + "1,2,x\n" * 30 + '3,4,"é\n\n,"\n\n' * 30 + "5,oops,x\n"
     assert cells(saved(text))[30:60] == [("3", "4", "é\n\n,")] * 30
     with pytest.raises(TableError, match=r"table.csv:152: column 'service' holds 'oops'"):
@@ -236,7 +236,7 @@ def test_only_a_true_row_of_totals_is_left_out(saved):
     ],
 )
 def test_totals_are_left_out_at_any_size(saved, monkeypatch, block, total, below):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block)
     text = "who;food;service\n" + "a;12,345;4,5\n" * 100 + f"{total}\n{below}"
     with pytest.warns(FmlWarning, match=":102: this row of totals"):
         rows = numbers(saved(text))
@@ -320,7 +320,7 @@ def test_a_bad_cell_of_a_sheet_has_its_row(workbook):
 def test_a_small_workbook_that_would_expand_is_refused(workbook, tmp_path, monkeypatch):
     with pytest.raises(TableError, match="spans 1,000,001 rows and 16,001 columns"):
         numbers(workbook(data={0: NAMES, 1_000_000: [None] * 16_000 + [1]}))
-    monkeypatch.setattr(workbook_limits, "MOST_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr(workbooks, "MOST_UNPACKED_BYTES", 10**6)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * (10**6 + 1))
     with pytest.raises(TableError, match="unpacks to more than 1 MB"):

@@ -1,5 +1,6 @@
-"""Finding the header among the first rows of a sheet or a text file."""
+"""Finding the header among the first rows of a file, and matching names with its columns."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -7,9 +8,8 @@ from statistics import mode
 
 import polars as pl
 
-from fmltool.common.text import counted, shortened
+from fmltool.common.text import counted, folded, shortened
 from fmltool.errors import TableError, warn
-from fmltool.tables.names import match_names
 from fmltool.tables.numbers import looks_numeric
 
 HEAD_ROWS = 100
@@ -17,18 +17,18 @@ Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Layout:
-    """`header` is None where there is none. The data begins at row `start`, counted from 0."""
+class TableLayout:
+    """`names` is None without a header. The data begins at row `start`, counted from 0."""
 
-    header: tuple[str, ...] | None
+    names: tuple[str, ...] | None
     start: int
     width: int
     names_found: int = 0
 
 
-def find_layout(rows: Rows, names: Sequence[str]) -> Layout | None:
+def find_layout(rows: Rows, names: Sequence[str]) -> TableLayout | None:
     """The first row with the needed names (or most of them) or else the one above the numbers."""
-    filled = [number for number, row in enumerate(rows) if _variety(row)]
+    filled = [number for number, row in enumerate(rows) if _distinct_cells(row)]
     if not filled:
         return None
     found = {number: len(match_names(names, rows[number])) for number in filled}
@@ -37,14 +37,14 @@ def find_layout(rows: Rows, names: Sequence[str]) -> Layout | None:
         first_data = _first_data_row(rows, filled)
         header = _header_above(rows, first_data) if first_data is not None else filled[0]
         if header is None:
-            return Layout(None, filled[0], len(rows[filled[0]]))
+            return TableLayout(None, filled[0], len(rows[filled[0]]))
     assert header is not None
-    return Layout(tuple(rows[header]), header + 1, len(rows[header]), found[header])
+    return TableLayout(tuple(rows[header]), header + 1, len(rows[header]), found[header])
 
 
-def report_titles(rows: Rows, layout: Layout, source: str, header_line: int) -> None:
+def report_titles(rows: Rows, layout: TableLayout, source: str, header_line: int) -> None:
     """Say what stands above the header. Rows of numbers there are data, which must not be lost."""
-    above = rows[: layout.start - 1] if layout.header else []
+    above = rows[: layout.start - 1] if layout.names else []
     titles = [cells for row in above if (cells := [cell.strip() for cell in row if cell.strip()])]
     if sum(len(cells) > 1 and looks_numeric(pl.Series(cells)).all() for cells in titles) > 1:
         hint = "delete them, or give each table as a file of its own"
@@ -55,7 +55,7 @@ def report_titles(rows: Rows, layout: Layout, source: str, header_line: int) -> 
         warn(f"{source}:{header_line}: left out: {count} above this header, from {first!r}")
 
 
-def _variety(row: Sequence[str]) -> int:
+def _distinct_cells(row: Sequence[str]) -> int:
     return len({cell.strip() for cell in row} - {""})
 
 
@@ -86,14 +86,41 @@ def _header_above(rows: Rows, first_data: int) -> int | None:
     """Of the rows that stand together above the data, the first as wide with the most words."""
     together: list[int] = []
     for number in reversed(range(first_data)):
-        if _variety(rows[number]):
+        if _distinct_cells(rows[number]):
             together.insert(0, number)
         elif together:
             break
-    width = mode(len(row) for row in rows[first_data:] if _variety(row))
+    width = mode(len(row) for row in rows[first_data:] if _distinct_cells(row))
 
-    def merit(number: int) -> tuple[bool, int]:
+    def rank(number: int) -> tuple[bool, int]:
         words = [cell for cell in rows[number] if any(map(str.isalpha, cell))]
-        return len(rows[number]) == width and bool(words), _variety(words)
+        return len(rows[number]) == width and bool(words), _distinct_cells(words)
 
-    return max(together, key=merit, default=None)
+    return max(together, key=rank, default=None)
+
+
+def match_names(wanted: Sequence[str], offered: Sequence[str]) -> dict[str, list[int]]:
+    """The places in `offered` that each wanted name could mean. The closest spelling wins.
+
+    A place that spells one name exactly is never lent to another, so `x` and `X` stay apart.
+    """
+    places: dict[str, list[int]] = {}
+    for spell in (str, str.strip, folded):
+        taken = {place for found in places.values() for place in found}
+        free: dict[str, list[int]] = {}
+        for place, name in enumerate(offered):
+            if place not in taken:
+                free.setdefault(spell(name), []).append(place)
+        for name in wanted:
+            if name not in places and spell(name) in free:
+                places[name] = free.pop(spell(name))
+    return places
+
+
+def split_names(names: str | Sequence[str] | None, header: Sequence[str]) -> list[str]:
+    """Names given one by one or as "A,B". A column may have a comma in its own name."""
+    if isinstance(names, str) and not match_names([names], header):
+        return [name.strip() for name in next(csv.reader(names.splitlines()), []) if name.strip()]
+    if names is None:
+        return []
+    return [str(names)] if isinstance(names, str | int) else list(map(str, names))
