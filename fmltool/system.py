@@ -159,12 +159,12 @@ class System(FuzzySystem):
         return self._engine("hold").row_caller()
 
     def __str__(self) -> str:
-        from fmltool.views.outline import as_text
+        from fmltool.views.description import as_text
 
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from fmltool.views.notebook import as_html
+        from fmltool.views.description import as_html
 
         return as_html(self)
 

@@ -136,10 +136,8 @@ class _Checker:
             ):
                 message = f"the condition of an AnYa rule is one data cloud, not {str(clause)!r}"
                 yield _wrong_kind(message, clause.line or rule.line, "name a single cloud")
-        if (
-            len({isinstance(by_name.get(c.variable), TskVariable) for c in rule.all_conclusions})
-            > 1
-        ):
+        is_tsk = {isinstance(by_name.get(c.variable), TskVariable) for c in rule.all_conclusions}
+        if is_tsk == {True, False}:
             message = f"{_title(rule)} concludes on a TSK output and on another kind"
             yield _wrong_kind(message, rule.line, "split the rule")
 

@@ -153,6 +153,14 @@ def test_records_survive_in_any_encoding_and_beside_comments(codec):
     assert not re.search(r"[^\r]\n", data.decode(codec))
 
 
+def test_a_record_counts_wherever_it_stands():
+    text = written(shared_names())
+    moved = edited(text, "</fuzzySystem>", "", "<?fmltool-v2", "</fuzzySystem><?fmltool-v2")
+    system = read(moved)
+    assert system == read(text)
+    assert written(replace(system, name="other")).count("<?fmltool-v2") == 3
+
+
 def test_two_terms_with_one_exact_name_are_an_error():
     text = edited(written(shared_names()), '"very high"', '"low"')
     assert "duplicate-term" in codes(text)

@@ -3,9 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
-from typing import Any, Generic
+from typing import Any, Generic, Literal
 from xml.parsers import expat
 
 from fmltool.common.text import UniqueNames, quoted
@@ -24,6 +24,9 @@ from fmltool.model.variables import (
     Variable,
 )
 
+Conformed = tuple[FuzzySystem, tuple[str, ...]]
+"""A system as it can be written, and notes on what had to change."""
+
 _PLAIN_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 _LONGEST_FOLD = 24
 """The schema nests a level for each operand, so longer lists are folded in groups."""
@@ -39,8 +42,6 @@ def renamed(
     def clause(old: Clause) -> Clause:
         variable = variables.get(old.variable, old.variable)
         term = terms.get((old.variable, old.term), old.term)
-        if variable is old.variable and term is old.term:
-            return old
         return Clause(variable, term, old.modifier, line=old.line)
 
     def rule(old: Rule) -> Rule:
@@ -65,8 +66,8 @@ def renamed(
         name = variables.get(old.name, old.name)
         if isinstance(old, DataCloud):
             return replace(old, name=name)
-        words: Any = tuple(term(old.name, each) for each in old.terms)
-        return replace(old, name=name, terms=words)
+        new_terms: Any = tuple(term(old.name, each) for each in old.terms)
+        return replace(old, name=name, terms=new_terms)
 
     projection = system.projection
     if projection:
@@ -87,26 +88,6 @@ def _with_leaves(tree: Junction[Leaf], change: Callable[[Leaf], Leaf]) -> Juncti
         for operand in tree.operands
     ]
     return replace(tree, operands=tuple(operands))
-
-
-@dataclass(frozen=True)
-class Conformed:
-    """A system that the schema accepts, and what had to change."""
-
-    system: FuzzySystem
-    renamings: list[tuple[str, str, str]] = field(default_factory=list)
-    """What got an id other than its name, with that name and the id."""
-    notes: list[str] = field(default_factory=list)
-
-    def id_notes(self, *, full: bool) -> list[str]:
-        """The ids that other tools will see: those of the variables or, if `full`, all."""
-        notes, changes = [], defaultdict(list)
-        for what, old, new in self.renamings:
-            if what == "variable":
-                notes.append(f"variable {old!r} is {new!r} to other tools; fmltool keeps its name")
-            elif full:
-                changes[what].append(f"{old!r} → {new!r}")
-        return notes + [f"ids for {what}: {', '.join(pairs)}" for what, pairs in changes.items()]
 
 
 @cache
@@ -151,23 +132,15 @@ def _named_parts(system: FuzzySystem) -> Iterator[tuple[str, str, str]]:
         yield "rules", rule.name, prefix + rule.name or f"rule{number}"
 
 
-def _with_ids(system: FuzzySystem, notes: list[str]) -> Conformed:
-    """Give every part a name that is an id, and unique in the whole document."""
-    parts = [(what, name, _as_id(wanted)) for what, name, wanted in _named_parts(system)]
+def _unique_ids(parts: list[tuple[str, str, str]]) -> list[str]:
+    """An id for each part. Names that are ids already are kept before any new one is made."""
+    wanted = [_as_id(each) for _, _, each in parts]
     keepers: dict[str, int] = {}
-    for place, (_, name, wanted) in enumerate(parts):
-        if name == wanted:
+    for place, (_, name, _) in enumerate(parts):
+        if name == wanted[place]:
             keepers.setdefault(name, place)
-    if len(keepers) == len(parts):
-        return Conformed(system, [], notes)
     unique = UniqueNames(keepers)
-    ids = [
-        name if keepers.get(name) == place else unique.claim(wanted)
-        for place, (_, name, wanted) in enumerate(parts)
-    ]
-    pairs = zip(parts, ids, strict=True)
-    changes = [(what, old, new) for (what, old, _), new in pairs if old and old != new]
-    return Conformed(_given_ids(system, iter(ids)), changes, notes)
+    return [id_ if keepers.get(id_) == at else unique.claim(id_) for at, id_ in enumerate(wanted)]
 
 
 def _given_ids(system: FuzzySystem, ids: Iterator[str]) -> FuzzySystem:
@@ -189,13 +162,24 @@ def _given_ids(system: FuzzySystem, ids: Iterator[str]) -> FuzzySystem:
     return renamed(named, variables, terms)
 
 
-def conform(system: FuzzySystem) -> Conformed:
+def conform(system: FuzzySystem, listed: Literal["all", "variables", None] = None) -> Conformed:
+    """A system that the schema accepts, and notes on what changed, with the `listed` new ids."""
     notes: list[str] = []
     variables = tuple(_conforming_variable(variable, notes) for variable in system.variables)
     bases = tuple(base for base in system.rule_bases if base.rules)
     if len(bases) < len(system.rule_bases):
         notes.append("a rule base without rules was left out")
-    return _with_ids(replace(system, variables=variables, rule_bases=bases), notes)
+    system = replace(system, variables=variables, rule_bases=bases)
+    parts = list(_named_parts(system))
+    ids, changes = _unique_ids(parts), defaultdict(list)
+    if ids != [name for _, name, _ in parts]:
+        system = _given_ids(system, iter(ids))
+    for (what, name, _), id_ in zip(parts, ids, strict=True):
+        if name != id_ and what == "variable" and listed:
+            notes.append(f"variable {name!r} is {id_!r} to other tools; fmltool keeps its name")
+        elif name not in ("", id_) and listed == "all":
+            changes[what].append(f"{name!r} → {id_!r}")
+    return system, (*notes, *(f"ids for {of}: {', '.join(pairs)}" for of, pairs in changes.items()))
 
 
 def _conforming_variable(variable: Any, notes: list[str]) -> Any:
@@ -251,12 +235,8 @@ class _BinaryTrees(Generic[Leaf]):
         parts = [self._folded(operand, owner) for operand in operands]
         result, *rest = sorted(parts, key=lambda part: not isinstance(part, Junction))
         for part in rest:
-            result = replace(tree, operands=(result, self._as_leaf(part, owner)))
+            if isinstance(part, Junction):
+                self.helpers.append((name := self._names.claim(f"{owner}_part"), part))
+                part = self._leaf(name)
+            result = replace(tree, operands=(result, part))
         return result
-
-    def _as_leaf(self, part: Leaf | Junction[Leaf], owner: str) -> Leaf:
-        if not isinstance(part, Junction):
-            return part
-        name = self._names.claim(f"{owner}_part")
-        self.helpers.append((name, part))
-        return self._leaf(name)

@@ -266,16 +266,18 @@ class Document:
             self.report("missing-attribute", message, element, f'add {name}="…"')
         return value
 
-    def number(self, element: Element, text: str | None, what: str) -> float:
-        """A number; NaN if it is at fault, or if its absence has been reported."""
+    def number(
+        self, element: Element, text: str | None, what: str, placeholder: float = math.nan
+    ) -> float:
+        """A number; the placeholder if it is at fault, or if its absence has been reported."""
         if text is None:
-            return math.nan
+            return placeholder
         try:
             value = float(text.replace("_", "?"))  # only Python reads 1_0 as 10
         except ValueError:
             hint = "write a decimal point, not a comma" if "," in text else "write it like -1.5e3"
             self.report("bad-number", f"{what} is {text[:40]!r}, not a number", element, hint)
-            return math.nan
+            return placeholder
         # Systems with the one NaN object compare equal.
         return value if value == value else math.nan
 

@@ -3,7 +3,6 @@
 Shapes and TSK constants are taken as JFML means them; `dialects.Convention` then adjusts them.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -122,13 +121,9 @@ def check_anya_clauses(document: Document, element: Element, system: FuzzySystem
 def _read_rule(document: Document, element: Element) -> Rule:
     attributes = document.attributes(element, "name", "connector", "weight", "operator", *_METHODS)
     connector = keyword(attributes.get("connector", Connector.AND), _CONNECTORS)
-    if "operator" in attributes:
-        standard = _place_of_operator(document, element, attributes, connector)
-        attributes[standard] = attributes["operator"]
-    reported = len(document.findings)
-    weight = document.number(element, attributes.get("weight", "1"), "weight")
-    if document.has_errors(since=reported):
-        weight = 1.0
+    if operator := attributes.get("operator", "").strip():
+        attributes[_place_of_operator(document, element, operator, connector)] = operator
+    weight = document.number(element, attributes.get("weight", "1"), "weight", placeholder=1.0)
     parts = document.parts(element, "antecedent", "consequent")
     return Rule(
         _read_clauses(document, parts.get("antecedent")),
@@ -150,11 +145,8 @@ def _method(text: str | None, known: dict[str, str], *, used: bool) -> str | Non
     return method if used or method.lower() in known or method.startswith(CUSTOM_PREFIX) else None
 
 
-def _place_of_operator(
-    document: Document, element: Element, attributes: Attributes, connector: str
-) -> str:
+def _place_of_operator(document: Document, element: Element, operator: str, connector: str) -> str:
     """The attribute of the standard that the pre-standard `operator` stands for."""
-    operator = attributes["operator"].strip()
     is_and = connector == Connector.AND
     own, other = (_T_NORMS, _S_NORMS) if is_and else (_S_NORMS, _T_NORMS)
     if operator.lower() in other and operator.lower() not in own:
@@ -259,12 +251,8 @@ class VariableReader:
         return None if placeholder or len(self.document.findings) > reported else (left, right)
 
     def _values(self, parent: Element, kind: str) -> tuple[float, ...]:
-        reported = len(self.document.findings)
         children = self.document.children(parent, kind)
-        values = tuple(self.document.number(child, text_of(child), kind) for _, child in children)
-        if len(self.document.findings) > reported:
-            return tuple(0.0 if math.isnan(value) else value for value in values)
-        return values
+        return tuple(self.document.number(each, text_of(each), kind, 0.0) for _, each in children)
 
     def _tsk_term(self, element: Element, variable: str) -> TskTerm:
         attributes = self.document.attributes(element, "name", "order", "biasLast")
@@ -360,9 +348,8 @@ class VariableReader:
             own, other, default, norms = _JUNCTIONS[kind]
             if other in attributes and own not in attributes:
                 message = f"{show(element)} has no attribute {other!r}"
-                self.document.report(
-                    "unknown-attribute", message, element, f"did you mean {own!r}?"
-                )
+                hint = f"did you mean {own!r}?"
+                self.document.report("unknown-attribute", message, element, hint)
             method = keyword(attributes.get(own, default), norms)
             operands = [
                 read_leaf(child) if child_kind == leaf else junction(child_kind, child)

@@ -10,9 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass, replace
 from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
-
-from lxml import etree
+from typing import Any, cast, get_args, get_origin, get_type_hints
 
 from fmltool.common.text import shortened, single_spaced
 from fmltool.formats.fml.conformance import renamed
@@ -125,7 +123,8 @@ def _from_json(value: Any, kind: Any) -> Any:
 def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySystem, FuzzySystem]:
     """The system with its extensions: first under the document's ids, then with exact names."""
     reader = _RecordReader(system)
-    for element in document.root.iterchildren(VERSION_1_TAG, etree.PI):
+    anywhere = cast(list[Element], document.root.xpath("//processing-instruction()"))
+    for element in document.root.findall(VERSION_1_TAG) + anywhere:
         try:
             for record in _records_in(element):
                 reader.add(record, line_of(element))

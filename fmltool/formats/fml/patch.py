@@ -22,15 +22,17 @@ from fmltool.formats.fml.serializer import Serializer, XmlNode, escape, render
 from fmltool.formats.registry import Exported
 from fmltool.model import Classes, FuzzySystem, FuzzyVariable, Rule, RuleBase
 
+_NON_ELEMENT = r"<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>"
 _MARKUP = re.compile(
-    r"""<(/?)([^\s/>!?]+)(?:[^>"']++|"[^"]*+"|'[^']*+')*+>|<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>""",
-    re.DOTALL,
+    rf"""<(/?)([^\s/>!?]+)(?:[^>"']++|"[^"]*+"|'[^']*+')*+>|{_NON_ELEMENT}""", re.DOTALL
 )
 _ATTRIBUTE = re.compile(r"""(\s+)([^\s=]+)(\s*=\s*)(?:"[^"]*"|'[^']*')""")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _INSTRUCTION = re.compile(rf"<\?{extensions.CONVENTION_TARGET}\s.*?\?>\s*", re.DOTALL)
 _POINT_ZERO = re.compile(r"""(?:domainleft|param1)=["']-?\d+\.0["']""", re.IGNORECASE)
-_RECORD_START = f"<?{extensions.RECORD_PREFIX}"
+_RECORD = re.compile(
+    rf"(?<!\s)\s*+<\?{extensions.RECORD_PREFIX}.*?\?>|(?P<other>{_NON_ELEMENT})", re.DOTALL
+)
 
 
 @dataclass(slots=True)
@@ -46,10 +48,6 @@ class _Span:
     plain: bool
     """Whether it is free of comments and foreign markup, which a copy must not repeat."""
     children: list["_Span"] = field(default_factory=list)
-
-
-def _newline_of(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _scan(text: str, root: Element) -> _Span:
@@ -76,22 +74,13 @@ def _scan(text: str, root: Element) -> _Span:
 
 
 def _without_extensions(text: str, root: Element) -> str:
-    """The document without our extensions, of either version, and the lines that they took."""
-    if "fmltool" not in text:
-        return text
-    system = _scan(text, root)
-    pairs = zip(system.children, root.iterchildren("*"), strict=True)
-    ours = [(span.start, span.end) for span, each in pairs if each.tag == extensions.VERSION_1_TAG]
-    edges = [edge for span in system.children for edge in (span.start, span.end)]
-    edges = [system.inside, *edges, system.outside]
-    for gap in zip(edges[::2], edges[1::2], strict=True):
-        markup = _MARKUP.finditer(text, *gap)
-        ours += [each.span() for each in markup if each[0].startswith(_RECORD_START)]
-    pieces, position = [], 0
-    for start, end in sorted(ours):
-        pieces += [text[position:start].rstrip(), *_COMMENT.findall(text, start, end)]
-        position = end
-    return "".join(pieces) + text[position:]
+    """The text without our extensions and the lines that they took. The root loses them too."""
+    while (element := root.find(extensions.VERSION_1_TAG)) is not None:
+        span = _scan(text, root).children[list(root.iterchildren("*")).index(element)]
+        comments = "".join(_COMMENT.findall(text, span.start, span.end))
+        text = text[: span.start].rstrip() + comments + text[span.end :]
+        root.remove(element)
+    return _RECORD.sub(lambda found: found["other"] or "", text)
 
 
 @dataclass(slots=True)
@@ -107,7 +96,7 @@ class _Patcher:
     def __init__(self, text: str, root: Element) -> None:
         self._text = text
         self.root = _scan(text, root)
-        self.newline = _newline_of(text)
+        self.newline = "\r\n" if "\r\n" in text else "\n"
         first = next(iter(self.root.children), None)
         self._step = self._margin(first).lstrip("\r\n") if first else "  "
 
@@ -248,27 +237,25 @@ def patch_source(system: FuzzySystem, reading: ReadResult, data: bytes) -> Expor
     root, dialect = cast(Element, reading.root), cast(Dialect, reading.dialect)
     codec = codec_of(data, root)
     try:
-        text = data.decode(codec)
+        text = _without_extensions(data.decode(codec), root)
     except (LookupError, UnicodeError):
         message = f"text in {codec} cannot be patched"
         raise ConversionError(message, hint="save the file as UTF-8, or use --strict") from None
-    if (bare := _without_extensions(text, root)) != text:
-        text, root = bare, parse(bare.encode(codec))
     old = cast(FuzzySystem, reading.under_ids)
-    changed = _fitted_to_source(_under_known_ids(system, reading), old, dialect)
-    records = list(extensions.instructions(system, changed.system, codec))
+    changed, notes = _fitted_to_source(_under_known_ids(system, reading), old, dialect)
+    records = list(extensions.instructions(system, changed, codec))
     serializer = (
         prestandard.PreStandardSerializer if dialect == Dialect.PRE_STANDARD else Serializer
     )(reading.convention, point_zero=bool(_POINT_ZERO.search(text)))
-    before, after = serializer.system(old), serializer.system(changed.system)
+    before, after = serializer.system(old), serializer.system(changed)
     if kind_of(root.tag) == "knowledgeBase":
         if len(after.children) == 1 and not system.name and not records:
             before, after = before.children[0], after.children[0]
         else:
             text, root, dialect = _inside_a_system(text, root, reading.convention)
-            after = serializer.system(replace(changed.system, name=changed.system.name or "system"))
+            after = serializer.system(replace(changed, name=changed.name or "system"))
     patcher = _Patcher(text, root)
-    settings = reading.convention.settings_to_state(changed.system.variables, dialect)
+    settings = reading.convention.settings_to_state(changed.variables, dialect)
     pieces = (
         _INSTRUCTION.sub("", text[: patcher.root.start]),
         extensions.convention_line(settings, patcher.newline),
@@ -277,7 +264,7 @@ def patch_source(system: FuzzySystem, reading: ReadResult, data: bytes) -> Expor
     )
     return Exported(
         "".join(pieces).encode(codec, "xmlcharrefreplace"),
-        (*changed.id_notes(full=False), *changed.notes),
+        notes,
     )
 
 
@@ -300,7 +287,8 @@ def _inside_a_system(
     text: str, root: Element, convention: Convention
 ) -> tuple[str, Element, Dialect]:
     """A bare knowledge base needs a system around it before it can have rules."""
-    span, newline = _scan(text, root), _newline_of(text)
+    patcher = _Patcher(text, root)
+    span, newline = patcher.root, patcher.newline
     # In the namespace, other tools would take classic shapes the other way round.
     standard = convention == Convention()
     start = f'<fuzzySystem xmlns="{NAMESPACE}">' if standard else "<fuzzySystem>"
@@ -315,9 +303,9 @@ def _fitted_to_source(new: FuzzySystem, old: FuzzySystem, dialect: Dialect) -> C
     new = with_new_rules_named(new, old)
     if dialect == Dialect.PRE_STANDARD:
         return _still_pre_standard(new, old)
-    if dialect == Dialect.IEEE and conform(old).system == old:
-        return conform(new)
-    return Conformed(new)
+    if dialect == Dialect.IEEE and conform(old)[0] == old:
+        return conform(new, "variables")
+    return new, ()
 
 
 def _still_pre_standard(new: FuzzySystem, old: FuzzySystem) -> Conformed:
@@ -333,13 +321,13 @@ def _still_pre_standard(new: FuzzySystem, old: FuzzySystem) -> Conformed:
     prestandard.refuse(each for each in prestandard.obstacles(new) if each[0] not in known)
     if new.rules and not old.rules:
         new = prestandard.with_plain_rule_bases(new)
-    return Conformed(new, notes=notes)
+    return new, tuple(notes)
 
 
 def with_new_rules_named(new: FuzzySystem, old: FuzzySystem) -> FuzzySystem:
     """Give new rules and rule bases names of their own, and methods if all old rules have them."""
-    unique = UniqueNames(_rule_names(new))
-    inherited = Counter(_rule_names(old))
+    unique = UniqueNames(part.name for part in new.rule_bases + new.rules)
+    inherited = Counter(part.name for part in old.rule_bases + old.rules)
     seen: Counter[str] = Counter()
     with_and, with_or = _always_states(old, "and"), _always_states(old, "or")
 
@@ -370,10 +358,6 @@ def with_new_rules_named(new: FuzzySystem, old: FuzzySystem) -> FuzzySystem:
         for base in new.rule_bases
     ]
     return replace(new, rule_bases=tuple(bases))
-
-
-def _rule_names(system: FuzzySystem) -> list[str]:
-    return [base.name for base in system.rule_bases] + [rule.name for rule in system.rules]
 
 
 def _always_states(system: FuzzySystem, method: str) -> set[str]:

@@ -115,7 +115,7 @@ def _document(root: Any) -> Iterator[Diagnostic]:
     if root.tag != _ROOT:
         message = "JFML reads only <fuzzySystem> in the namespace of IEEE 1855"
         yield warning("jfml-dialect", message, line_of(root), "use `fmltool convert --strict`")
-    for value in root.xpath("|".join(f"//@{name}" for name in _NORM_ATTRIBUTES)):
+    for value in (each for name in _NORM_ATTRIBUTES for each in root.xpath(f"//@{name}")):
         word = value.upper()
         if value.attrname in T_NORM_ATTRIBUTES:
             word, misread = _CORRECTED.get(word, word), _T_NORMS_BUT_MIN
@@ -167,13 +167,13 @@ def _underflows(system: FuzzySystem) -> Iterator[Diagnostic]:
         for rule in base.rules:
             parts = [exponents.get((c.variable, c.term), 0.0) for c in rule.conditions]
             fold = np.add if base.method_of(rule) == TNorm.PROD else np.maximum
-            exponent = reduce(fold if rule.connector == Connector.AND else np.minimum, parts)
+            exponent = reduce(fold if rule.connector == Connector.AND else np.minimum, parts or [0])
             for name in (clause.variable for clause in rule.conclusions):
                 strongest[name] = np.minimum(strongest.get(name, np.inf), exponent)
-    for name in (name for name, each in strongest.items() if np.max(each) > _MOST_EXPONENT):
-        message = f"far from all rules, JFML rounds their strengths to 0 and misses {name!r}"
+    for output in (v for v in system.outputs if np.max(strongest.get(v.name, 0)) > _MOST_EXPONENT):
+        message = f"far from all rules, JFML rounds their strengths to 0 and misses {output.name!r}"
         hint = "give it only inputs near the rules, or widen the Gaussians"
-        yield warning("jfml-output", message, system.by_name[name].line, hint)
+        yield warning("jfml-output", message, output.line, hint)
 
 
 def _norm(method: str, line: int | None) -> Iterator[Diagnostic]:
@@ -206,12 +206,8 @@ def _shape(term: Term) -> Iterator[Diagnostic]:
         if len(set(shape.positions)) < len(shape.positions):
             faults.append(("may take the lower degree on a vertical edge", "slope it a little"))
     elif isinstance(shape, CustomShape) or shape.fml in CUSTOM_SHAPES:
-        faults.append(
-            (
-                "throws an exception on the custom shape, or takes it as 0",
-                "use point sets: --sample-shapes writes them for bells and sigmoids",
-            )
-        )
+        hint = "use point sets: --sample-shapes writes them for bells and sigmoids"
+        faults.append(("throws an exception on the custom shape, or takes it as 0", hint))
     for fault, hint in faults:
         yield warning("jfml-shape", f"in {term.name!r} JFML {fault}", term.line, hint)
 

@@ -67,20 +67,18 @@ def _document(system: FuzzySystem, strict: bool, dialect: str | None) -> Exporte
 
 
 def _standard(system: FuzzySystem, *, strict: bool) -> Exported:
-    conformed = conform(system)
-    records = extensions.instructions(system, conformed.system, "utf-8")
-    text, left_out = _new_text(
-        conformed.system, Serializer(misprints=strict), Dialect.IEEE, records
-    )
     # Ids matter to one who converts a file for another tool, and not to one who learns a system.
-    full = strict or system.source is not None
-    ids = conformed.id_notes(full=full) if full or system.file else []
+    conformed, notes = conform(
+        system, "all" if strict or system.source else "variables" if system.file else None
+    )
+    records = extensions.instructions(system, conformed, "utf-8")
+    text, left_out = _new_text(conformed, Serializer(misprints=strict), Dialect.IEEE, records)
     misprinted = [
         f"JFML reads the t-norm {norm}, which the schema misprints; see --strict"
         for norm in dialects.MISPRINTS
         if any(f'{name}="{norm}"' in text for name in T_NORM_ATTRIBUTES)
     ]
-    return Exported(text.encode(), (*ids, *conformed.notes, *left_out, *misprinted))
+    return Exported(text.encode(), (*notes, *left_out, *misprinted))
 
 
 def _pre_standard(system: FuzzySystem) -> Exported:
