@@ -60,7 +60,7 @@ def learn(
     seed: int = 0,
     threads: int | None = None,
     encoding: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
     rules: int | None = None,
     terms: int | None = None,
     generations: int | None = None,

@@ -9,8 +9,7 @@ from typing import Any
 from fmltool import model
 from fmltool.common.text import single_spaced
 from fmltool.errors import FmlError, ModelError, did_you_mean
-from fmltool.formats.rule_assembly import assemble
-from fmltool.formats.rule_text import RuleParser, TextRule
+from fmltool.formats.rule_text import RuleParser, TextRule, assemble
 from fmltool.model import Interval, Shape, Term, Variable
 from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults

@@ -133,7 +133,7 @@ class System(FuzzySystem):
     ) -> list[str]:
         """Write the system in the format that the suffix names; return notes on what differs.
 
-        `strict` asks for schema-valid FML, and `dialect` chooses one of FML or FCL.
+        `strict` asks for schema-valid FML, and `dialect` chooses one of FML, FCL or .fis.
         `sample_shapes` turns bells and sigmoids, which FML lacks, into point sets. The other
         options are PyTSK's settings. Nothing is written unless it reads back with the same outputs.
 

@@ -147,10 +147,10 @@ def damaged(text, chooser):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_damaged_document_is_refused_or_can_be_mended(seed):
+def test_a_damaged_document_is_refused_or_made_valid(seed):
     chooser = random.Random(seed)
     texts = [path.read_text() for path in EVALUATING_PROBES if path.stat().st_size < 9000]
-    mended = 0
+    converted = 0
     for text in chooser.choices(texts + [HEATER, PRE_STANDARD] * 20, k=250):
         try:
             system = read(damaged(text, chooser))
@@ -160,5 +160,5 @@ def test_a_damaged_document_is_refused_or_can_be_mended(seed):
         data = fml.write(system, strict=True).data
         assert_valid(data)
         assert read(data).input_names == system.input_names
-        mended += 1
-    assert mended > 20
+        converted += 1
+    assert converted > 20
