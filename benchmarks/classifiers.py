@@ -44,9 +44,10 @@ def trial(table, is_train, **options):
     with tempfile.TemporaryDirectory() as folder:
         learned.save(Path(folder, "classifier.fml"))
         system = fmltool.load(Path(folder, "classifier.fml"))
-    conditions = np.mean([len(rule.conditions) for rule in system.rules])
+    rules = [rule for rule in system.rules if rule.conditions[0].modifier != "any"]
+    conditions = np.mean([len(rule.conditions) for rule in rules])
     scores = (outcomes(system, rows) for rows in (train, test))
-    return Trial(*scores, len(system.rules), conditions, seconds)
+    return Trial(*scores, len(rules), conditions, seconds)
 
 
 def outcomes(system, table):

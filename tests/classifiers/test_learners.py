@@ -43,6 +43,10 @@ def accuracy(system, table):
     return np.mean(system.predict(table)["kind"] == table["kind"])
 
 
+def conditional_rules(system):
+    return [rule for rule in system.rules if rule.conditions[0].modifier != "any"]
+
+
 def saved(system, folder):
     system.save(folder / "classifier.fml")
     return fmltool.load(folder / "classifier.fml")
@@ -120,21 +124,29 @@ def test_the_same_seed_gives_the_same_system_on_any_number_of_threads(method):
 @both_methods
 def test_rules_is_the_total_and_terms_is_for_each_input(method):
     system = fmltool.learn(blobs(), method=method, rules=7, terms=4, prune=False).system
-    assert len(system.rules) == 7
+    assert len(conditional_rules(system)) == 7
     assert {len(variable.terms) for variable in system.inputs} == {4}
 
 
 @both_methods
 def test_pruning_drops_noise_and_keeps_every_input_declared(method):
     system = fmltool.learn(blobs(inputs=20), method=method).system
-    assert np.mean([len(rule.conditions) for rule in system.rules]) <= 5
+    assert np.mean([len(rule.conditions) for rule in conditional_rules(system)]) <= 5
     assert len(system.inputs) == 20
     assert accuracy(system, blobs(seed=1, inputs=20)) >= 0.9
 
 
 def test_rules_with_few_rows_each_all_keep_the_same_inputs():
     system = learn_gaussians(blobs(inputs=20, size=5), rules=6).system
-    assert len({tuple(clause.variable for clause in rule.conditions) for rule in system.rules}) == 1
+    assert (
+        len(
+            {
+                tuple(clause.variable for clause in rule.conditions)
+                for rule in conditional_rules(system)
+            }
+        )
+        == 1
+    )
 
 
 def test_unpruned_triangles_leave_wide_rows_unrecognised():
@@ -160,12 +172,27 @@ def test_tuned_triangles_keep_the_constraints(seed):
 
 
 @pytest.mark.parametrize("terms", [None, 7])
-def test_gaussian_words_run_from_low_to_high(terms):
+def test_gaussian_terms_are_numbered_by_rising_centre(terms):
     for variable in learn_gaussians(blobs(), rules=9, terms=terms).system.inputs:
         assert all(isinstance(term.shape, Gaussian) for term in variable.terms)
         centers = [term.shape.center for term in variable.terms]
         assert centers == sorted(centers)
+        assert [term.name for term in variable.terms] == [
+            f"level_{n + 1}" for n in range(len(centers))
+        ]
         assert variable.domain[0] <= centers[0] <= centers[-1] <= variable.domain[1]
+
+
+@pytest.mark.parametrize("objective", ["cross-entropy", "squared-error"])
+def test_far_from_every_rule_the_scores_are_the_classes_priors(objective, tmp_path):
+    table = {name: column[:75] for name, column in blobs(inputs=3).items()}
+    system = saved(learn_gaussians(table, objective=objective).system, tmp_path)
+    far = np.array([[40, 40, 40], [-40, -40, -40], [1e6, -1e6, 1e6]])
+    scores = np.column_stack(list(system.class_scores(far)["kind"].values()))
+    np.testing.assert_allclose(scores, [[0.4, 0.4, 0.2]] * 3, atol=0.01)
+    assert len(set(np.float32(scores[0]))) == 3
+    assert not fmltool.validate(tmp_path / "classifier.fml")
+    assert system.class_scores(np.array([[0, 0, 6]]))["kind"]["c"][0] > 0.9
 
 
 def test_the_number_of_rules_follows_the_data():
@@ -173,7 +200,7 @@ def test_the_number_of_rules_follows_the_data():
     crossed = table_of(rows, np.where(rows[:, 0] * rows[:, 1] > 0, "a", "b"))
     system = learn_gaussians({name: column[:300] for name, column in crossed.items()}).system
     assert accuracy(system, crossed) > 0.95
-    assert len(learn_gaussians(blobs()).system.rules) == 3
+    assert len(conditional_rules(learn_gaussians(blobs()).system)) == 3
 
 
 @pytest.mark.parametrize("objective", ["cross-entropy", "squared-error"])

@@ -1,12 +1,12 @@
 """NEFClass-M: Gaussian terms, product and weighted sum, tuned by conjugate gradients."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
-from scipy.optimize import linear_sum_assignment
+from scipy.special import logsumexp
 
 from fmltool.common.arrays import Floats, Ints
 from fmltool.common.gaussian_layer import log_strengths, powers_of, softmax
@@ -16,7 +16,6 @@ from fmltool.learning.nefclass.network import GaussianNetwork, pruned, tuned, wi
 from fmltool.learning.nefclass.options import NefclassMOptions, Selection
 from fmltool.learning.nefclass.rules import (
     CANDIDATE_ROWS,
-    NO_TERM,
     RuleTable,
     classifier,
     default_rule_count,
@@ -31,7 +30,7 @@ from fmltool.learning.nefclass.samples import (
     labelled_rows,
     notes_on,
 )
-from fmltool.learning.partitions import domain_of, term_names
+from fmltool.learning.partitions import domain_of
 from fmltool.learning.rounding import shorten
 from fmltool.learning.task import Dataset, Fit, Progress, Task
 from fmltool.model import FuzzyVariable, Gaussian, Interval, Term
@@ -60,8 +59,9 @@ def fit(task: Task, options: NefclassMOptions) -> Fit:
     with one_blas_thread():
         network = _first_network(rows, options, random, task.progress)
         network = _trained(network, rows, options, task.progress)
-    inputs, rules = _named_inputs(network, rows, data, options.terms)
-    weights = np.exp((network.log_weights - network.log_weights.max()).clip(min=-200))
+    inputs, rules = _numbered_inputs(network, rows, data, options.terms)
+    logs = np.append(network.log_weights, _base_log_weights(network, rows))
+    weights = np.exp((logs - logs.max()).clip(min=-600))
     system = classifier(data, inputs, rules, weights=weights, threshold=options.threshold)
     return Fit(system, notes=notes_on(data, everything, samples, rules.classes))
 
@@ -202,61 +202,51 @@ def _brier_score(
     return float(np.vdot(shares, shares)) / 2
 
 
-def _named_inputs(
+def _numbered_inputs(
     network: GaussianNetwork, rows: StandardisedRows, data: Dataset, terms: int | None
 ) -> tuple[list[FuzzyVariable], RuleTable]:
-    """The inputs, and the rules by the numbers of their terms.
+    """The inputs, with their terms numbered by rising centre, and the rules by those numbers.
 
-    Each input has exactly `terms` terms or, with None, only those that the rules use.
+    A word such as `high` would be untrue, since a Gaussian falls again beyond its centre.
     """
     centers = rows.scaling.undo(network.centers)
     sigmas = rows.scaling.scale / np.sqrt(network.precisions)
-    variables, antecedents = [], np.full_like(network.rules.antecedents, NO_TERM)
+    variables, antecedents = [], network.rules.antecedents.copy()
     for column, (name, users) in enumerate(zip(data.input_names, network.used.T, strict=True)):
-        used, places = np.unique(network.rules.antecedents[users, column], return_inverse=True)
-        names = term_names(terms or _vocabulary_size(len(used)))
-        words = _nearest_words(network.centers[used, column], len(names))
-        learned = zip(words.tolist(), centers[used, column], sigmas[used, column], strict=True)
-        shapes = {word: _short(c, sigma, rows.scaling.scale[column]) for word, c, sigma in learned}
-        ends = np.append(data.inputs[:, column], [shape.center for shape in shapes.values()])
-        domain = _roomy_domain(ends)
-        if terms or not shapes:
-            shapes.update(_spare_terms(shapes, len(names), domain))
-        order = sorted(shapes)
-        variables.append(
-            FuzzyVariable(name, tuple(Term(names[word], shapes[word]) for word in order), domain)
+        used, places = np.unique(antecedents[users, column], return_inverse=True)
+        values, deviation = data.inputs[:, column], rows.scaling.scale[column]
+        shapes = [_short(centers[n, column], sigmas[n, column], deviation) for n in used]
+        # Where `terms` asks for more than the rules use, the others are spread over the range.
+        spare = np.interp(
+            inner_peaks((terms or len(used) or 1) - len(used)), (0, 1), domain_of(values)
         )
-        antecedents[users, column] = np.searchsorted(order, words)[places]
+        shapes += [_short(center, deviation, deviation) for center in spare]
+        order = np.argsort([shape.center for shape in shapes], kind="stable")
+        numbered = tuple(Term(f"level_{rank}", shapes[n]) for rank, n in enumerate(order, 1))
+        domain = _roomy_domain(np.append(values, [shape.center for shape in shapes]))
+        variables.append(FuzzyVariable(name, numbered, domain))
+        antecedents[users, column] = np.argsort(order)[places]
     return variables, RuleTable(antecedents, network.rules.classes)
+
+
+def _base_log_weights(network: GaussianNetwork, rows: StandardisedRows) -> Floats:
+    """For a rule of each class that always fires, so that far rows get the classes' priors.
+
+    Together they score less than the other rules do on nearly all training rows, and far less than
+    on the median row of any class. The log of a score spreads with the root of the conditions.
+    """
+    totals = logsumexp(network.weighted_logs(rows.powers), axis=0)
+    median = min(np.median(totals[members]) for members in rows.one_hot)
+    spread = math.sqrt(network.used.sum(axis=1).mean())
+    level = min(np.quantile(totals, 0.01) - 2, median - 4 - spread)
+    logs: Floats = level + np.log(rows.sizes / len(rows))
+    return logs
 
 
 def _roomy_domain(values: Floats) -> Interval:
     """Gaussians go on past the domain, so it only decides which rows are warned of as far out."""
     left, right = domain_of(values, _MARGIN)
     return max(left, 0.0) if values.min() >= 0 else left, right
-
-
-def _vocabulary_size(used: int) -> int:
-    """An odd number, so that "medium" is there. An input that no rule looks at needs one word."""
-    return max(used | 1, 3) if used else 1
-
-
-def _nearest_words(centers: Floats, count: int) -> Ints:
-    """A different word for each standard centre. Least squares keeps them in their order."""
-    usual_places = np.linspace(-1, 1, count) * math.sqrt((count - 1) / 2)
-    words: Ints = linear_sum_assignment(np.subtract.outer(centers, usual_places) ** 2)[1]
-    return words
-
-
-def _spare_terms(
-    shapes: dict[int, Gaussian], count: int, domain: Interval
-) -> Iterator[tuple[int, Gaussian]]:
-    """The words that no rule uses, spread evenly between the others."""
-    known = sorted(shapes)
-    marks = [domain[0], *(shapes[word].center for word in known), domain[1]]
-    sigma = (domain[1] - domain[0]) / (count + 1)
-    for word in sorted(set(range(count)) - set(known)):
-        yield word, _short(float(np.interp(word, [-1, *known, count], marks)), sigma, sigma)
 
 
 def _short(center: float, sigma: float, deviation: float) -> Gaussian:

@@ -1,14 +1,14 @@
 """A classifier's rules: how NEFClass selects them, and the Mamdani system that holds them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.nefclass.options import Selection
 from fmltool.learning.nefclass.samples import LabelledRows, affordable_rules
-from fmltool.learning.rounding import decimals_for
+from fmltool.learning.rounding import shorten
 from fmltool.learning.task import Dataset
 from fmltool.model import (
     Classes,
@@ -16,6 +16,7 @@ from fmltool.model import (
     Defuzzifier,
     FuzzySystem,
     FuzzyVariable,
+    Modifier,
     Rule,
     RuleBase,
     Singleton,
@@ -59,7 +60,11 @@ def classifier(
     weights: Floats | None = None,
     threshold: float = 0.0,
 ) -> FuzzySystem:
-    """Minimum and maximum or, with `weights`, product and weighted sum."""
+    """Minimum and maximum or, with `weights`, product and weighted sum.
+
+    Weighted rules are followed by a base rule for each class, which always fires. Their weights are
+    the last of `weights`.
+    """
     labels = data.labels or ()
     conjunction = TNorm.MIN if weights is None else TNorm.PROD
     output = FuzzyVariable(
@@ -72,28 +77,36 @@ def classifier(
         classes=Classes(labels, float(threshold)),
     )
     table, places = table.distinct()
-    shares = np.ones(len(table))
+    shares, base_shares = [1.0] * len(table), []
     if weights is not None:  # rules that are alike become one, with the sum of their weights
-        shares = _below_bound(np.bincount(places, weights).astype(np.float64), table.classes)
+        merged = np.bincount(places, weights[: len(places)]).astype(np.float64)
+        shares, base_shares = _below_bound(merged, table.classes, weights[len(places) :])
     clauses = [[Clause(variable.name, term.name) for term in variable.terms] for variable in inputs]
     rules = tuple(
         Rule(
             tuple(own[term] for own, term in zip(clauses, terms, strict=True) if term != NO_TERM),
             (Clause(output.name, labels[table.classes[number]]),),
             name=f"rule{number + 1}",
-            weight=float(shares[number]),
+            weight=shares[number],
         )
         for number, terms in enumerate(table.antecedents.tolist())
+    )
+    always = (replace(rules[0].conditions[0], modifier=Modifier.ANY),)
+    rules += tuple(
+        Rule(always, (Clause(output.name, labels[number]),), name=f"base{number + 1}", weight=share)
+        for number, share in enumerate(base_shares)
     )
     base = RuleBase(rules, name="rules", and_method=conjunction, activation=conjunction)
     return FuzzySystem((*inputs, output), (base,), name="classifier")
 
 
-def _below_bound(weights: Floats, classes: Ints) -> Floats:
+def _below_bound(weights: Floats, classes: Ints, base: Floats) -> tuple[list[float], list[float]]:
     """Short weights, scaled alike so that the bounded sum of a class never reaches its bound."""
     room = 0.99  # for rounding up
-    scaled = room * weights / np.bincount(classes, weights).max()
-    return np.array([round(weight, decimals_for(weight)) for weight in scaled.tolist()])
+    scale = room / (np.bincount(classes, weights, len(base)) + base).max()
+    # No two base weights are equal, or a tool with 32-bit floats would see ties where we see none.
+    base = base * (1 - 2e-4 * np.argsort(np.argsort(-base, kind="stable")))
+    return [shorten(w, w) for w in scale * weights], [shorten(w, w, 5) for w in scale * base]
 
 
 def default_rule_count(samples: LabelledRows) -> int:
