@@ -28,8 +28,7 @@ def explore(system: str, port: int, no_browser: bool, **reading: Any) -> None:
     import webbrowser
     from threading import Thread
 
-    from fmltool.views.explorer.following import FollowedFile
-    from fmltool.views.explorer.server import Explorer
+    from fmltool.views.explorer import Explorer, FollowedFile
 
     if not Path(system).is_file():
         raise FmlError("is not a file", file=system)

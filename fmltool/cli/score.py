@@ -46,8 +46,7 @@ def score(
     from fmltool.model.dependencies import used_inputs
     from fmltool.tables import open_tables
     from fmltool.tables.header import split_names
-    from fmltool.views.rule_usage import RuleUsage
-    from fmltool.views.summary import describe_scores, scores_as_dict
+    from fmltool.views.summary import RuleUsage, describe_scores, scores_as_dict
 
     model = formats.load(system, **reading)
     targets = split_names(target, ()) or model.output_names

@@ -19,6 +19,6 @@ def show(system: str, whole: bool, **reading: Any) -> None:
       fmltool show tipper.fml
     """
     from fmltool import formats
-    from fmltool.views.outline import BRIEF, WHOLE, as_text
+    from fmltool.views.description import BRIEF, WHOLE, as_text
 
     click.echo(as_text(formats.load(system, **reading), WHOLE if whole else BRIEF))

@@ -27,10 +27,9 @@ def validate(files: tuple[str, ...], whole: bool, as_json: bool, **options: Any)
     from fmltool.checks import validation
     from fmltool.views.diagnostics import report
 
-    given = {name: value for name, value in options.items() if value is not None}
     everything: list[Diagnostic] = []
     for file in files:
-        diagnostics = validation.validate(file, **given)
+        diagnostics = validation.validate(file, **options)
         if not as_json:
             gap = "\n" if everything else ""
             click.echo(gap + report(file, diagnostics, fold=not whole))

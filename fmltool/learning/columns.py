@@ -50,7 +50,7 @@ class Column:
     @property
     def is_text(self) -> bool:
         """A few words among numbers are faults, and do not make a column text."""
-        return self._fault_count > np.count_nonzero(~np.isnan(self._values))
+        return self._fault_count > int(np.count_nonzero(~np.isnan(self._values)))
 
     @property
     def is_empty(self) -> bool:

@@ -49,18 +49,20 @@ class Numbers:
 
     values: Floats
     faulty: Ints
-    text: pl.Series = field(default_factory=pl.Series)
-    signs: frozenset[str] = frozenset()
+    text: pl.Series
+    signs: frozenset[str]
 
     @classmethod
     def of(cls, cells: pl.Series) -> "Numbers":
         values = cells.cast(pl.Float64, strict=False)
-        if cells.dtype != pl.String:
-            return cls(values.to_numpy(), np.flatnonzero(np.isinf(values.to_numpy())))
-        signs = [POINT]
-        if values.null_count() > cells.null_count():
-            signs.append(COMMA)
-            values = cells.str.replace(COMMA, POINT, literal=True).cast(pl.Float64, strict=False)
+        if cells.dtype != pl.String or values.null_count() == cells.null_count():
+            floats = values.to_numpy()
+            has_point = cells.dtype == pl.String and (
+                (floats > np.floor(floats)).any() or cells.str.contains(POINT, literal=True).any()
+            )
+            signs = frozenset(POINT if has_point else ())
+            return cls(floats, np.flatnonzero(np.isinf(floats)), cells, signs)
+        values = cells.str.replace(COMMA, POINT, literal=True).cast(pl.Float64, strict=False)
         if values.null_count() > cells.null_count():  # only now are the slow patterns needed
             cells = normalized(cells)
             values = cells.cast(pl.Float64, strict=False)
@@ -69,8 +71,8 @@ class Numbers:
                 fitting = values.is_null() & _fits(cells, mark).fill_null(False)
                 values = bare.cast(pl.Float64, strict=False).zip_with(fitting, values)
         faulty = (values.is_infinite().fill_null(True) & cells.is_not_null()).arg_true()
-        found = frozenset(sign for sign in signs if cells.str.contains(sign, literal=True).any())
-        return cls(values.to_numpy(), faulty.to_numpy().astype(np.int64), cells, found)
+        signs = frozenset(sign for sign in _OTHER if cells.str.contains(sign, literal=True).any())
+        return cls(values.to_numpy(), faulty.to_numpy().astype(np.int64), cells, signs)
 
     def ambiguous(self, sign: str) -> Bools:
         """The cells, such as 8,500, in which this sign could also separate thousands."""

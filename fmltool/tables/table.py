@@ -178,9 +178,6 @@ class Chunk:
             self._parsed[column] = numbers
         return self._parsed[column]
 
-    def attempt_numbers(self, column: int) -> tuple[Floats, Ints]:  # moved
-        return self.parsed(column).values, self.parsed(column).faulty  # moved
-
     def observe(self, columns: Collection[int]) -> None:
         """Name the columns that are read as numbers: together they decide the decimal mark."""
         for column in columns:

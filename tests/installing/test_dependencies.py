@@ -15,7 +15,6 @@ OPTIONAL = [*EXTRAS["hdf5"], *EXTRAS["sklearn"], *EXTRAS["torch"]]
 DISTRIBUTIONS = {
     "PIL": "pillow",
     "chardetng_py": "chardetng-py",
-    "charset_normalizer": "charset-normalizer",
     "mpl_toolkits": "matplotlib",
     "sklearn": "scikit-learn",
 }
