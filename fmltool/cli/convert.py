@@ -7,6 +7,7 @@ import click
 
 from fmltool.cli.options import (
     columns_option,
+    decimal_option,
     encoding_option,
     reading_options,
     refuse_to_overwrite,
@@ -62,6 +63,7 @@ _SCALINGS = click.Choice(["standard", "minmax", "center"])
 @columns_option("--inputs", "The table's inputs, in the model's order.")
 @columns_option("--target", "The table's outputs.")
 @encoding_option
+@decimal_option
 @click.option(
     "--scaling",
     type=_SCALINGS,

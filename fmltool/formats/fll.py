@@ -1,25 +1,19 @@
 """fuzzylite's `.fll`: lines of `key: value`, in sections."""
 
+import re
 from collections.abc import Iterator
 
 from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
-from fmltool.formats.exchange.curves import FUZZYLITE_NAMES, as_fuzzylite, fuzzylite_curve
+from fmltool.formats.exchange.curves import NAMES, as_fuzzylite, read_curve
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.importer import import_draft, parse_texts
-from fmltool.formats.exchange.operators import (
-    DEFUZZIFIERS,
-    S_NORMS,
-    T_NORMS,
-    WEIGHTED,
-    meanings,
-    spellings,
-)
+from fmltool.formats.exchange.operators import WEIGHTED, meanings, spellings
 from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.target import (
     Target,
-    fuzzylite_text,
+    curve_text,
     holds_fuzzylite_hedges,
     identifier,
     rule_text,
@@ -39,15 +33,12 @@ from fmltool.formats.exchange.text import (
 from fmltool.formats.registry import Exported, Imported
 from fmltool.model import FuzzySystem
 
-_NONE = {"none": None, "": None}
-_T_NORMS = meanings(T_NORMS, "fll") | _NONE
-_S_NORMS = meanings(S_NORMS, "fll") | _NONE
-_DEFUZZIFIERS = meanings(DEFUZZIFIERS, "fll") | _NONE
+_T_NORMS, _S_NORMS, _DEFUZZIFIERS = meanings("fll")
 
 TARGET = Target(
     title="a .fll file",
     operators=spellings("fll"),
-    recast=lambda curve, _: as_fuzzylite(curve),
+    recast=as_fuzzylite,
     holds_hedges=holds_fuzzylite_hedges,
     legal_name=identifier,
     sampling_error=FINE,
@@ -60,7 +51,10 @@ TARGET = Target(
 def read(data: bytes, encoding: str | None = None) -> Imported:
     draft, source = Draft(), read_text(data, encoding)
     section: DraftVariable | DraftBlock | None = None
-    for line, key, value in _entries(source.text):
+    for line, entry in numbered_lines(re.sub("#.*", "", source.text)):
+        key, colon, value = (part.strip() for part in entry.partition(":"))
+        if not colon:
+            raise FormatError(f"expected 'key: value', not {excerpt(entry)}", line=line)
         if key == "Engine":
             if draft.variables:
                 raise FormatError("a second engine starts here", line=line, hint="keep one a file")
@@ -86,21 +80,12 @@ def read(data: bytes, encoding: str | None = None) -> Imported:
     return import_draft(draft)
 
 
-def _entries(text: str) -> Iterator[tuple[int, str, str]]:
-    for number, line in numbered_lines(text):
-        if entry := line.partition("#")[0]:
-            key, colon, value = entry.partition(":")
-            if not colon:
-                raise FormatError(f"expected 'key: value', not {excerpt(entry)}", line=number)
-            yield number, key.strip(), value.strip()
-
-
 def _read_variable_entry(
     variable: DraftVariable, key: str, value: str, line: int, draft: Draft
 ) -> None:
     match key:
         case "term":
-            variable.terms.append(_read_term(value, line))
+            variable.terms.append(_read_term(value, line, draft))
         case "range":
             variable.range = read_range(value, line)
         case "enabled":
@@ -122,15 +107,15 @@ def _read_variable_entry(
             raise FormatError(f"{excerpt(key)} is no setting of {variable.name!r}", line=line)
 
 
-def _read_term(value: str, line: int) -> DraftTerm:
+def _read_term(value: str, line: int, draft: Draft) -> DraftTerm:
     words = value.split(maxsplit=2)
     if len(words) < 2:
         raise FormatError("a term is a name, a shape and its parameters", line=line)
     name, shape, numbers = (*words, "")[:3]
     if shape == "Function" and numbers:
         return DraftTerm(name, Curve(shape, ()), line, formula=numbers)
-    kind = read_keyword(shape, FUZZYLITE_NAMES, "shape", line)
-    return DraftTerm(name, fuzzylite_curve(kind, read_numbers(numbers, line), line), line)
+    kind = read_keyword(shape, NAMES["fll"], "shape", line)
+    return DraftTerm(name, read_curve(kind, read_numbers(numbers, line), "fll", draft, line), line)
 
 
 def _read_block_entry(block: DraftBlock, key: str, value: str, line: int) -> None:
@@ -155,8 +140,7 @@ def _read_block_entry(block: DraftBlock, key: str, value: str, line: int) -> Non
 
 
 def write(system: FuzzySystem) -> Exported:
-    exported = export(system, TARGET)
-    draft = exported.draft
+    draft = export(system, TARGET)
     for output in filter(draft.merged_term, draft.outputs):
         message = f"the rules that share a singleton of {output.name!r} are aggregated"
         draft.note(f"{message} as in fuzzylite 8; version 6 would count each of them")
@@ -165,7 +149,7 @@ def write(system: FuzzySystem) -> Exported:
         lines += _variable_lines(variable)
     for block in draft.blocks:
         lines += _block_lines(block)
-    return exported.printed_as(lines)
+    return TARGET.file(draft, lines)
 
 
 def _variable_lines(variable: DraftVariable) -> Iterator[str]:
@@ -174,26 +158,23 @@ def _variable_lines(variable: DraftVariable) -> Iterator[str]:
     yield f"  range: {write_numbers(variable.range or ())}"
     yield f"  lock-range: {'true' if variable.clipped_at else 'false'}"
     if variable.is_output:
-        defuzzifier = _name(variable.defuzzifier, "defuzzifier", variable.line)
+        defuzzifier = TARGET.operator(variable.defuzzifier, "defuzzifier", variable.line)
         resolution = "" if variable.defuzzifier in WEIGHTED else " 1000"
-        yield f"  aggregation: {_name(variable.accumulation, 'accumulation', variable.line)}"
+        accumulation = TARGET.operator(variable.accumulation, "accumulation", variable.line)
+        yield f"  aggregation: {accumulation}"
         yield f"  defuzzifier: {defuzzifier}{resolution}"
         yield f"  default: {write_number(variable.default)}"
         yield "  lock-previous: false"
     for term in variable.terms:
-        yield f"  term: {term.name} {fuzzylite_text(term.curve)}"
+        yield f"  term: {term.name} {curve_text(term.curve)}"
 
 
 def _block_lines(block: DraftBlock) -> Iterator[str]:
     yield f"RuleBlock: {block.name}"
     yield "  enabled: true"
-    yield f"  conjunction: {_name(block.and_method, 'and-method', block.line)}"
-    yield f"  disjunction: {_name(block.or_method, 'or-method', block.line)}"
-    yield f"  implication: {_name(block.activation, 'activation', block.line)}"
+    yield f"  conjunction: {TARGET.operator(block.and_method, 'and-method', block.line)}"
+    yield f"  disjunction: {TARGET.operator(block.or_method, 'or-method', block.line)}"
+    yield f"  implication: {TARGET.operator(block.activation, 'activation', block.line)}"
     yield "  activation: General"
     for rule in block.rules:
         yield f"  rule: {rule_text(rule)}"
-
-
-def _name(keyword: str | None, role: str, line: int | None) -> str:
-    return TARGET.operator(keyword, role, line) if keyword else "none"

@@ -8,17 +8,8 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.engine import Engine, Flag
 from fmltool.errors import ConversionError
-from fmltool.model import (
-    AxisVariable,
-    DataCloud,
-    Defuzzifier,
-    FuzzySystem,
-    FuzzyVariable,
-    Input,
-    Interval,
-    Output,
-    Plain,
-)
+from fmltool.model import AxisVariable, Defuzzifier, FuzzySystem, FuzzyVariable, Output
+from fmltool.model.sampling import sample_inputs
 
 POINTS = 200
 _CENTROID_ACCURACY, _MAXIMUM_ACCURACY = 2e-6, 2e-5
@@ -63,7 +54,7 @@ def largest_difference(
     lost = [name for name in first.outputs if in_b[name] not in second.outputs]
     if unmatched := lost + [name for name in second.needed if name not in places]:
         raise ConversionError(f"only one of the two systems has the variable {unmatched[0]!r}")
-    rows = sample_points(a, points, np.random.default_rng(0))
+    rows = sample_inputs(a, points, np.random.default_rng(0))
     expected = first.evaluate(rows, threads=1)
     columns = [places.get(name, 0) for name in second.inputs]
     found = second.evaluate(np.ascontiguousarray(rows[:, columns]), threads=1)
@@ -94,28 +85,4 @@ def output_difference(output: Output, wanted: Floats, got: Floats) -> Difference
     return Difference(absolute / extent, absolute, output.name, len(wanted), rounding)
 
 
-def sample_points(system: FuzzySystem, count: int, random: np.random.Generator) -> Floats:
-    """Rows of `system.input_names`. Every other one is aimed at a rule, since few may fire."""
-    spans = np.array([_span(variable) for variable in system.inputs]).reshape(-1, 2)
-    bounds = np.tile(spans, (count, 1, 1))
-    places = {variable.name: place for place, variable in enumerate(system.inputs)}
-    for row, number in zip(bounds[::2], random.permutation(len(system.rules)), strict=False):
-        for clause in system.rules[number].conditions:
-            variable = system.by_name[clause.variable]
-            if clause.variable in places and isinstance(variable, FuzzyVariable):
-                shape = variable.term(clause.term).shape
-                if isinstance(shape, Plain):
-                    left, right = variable.span
-                    row[places[variable.name]] = [min(max(x, left), right) for x in shape.extent]
-    rows = random.uniform(bounds[..., 0], bounds[..., 1])
-    if system.projection is None:
-        return rows
-    parts = sorted(system.projection.components, key=lambda part: places[part.variable])
-    weights = np.array([part.weights for part in parts])
-    return (rows - [part.offset for part in parts]) @ np.linalg.pinv(weights).T
-
-
-def _span(variable: Input) -> Interval:
-    if isinstance(variable, DataCloud):
-        return min(variable.data) - 1, max(variable.data) + 1
-    return variable.span
+sample_points = sample_inputs  # moved

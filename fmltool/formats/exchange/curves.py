@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,35 +11,9 @@ from fmltool.common.arrays import Floats
 from fmltool.common.text import counted
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.draft import Curve, Draft
-from fmltool.model import (
-    AxisVariable,
-    Bell,
-    Circular,
-    Connector,
-    FallingGaussian,
-    FallingRamp,
-    Gaussian,
-    Interval,
-    Junction,
-    Modifier,
-    Parametric,
-    PiCurve,
-    Plain,
-    PointSet,
-    Rectangle,
-    RisingGaussian,
-    RisingRamp,
-    SCurve,
-    Sigmoid,
-    Singleton,
-    SNorm,
-    Term,
-    TNorm,
-    Trapezoid,
-    Triangle,
-    ZCurve,
-)
-from fmltool.model.operators import POWERS
+from fmltool.model import AxisVariable, Interval, Junction, Plain, PointSet, Term, shapes
+from fmltool.model.operators import POWERS, Connector, Modifier, SNorm, TNorm
+from fmltool.model.shapes import Spelling
 
 
 class Formula(NamedTuple):
@@ -64,7 +38,7 @@ def product(*factors: Exact) -> Junction[Plain]:
 def _triangle(left: float, peak: float, right: float) -> Plain:
     if math.isinf(left) or math.isinf(right):
         return _trapezoid(left, peak, peak, right)
-    return Singleton(peak) if left == peak == right else Triangle(left, peak, right)
+    return shapes.Singleton(peak) if left == peak == right else shapes.Triangle(left, peak, right)
 
 
 def _trapezoid(left: float, top_left: float, top_right: float, right: float) -> Plain:
@@ -72,18 +46,22 @@ def _trapezoid(left: float, top_left: float, top_right: float, right: float) -> 
     if left == -math.inf and right == math.inf:
         return constant(1.0)
     if left == -math.inf:
-        return _step(top_right, -math.inf) if top_right == right else FallingRamp(top_right, right)
+        return (
+            _step(top_right, -math.inf)
+            if top_right == right
+            else shapes.FallingRamp(top_right, right)
+        )
     if right == math.inf:
-        return _step(left, math.inf) if left == top_left else RisingRamp(left, top_left)
+        return _step(left, math.inf) if left == top_left else shapes.RisingRamp(left, top_left)
     if left == top_left == top_right == right:
-        return Singleton(left)
-    return Trapezoid(left, top_left, top_right, right)
+        return shapes.Singleton(left)
+    return shapes.Trapezoid(left, top_left, top_right, right)
 
 
 def _ramp(start: float, end: float) -> Plain:
     if start == end:
         return constant(0.0)
-    return RisingRamp(start, end) if start < end else FallingRamp(end, start)
+    return shapes.RisingRamp(start, end) if start < end else shapes.FallingRamp(end, start)
 
 
 def _step(start: float, direction: float) -> Plain:
@@ -92,7 +70,9 @@ def _step(start: float, direction: float) -> Plain:
 
 def _sigmoid_excess(left: float, rise: float, fall: float, right: float) -> Exact:
     """max(0, g − h) is BDIF(g, 1 − h)."""
-    return Junction(Connector.AND, TNorm.BDIF, (Sigmoid(left, rise), Sigmoid(right, -fall)))
+    return Junction(
+        Connector.AND, TNorm.BDIF, (shapes.Sigmoid(left, rise), shapes.Sigmoid(right, -fall))
+    )
 
 
 def _sigmoid_difference(left: float, rise: float, fall: float, right: float) -> Exact:
@@ -132,109 +112,125 @@ def _semi_ellipse(start: float, end: float) -> Formula:
     return Formula(lambda x: np.sqrt(1 - np.clip((x - center) / radius, -1, 1) ** 2), positions)
 
 
+Notation = Literal["fll", "fis", "fcl"]
+"""Whose names of shapes: fuzzylite's (also in its FCL), MATLAB's or jFuzzyLogic's."""
+
+
 class Kind(NamedTuple):
+    """A kind of curve: its number of parameters (0 for any), its meaning and its spellings."""
+
     parameters: int
     make: Callable[..., Definition]
+    fll: Spelling | None = None
+    fis: Spelling | None = None
+    fcl: Spelling | None = None
 
 
-FUZZYLITE_KINDS: Mapping[str, Kind] = {
-    "Arc": Kind(2, _arc),
-    "Bell": Kind(3, Bell),
-    "Binary": Kind(2, _step),
-    "Concave": Kind(2, _concave),
-    "Constant": Kind(1, constant),
-    "Cosine": Kind(2, _cosine),
-    "Gaussian": Kind(2, Gaussian),
-    "GaussianProduct": Kind(
-        4, lambda a, b, c, d: product(RisingGaussian(a, b), FallingGaussian(c, d))
-    ),
-    "PiShape": Kind(4, lambda a, b, c, d: product(SCurve(a, b), ZCurve(c, d))),
-    "Ramp": Kind(2, _ramp),
-    "Rectangle": Kind(2, lambda a, b: Rectangle(min(a, b), max(a, b))),
-    "SemiEllipse": Kind(2, _semi_ellipse),
-    "Sigmoid": Kind(2, Sigmoid),
-    "SigmoidDifference": Kind(4, _sigmoid_difference),
-    "SigmoidProduct": Kind(4, lambda a, b, c, d: product(Sigmoid(a, b), Sigmoid(d, c))),
-    "Spike": Kind(2, _spike),
-    "SShape": Kind(2, SCurve),
-    "Trapezoid": Kind(4, _trapezoid),
-    "Triangle": Kind(3, _triangle),
-    "ZShape": Kind(2, ZCurve),
+_LENIENT: Mapping[type, Callable[..., Definition]] = {
+    shapes.Triangle: _triangle,
+    shapes.Trapezoid: _trapezoid,
+    shapes.Rectangle: lambda a, b: shapes.Rectangle(min(a, b), max(a, b)),
 }
+"""The shapes for which other tools allow more parameter values than FML does."""
+
 KINDS: Mapping[str, Kind] = {
-    **FUZZYLITE_KINDS,
-    "Singleton": Kind(1, Singleton),
-    "SigmoidExcess": Kind(4, _sigmoid_excess),
-    "RisingRamp": Kind(2, RisingRamp),
-    "FallingRamp": Kind(2, FallingRamp),
+    **{
+        each.__name__: Kind(len(each.roles), _LENIENT.get(each, each), each.fll, each.fis, each.fcl)
+        for each in shapes.SHAPES
+    },
+    "Arc": Kind(2, _arc, Spelling("Arc")),
+    "Binary": Kind(2, _step, Spelling("Binary"), Spelling("binarymf")),
+    "Concave": Kind(2, _concave, Spelling("Concave"), Spelling("concavemf")),
+    "Constant": Kind(1, constant, Spelling("Constant"), Spelling("constant")),
+    "Cosine": Kind(2, _cosine, Spelling("Cosine"), Spelling("cosinemf")),
+    "Discrete": Kind(
+        0,
+        lambda *xy: PointSet(tuple(zip(xy[::2], xy[1::2], strict=True))),
+        Spelling("Discrete"),
+        Spelling("discretemf"),
+    ),
+    "GaussianProduct": Kind(
+        4,
+        lambda a, b, c, d: product(shapes.RisingGaussian(a, b), shapes.FallingGaussian(c, d)),
+        Spelling("GaussianProduct"),
+        Spelling("gauss2mf", (1, 0, 3, 2)),
+        Spelling("GAUSS2"),
+    ),
+    "Linear": Kind(0, constant, Spelling("Linear"), Spelling("linear")),  # TSK: never a shape
+    "PiShape": Kind(
+        4,
+        lambda a, b, c, d: product(shapes.SCurve(a, b), shapes.ZCurve(c, d)),
+        Spelling("PiShape"),
+        Spelling("pimf"),
+    ),
+    "Ramp": Kind(2, _ramp, Spelling("Ramp"), Spelling("rampmf")),
+    "SemiEllipse": Kind(2, _semi_ellipse, Spelling("SemiEllipse")),
+    "SigmoidDifference": Kind(
+        4, _sigmoid_difference, Spelling("SigmoidDifference"), Spelling("dsigmf", (1, 0, 2, 3))
+    ),
+    "SigmoidExcess": Kind(4, _sigmoid_excess, fcl=Spelling("DSIGM", (1, 0, 2, 3))),
+    "SigmoidProduct": Kind(
+        4,
+        lambda a, b, c, d: product(shapes.Sigmoid(a, b), shapes.Sigmoid(d, c)),
+        Spelling("SigmoidProduct"),
+        Spelling("psigmf", (1, 0, 2, 3)),
+    ),
+    "Spike": Kind(2, _spike, Spelling("Spike"), Spelling("spikemf")),
 }
-"""All kinds but `Discrete` and `Linear`, which take any number of parameters."""
+NAMES: Mapping[str, Mapping[str, str]] = {
+    notation: {s.name: name for name, kind in KINDS.items() if (s := getattr(kind, notation))}
+    for notation in ("fll", "fis", "fcl")
+}
+"""The kind that each name stands for."""
 
-FUZZYLITE_NAMES = {name: name for name in (*FUZZYLITE_KINDS, "Discrete", "Linear")}
 
-
-def fuzzylite_curve(kind: str, numbers: tuple[float, ...], line: int) -> Curve:
-    """A curve as fuzzylite writes it: one number more than it takes is its height."""
+def read_curve(
+    kind: str, numbers: tuple[float, ...], notation: Notation, draft: Draft, line: int
+) -> Curve:
+    """The curve of a file's numbers. In fuzzylite, one more than it takes is its height."""
     if kind == "Linear":
         return Curve(kind, numbers)
-    count = max(2, len(numbers) // 2 * 2) if kind == "Discrete" else KINDS[kind].parameters
-    if len(numbers) == count + 1 and kind != "Constant":
-        return Curve(kind, numbers[:-1], numbers[-1])
-    check_count(kind, numbers, count, line)
-    return Curve(kind, numbers)
+    name, places = getattr(KINDS[kind], notation)
+    count, height = KINDS[kind].parameters or max(2, len(numbers) // 2 * 2), 1.0
+    if (
+        len(numbers) == count + 1
+        and kind != "Constant"
+        and (notation == "fll" or kind == "Discrete")
+    ):
+        numbers, height = numbers[:-1], numbers[-1]
+    takes = f"{name} takes {counted(count, 'number')}"
+    if len(numbers) < count or (len(numbers) > count and notation == "fll"):
+        raise FormatError(f"{takes}, but has {len(numbers)}", line=line)
+    if any(numbers[count:]):  # older files pad the list with 0
+        draft.note(f"{takes}; the rest are ignored", line)
+    return Curve(kind, tuple(numbers[place] for place in places or range(count)), height)
 
 
-def without_surplus(
-    name: str, numbers: tuple[float, ...], count: int, draft: Draft, line: int
-) -> tuple[float, ...]:
-    """The numbers that a shape takes. Tools ignore more, and older files pad the list with 0."""
-    if any(numbers[count:]):
-        draft.note(f"{name} takes {counted(count, 'number')}; the rest are ignored", line)
-    check_count(name, numbers[:count], count, line)
-    return numbers[:count]
+def spelled(curve: Curve, notation: Notation) -> tuple[str, tuple[float, ...]]:
+    """The name and the numbers of a curve in a file."""
+    name, places = getattr(KINDS[curve.kind], notation)
+    numbers = tuple(curve.parameters[places.index(at)] for at in range(len(places)))
+    return name, (numbers or curve.parameters) + (curve.height,) * (curve.height != 1)
 
 
-def check_count(kind: str, numbers: tuple[float, ...], count: int, line: int) -> None:
-    if len(numbers) != count:
-        wanted = counted(count, "number")
-        raise FormatError(f"{kind} takes {wanted}, but has {len(numbers)}", line=line)
+def has_name(curve: Curve, notation: Notation) -> bool:
+    return bool(getattr(KINDS[curve.kind], notation)) and (curve.height == 1 or notation == "fll")
 
 
 def definition_of(curve: Curve) -> Definition:
     """The curve at a height of 1."""
-    numbers = curve.parameters
-    if curve.kind == "Discrete":
-        return PointSet(tuple(zip(numbers[::2], numbers[1::2], strict=True)))
-    return KINDS[curve.kind].make(*numbers)
+    return KINDS[curve.kind].make(*curve.parameters)
 
 
 Points = list[tuple[float, float]]
 
 
-_SAME_PARAMETERS: Mapping[type, str] = {
-    Triangle: "Triangle",
-    Trapezoid: "Trapezoid",
-    Rectangle: "Rectangle",
-    Singleton: "Singleton",
-    Gaussian: "Gaussian",
-    Bell: "Bell",
-    Sigmoid: "Sigmoid",
-    SCurve: "SShape",
-    ZCurve: "ZShape",
-    RisingRamp: "Ramp",
-}
-_OPPOSITES: Mapping[type, Callable[[float, float], Parametric]] = {
-    RisingRamp: FallingRamp,
-    FallingRamp: RisingRamp,
-    SCurve: ZCurve,
-    ZCurve: SCurve,
-    Sigmoid: lambda center, slope: Sigmoid(center, -slope),
-}
-_CORNER_DEGREES: Mapping[type, tuple[float, ...]] = {
-    Triangle: (0, 1, 0),
-    Trapezoid: (0, 1, 1, 0),
-    RisingRamp: (0, 1),
-    FallingRamp: (1, 0),
+_OPPOSITES: Mapping[type, Callable[[float, float], shapes.Parametric]] = {
+    shapes.RisingRamp: shapes.FallingRamp,
+    shapes.FallingRamp: shapes.RisingRamp,
+    shapes.SCurve: shapes.ZCurve,
+    shapes.ZCurve: shapes.SCurve,
+    shapes.Sigmoid: lambda center, slope: shapes.Sigmoid(center, -slope),
 }
 _FAR = 10
 """A side that should never fall does so this many widths of the domain beyond it."""
@@ -248,11 +244,10 @@ def exact_curve(variable: AxisVariable, term: Term, modifier: str | None = None)
     return _curve(shape, variable.span) if shape else None
 
 
-def as_fuzzylite(curve: Curve) -> Curve:
-    """fuzzylite has every kind but the singleton."""
+def as_fuzzylite(curve: Curve, domain: Interval) -> Curve | None:
     if curve.kind == "Singleton":
         return Curve("Triangle", curve.parameters * 3, curve.height)
-    return curve
+    return curve if has_name(curve, "fll") else as_points(curve, domain)
 
 
 def held_curves(curve: Curve, domain: Interval) -> list[Curve]:
@@ -261,44 +256,32 @@ def held_curves(curve: Curve, domain: Interval) -> list[Curve]:
     FML holds them by itself, but other tools follow the shape, which may drop to 0 at the end.
     The next ones hold one end or none, for a format that has few shapes.
     """
-    shape, (low, high) = definition_of(curve), domain
-    if not isinstance(shape, Plain) or not shape.straight:
+    if not (corners := _corners(curve)):
         return [curve]
-    xs, ys = np.array(_points(shape, domain)).T
+    (low, high), (xs, ys) = domain, np.array(_points(corners, domain)).T
     first, last = np.interp(domain, xs, ys).tolist()
-    corners = _corners(shape)
     left = any(x <= low and y != first for x, y in corners)
     right = any(x >= high and y != last for x, y in corners)
     curves = []
-    for hold_left, hold_right in ((left, right), (left, False), (False, right)):
-        kept = [
-            (x, y)
-            for x, y in corners
-            if (x > low or not hold_left) and (x < high or not hold_right)
-        ]
-        points = PointSet(tuple([(low, first)] * hold_left + kept + [(high, last)] * hold_right))
-        held = _ramp_or_points(_points(points, domain))._replace(height=curve.height)
-        curves.append(held if hold_left or hold_right else curve)
-    return [*curves, curve]
+    for at_low, at_high in ((left, right), (left, False), (False, right), (False, False)):
+        kept = [(x, y) for x, y in corners if (x > low or not at_low) and (x < high or not at_high)]
+        points = _points([(low, first)] * at_low + kept + [(high, last)] * at_high, domain)
+        held = _ramp_or_points(points)._replace(height=curve.height)
+        curves.append(held if at_low or at_high else curve)
+    return curves
 
 
 def as_points(curve: Curve, domain: Interval) -> Curve | None:
     """A straight curve as a `Discrete` one."""
-    shape = definition_of(curve)
-    if not isinstance(shape, Plain) or not shape.straight:
-        return None
-    return _discrete([(x, y * curve.height) for x, y in _points(shape, domain)])
+    points = [(x, y * curve.height) for x, y in _points(_corners(curve), domain)]
+    return _discrete(points) if points else None
 
 
 def as_corners(curve: Curve, domain: Interval) -> Curve | None:
     """A straight curve as a triangle or trapezoid, whose top may run past the domain."""
-    shape = definition_of(curve)
-    if isinstance(shape, Rectangle | Singleton | Triangle | Trapezoid):
-        points = _corners(shape)
-    elif isinstance(shape, Plain) and shape.straight:
-        points = _without_level_points(_corners(shape))
-    else:
+    if not (points := _corners(curve)):
         return None
+    points = _without_level_points(points)
     xs, degrees = [x for x, _ in points], tuple(y * curve.height for _, y in points)
     if len(xs) > 1 and xs[0] == xs[1] and not degrees[0]:  # Octave allows no vertical edge
         xs[0] -= tiny_step(xs[0], domain)
@@ -323,7 +306,7 @@ def _resolve(variable: AxisVariable, term: Term, depth: int = 3) -> Exact | None
     shape: Exact | None = None
     if isinstance(term.shape, Plain):
         shape = term.shape
-    elif isinstance(term.shape, Circular) and depth and len(term.shape.tree.operands) == 2:
+    elif isinstance(term.shape, shapes.Circular) and depth and len(term.shape.tree.operands) == 2:
         tree = term.shape.tree
         parts = [
             None
@@ -339,11 +322,15 @@ def _resolve(variable: AxisVariable, term: Term, depth: int = 3) -> Exact | None
 def _hedge(shape: Exact, modifier: str, domain: Interval) -> Plain | None:
     if isinstance(shape, Junction):
         return None
-    if modifier == Modifier.NOT and isinstance(shape, Parametric) and type(shape) in _OPPOSITES:
+    if (
+        modifier == Modifier.NOT
+        and isinstance(shape, shapes.Parametric)
+        and type(shape) in _OPPOSITES
+    ):
         return _OPPOSITES[type(shape)](*shape.parameters)
     if modifier == Modifier.NOT and shape.straight:
-        return PointSet(tuple((x, 1 - y) for x, y in _points(shape, domain)))
-    if modifier in POWERS and isinstance(shape, Gaussian | RisingGaussian | FallingGaussian):
+        return PointSet(tuple((x, 1 - y) for x, y in _points(_corners(shape), domain)))
+    if modifier in POWERS and isinstance(shape, shapes.Normal):
         return shape.with_parameters(shape.center, shape.sigma / math.sqrt(POWERS[modifier]))
     return None
 
@@ -355,24 +342,24 @@ def _curve(shape: Exact, domain: Interval) -> Curve | None:
         case PointSet() if not shape.straight:
             return None
         case PointSet():
-            return _ramp_or_points(_points(shape, domain))
-        case RisingRamp(start, end) | SCurve(start, end) if start >= end:
+            return _ramp_or_points(_points(_corners(shape), domain))
+        case shapes.RisingRamp(start, end) | shapes.SCurve(start, end) if start >= end:
             return _discrete([(start, 0), (start + tiny_step(start, domain), 1)])
-        case FallingRamp(start, end) | ZCurve(start, end) if start >= end:
+        case shapes.FallingRamp(start, end) | shapes.ZCurve(start, end) if start >= end:
             return _discrete([(start, 1), (start + tiny_step(start, domain), 0)])
-        case FallingRamp(start, end):
-            return Curve("Ramp", (end, start))
-        case PiCurve(foot, peak):
+        case shapes.RisingRamp(start, end) | shapes.FallingRamp(end, start):
+            return Curve("Ramp", (start, end))
+        case shapes.PiCurve(foot, peak):
             return Curve("PiShape", (foot, peak, peak, 2 * peak - foot))
-        case RisingGaussian(center, sigma):
+        case shapes.RisingGaussian(center, sigma):
             return Curve("GaussianProduct", (center, sigma, _beyond(domain, center)[1], sigma))
-        case FallingGaussian(center, sigma):
+        case shapes.FallingGaussian(center, sigma):
             return Curve("GaussianProduct", (_beyond(domain, center)[0], sigma, center, sigma))
-    return Curve(_SAME_PARAMETERS[type(shape)], shape.parameters)
+    return Curve(type(shape).__name__, shape.parameters)
 
 
 def _combined_curve(tree: Junction[Plain], domain: Interval) -> Curve | None:
-    """Recognise the trees that `curves` makes, by making them again."""
+    """Recognise the trees that `KINDS` makes, by making them again."""
     first, second = tree.operands
     if tree.method == TNorm.PROD and isinstance(second, PointSet) and len(second.points) == 1:
         curve = _curve(first, domain)
@@ -391,21 +378,20 @@ def _combined_curve(tree: Junction[Plain], domain: Interval) -> Curve | None:
     return next((guess for guess in guesses if definition_of(guess) == tree), None)
 
 
-def _corners(shape: Plain) -> Points:
-    match shape:
-        case PointSet():
-            return list(shape.sorted_points)
-        case Singleton(position):
-            shape = Triangle(position, position, position)
-        case Rectangle(start, end):
-            shape = Trapezoid(start, start, end, end)
-    return list(zip(shape.positions, _CORNER_DEGREES[type(shape)], strict=True))
+def _corners(curve: Curve | Plain) -> Points:
+    """The corners of a curve that consists of straight lines, and none for another."""
+    shape = definition_of(curve) if isinstance(curve, Curve) else curve
+    if not isinstance(shape, Plain) or not shape.straight:
+        return []
+    if isinstance(shape, PointSet):
+        return list(shape.sorted_points)
+    return [(float(np.dot(weights, shape.parameters)), y) for weights, y in shape.outline()]
 
 
-def _points(shape: Plain, domain: Interval) -> Points:
+def _points(corners: Points, domain: Interval) -> Points:
     """Points whose x strictly rises. Tools differ on a repeated x, so an edge leans a little."""
     points: Points = []
-    for x, group in groupby(_corners(shape), key=lambda point: point[0]):
+    for x, group in groupby(corners, key=lambda point: point[0]):
         degrees = [y for _, y in group]
         top = max(degrees)
         if degrees[0] < top and x != domain[0]:

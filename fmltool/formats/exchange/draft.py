@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -10,12 +11,12 @@ from fmltool.common.decoding import Decoded, guess_note
 from fmltool.common.text import UniqueNames
 from fmltool.errors import describe
 from fmltool.formats.exchange.operators import WEIGHTED
-from fmltool.formats.rule_text import TextRule
+from fmltool.formats.rule_text import Condition, Proposition, TextRule
 from fmltool.model import Interval, SNorm
 
 
 class Curve(NamedTuple):
-    """A term's function, with fuzzylite's name and order of parameters: it has the most kinds."""
+    """A term's function: one of `curves.KINDS`, or a `Linear` or `Function` one."""
 
     kind: str
     parameters: tuple[float, ...]
@@ -46,18 +47,15 @@ class DraftVariable:
     clipped_at: int | None = None
     """The line that asks for the value to be clipped to the range."""
     disabled_at: int | None = None
+    helpers: dict[DraftTerm, str] = field(default_factory=dict)
 
     def with_helper(self, wanted: DraftTerm) -> str:
         """Add a term that the file implies, unless it was added before, and give its name."""
         key = wanted._replace(line=None)
-        if key not in self._helpers:
-            self._helpers[key] = self._names.claim(wanted.name)
-            self.terms.append(wanted._replace(name=self._helpers[key]))
-        return self._helpers[key]
-
-    @cached_property
-    def _helpers(self) -> dict[DraftTerm, str]:
-        return {}
+        if key not in self.helpers:
+            self.helpers[key] = self._names.claim(wanted.name)
+            self.terms.append(wanted._replace(name=self.helpers[key]))
+        return self.helpers[key]
 
     @cached_property
     def _names(self) -> UniqueNames:
@@ -91,6 +89,8 @@ class Draft:
     """What the user should know, each with the first line that it concerns."""
     sampled: int = 0
     """How many terms were approximated by points."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The variables whose names the format cannot hold, with their new names."""
 
     @property
     def inputs(self) -> list[DraftVariable]:
@@ -107,6 +107,22 @@ class Draft:
     @property
     def term_names(self) -> dict[str, list[str]]:
         return {each.name: [term.name for term in each.terms] for each in self.variables}
+
+    def substitute(self, change: Callable[[Proposition], Proposition]) -> None:
+        """Put `change(proposition)` in place of each proposition of the rules."""
+
+        def changed(old: Condition) -> Condition:
+            if isinstance(old, Proposition):
+                return change(old)
+            return old._replace(operands=tuple(map(changed, old.operands)))
+
+        for block in self.blocks:
+            block.rules = [
+                r._replace(
+                    condition=changed(r.condition), conclusions=tuple(map(change, r.conclusions))
+                )
+                for r in block.rules
+            ]
 
     def shared_term(self, output: DraftVariable) -> str | None:
         """A term of this output that more than one rule concludes."""

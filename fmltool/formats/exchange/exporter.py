@@ -1,63 +1,44 @@
 """From a system to a draft that a format can print."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
+from fmltool.formats.exchange import terms
 from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.operators import DUALS, WEIGHTED
-from fmltool.formats.exchange.sampling import OUTPUT_ERROR
 from fmltool.formats.exchange.target import Target, rename
-from fmltool.formats.exchange.terms import (
-    SingletonExporter,
-    TermExporter,
-    TskExporter,
-    TsukamotoExporter,
-    prepare_singletons,
+from fmltool.formats.rule_text import (
+    DEEPEST,
+    Compound,
+    Condition,
+    Proposition,
+    TextRule,
+    hedged,
+    joined,
 )
-from fmltool.formats.registry import EXACT, Exported
-from fmltool.formats.rule_text import DEEPEST, Compound, Condition, Proposition, TextRule, hedged
 from fmltool.model import (
     AggregatedVariable,
-    Classes,
-    Clause,
-    Combination,
-    Connector,
     DataCloud,
-    Defuzzifier,
     FuzzySystem,
     FuzzyVariable,
-    Gaussian,
-    Junction,
-    Modifier,
     Output,
-    Rule,
-    RuleBase,
+    TskVariable,
+)
+from fmltool.model.operators import (
+    POWERS,
+    SYNONYMS,
+    Combination,
+    Connector,
+    Defuzzifier,
+    Modifier,
     SNorm,
     TNorm,
-    TskVariable,
-    TsukamotoVariable,
 )
-from fmltool.model.operators import POWERS, SYNONYMS
-
-Exporter = TermExporter | TskExporter | TsukamotoExporter | SingletonExporter
-
-
-@dataclass(frozen=True)
-class Export:
-    """A draft in the target's names, to be printed."""
-
-    draft: Draft
-    target: Target
-    renamed: dict[str, str]
-
-    def printed_as(self, lines: Iterable[str]) -> Exported:
-        data = "".join(f"{line}\n" for line in lines).encode()
-        error = OUTPUT_ERROR * (self.target.sampling_error or 0) if self.draft.sampled else EXACT
-        return Exported(data, self.draft.listed_notes(), error, self.renamed)
+from fmltool.model.rules import Clause, Junction, Rule, RuleBase
+from fmltool.model.shapes import Gaussian
 
 
-def export(system: FuzzySystem, target: Target) -> Export:
+def export(system: FuzzySystem, target: Target) -> Draft:
     """Draft the system in what the target has, or refuse the first part that it cannot hold."""
     if system.projection:
         target.refuse("a projection of the input columns", system.projection.line)
@@ -65,8 +46,8 @@ def export(system: FuzzySystem, target: Target) -> Export:
         lacking = "output" if system.inputs else "input"
         target.refuse(f"a system without an {lacking}", system.line, f"add an {lacking}")
     draft = Draft(system.name or "system")
-    exporters = _start_variables(system, draft, target)
-    rules = RuleExporter(system, target, lambda each: exporters[each.variable].proposition(each))
+    namers = _start_variables(system, draft, target)
+    rules = RuleExporter(system, target, lambda each: namers[each.variable](each))
     sampled_outputs = {each.name for each in draft.outputs if each.defuzzifier not in WEIGHTED}
     for base in system.rule_bases:
         stated = [text for rule in base.rules for text in rules.rules(rule, base)]
@@ -75,10 +56,12 @@ def export(system: FuzzySystem, target: Target) -> Export:
         template = DraftBlock(base.name or "rules", activation=activation)
         draft.blocks += into_blocks(stated, template, target)
     for variable in draft.variables:
-        exporters[variable.name].finish(variable)
+        if isinstance(namer := namers[variable.name], terms.TermExporter):
+            namer.finish(variable)
     _note_sampling(system, draft)
     _note_underflow(system, draft)
-    return Export(draft, target, rename(draft, target))
+    rename(draft, target)
+    return draft
 
 
 def _note_sampling(system: FuzzySystem, draft: Draft) -> None:
@@ -111,9 +94,9 @@ def _note_underflow(system: FuzzySystem, draft: Draft) -> None:
         draft.note("far from the centres of all rules, other tools may find that none fires")
 
 
-def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, Exporter]:
-    system, weighed = prepare_singletons(system, draft, target)
-    exporters: dict[str, Exporter] = {}
+def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, terms.Namer]:
+    system, weighed = terms.prepare_singletons(system, draft, target)
+    namers: dict[str, terms.Namer] = {}
     linear = any(t.order for v in system.outputs if isinstance(v, TskVariable) for t in v.terms)
     for variable in system.inputs:
         if isinstance(variable, DataCloud):
@@ -122,43 +105,39 @@ def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[
         draft.variables.append(drafted)
         if target.clips_inputs and not linear and not any(term.endless for term in variable.terms):
             drafted.clipped_at = variable.line or 1
-        exporters[variable.name] = TermExporter(
+        namers[variable.name] = terms.TermExporter(
             variable, draft, target, hold=not drafted.clipped_at
         )
     for output in system.outputs:
-        exporters[output.name] = _start_output(output, output.name in weighed, draft, target)
+        namers[output.name] = _start_output(output, output.name in weighed, draft, target)
     units = [f"{v.name} ({unit})" for v in system.variables if (unit := getattr(v, "scale", ""))]
     if units:
         draft.note(f"units are left out: {', '.join(units)}")
-    return exporters
+    return namers
 
 
-def _start_output(output: Output, weighed: bool, draft: Draft, target: Target) -> Exporter:
+def _start_output(output: Output, weighed: bool, draft: Draft, target: Target) -> terms.Namer:
     drafted = DraftVariable(output.name, True, output.line, default=output.default)
     draft.variables.append(drafted)
     if isinstance(output, TskVariable):
         drafted.defuzzifier = output.combination
-        return TskExporter(output, draft, target)
+        return terms.tsk_terms(output, drafted, draft, target)
     drafted.range = output.span
-    if isinstance(output, TsukamotoVariable):
+    if not isinstance(output, FuzzyVariable):
         drafted.defuzzifier = output.combination
-        return TsukamotoExporter(output, target)
+        return terms.tsukamoto_terms(output, drafted, target)
     drafted.accumulation = SYNONYMS.get(output.accumulation, output.accumulation)
     drafted.defuzzifier = SYNONYMS.get(output.defuzzifier, output.defuzzifier)
     if output.classes:
-        _note_classes(output, output.classes, draft, target)
+        if output.classes.threshold:
+            target.refuse(f"the threshold for recognising a class of {output.name!r}", output.line)
+        pairs = zip(output.terms, output.classes.labels, strict=True)
+        numbers = ", ".join(f"{term.name!r} for {label!r}" for term, label in pairs)
+        draft.note(f"{output.name!r} gives the position of a term in place of a label: {numbers}")
     if weighed:
         drafted.defuzzifier = Combination.WA
-        return SingletonExporter(output, target)
-    return TermExporter(output, draft, target)
-
-
-def _note_classes(output: FuzzyVariable, classes: Classes, draft: Draft, target: Target) -> None:
-    if classes.threshold:
-        target.refuse(f"the threshold for recognising a class of {output.name!r}", output.line)
-    pairs = zip(output.terms, classes.labels, strict=True)
-    numbers = ", ".join(f"{term.name!r} for {label!r}" for term, label in pairs)
-    draft.note(f"{output.name!r} gives the position of a term in place of a label: {numbers}")
+        return terms.singleton_terms(output, drafted, target)
+    return terms.TermExporter(output, draft, target)
 
 
 MOST_CLAUSES = 2_000_000
@@ -169,14 +148,12 @@ _RISING_HEDGES = frozenset({*POWERS, Modifier.INTENSIFY, Modifier.SELDOM})
 
 
 class RuleExporter:
-    def __init__(
-        self, system: FuzzySystem, target: Target, proposition: Callable[[Clause], Proposition]
-    ) -> None:
+    def __init__(self, system: FuzzySystem, target: Target, proposition: terms.Namer) -> None:
         self.variables, self.target, self.proposition = system.by_name, target, proposition
         self.written = 0
 
     def rules(self, rule: Rule, base: RuleBase) -> Iterator[TextRule]:
-        """The rule, and another for its else-part. Each group in them has its method."""
+        """The rule, and another for its else-part. Each compound in them has its method."""
         tree = Junction(rule.connector, base.method_of(rule), rule.conditions, line=rule.line)
         conclusions = tuple(map(self.proposition, rule.conclusions))
         if self.target.hedges_strengths and rule.weight == 1 and not rule.otherwise:
@@ -190,9 +167,8 @@ class RuleExporter:
         yield TextRule(condition, conclusions, (), rule.weight, rule.line)
         otherwise = tuple(map(self.proposition, rule.otherwise))
         if otherwise and rule.weight == 1:
-            yield TextRule(
-                self._hedge(condition, Modifier.NOT, rule.line), otherwise, line=rule.line
-            )
+            opposite = self._hedge(condition, Modifier.NOT, rule.line)
+            yield TextRule(opposite, otherwise, line=rule.line)
         elif otherwise:
             if not self.target.hedges_strengths:
                 self.target.refuse("an else-part in a rule with a weight", rule.line)
@@ -252,12 +228,11 @@ def _operands(tree: Junction[Clause]) -> list[Clause | Junction[Clause]]:
 
 
 def _join(connector: str, method: str, operands: list[Condition]) -> Condition:
-    """The operands as one group. Norms are associative, so like groups need no brackets."""
-    flat: list[Condition] = []
-    for operand in operands:
-        alike = isinstance(operand, Compound) and operand.method == method
-        flat += operand.operands if isinstance(operand, Compound) and alike else (operand,)
-    return Compound(connector, tuple(flat), method=method) if len(flat) > 1 else flat[0]
+    """Norms are associative, so operands under the same one need no brackets."""
+    nested = (
+        o.operands if isinstance(o, Compound) and o.method == method else [o] for o in operands
+    )
+    return joined(connector, [each for group in nested for each in group], method)
 
 
 def _methods_in(condition: Condition) -> set[tuple[str, str]]:

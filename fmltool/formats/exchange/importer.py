@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -34,32 +35,27 @@ from fmltool.formats.rule_text import (
     joined,
     propositions,
 )
-from fmltool.model import (
-    AxisVariable,
-    Circular,
+from fmltool.model import FuzzyVariable, Interval, Junction, Output, RuleBase, Term, Variable
+from fmltool.model.operators import (
     Combination,
     Connector,
-    FallingRamp,
-    FuzzyVariable,
-    Interval,
-    Junction,
+    Defuzzifier,
+    Inference,
     Modifier,
-    Output,
+    SNorm,
+    TNorm,
+)
+from fmltool.model.shapes import (
+    Circular,
+    FallingRamp,
+    Plain,
     PointSet,
     RisingRamp,
-    RuleBase,
     SCurve,
-    Singleton,
-    SNorm,
-    Term,
     TermName,
-    TNorm,
-    TskTerm,
-    TskVariable,
-    TsukamotoVariable,
-    Variable,
     ZCurve,
 )
+from fmltool.model.variables import AxisVariable, TskTerm, TskVariable, TsukamotoVariable
 
 
 def import_draft(draft: Draft) -> Imported:
@@ -133,18 +129,14 @@ def complement_conclusions(draft: Draft) -> None:
     outputs = {each.name: each for each in draft.outputs if each.defuzzifier not in WEIGHTED}
     terms = {(name, term.name): term for name, each in outputs.items() for term in each.terms}
 
-    def plain(conclusion: Proposition) -> Proposition:
-        if conclusion.hedges != (Modifier.NOT,) or conclusion.variable not in outputs:
-            return conclusion
-        original = terms[conclusion.variable, conclusion.term]
-        opposite = original._replace(name=f"not_{original.name}", complement=True)
-        name = outputs[conclusion.variable].with_helper(opposite)
-        return Proposition(conclusion.variable, name)
+    def plain(old: Proposition) -> Proposition:
+        if old.hedges != (Modifier.NOT,) or old.variable not in outputs:
+            return old
+        opposite = terms[old.variable, old.term]._replace(name=f"not_{old.term}", complement=True)
+        return Proposition(old.variable, outputs[old.variable].with_helper(opposite))
 
-    for block in draft.blocks:
-        block.rules = [
-            rule._replace(conclusions=tuple(map(plain, rule.conclusions))) for rule in block.rules
-        ]
+    if any(each.hedges for rule in draft.rules for each in rule.conclusions):
+        draft.substitute(plain)
 
 
 def _input(variable: DraftVariable, draft: Draft) -> Variable:
@@ -159,14 +151,12 @@ def _input(variable: DraftVariable, draft: Draft) -> Variable:
 
 
 def _rule_base(block: DraftBlock) -> RuleBase:
-    return RuleBase(
-        (),
-        name=block.name,
-        and_method=block.and_method or TNorm.MIN,
-        or_method=block.or_method or SNorm.MAX,
-        activation=block.activation or TNorm.MIN,
-        line=block.line,
+    methods = (
+        block.and_method or TNorm.MIN,
+        block.or_method or SNorm.MAX,
+        block.activation or TNorm.MIN,
     )
+    return RuleBase((), Inference.MAMDANI, block.name, *methods, line=block.line)
 
 
 def _check_rules(block: DraftBlock, variables: dict[str, DraftVariable]) -> None:
@@ -271,15 +261,31 @@ def import_axis(variable: DraftVariable, draft: Draft) -> tuple[tuple[Term, ...]
     """The variable's terms, then the helper terms that they are combined from; and its domain."""
     definitions = [_definition(term, variable) for term in variable.terms]
     domain = _domain(variable, definitions, draft)
-    combiner = _Combiner(variable)
-    terms = []
+    names = UniqueNames(term.name for term in variable.terms)
+    terms: list[Term] = []
+    helpers: list[Term] = []
+
+    def combined(name: str, shape: Exact, line: int | None) -> Term:
+        """FML wants a term for each part of a combined shape."""
+        if not isinstance(shape, Junction):
+            return Term(name, shape, line=line)
+        numbered = enumerate(shape.operands, 1)
+        parts = [combined(names.claim(f"{name}_part{n}"), each, line) for n, each in numbered]
+        helpers.extend(parts)
+        references = tuple(TermName(part.name, line=line) for part in parts)
+        return Term(
+            name,
+            Circular(Junction(shape.connector, shape.method, references, line=line)),
+            line=line,
+        )
+
     for term, definition in zip(variable.terms, definitions, strict=True):
         if isinstance(definition, Formula):
             definition = _approximate(definition, term, variable.name, domain, draft)
-        made = combiner.term(term.name, _at_height(definition, term.curve.height), term.line)
+        made = combined(term.name, _at_height(definition, term.curve.height), term.line)
         terms.append(replace(made, complement=term.complement))
     # FML wants a term even on an input that only linear terms read.
-    return (*terms, *combiner.helpers) or (Term("anything", constant(1.0)),), domain
+    return (*terms, *helpers) or (Term("anything", constant(1.0)),), domain
 
 
 def _definition(term: DraftTerm, variable: DraftVariable) -> Definition:
@@ -348,41 +354,70 @@ def _at_height(definition: Exact, height: float) -> Exact:
     return product(definition, constant(height))
 
 
-class _Combiner:
-    """Gives each part of a combined shape a term of its own, as FML requires."""
-
-    def __init__(self, variable: DraftVariable) -> None:
-        self.names = UniqueNames(term.name for term in variable.terms)
-        self.helpers: list[Term] = []
-
-    def term(self, name: str, definition: Exact, line: int | None) -> Term:
-        if not isinstance(definition, Junction):
-            return Term(name, definition, line=line)
-        parts = [
-            self.term(self.names.claim(f"{name}_part{number}"), operand, line)
-            for number, operand in enumerate(definition.operands, 1)
-        ]
-        self.helpers += parts
-        references = tuple(TermName(part.name, line=line) for part in parts)
-        tree = Junction(definition.connector, definition.method, references, line=line)
-        return Term(name, Circular(tree), line=line)
-
-
 _CONSTANT = ("Constant", "Singleton")
 _MONOTONIC = (RisingRamp, FallingRamp, SCurve, ZCurve)
 
 
 def import_output(output: DraftVariable, draft: Draft) -> Output:
-    if output.defuzzifier is None or not output.terms:
-        lacking = "defuzzifier" if output.terms else "terms"
-        raise FormatError(f"the output {output.name!r} has no {lacking}", line=output.line)
-    if output.clipped_at and output.range and not math.isnan(output.default):
-        output.default = min(max(output.default, output.range[0]), output.range[1])
-    if output.defuzzifier not in WEIGHTED:
-        return _mamdani(output, output.defuzzifier, draft)
-    weighted = _weighted(output, output.defuzzifier, draft)
-    _check_clipping(output, draft)
-    return weighted
+    """A Mamdani, TSK or Tsukamoto output."""
+    name, method, line = output.name, output.defuzzifier, output.line
+    if method is None or not output.terms:
+        raise FormatError(
+            f"the output {name!r} has no {'defuzzifier' if output.terms else 'terms'}", line=line
+        )
+    _clip(output, draft)
+    if _is_singletons(output):
+        # A weighted defuzzifier counts constants outside the range, but a centroid would not.
+        ends = [x for x in (*reach(output, []), *(output.range or ())) if math.isfinite(x)] or [0.0]
+        output.range = (
+            (min(ends), max(ends)) if min(ends) < max(ends) else (ends[0] - 1, ends[0] + 1)
+        )
+        output.terms = [
+            t._replace(curve=Curve("Singleton", t.curve.parameters)) for t in output.terms
+        ]
+        method = Defuzzifier.COG
+    if method in WEIGHTED and any(t.curve.kind in (*_CONSTANT, "Linear") for t in output.terms):
+        functions = tuple(_tsk_term(term, output, len(draft.inputs)) for term in output.terms)
+        return TskVariable(name, functions, "", output.default, method, line=line)
+    if method in WEIGHTED:
+        _check_tsukamoto(output, draft)
+        terms = tuple(
+            Term(t.name, cast(Plain, definition_of(t.curve)), line=t.line) for t in output.terms
+        )
+        return TsukamotoVariable(
+            name, terms, import_axis(output, draft)[1], "", output.default, method, line=line
+        )
+    if output.accumulation is None:
+        message = f"the output {name!r} does not say how its rules are aggregated"
+        raise FormatError(message, line=line, hint="most systems take the maximum")
+    variable = FuzzyVariable(name, *import_axis(output, draft), "", output.default, line=line)
+    return replace(variable, is_output=True, accumulation=output.accumulation, defuzzifier=method)
+
+
+def _clip(output: DraftVariable, draft: Draft) -> None:
+    """FML cannot clip an output, so only its default may lie outside the range."""
+    if not (output.clipped_at and output.range):
+        return
+    left, right = output.range
+    if not math.isnan(output.default):
+        output.default = min(max(output.default, left), right)
+    if output.defuzzifier in WEIGHTED:
+        least, greatest = reach(output, draft.inputs)
+        if least < left or right < greatest or output.defuzzifier == Combination.WTSUM:
+            message = f"lock-range clips the output {output.name!r}, which FML cannot do"
+            raise FormatError(message, line=output.clipped_at, hint="turn it off")
+
+
+def _check_tsukamoto(output: DraftVariable, draft: Draft) -> None:
+    for name, curve, line, *_ in output.terms:
+        if not isinstance(definition_of(curve), _MONOTONIC) or curve.height != 1:
+            kind = curve.kind + " with a height" * (curve.height != 1)
+            message = f"term {name!r} of {output.name!r} is a {kind} under a weighted defuzzifier"
+            hint = "FML weighs constants, linear terms and, for Tsukamoto, ramps and S and Z shapes"
+            raise FormatError(message, line=line, hint=hint)
+    if draft.shared_term(output):
+        message = f"each rule for {output.name!r} counts by itself, as in fuzzylite 6"
+        draft.note(f"{message}; version 8 first adds up the rules that share a term", output.line)
 
 
 def reach(output: DraftVariable, inputs: list[DraftVariable]) -> Interval:
@@ -399,61 +434,11 @@ def reach(output: DraftVariable, inputs: list[DraftVariable]) -> Interval:
     return min(values), max(values)
 
 
-def _mamdani(output: DraftVariable, defuzzifier: str, draft: Draft) -> FuzzyVariable:
-    if output.accumulation is None:
-        message = f"the output {output.name!r} does not say how its rules are aggregated"
-        raise FormatError(message, line=output.line, hint="most systems take the maximum")
-    terms, domain = import_axis(output, draft)
-    return FuzzyVariable(
-        output.name,
-        terms,
-        domain,
-        default=output.default,
-        is_output=True,
-        accumulation=output.accumulation,
-        defuzzifier=defuzzifier,
-        line=output.line,
-    )
-
-
 def _is_singletons(output: DraftVariable) -> bool:
     """Whether a weighted output is the centroid of accumulated singletons."""
     constants = {term.curve.parameters for term in output.terms if term.curve.kind in _CONSTANT}
     distinct = len(constants) == len(output.terms)
     return output.merges_before_weighing and output.defuzzifier == Combination.WA and distinct
-
-
-def _weighted(output: DraftVariable, method: str, draft: Draft) -> Output:
-    if _is_singletons(output):
-        return _singletons(output)
-    if any(term.curve.kind in (*_CONSTANT, "Linear") for term in output.terms):
-        input_count = len(draft.inputs)
-        lines = tuple(_tsk_term(term, output, input_count) for term in output.terms)
-        return TskVariable(output.name, lines, "", output.default, method, line=output.line)
-    if draft.shared_term(output):
-        message = f"each rule for {output.name!r} counts by itself, as in fuzzylite 6"
-        draft.note(f"{message}; version 8 first adds up the rules that share a term", output.line)
-    terms = tuple(_tsukamoto_term(term, output) for term in output.terms)
-    _, domain = import_axis(output, draft)
-    return TsukamotoVariable(
-        output.name, terms, domain, "", output.default, method, line=output.line
-    )
-
-
-def _singletons(output: DraftVariable) -> FuzzyVariable:
-    terms = [Term(t.name, Singleton(*t.curve.parameters), line=t.line) for t in output.terms]
-    # A weighted defuzzifier counts constants outside the range, but a centroid would not.
-    ends = [x for x in (*reach(output, []), *(output.range or ())) if math.isfinite(x)] or [0.0]
-    left, right = min(ends), max(ends)
-    return FuzzyVariable(
-        output.name,
-        tuple(terms),
-        (left, right) if left < right else (left - 1, right + 1),
-        default=output.default,
-        is_output=True,
-        accumulation=output.accumulation or SNorm.SUM,
-        line=output.line,
-    )
 
 
 def _tsk_term(term: DraftTerm, output: DraftVariable, input_count: int) -> TskTerm:
@@ -468,25 +453,3 @@ def _tsk_term(term: DraftTerm, output: DraftVariable, input_count: int) -> TskTe
         raise FormatError(f"{what} needs {wanted}, but has {len(numbers)} numbers", line=term.line)
     offset = numbers[input_count:] or (0.0,)
     return TskTerm(term.name, offset + numbers[:input_count], line=term.line)
-
-
-def _tsukamoto_term(term: DraftTerm, output: DraftVariable) -> Term:
-    shape = definition_of(term.curve)
-    if not isinstance(shape, _MONOTONIC) or term.curve.height != 1:
-        kind = term.curve.kind + " with a height" * (term.curve.height != 1)
-        raise FormatError(
-            f"term {term.name!r} of {output.name!r} is a {kind} under a weighted defuzzifier",
-            line=term.line,
-            hint="FML weighs constants, linear terms and, for Tsukamoto, ramps and S and Z shapes",
-        )
-    return Term(term.name, shape, line=term.line)
-
-
-def _check_clipping(output: DraftVariable, draft: Draft) -> None:
-    if not (output.clipped_at and output.range):
-        return
-    least, greatest = reach(output, draft.inputs)
-    inside = output.range[0] <= least and greatest <= output.range[1]
-    if not inside or output.defuzzifier == Combination.WTSUM:
-        message = f"lock-range clips the output {output.name!r}, which FML cannot do"
-        raise FormatError(message, line=output.clipped_at, hint="turn it off")

@@ -72,9 +72,13 @@ FUZZYLITE_HEDGES: Mapping[str, str] = {
 }
 
 
-def meanings(operators: Mapping[str, Spellings], *columns: str) -> dict[str, str]:
-    """FML's keyword for each name in these columns."""
-    return {name: keyword for keyword, row in operators.items() for name in _names(row, columns)}
+def meanings(*columns: str) -> list[dict[str, str | None]]:
+    """FML's keyword for each name in these columns: of the t-norms, s-norms and defuzzifiers."""
+    return [
+        {name: keyword for keyword, row in table.items() for name in _names(row, columns)}
+        | {"none": None, "": None}
+        for table in (T_NORMS, S_NORMS, DEFUZZIFIERS)
+    ]
 
 
 def spellings(*columns: str) -> dict[str, str]:

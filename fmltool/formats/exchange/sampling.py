@@ -7,16 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.model import (
-    AxisVariable,
-    Bell,
-    FuzzySystem,
-    Interval,
-    Plain,
-    PointSet,
-    Sigmoid,
-    Term,
-)
+from fmltool.model import AxisVariable, FuzzySystem, Interval, Parametric, Plain, PointSet, Term
+from fmltool.model.operators import CUSTOM_PREFIX
 
 FINE = 1e-4
 """The error allowed in a degree near 1. Low degrees get less, since outputs are ratios of them."""
@@ -45,7 +37,7 @@ def sample(
     knots: Iterable[float],
     allowed: float = FINE,
 ) -> Sample:
-    """Halve the stretches between the knots until straight lines follow the function."""
+    """Halve the intervals between the knots until straight lines follow the function."""
     xs = np.unique(np.clip([*np.linspace(*domain, 9), *knots], *domain))
     for halvings_left in range(_HALVINGS, -1, -1):
         ys = function(xs)
@@ -77,11 +69,11 @@ def sample_term(
 
 
 def without_custom_shapes(system: FuzzySystem) -> tuple[FuzzySystem, list[str]]:
-    """The system with points for its bells and sigmoids, and notes on them."""
+    """The system with points for the shapes that the FML standard lacks, and notes on them."""
     notes = []
 
     def standard(variable: AxisVariable, term: Term) -> Term:
-        if not isinstance(term.shape, Bell | Sigmoid):
+        if not (isinstance(term.shape, Parametric) and term.shape.fml.startswith(CUSTOM_PREFIX)):
             return term
         sampled = sample_term(variable, replace(term, complement=False))
         notes.append(sampled.describe(term.name, variable.name))

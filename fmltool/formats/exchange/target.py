@@ -8,11 +8,15 @@ from typing import NoReturn
 
 from fmltool.common.text import UniqueNames
 from fmltool.errors import ConversionError
+from fmltool.formats.exchange.curves import Notation, spelled
 from fmltool.formats.exchange.draft import Curve, Draft
 from fmltool.formats.exchange.operators import FUZZYLITE_HEDGES
+from fmltool.formats.exchange.sampling import OUTPUT_ERROR
 from fmltool.formats.exchange.text import write_number, write_numbers
-from fmltool.formats.rule_text import Compound, Condition, Proposition, TextRule
+from fmltool.formats.registry import EXACT, Exported
+from fmltool.formats.rule_text import Proposition, TextRule
 from fmltool.model import Interval, Modifier
+from fmltool.model.rules import RulePrinter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,11 +51,16 @@ class Target:
         message = f"{self.title} cannot hold {construct}"
         raise ConversionError(message, line=line, hint=hint or self.hint)
 
-    def operator(self, keyword: str, role: str, line: int | None) -> str:
+    def operator(self, keyword: str | None, role: str, line: int | None) -> str:
         """The format's name for a keyword of FML."""
-        if keyword not in self.operators:
+        if keyword and keyword not in self.operators:
             self.refuse(f"the {role} {keyword}", line)
-        return self.operators[keyword]
+        return self.operators[keyword] if keyword else "none"
+
+    def file(self, draft: Draft, lines: Iterable[str]) -> Exported:
+        data = "".join(f"{line}\n" for line in lines).encode()
+        error = OUTPUT_ERROR * (self.sampling_error or 0) if draft.sampled else EXACT
+        return Exported(data, draft.listed_notes(), error, draft.renamed)
 
 
 RULE_WORDS = frozenset({"if", "is", "then", "else", "and", "or", "with", *FUZZYLITE_HEDGES})
@@ -80,52 +89,46 @@ def holds_fuzzylite_hedges(hedges: tuple[str, ...]) -> bool:
     return all(hedge in _HEDGE_WORDS for hedge in hedges) and Modifier.ANY not in hedges[:-1]
 
 
-def rename(draft: Draft, target: Target) -> dict[str, str]:
-    """Give everything a name that the target allows, and return the variables that changed."""
-    variables = _legal_names((variable.name for variable in draft.variables), target)
+def rename(draft: Draft, target: Target) -> None:
+    """Give everything a name that the target allows."""
+    variables = _legal_names(draft.term_names, target)
     terms = {name: _legal_names(names, target) for name, names in draft.term_names.items()}
-    changes = [f"{old!r} to {new!r}" for old, new in variables.items() if old != new]
+    draft.renamed = {old: new for old, new in variables.items() if old != new}
+    changes = [f"{old!r} to {new!r}" for old, new in draft.renamed.items()]
     for variable in draft.variables:
-        own = terms[variable.name]
-        changes += (
-            f"{old!r} of {variable.name!r} to {new!r}" for old, new in own.items() if old != new
-        )
+        name, own = variable.name, terms[variable.name]
+        changes += (f"{old!r} of {name!r} to {new!r}" for old, new in own.items() if old != new)
         variable.terms = [term._replace(name=own[term.name]) for term in variable.terms]
-        variable.name = variables[variable.name]
+        variable.name = variables[name]
+    if changes:
+        draft.substitute(
+            lambda p: p._replace(variable=variables[p.variable], term=terms[p.variable][p.term])
+        )
     block_names = UniqueNames(key=target.name_key)
     for block in draft.blocks:
         block.name = block_names.claim(target.legal_name(block.name))
-        if changes:
-            block.rules = [_renamed_rule(rule, variables, terms) for rule in block.rules]
     old_name, draft.name = draft.name, target.legal_name(draft.name)
     if old_name != draft.name:
         changes.append(f"the system {old_name!r} to {draft.name!r}")
     if changes:
         draft.note(f"renamed {', '.join(changes)}")
-    return {old: new for old, new in variables.items() if old != new}
 
 
-def fuzzylite_text(curve: Curve) -> str:
-    height = () if curve.height == 1 else (curve.height,)
-    return f"{curve.kind} {write_numbers(curve.parameters + height)}"
+def curve_text(curve: Curve, notation: Notation = "fll") -> str:
+    name, numbers = spelled(curve, notation)
+    return f"{name} {write_numbers(numbers)}"
 
 
-def rule_text(rule: TextRule, *, upper_case: bool = False, separator: str = " and ") -> str:
-    """The rule in fuzzylite's words, which are FCL's too."""
-    word = str.upper if upper_case else str
+def rule_text(rule: TextRule, word: Callable[[str], str] = str, separator: str = " and ") -> str:
+    """The rule in fuzzylite's words, which are FCL's too. `word` gives a keyword its case."""
 
-    def text(condition: Condition, bracketed: bool = False) -> str:
-        if isinstance(condition, Compound):
-            parts = (text(operand, bracketed=True) for operand in condition.operands)
-            joined = f" {word(condition.connector)} ".join(parts)
-            return f"({joined})" if bracketed else joined
-        hedges = [word(_HEDGE_WORDS[hedge]) for hedge in condition.hedges]
-        term = [] if Modifier.ANY in condition.hedges else [condition.term]
-        return " ".join([condition.variable, word("is"), *hedges, *term])
+    def clause(each: Proposition) -> str:
+        hedges = [word(_HEDGE_WORDS[hedge]) for hedge in each.hedges]
+        term = [] if Modifier.ANY in each.hedges else [each.term]
+        return " ".join([each.variable, word("is"), *hedges, *term])
 
-    conclusions = separator.join(map(text, rule.conclusions))
-    weight = "" if rule.weight == 1 else f" {word('with')} {write_number(rule.weight)}"
-    return f"{word('if')} {text(rule.condition)} {word('then')} {conclusions}{weight}"
+    printer = RulePrinter(word, clause, write_number, separator)
+    return printer.rule(rule.condition, rule.conclusions, weight=rule.weight)
 
 
 def _legal_names(names: Iterable[str], target: Target) -> dict[str, str]:
@@ -134,18 +137,3 @@ def _legal_names(names: Iterable[str], target: Target) -> dict[str, str]:
     wanted = {name: target.legal_name(name) for name in names}
     in_turn = sorted(wanted, key=lambda name: wanted[name] != name)
     return {name: unique.claim(wanted[name]) for name in in_turn}
-
-
-def _renamed_rule(
-    rule: TextRule, variables: Mapping[str, str], terms: Mapping[str, Mapping[str, str]]
-) -> TextRule:
-    def proposition(old: Proposition) -> Proposition:
-        return Proposition(variables[old.variable], terms[old.variable][old.term], old.hedges)
-
-    def condition(old: Condition) -> Condition:
-        if isinstance(old, Proposition):
-            return proposition(old)
-        return old._replace(operands=tuple(map(condition, old.operands)))
-
-    conclusions = tuple(map(proposition, rule.conclusions))
-    return rule._replace(condition=condition(rule.condition), conclusions=conclusions)

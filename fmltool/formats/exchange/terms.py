@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
-from typing import NoReturn
 
 from fmltool.common.text import UniqueNames
 from fmltool.formats.exchange.curves import exact_curve, held_curves
@@ -13,25 +13,12 @@ from fmltool.formats.exchange.importer import reach
 from fmltool.formats.exchange.sampling import sample_term
 from fmltool.formats.exchange.target import Target
 from fmltool.formats.rule_text import Proposition, hedged
-from fmltool.model import (
-    AxisVariable,
-    Circular,
-    Clause,
-    CustomShape,
-    Defuzzifier,
-    FuzzySystem,
-    FuzzyVariable,
-    Interval,
-    Modifier,
-    Parametric,
-    PointSet,
-    Rectangle,
-    SNorm,
-    Term,
-    TskVariable,
-    TsukamotoVariable,
-)
-from fmltool.model.operators import SYNONYMS
+from fmltool.model import AxisVariable, Clause, FuzzySystem, FuzzyVariable, Term, TskVariable
+from fmltool.model.operators import SYNONYMS, Defuzzifier, Modifier, SNorm
+from fmltool.model.shapes import Circular, CustomShape, Parametric, Rectangle
+
+Namer = Callable[[Clause], Proposition]
+"""Says a clause in the file's terms, and drafts any term that this needs."""
 
 
 class TermExporter:
@@ -46,7 +33,7 @@ class TermExporter:
         self.drafted: dict[tuple[Term, str | None], DraftTerm] = {}
         self.propositions: dict[tuple[str, str | None], Proposition] = {}
 
-    def proposition(self, clause: Clause) -> Proposition:
+    def __call__(self, clause: Clause) -> Proposition:
         """The clause, with its hedge and complement either stated or worked into a term."""
         key = clause.term, clause.modifier
         if key not in self.propositions:
@@ -83,13 +70,13 @@ class TermExporter:
             for base, baked, remaining in ways:
                 if name := attempt(base, baked):
                     return Proposition(self.variable.name, name, remaining)
-        return self._refuse(term, clause)
-
-    def _refuse(self, term: Term, clause: Clause) -> NoReturn:
-        if clause.modifier and self._exactly(replace(term, complement=False), None):
-            self.target.refuse(f"the hedge '{clause.modifier}' in {str(clause)!r}", clause.line)
-        what = f"term {term.name!r} of {self.variable.name!r}"
-        self.target.refuse(f"the {_shape_name(term)} of {what}", term.line)
+        if modifier and self._exactly(replace(term, complement=False), None):
+            self.target.refuse(f"the hedge '{modifier}' in {str(clause)!r}", clause.line)
+        shape = (
+            term.shape.name if isinstance(term.shape, CustomShape) else type(term.shape).__name__
+        )
+        what = f"the shape {shape} of term {term.name!r} of {self.variable.name!r}"
+        return self.target.refuse(what, term.line)
 
     def _holds(self, hedges: tuple[str, ...]) -> bool:
         if not hedges:
@@ -131,98 +118,61 @@ class TermExporter:
         return name
 
 
-def _shape_name(term: Term) -> str:
-    match term.shape:
-        case CustomShape(name):
-            return f"custom shape {name}"
-        case Circular():
-            return "circular definition"
-        case PointSet(interpolation=interpolation):
-            return f"{interpolation} point set"
-    return f"shape {type(term.shape).__name__}"
-
-
-class TskExporter:
-    def __init__(self, variable: TskVariable, draft: Draft, target: Target) -> None:
-        self.variable, self.draft, self.target = variable, draft, target
-
-    def proposition(self, clause: Clause) -> Proposition:
-        return Proposition(clause.variable, clause.term)
-
-    def finish(self, drafted: DraftVariable) -> None:
-        inputs = self.draft.inputs
-        for term in self.variable.terms:
-            offset, *slopes = term.coefficients
-            if any(slopes) and not self.target.has_linear_terms:
-                what = f"the first-order TSK term {term.name!r} of {drafted.name!r}"
-                self.target.refuse(what, term.line)
-            curve = Curve("Constant", (offset,))
-            if term.order and self.target.has_linear_terms:
-                curve = Curve("Linear", (*slopes, *[0.0] * (len(inputs) - len(slopes)), offset))
-            drafted.terms.append(DraftTerm(term.name, curve, term.line))
-        drafted.range = _rounded_outwards(*reach(drafted, inputs))
-
-
-class TsukamotoExporter:
-    """Gives each firing a term of its own, since fuzzylite 8 merges those that share one."""
-
-    def __init__(self, variable: TsukamotoVariable, target: Target) -> None:
-        if not target.has_tsukamoto:
-            target.refuse(f"the Tsukamoto output {variable.name!r}", variable.line)
-        self.variable, self.target = variable, target
-        self.names = UniqueNames()
-        self.terms: list[DraftTerm] = []
-
-    def proposition(self, clause: Clause) -> Proposition:
-        term = self.variable.term(clause.term)
-        curve = exact_curve(self.variable, term)
-        if curve is None or curve.kind not in ("Ramp", "SShape", "ZShape"):
-            what = f"the Tsukamoto term {term.name!r}, a {type(term.shape).__name__}"
-            self.target.refuse(what, term.line, "it takes ramps and S and Z shapes only")
-        self.terms.append(DraftTerm(self.names.claim(term.name), curve, term.line))
-        return Proposition(clause.variable, self.terms[-1].name)
-
-    def finish(self, drafted: DraftVariable) -> None:
-        drafted.terms = self.terms
-
-
-class SingletonExporter:
-    """The centroid of singletons is the weighted average of constants."""
-
-    def __init__(self, variable: FuzzyVariable, target: Target) -> None:
-        self.variable, self.target = variable, target
-        self.terms: dict[float | None, DraftTerm] = {}
-        left, right = variable.span
-        for term in variable.terms:
-            if (position := position_of(term)) is not None and left <= position <= right:
-                # Singletons in one place accumulate as if they were one term.
-                constant = DraftTerm(term.name, Curve("Constant", (position,)), term.line)
-                self.terms.setdefault(position, constant)
-
-    def proposition(self, clause: Clause) -> Proposition:
-        term = self.variable.term(clause.term)
-        if position_of(term) not in self.terms:
-            self.target.refuse(f"the singleton {term.name!r} outside its domain", term.line)
-        return Proposition(clause.variable, self.terms[position_of(term)].name)
-
-    def finish(self, drafted: DraftVariable) -> None:
-        drafted.terms = list(self.terms.values())
-
-
-def _rounded_outwards(least: float, greatest: float) -> Interval:
-    """A range for a TSK output, which has none in FML."""
-    if not math.isfinite(greatest - least):
-        return -1.0, 1.0
+def tsk_terms(variable: TskVariable, drafted: DraftVariable, draft: Draft, target: Target) -> Namer:
+    for term in variable.terms:
+        offset, *slopes = term.coefficients
+        curve = Curve("Constant", (offset,))
+        if term.order and target.has_linear_terms:
+            curve = Curve("Linear", (*slopes, *[0.0] * (len(draft.inputs) - len(slopes)), offset))
+        elif any(slopes):
+            target.refuse(f"the first-order TSK term {term.name!r} of {drafted.name!r}", term.line)
+        drafted.terms.append(DraftTerm(term.name, curve, term.line))
+    least, greatest = reach(drafted, draft.inputs)  # FML gives a TSK output no range
     margin = 1.0 if least == greatest else 0.0
-    return math.floor(least) - margin, math.ceil(greatest) + margin
+    finite = math.isfinite(greatest - least)
+    drafted.range = (
+        (math.floor(least) - margin, math.ceil(greatest) + margin) if finite else (-1, 1)
+    )
+    return lambda clause: Proposition(clause.variable, clause.term)
 
 
-_SHARE_ON_THE_LEFT = {
-    Defuzzifier.COG.value: 0.5,
-    Defuzzifier.MOM.value: 0.5,
-    Defuzzifier.LM.value: 0.0,
-    Defuzzifier.RM.value: 1.0,
-}
+def tsukamoto_terms(variable: AxisVariable, drafted: DraftVariable, target: Target) -> Namer:
+    """Gives each firing a term of its own, since fuzzylite 8 merges those that share one."""
+    if not target.has_tsukamoto:
+        target.refuse(f"the Tsukamoto output {variable.name!r}", variable.line)
+    names = UniqueNames()
+
+    def proposition(clause: Clause) -> Proposition:
+        term = variable.term(clause.term)
+        curve = exact_curve(variable, term)
+        if curve is None or curve.kind not in ("Ramp", "SCurve", "ZCurve"):
+            what = f"the Tsukamoto term {term.name!r}, a {type(term.shape).__name__}"
+            target.refuse(what, term.line, "it takes ramps and S and Z shapes only")
+        drafted.terms.append(DraftTerm(names.claim(term.name), curve, term.line))
+        return Proposition(clause.variable, drafted.terms[-1].name)
+
+    return proposition
+
+
+def singleton_terms(variable: AxisVariable, drafted: DraftVariable, target: Target) -> Namer:
+    """The centroid of singletons is the weighted average of constants."""
+    names: dict[float | None, str] = {}  # singletons in one place accumulate as one term
+    left, right = variable.span
+    for term in variable.terms:
+        if (x := position_of(term)) is not None and left <= x <= right and x not in names:
+            names[x] = term.name
+            drafted.terms.append(DraftTerm(term.name, Curve("Constant", (x,)), term.line))
+
+    def proposition(clause: Clause) -> Proposition:
+        term = variable.term(clause.term)
+        if position_of(term) not in names:
+            target.refuse(f"the singleton {term.name!r} outside its domain", term.line)
+        return Proposition(clause.variable, names[position_of(term)])
+
+    return proposition
+
+
+_SHARE_ON_THE_LEFT = {"COG": 0.5, "MOM": 0.5, "LM": 0.0, "RM": 1.0}
 """How much of a rectangle lies left of its singleton. No place keeps a bisector as it is."""
 
 _CELLS = 100
@@ -241,47 +191,32 @@ def position_of(term: Term) -> float | None:
 def prepare_singletons(
     system: FuzzySystem, draft: Draft, target: Target
 ) -> tuple[FuzzySystem, set[str]]:
-    """The system with rectangles where they are needed, and the outputs that become constants."""
-    firings = _singleton_firings(system, draft)
-    outputs = [v for v in system.outputs if isinstance(v, FuzzyVariable) and v.name in firings]
-    weighed = {
-        output.name
-        for output in outputs
-        if _defuzzifier(output) == Defuzzifier.COG
-        and not (target.weighs_each_rule and _accumulates(output, firings[output.name]))
-    }
+    """The system with rectangles where they are needed, and the outputs that become constants.
+
+    A tool that samples its output would miss singletons. Under a centroid they become the constants
+    of a weighted average. Otherwise they become equal rectangles, which give the same output.
+    """
+    firings: defaultdict[str, list[Clause]] = defaultdict(list)
+    for rule in system.rules:
+        for clause in rule.all_conclusions:
+            firings[clause.variable].append(clause)
+    outputs, weighed = [], set()
+    for output in (each for each in system.outputs if isinstance(each, FuzzyVariable)):
+        places = {term.name: position_of(term) for term in output.terms}
+        fired = [None if each.modifier else places[each.term] for each in firings[output.name]]
+        if fired and None not in fired:
+            outputs.append(output)
+            accumulates = output.accumulation != SNorm.SUM and len(set(fired)) < len(fired)
+            centroid = output.defuzzifier in (Defuzzifier.COG, Defuzzifier.COGS)
+            if centroid and not (target.weighs_each_rule and accumulates):
+                weighed.add(output.name)
+        elif set(fired) - {None}:
+            draft.note(f"tools that sample the output {output.name!r} will miss its singletons")
     alike = all(v.name in weighed or isinstance(v, TskVariable) for v in system.outputs)
     if target.has_one_defuzzifier and not alike:
         weighed = set()
     missed = [each for each in outputs if each.name not in weighed and not target.has_singletons]
     return system.with_variables(*(_widened(each, draft, target) for each in missed)), weighed
-
-
-def _singleton_firings(system: FuzzySystem, draft: Draft) -> dict[str, list[float | None]]:
-    """For each output whose rules conclude only singletons, where each of them is."""
-    firings: defaultdict[str, list[float | None]] = defaultdict(list)
-    places = {
-        (output.name, term.name): position_of(term)
-        for output in system.outputs
-        if isinstance(output, FuzzyVariable)
-        for term in output.terms
-    }
-    for rule in system.rules:
-        for clause in rule.all_conclusions:
-            place = None if clause.modifier else places.get((clause.variable, clause.term))
-            firings[clause.variable].append(place)
-    for name, fired in firings.items():
-        if None in fired and set(fired) != {None}:
-            draft.note(f"tools that sample the output {name!r} will miss its singletons")
-    return {name: fired for name, fired in firings.items() if None not in fired}
-
-
-def _defuzzifier(output: FuzzyVariable) -> str:
-    return SYNONYMS.get(output.defuzzifier, output.defuzzifier)
-
-
-def _accumulates(output: FuzzyVariable, fired: list[float | None]) -> bool:
-    return output.accumulation != SNorm.SUM and len(set(fired)) < len(fired)
 
 
 def _widened(output: FuzzyVariable, draft: Draft, target: Target) -> FuzzyVariable:
@@ -291,7 +226,7 @@ def _widened(output: FuzzyVariable, draft: Draft, target: Target) -> FuzzyVariab
     # A whole number of steps in the wider range, so that each rectangle gets as many samples.
     widths = (cells * (right - left) / (_CELLS - 2 * cells) for cells in range(1, _MOST_CELLS + 1))
     width = max((each for each in widths if each < gap), default=None)
-    share = _SHARE_ON_THE_LEFT.get(_defuzzifier(output))
+    share = _SHARE_ON_THE_LEFT.get(SYNONYMS.get(output.defuzzifier, output.defuzzifier))
     if width is None or share is None or not all(left <= x <= right for x in places.values()):
         what = f"the singletons of {output.name!r} under the defuzzifier {output.defuzzifier}"
         target.refuse(f"{what}: its tools sample the output, and would miss them", output.line)

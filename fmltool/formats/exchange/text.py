@@ -74,7 +74,7 @@ def read_keyword(word: str, meanings: Mapping[str, Meaning], what: str, line: in
 
 
 def read_truth(word: str, what: str, line: int) -> bool:
-    return read_keyword(word, {"true": True, "false": False}, what, line)
+    return read_keyword(word, {"true": True, "false": False, "1": True, "0": False}, what, line)
 
 
 def write_number(number: float) -> str:

@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
-from fmltool.formats.exchange.curves import FUZZYLITE_NAMES
+from fmltool.formats.exchange.curves import NAMES
 from fmltool.formats.exchange.operators import DUALS
 from fmltool.model import SNorm, TNorm
 
@@ -29,15 +28,6 @@ _SIGNED = {
     ),
 }
 
-JFUZZYLOGIC_SHAPES = {  # the kind, and where in the file each of its parameters stands
-    "TRIAN": ("Triangle", (0, 1, 2)),
-    "TRAPE": ("Trapezoid", (0, 1, 2, 3)),
-    "GAUSS": ("Gaussian", (0, 1)),
-    "GAUSS2": ("GaussianProduct", (0, 1, 2, 3)),
-    "GBELL": ("Bell", (2, 0, 1)),
-    "SIGM": ("Sigmoid", (1, 0)),
-    "DSIGM": ("SigmoidExcess", (1, 0, 2, 3)),
-}
 _PAIRS: dict[str, str] = {TNorm.HPROD: SNorm.ESUM, SNorm.ESUM: TNorm.HPROD}
 JFUZZYLOGIC_PARTNERS: Mapping[str, str] = {**DUALS, **_PAIRS}
 """There, naming either the and-method or the or-method sets both."""
@@ -56,12 +46,8 @@ _JFUZZYLOGIC_METHODS = {
 _SHAPE = re.compile(r":=\s*([A-Za-z]\w*)")
 
 
-class Setting(NamedTuple):
-    """A statement `key : value` or `key value`. The block and the key are in upper case."""
-
-    block: str
-    key: str
-    value: str
+Setting = tuple[str, str, str]
+"""The keyword of a block, and the key (in upper case) and value of a statement in it."""
 
 
 def likely_dialects(text: str, settings: list[Setting]) -> list[str]:
@@ -88,9 +74,9 @@ def _features(settings: list[Setting]) -> Iterator[tuple[str, tuple[str, ...]]]:
         elif key == "TERM" and (shape := _SHAPE.search(value)):
             if shape[1] in ("Cosine", "Function"):  # fuzzylite knows only this spelling
                 yield "shared shape", (JFUZZYLOGIC, FUZZYLITE)
-            elif shape[1].upper() in (*JFUZZYLOGIC_SHAPES, "COSINE", "FUNCTION"):
+            elif shape[1].upper() in (*NAMES["fcl"], "COSINE", "FUNCTION"):
                 yield "jFuzzyLogic's shape", (JFUZZYLOGIC,)
-            elif shape[1] in FUZZYLITE_NAMES:
+            elif shape[1] in NAMES["fll"]:
                 yield "fuzzylite's shape", (FUZZYLITE,)
         elif key == "ACCU":
             yield f"ACCU in {block}", (JFUZZYLOGIC, IEC) if block == "RULEBLOCK" else (FUZZYLITE,)

@@ -1,19 +1,10 @@
 """Reading an FCL file."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from fmltool.common.decoding import Decoded
 from fmltool.errors import FormatError
-from fmltool.formats.exchange.curves import (
-    FUZZYLITE_NAMES,
-    definition_of,
-    fuzzylite_curve,
-    tiny_step,
-    without_surplus,
-)
+from fmltool.formats.exchange.curves import NAMES, Notation, definition_of, read_curve, tiny_step
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.importer import (
     complement_conclusions,
@@ -22,14 +13,7 @@ from fmltool.formats.exchange.importer import (
     parse_texts,
     reach,
 )
-from fmltool.formats.exchange.operators import (
-    DEFUZZIFIERS,
-    DUALS,
-    S_NORMS,
-    T_NORMS,
-    WEIGHTED,
-    meanings,
-)
+from fmltool.formats.exchange.operators import DUALS, WEIGHTED, meanings
 from fmltool.formats.exchange.text import (
     excerpt,
     read_keyword,
@@ -38,14 +22,13 @@ from fmltool.formats.exchange.text import (
     read_text,
     read_truth,
 )
+from fmltool.formats.fcl.blocks import Block, Statement, split_blocks
 from fmltool.formats.fcl.dialects import (
     DIALECTS,
     FUZZYLITE,
     IEC,
     JFUZZYLOGIC,
     JFUZZYLOGIC_PARTNERS,
-    JFUZZYLOGIC_SHAPES,
-    Setting,
     likely_dialects,
 )
 from fmltool.formats.registry import EXACT, Imported
@@ -54,124 +37,16 @@ from fmltool.model import Combination, Defuzzifier, FuzzySystem, SNorm, TNorm
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
 
-_ENDS = {
-    "VAR_INPUT": "END_VAR",
-    "VAR_OUTPUT": "END_VAR",
-    "VAR": "END_VAR",
-    "FUZZIFY": "END_FUZZIFY",
-    "DEFUZZIFY": "END_DEFUZZIFY",
-    "RULEBLOCK": "END_RULEBLOCK",
-    "OPTION": "END_OPTION",
-    "OPTIONS": "END_OPTIONS",
-}
-_NAMED = "FUNCTION_BLOCK|FUZZIFY|DEFUZZIFY|RULEBLOCK"
-_KEYWORDS = "|".join({"FUNCTION_BLOCK", "END_FUNCTION_BLOCK", *_ENDS, *_ENDS.values()})
-
-_COMMENT = re.compile(r"\(\*.*?(?:\*\)|\Z)|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*", re.DOTALL)
-# fuzzylite ends no rule with a semicolon, so a statement also ends where the next one starts.
-_PIECE = re.compile(
-    rf"""
-      (?P<named>{_NAMED}) \b [ \t]*+ (?P<name> (?!(?:{_KEYWORDS}|RULE)\b) [^\s:;]++ (?!\s*:) )?
-    | (?P<keyword>{_KEYWORDS}) \b (?!\s*:)
-    | [^\s;] (?: [^;\n]++ | \n (?! [ \t]*+ (?: (?:{_KEYWORDS}|TERM)\b | RULE\b[^:\n]*+:
-                                       | (?:AND|OR|ACT|ACCU|METHOD|DEFAULT|RANGE) [ \t]*+ : ) ) )*+
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-
-
-class Statement(NamedTuple):
-    text: str
-    line: int
-    has_semicolon: bool = True
-
-
-@dataclass
-class Block:
-    keyword: str
-    name: str
-    line: int
-    statements: list[Statement] = field(default_factory=list)
-
-
-def split_blocks(text: str) -> tuple[Block, list[Block]]:
-    """The function block's heading, and the blocks inside it."""
-    pieces = _pieces(_COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text))
-    heading = next(pieces, Statement("", 1))
-    if not isinstance(heading, Block) or heading.keyword != "FUNCTION_BLOCK":
-        raise _unexpected(heading, "FUNCTION_BLOCK")
-    blocks = []
-    for piece in pieces:
-        if isinstance(piece, Block) and piece.keyword == "END_FUNCTION_BLOCK":
-            break
-        if not isinstance(piece, Block) or piece.keyword not in _ENDS:
-            raise _unexpected(piece, "a block such as VAR_INPUT, FUZZIFY or RULEBLOCK")
-        blocks.append(_filled(piece, pieces))
-    else:
-        raise _unclosed(heading, "END_FUNCTION_BLOCK")
-    for piece in pieces:
-        if isinstance(piece, Block) and piece.keyword == "FUNCTION_BLOCK":
-            message = "a second FUNCTION_BLOCK starts here, and a file can hold one system"
-            raise FormatError(message, line=piece.line, hint="give each block its own file")
-        raise _unexpected(piece, "the end of the file")
-    return heading, blocks
-
-
-def _pieces(text: str) -> Iterator[Block | Statement]:
-    line, counted = 1, 0
-    for piece in _PIECE.finditer(text):
-        line += text.count("\n", counted, piece.start())
-        counted = piece.start()
-        if keyword := piece["named"] or piece["keyword"]:
-            yield Block(keyword.upper(), piece["name"] or "", line)
-        else:
-            yield Statement(piece[0].strip(), line, text.startswith(";", piece.end()))
-
-
-def _filled(block: Block, pieces: Iterator[Block | Statement]) -> Block:
-    end = _ENDS[block.keyword]
-    for piece in pieces:
-        if isinstance(piece, Statement):
-            block.statements.append(piece)
-        elif piece.keyword == end:
-            return block
-        else:
-            raise _unexpected(piece, end)
-    raise _unclosed(block, end)
-
-
-def _unexpected(piece: Block | Statement, wanted: str) -> FormatError:
-    found = excerpt(piece.keyword if isinstance(piece, Block) else piece.text)
-    return FormatError(f"expected {wanted}, but found {found}", line=piece.line)
-
-
-def _unclosed(block: Block, end: str) -> FormatError:
-    hint = "is the file cut short, or a comment left open?"
-    return FormatError(f"{block.keyword} has no {end}", line=block.line, hint=hint)
-
-
 _TERM = re.compile(r"([^\s:]+)\s*:=\s*(\S.*)", re.DOTALL)
 _POINT = re.compile(r"\(([^(),]*),([^(),]*)\)")
 _NAMED_SHAPE = re.compile(r"([A-Za-z]\w*)(.*)", re.DOTALL)
 _SIGN_GAP = re.compile(r"(?<=[-+])\s+")
 
-_SHAPES = {name: name for name in JFUZZYLOGIC_SHAPES} | FUZZYLITE_NAMES
+_SHAPES = {name: name for name in (*NAMES["fcl"], *NAMES["fll"])}
 
 
-def _points(text: str, line: int) -> Curve:
-    if rest := _POINT.sub("", text).replace(",", " ").strip():
-        raise FormatError(f"expected a point such as (0, 1), but found {excerpt(rest)}", line=line)
-    numbers = (read_number(word.strip(), line) for point in _POINT.findall(text) for word in point)
-    return Curve("Discrete", tuple(numbers))
+_T_NORMS, _S_NORMS, _DEFUZZIFIERS = meanings(*DIALECTS, "fll")
 
-
-_COLUMNS = (*DIALECTS, "fll")
-_NONE = {"NONE": None, "": None}
-_T_NORMS = meanings(T_NORMS, *_COLUMNS) | _NONE
-_S_NORMS = meanings(S_NORMS, *_COLUMNS) | _NONE
-_DEFUZZIFIERS = meanings(DEFUZZIFIERS, *_COLUMNS) | _NONE
-
-_SETTING = re.compile(r"(\w*)\s*(?::=?)?\s*(.*)", re.DOTALL)
 _DECLARATION = re.compile(
     r"([^:]+):\s*\w+(?:\s*:=\s*\S+)?\s*(RANGE\b.*)?", re.IGNORECASE | re.DOTALL
 )
@@ -184,7 +59,7 @@ def read(data: bytes, dialect: str | None = None, encoding: str | None = None) -
         raise FormatError(f"FCL has no dialect {dialect!r}", hint=f"use {', '.join(DIALECTS)}")
     source = read_text(data, encoding)
     heading, blocks = split_blocks(source.text)
-    settings = [Setting(b.keyword, *_setting(each)) for b in blocks for each in b.statements]
+    settings = [(b.keyword, *each.setting) for b in blocks for each in b.statements]
     first, *others = [dialect] if dialect else likely_dialects(source.text, settings)
     reader = _Reader(heading.name, first)
     imported = reader.read(blocks, source)
@@ -208,12 +83,6 @@ def _differ(a: FuzzySystem, b: FuzzySystem) -> bool:
     raise_errors(find_faults(a), None)
     # Each direction covers the rows where the rules of its first system fire.
     return any(largest_difference(*pair, points=1000).exceeds(EXACT) for pair in ((a, b), (b, a)))
-
-
-def _setting(statement: Statement) -> tuple[str, str]:
-    parts = _SETTING.fullmatch(statement.text)
-    assert parts, "the pattern takes any text"
-    return parts[1].upper(), parts[2]
 
 
 class _Reader:
@@ -341,11 +210,7 @@ class _Reader:
                 )
                 for t in output.terms
             }
-            for block in self.draft.blocks:
-                block.rules = [
-                    rule._replace(conclusions=tuple(same.get(c, c) for c in rule.conclusions))
-                    for rule in block.rules
-                ]
+            self.draft.substitute(lambda each: same.get(each, each))
 
     def _declared(self, block: Block) -> DraftVariable:
         if block.name in self.variables:
@@ -386,17 +251,13 @@ class _Reader:
         if shape == "Cosine":
             doubt = "jFuzzyLogic's COSINE takes the half-width first, and fuzzylite's the centre"
             self.doubts.setdefault(doubt, line)
-            if self.dialect == JFUZZYLOGIC:
-                half, center = without_surplus(name, numbers, 2, self.draft, line)
-                numbers = center, 2 * half
-        if shape not in JFUZZYLOGIC_SHAPES:
-            return fuzzylite_curve(shape, numbers, line)
-        kind, places = JFUZZYLOGIC_SHAPES[shape]
-        numbers = without_surplus(shape, numbers, len(places), self.draft, line)
-        return Curve(kind, tuple(numbers[place] for place in places))
+            if self.dialect == JFUZZYLOGIC and len(numbers) > 1:
+                numbers = numbers[1], 2 * numbers[0]
+        notation: Notation = "fcl" if shape in NAMES["fcl"] else "fll"
+        return read_curve(NAMES[notation][shape], numbers, notation, self.draft, line)
 
     def _set(self, variable: DraftVariable, statement: Statement) -> None:
-        (key, value), line = _setting(statement), statement.line
+        (key, value), line = statement.setting, statement.line
         match key:
             case "TERM":
                 variable.terms.append(self._term(value, variable, line))
@@ -423,7 +284,7 @@ class _Reader:
                 raise FormatError(message, line=line)
 
     def _set_in_block(self, block: DraftBlock, statement: Statement) -> None:
-        (key, value), line = _setting(statement), statement.line
+        (key, value), line = statement.setting, statement.line
         match key:
             case "RULE":
                 block.texts.append((_RULE_NUMBER.sub("", value), line))
@@ -479,6 +340,13 @@ class _Reader:
                     message = f"ACCU gives {name!r} two methods, {methods}; FML has room for one"
                     raise FormatError(message, line=line)
                 output.accumulation = method or output.accumulation
+
+
+def _points(text: str, line: int) -> Curve:
+    if rest := _POINT.sub("", text).replace(",", " ").strip():
+        raise FormatError(f"expected a point such as (0, 1), but found {excerpt(rest)}", line=line)
+    numbers = (read_number(word.strip(), line) for point in _POINT.findall(text) for word in point)
+    return Curve("Discrete", tuple(numbers))
 
 
 def _first_point_counts(curve: Curve) -> Curve:

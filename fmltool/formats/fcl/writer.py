@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fmltool.errors import ConversionError
-from fmltool.formats.exchange.curves import as_fuzzylite, as_points, definition_of
+from fmltool.formats.exchange.curves import as_fuzzylite, as_points, definition_of, has_name
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.operators import DUALS, spellings
 from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.target import (
     Target,
-    fuzzylite_text,
+    curve_text,
     holds_fuzzylite_hedges,
     identifier,
     rule_text,
@@ -28,7 +28,6 @@ from fmltool.formats.fcl.dialects import (
     IEC,
     JFUZZYLOGIC,
     JFUZZYLOGIC_PARTNERS,
-    JFUZZYLOGIC_SHAPES,
     SIGNATURES,
 )
 from fmltool.formats.registry import Exported
@@ -36,12 +35,11 @@ from fmltool.formats.rule_text import TextRule
 from fmltool.model import Defuzzifier, FuzzySystem, Interval, Modifier, SNorm, TNorm
 
 _RESERVED_WORDS = """
-    ABS EXP LOG SIN TAN
-    ACCU ACT ASUM BDIF BSUM COA COG COGF COGS COS COSINE DEFAULT DEFUZZIFY DMAX DMIN
-    DSIGM EINSTEIN ENABLED END_DEFUZZIFY END_FUNCTION_BLOCK END_FUZZIFY END_OPTION END_OPTIONS
-    END_RULEBLOCK END_VAR FUNCTION FUNCTION_BLOCK FUZZIFY GAUSS GAUSS2 GBELL HAMACHER LM LN LOCK MAX
-    METHOD MIN MM NC NIPMAX NIPMIN NSUM OPTION OPTIONS PROBOR PROD RANGE REAL RM RULE RULEBLOCK SIGM
-    SINGLETONS SUM TERM TRAPE TRIAN VAR VAR_INPUT VAR_OUTPUT"""
+    ABS ACCU ACT ASUM BDIF BSUM COA COG COGF COGS COS COSINE DEFAULT DEFUZZIFY DMAX DMIN DSIGM
+    EINSTEIN ENABLED END_DEFUZZIFY END_FUNCTION_BLOCK END_FUZZIFY END_OPTION END_OPTIONS
+    END_RULEBLOCK END_VAR EXP FUNCTION FUNCTION_BLOCK FUZZIFY GAUSS GAUSS2 GBELL HAMACHER LM LN
+    LOCK LOG MAX METHOD MIN MM NC NIPMAX NIPMIN NSUM OPTION OPTIONS PROBOR PROD RANGE REAL RM
+    RULE RULEBLOCK SIGM SIN SINGLETONS SUM TAN TERM TRAPE TRIAN VAR VAR_INPUT VAR_OUTPUT"""
 _RESERVED = frozenset(_RESERVED_WORDS.split())
 
 
@@ -50,10 +48,10 @@ def _legal_name(name: str) -> str:
     return f"{legal}_" if legal.upper() in _RESERVED else legal
 
 
-def _recast_for_fuzzylite(curve: Curve, domain: Interval) -> Curve:
+def _recast_for_fuzzylite(curve: Curve, domain: Interval) -> Curve | None:
     """Points where they are as good as a name. A lone number it would read as a constant degree."""
-    upright = curve.kind in ("Singleton", "Rectangle")
-    return as_fuzzylite(curve) if upright else as_points(curve, domain) or curve
+    points = None if curve.kind in ("Singleton", "Rectangle") else as_points(curve, domain)
+    return points or as_fuzzylite(curve, domain)
 
 
 def _recast_for_iec(curve: Curve, domain: Interval) -> Curve | None:
@@ -61,16 +59,13 @@ def _recast_for_iec(curve: Curve, domain: Interval) -> Curve | None:
 
 
 def _recast_for_jfuzzylogic(curve: Curve, domain: Interval) -> Curve | None:
-    kind, numbers, height = curve
-    excess = Curve("SigmoidExcess", numbers)
-    if kind == "SigmoidDifference" and definition_of(excess) == definition_of(curve):
-        kind = excess.kind
-    crossed = kind == "GaussianProduct" and numbers[0] > numbers[2]
-    named = kind in _JFUZZYLOGIC_NAMES and height == 1 and not crossed
-    return as_points(curve, domain) or (Curve(kind, numbers) if named else None)
+    excess = curve._replace(kind="SigmoidExcess")
+    if curve.kind == "SigmoidDifference" and definition_of(excess) == definition_of(curve):
+        curve = excess
+    crossed = curve.kind == "GaussianProduct" and curve.parameters[0] > curve.parameters[2]
+    return as_points(curve, domain) or (curve if has_name(curve, "fcl") and not crossed else None)
 
 
-_JFUZZYLOGIC_NAMES = {kind: name for name, (kind, _) in JFUZZYLOGIC_SHAPES.items()}
 _STANDARD = Target(
     title="standard FCL",
     operators=spellings(IEC) | {Defuzzifier.MOM: "MM"},
@@ -118,11 +113,11 @@ _ADVICE = {
 def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
     if dialect not in (None, *DIALECTS):
         raise ConversionError(f"FCL has no dialect {dialect!r}", hint=f"use {', '.join(DIALECTS)}")
-    exported = export(system, _TARGETS[dialect or FUZZYLITE])
-    lines = list(_Printer(exported.draft, dialect or FUZZYLITE).lines())
+    target = _TARGETS[dialect or FUZZYLITE]
+    draft = export(system, target)
     if dialect in _ADVICE:
-        exported.draft.note(_ADVICE[dialect])
-    return exported.printed_as(lines)
+        draft.note(_ADVICE[dialect])
+    return target.file(draft, _Printer(draft, dialect or FUZZYLITE).lines())
 
 
 class _Printer:
@@ -133,26 +128,22 @@ class _Printer:
         self.outputs = {output.name: output for output in draft.outputs}
 
     def lines(self) -> Iterator[str]:
-        yield SIGNATURES[self.dialect]
-        yield f"FUNCTION_BLOCK {self.draft.name}"
-        for keyword, variables in (("INPUT", self.draft.inputs), ("OUTPUT", self.draft.outputs)):
-            yield from (
-                "",
-                f"VAR_{keyword}",
-                *map(self._declaration, variables),
-                "END_VAR",
-            )
+        yield from (SIGNATURES[self.dialect], f"FUNCTION_BLOCK {self.draft.name}")
+        yield from _block("VAR_INPUT", map(self._declaration, self.draft.inputs), "VAR")
+        yield from _block("VAR_OUTPUT", map(self._declaration, self.draft.outputs), "VAR")
         for variable in self.draft.variables:
             keyword = "DEFUZZIFY" if variable.is_output else "FUZZIFY"
-            yield from _block(keyword, variable.name, self._variable(variable))
+            yield from _block(f"{keyword} {variable.name}", self._variable(variable), keyword)
         for block in self.draft.blocks:
-            for name, accumulation, rules in self._by_accumulation(block):
-                yield from _block("RULEBLOCK", name, self._rules(block, accumulation, rules))
+            groups = self._by_accumulation(block) if self.standard else {"": block.rules}
+            for method, rules in groups.items():
+                heading = f"RULEBLOCK {block.name}" + f"_{method}" * (len(groups) > 1)
+                yield from _block(heading, self._rules(block, method, rules), "RULEBLOCK")
         yield from ("", "END_FUNCTION_BLOCK")
 
     def _declaration(self, variable: DraftVariable) -> str:
         ranged = self.dialect == JFUZZYLOGIC and not variable.is_output
-        return f"  {variable.name} : REAL;" + f" {_range(variable)};" * ranged
+        return f"{variable.name} : REAL" + f"; {_range(variable)}" * ranged
 
     def _variable(self, variable: DraftVariable) -> Iterator[str]:
         for term in variable.terms:
@@ -171,14 +162,12 @@ class _Printer:
         if curve.kind in ("Constant", "Singleton"):
             return numbers[0]
         if self.dialect == FUZZYLITE:
-            return fuzzylite_text(curve)
+            return curve_text(curve)
         if curve.kind == "Linear":
             slopes = zip(self.draft.inputs, numbers, strict=False)
             parts = [f"({each.name} * {slope})" for each, slope in slopes if slope != "0"]
             return f"FUNCTION {' + '.join([*parts, numbers[-1]])}"
-        name = _JFUZZYLOGIC_NAMES[curve.kind]
-        placed = sorted(zip(JFUZZYLOGIC_SHAPES[name][1], numbers, strict=True))
-        return " ".join([name, *(number for _, number in placed)])
+        return curve_text(curve, "fcl")
 
     def _output_settings(self, output: DraftVariable) -> Iterator[str]:
         method = self._method("METHOD", output.defuzzifier or "", "defuzzifier", output.line)
@@ -194,27 +183,17 @@ class _Printer:
             yield "DEFAULT := 0"
             self.draft.note(f"the default {output.default:g} of {output.name!r} becomes 0")
 
-    def _by_accumulation(
-        self, block: DraftBlock
-    ) -> Iterator[tuple[str, str | None, list[TextRule]]]:
+    def _by_accumulation(self, block: DraftBlock) -> dict[str, list[TextRule]]:
         """In the standard a block has one ACCU, for all the outputs that it concludes."""
-        if not self.standard:
-            yield block.name, None, block.rules
-            return
+        methods = {name: each.accumulation or SNorm.SUM for name, each in self.outputs.items()}
         groups: dict[str, list[TextRule]] = {}
         for rule in block.rules:
-            methods = [self.outputs[c.variable].accumulation or SNorm.SUM for c in rule.conclusions]
-            for method in dict.fromkeys(methods):
-                own = tuple(
-                    c for c, m in zip(rule.conclusions, methods, strict=True) if m == method
-                )
+            for method in dict.fromkeys(methods[each.variable] for each in rule.conclusions):
+                own = tuple(each for each in rule.conclusions if methods[each.variable] == method)
                 groups.setdefault(method, []).append(rule._replace(conclusions=own))
-        for method, rules in groups.items():
-            yield block.name + f"_{method}" * (len(groups) > 1), method, rules
+        return groups
 
-    def _rules(
-        self, block: DraftBlock, accumulation: str | None, rules: list[TextRule]
-    ) -> Iterator[str]:
+    def _rules(self, block: DraftBlock, accumulation: str, rules: list[TextRule]) -> Iterator[str]:
         if block.or_method == SNorm.SUM and self.standard:
             self.target.refuse("an unbounded sum as the or-method", block.line)
         if block.and_method or not block.or_method:
@@ -230,10 +209,9 @@ class _Printer:
                 self._check_jfuzzylogic_methods(block, accumulation)
                 accumulating = accumulating.replace("ASUM", "PROBOR")
             yield accumulating
-        separator = ", " if self.standard else " and "
+        word, separator = (str.upper, ", ") if self.standard else (str.lower, " and ")
         for number, rule in enumerate(rules, 1):
-            text = rule_text(rule, upper_case=self.standard, separator=separator)
-            yield f"RULE {number} : {text}"
+            yield f"RULE {number} : {rule_text(rule, word, separator)}"
 
     def _check_jfuzzylogic_methods(self, block: DraftBlock, accumulation: str) -> None:
         if block.or_method != JFUZZYLOGIC_PARTNERS.get(block.and_method or ""):
@@ -248,8 +226,8 @@ class _Printer:
         return f"{key} : {self.target.operator(keyword, role, line)}"
 
 
-def _block(keyword: str, name: str, statements: Iterator[str]) -> Iterator[str]:
-    yield from ("", f"{keyword} {name}", *(f"  {each};" for each in statements), f"END_{keyword}")
+def _block(heading: str, statements: Iterator[str], keyword: str) -> list[str]:
+    return ["", heading, *(f"  {each};" for each in statements), f"END_{keyword}"]
 
 
 def _range(variable: DraftVariable) -> str:

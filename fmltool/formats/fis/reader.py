@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from fmltool.common.text import UniqueNames, single_spaced
 from fmltool.errors import FormatError
-from fmltool.formats.exchange.curves import check_count, fuzzylite_curve, without_surplus
+from fmltool.formats.exchange.curves import NAMES, read_curve
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.importer import complement_conclusions, import_draft, parse_texts
-from fmltool.formats.exchange.operators import DEFUZZIFIERS, S_NORMS, T_NORMS, WEIGHTED, meanings
+from fmltool.formats.exchange.operators import WEIGHTED, meanings
 from fmltool.formats.exchange.text import (
+    Meaning,
     check_rule_count,
     excerpt,
     numbered_lines,
@@ -21,16 +22,34 @@ from fmltool.formats.exchange.text import (
     read_numbers,
     read_range,
     read_text,
+    read_truth,
 )
-from fmltool.formats.fis.vocabulary import FUNCTIONS, HEDGES, note_maxima
 from fmltool.formats.registry import Imported
-from fmltool.formats.rule_text import Compound, Proposition, TextRule
-from fmltool.model import Combination, Connector, Modifier, SNorm, TNorm
+from fmltool.formats.rule_text import Proposition, TextRule, joined
+from fmltool.model import Combination, Connector, Defuzzifier, Modifier, SNorm, TNorm
 
 _HEADING = re.compile(r"\[\s*(system|rules|input|output)\s*(\d{0,9})\s*\]", re.IGNORECASE)
 _TYPE_2_KEY = re.compile(r"TypeRed\w*Method|MF\d+[UL]", re.IGNORECASE)
 _QUOTED = re.compile(r"""(['"])(.*)\1""")
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|(?:[%#]|//).*""")
+_T_NORMS, _S_NORMS, _DEFUZZIFIERS = meanings("matlab", "octave", "other_fis", "fll")
+_WEIGHS = {"mamdani": False, "larsen": False, "sugeno": True, "tsukamoto": True, "hybrid": None}
+"""For each type of system, whether its defuzzifier is a weighted one."""
+_TERM = re.compile(r"""(['"])(.*)\1\s*:\s*['"](\w+)['"]\s*,\s*(\[[^\]]*\]|[^\s\[\]]+)""")
+_TERM_KEY = re.compile(r"mf(\d{1,9})")
+_WITHOUT_MEANING = ("version", "disablestructuralchecks")
+_INDEXED = re.compile(r"([^(]*)\(([^)]*)\)\s*:\s*(\S+)")
+_SENTENCE = re.compile(r"(?:\d+\.\s*)?(if\b.*)", re.IGNORECASE)
+_COMPLETE = re.compile(r"\)\s*:\s*\S|\bthen\b.*\bis\b", re.IGNORECASE)
+AGREED_HEDGES: Mapping[int, tuple[str, ...]] = {
+    0: (),
+    5: (Modifier.SOMEWHAT,),
+    20: (Modifier.VERY,),
+    40: (Modifier.VERY, Modifier.VERY),
+}
+"""The hundredths of a rule's index on which Octave and fuzzylite agree. MATLAB has none."""
+_HEDGES = {**AGREED_HEDGES, 1: (Modifier.SELDOM,), 30: (Modifier.INTENSIFY,), 99: (Modifier.ANY,)}
+_CONNECTORS = {1.0: Connector.AND, 2.0: Connector.OR}
 
 
 class Entry(NamedTuple):
@@ -104,19 +123,6 @@ def _add_entry(section: Section, line: str, number: int) -> None:
     section.entries[key.lower()] = Entry(value, number)
 
 
-_COLUMNS = ("matlab", "octave", "other_fis", "fll")
-_T_NORMS = meanings(T_NORMS, *_COLUMNS)
-_S_NORMS = meanings(S_NORMS, *_COLUMNS)
-_DEFUZZIFIERS = meanings(DEFUZZIFIERS, *_COLUMNS)
-_WEIGHS = {"mamdani": False, "larsen": False, "sugeno": True, "tsukamoto": True, "hybrid": None}
-"""For each type of system, whether its defuzzifier is a weighted one."""
-
-_TERM = re.compile(r"""(['"])(.*)\1\s*:\s*['"](\w+)['"]\s*,\s*(\[[^\]]*\]|[^\s\[\]]+)""")
-_TERM_KEY = re.compile(r"mf(\d{1,9})")
-_WITHOUT_MEANING = ("version", "disablestructuralchecks")
-_TRUTH = {"0": False, "1": True, "false": False, "true": True}
-
-
 def read(data: bytes, encoding: str | None = None) -> Imported:
     source = read_text(data, encoding)
     sections = split_sections(source.text)
@@ -127,9 +133,9 @@ def read(data: bytes, encoding: str | None = None) -> Imported:
     _read_variables(sections, system, draft)
     _set_output_methods(system, draft)
     block = DraftBlock("rules", system.line)
-    block.and_method = _method(system, "AndMethod", _T_NORMS) or TNorm.MIN
-    block.or_method = _method(system, "OrMethod", _S_NORMS) or SNorm.MAX
-    block.activation = _method(system, "ImpMethod", _T_NORMS) or TNorm.MIN
+    block.and_method = _keyword(system, "AndMethod", _T_NORMS) or TNorm.MIN
+    block.or_method = _keyword(system, "OrMethod", _S_NORMS) or SNorm.MAX
+    block.activation = _keyword(system, "ImpMethod", _T_NORMS) or TNorm.MIN
     draft.blocks.append(block)
     rules = sections.pop("Rules", Section("Rules", system.line)).rules
     system.check_count("NumRules", len(rules), draft)
@@ -140,17 +146,32 @@ def read(data: bytes, encoding: str | None = None) -> Imported:
     if rules and not _COMPLETE.search(rules[-1].text):
         message = f"the last rule, {excerpt(rules[-1].text)}, is incomplete"
         raise FormatError(message, line=rules[-1].line, hint="is the file cut short?")
-    read_rules(rules, block, draft)
+    check_rule_count(len(rules), rules[-1].line if rules else None)
+    reader = _IndexReader(draft)
+    for text, line in rules:
+        if sentence := _SENTENCE.match(text):
+            block.texts.append((sentence[1], line))
+        elif rule := reader.rule(text, line):
+            block.rules.append(rule)
     parse_texts(draft)
     complement_conclusions(draft)
     note_maxima(draft)
     return import_draft(draft)
 
 
-def _method(system: Section, key: str, known: Mapping[str, str]) -> str | None:
-    """fuzzylite leaves a method empty if no rule needs it."""
+def note_maxima(draft: Draft) -> None:
+    for output in draft.outputs:
+        ends = output.defuzzifier in (Defuzzifier.LM, Defuzzifier.RM)
+        if ends and output.range and output.range[0] < 0:
+            draft.note(
+                f"{output.name!r} can be negative: FML, Octave and fuzzylite take the leftmost or "
+                "rightmost maximum, but MATLAB's som and lom may choose by absolute value"
+            )
+
+
+def _keyword(system: Section, key: str, known: Mapping[str, Meaning]) -> Meaning:
     entry = system.take(key)
-    return read_keyword(entry.unquoted, known, key, entry.line) if entry.unquoted else None
+    return read_keyword(entry.unquoted, known, key, entry.line)
 
 
 def _read_variables(sections: dict[str, Section], system: Section, draft: Draft) -> None:
@@ -179,17 +200,16 @@ def _read_variable(variable: DraftVariable, section: Section, draft: Draft) -> N
     left, right = variable.range = read_range(_numbers_in(text), line)
     variable.default = left / 2 + right / 2
     names, input_count = UniqueNames(), len(draft.inputs) if variable.is_output else 0
-    while entry := section.entries.pop(f"mf{len(variable.terms) + 1}", None):
+    while entry := section.entries.pop(key := f"mf{len(variable.terms) + 1}", None):
         parts = _TERM.fullmatch(entry.text)
         if not parts:
             message = f"expected 'name':'type',[parameters], but found {excerpt(entry.text)}"
             raise FormatError(message, line=entry.line)
-        otherwise = f"mf{len(variable.terms) + 1}"
-        name = _claim(names, Entry(f"'{parts[2]}'", entry.line), otherwise, draft)
+        name = _claim(names, Entry(f"'{parts[2]}'", entry.line), key, draft)
         curve = _curve(parts[3], parts[4], input_count, draft, entry.line)
         variable.terms.append(DraftTerm(name, curve, entry.line))
     for stray in filter(_TERM_KEY.fullmatch, section.entries):
-        message = f"{stray.upper()} stands here, but MF{len(variable.terms) + 1} is missing"
+        message = f"{stray.upper()} stands here, but {key.upper()} is missing"
         raise FormatError(message, line=section.entries[stray].line)
     section.check_count("NumMFs", len(variable.terms), draft)
     _read_fuzzylite_settings(variable, section, draft)
@@ -201,24 +221,21 @@ def _numbers_in(text: str) -> str:
 
 
 def _curve(function: str, parameters: str, input_count: int, draft: Draft, line: int) -> Curve:
-    kind, places = read_keyword(function, FUNCTIONS, "membership function", line)
+    kind = read_keyword(function, NAMES["fis"], "membership function", line)
     numbers = read_numbers(_numbers_in(parameters), line)
-    if kind == "Discrete":
-        return fuzzylite_curve(kind, numbers, line)
-    if places is None:  # the constant of a linear term stands last, so no number is surplus
-        places = tuple(range(input_count + 1))
-        if any(numbers[len(places) :]):
-            check_count(function, numbers, len(places), line)
-    numbers = without_surplus(function, numbers, len(places), draft, line)
-    return Curve(kind, tuple(numbers[place] for place in places))
+    if kind == "Linear":  # its constant stands last, so only zeros can be surplus
+        if len(numbers) <= input_count or any(numbers[input_count + 1 :]):
+            raise FormatError(
+                f"linear takes {input_count + 1} numbers, but has {len(numbers)}", line=line
+            )
+        numbers = numbers[: input_count + 1]
+    return read_curve(kind, numbers, "fis", draft, line)
 
 
 def _read_fuzzylite_settings(variable: DraftVariable, section: Section, draft: Draft) -> None:
     def line_where(key: str, wanted: bool) -> int | None:
         entry = section.entries.pop(key, None)
-        if entry and read_keyword(entry.text, _TRUTH, "value", entry.line) == wanted:
-            return entry.line
-        return None
+        return entry.line if entry and read_truth(entry.text, key, entry.line) == wanted else None
 
     variable.disabled_at = line_where("enabled", False)
     variable.clipped_at = line_where("lockrange", True)
@@ -235,7 +252,7 @@ def _set_output_methods(system: Section, draft: Draft) -> None:
     if weighs is not None and weighs != (defuzzifier in WEIGHTED):
         message = f"the DefuzzMethod {named.unquoted!r} does not suit the type {kind.unquoted!r}"
         raise FormatError(message, line=named.line)
-    accumulation = _method(system, "AggMethod", _S_NORMS)
+    accumulation = _keyword(system, "AggMethod", _S_NORMS)
     for output in draft.outputs:
         output.defuzzifier = defuzzifier
         if weighs is None and any(t.curve.kind in ("Constant", "Linear") for t in output.terms):
@@ -251,22 +268,6 @@ def _note_unread(section: Section, draft: Draft) -> None:
             draft.note(f"the unknown setting {excerpt(key)} is left out", entry.line)
 
 
-_INDEXED = re.compile(r"([^(]*)\(([^)]*)\)\s*:\s*(\S+)")
-_SENTENCE = re.compile(r"(?:\d+\.\s*)?(if\b.*)", re.IGNORECASE)
-_COMPLETE = re.compile(r"\)\s*:\s*\S|\bthen\b.*\bis\b", re.IGNORECASE)
-_CONNECTORS = {1.0: Connector.AND, 2.0: Connector.OR}
-
-
-def read_rules(entries: list[Entry], block: DraftBlock, draft: Draft) -> None:
-    check_rule_count(len(entries), entries[-1].line if entries else None)
-    reader = _IndexReader(draft)
-    for text, line in entries:
-        if sentence := _SENTENCE.match(text):
-            block.texts.append((sentence[1], line))
-        elif rule := reader.rule(text, line):
-            block.rules.append(rule)
-
-
 class _IndexReader:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.input_count = draft, len(draft.inputs)
@@ -280,8 +281,7 @@ class _IndexReader:
         if not conclusions or (not conditions and connector == Connector.OR):
             self.draft.note("a rule without a condition or a conclusion is left out", line)
             return None
-        conditions = conditions or (self._always(line),)
-        condition = Compound(connector, conditions) if len(conditions) > 1 else conditions[0]
+        condition = joined(connector, conditions or [self._always(line)])
         return TextRule(condition, conclusions, (), weight, line)
 
     def _parts(self, text: str, line: int) -> tuple[list[str], float, str]:
@@ -315,7 +315,7 @@ class _IndexReader:
             message = f"{variable.name!r} has {len(variable.terms)} terms, and no term {index}"
             raise FormatError(message, line=line)
         place, hundredths = divmod(round(abs(number) * 100), 100)
-        hedges = HEDGES.get(hundredths)
+        hedges = _HEDGES.get(hundredths)
         whole = math.isclose(place + hundredths / 100, abs(number))
         if hedges is None or not whole or (place == 0 and hedges != (Modifier.ANY,)):
             raise FormatError(f"the fraction of the index {index} is no known hedge", line=line)

@@ -2,31 +2,30 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
 from fmltool.common.text import single_spaced
 from fmltool.errors import ConversionError
-from fmltool.formats.exchange.curves import as_corners
-from fmltool.formats.exchange.draft import Curve, Draft, DraftVariable
+from fmltool.formats.exchange.curves import as_corners, has_name, spelled
+from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.operators import WEIGHTED, spellings
 from fmltool.formats.exchange.target import FUZZYLITE_WORDS, Target
 from fmltool.formats.exchange.text import write_number, write_numbers
-from fmltool.formats.fis.vocabulary import AGREED_HEDGES, MATLAB_FUNCTIONS, note_maxima
+from fmltool.formats.fis.reader import AGREED_HEDGES, note_maxima
 from fmltool.formats.registry import Exported
 from fmltool.formats.rule_text import Compound, Proposition, TextRule, hedged, joined, propositions
 from fmltool.model import Connector, Defuzzifier, FuzzySystem, Interval, Modifier, SNorm, TNorm
 
-_FUNCTION_NAMES = {function.kind: name for name, function in MATLAB_FUNCTIONS.items()}
 _HUNDREDTHS = {hedges: hundredths for hundredths, hedges in AGREED_HEDGES.items()}
 # Quotes would end the name; the other signs cut a line apart in one reader or another.
 _UNSAFE = re.compile(r"""['"=:,;\[\]%#\\]|//""")
 
 
 def _recast(curve: Curve, domain: Interval) -> Curve | None:
-    named = curve.kind in _FUNCTION_NAMES and curve.height == 1
+    named = has_name(curve, "fis") and curve.kind != "Discrete"  # only fuzzylite has points
     return as_corners(curve, domain) or (curve if named else None)
 
 
@@ -62,8 +61,7 @@ def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
     if dialect not in _TARGETS:
         raise ConversionError(f".fis has no dialect {dialect!r}", hint="use matlab or octave")
     target = _TARGETS[dialect]
-    exported = export(system, target)
-    draft = exported.draft
+    draft = export(system, target)
     if dialect is None:
         _split_probor_rules(draft)
     writer = _RuleWriter(draft)
@@ -82,7 +80,7 @@ def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
     note_maxima(draft)
     if dialect is None and not "".join(lines).isascii():
         draft.note("fuzzylite 6 cannot read names outside ASCII")
-    return exported.printed_as([*lines, "", "[Rules]", *rules])
+    return target.file(draft, [*lines, "", "[Rules]", *rules])
 
 
 def _split_probor_rules(draft: Draft) -> None:
@@ -125,38 +123,23 @@ def _note_octave(draft: Draft, dialect: str | None) -> None:
 
 
 def _system_lines(draft: Draft, rule_count: int, target: Target) -> Iterator[str]:
-    def sole(role: str, uses: Iterable[tuple[str | None, int | None]], unused: str) -> str:
-        return _sole(role, uses, unused, target)
+    def sole(role: str, users: Sequence[DraftBlock | DraftVariable], unused: str) -> str:
+        """The name of the one method that the whole system has in this role."""
+        uses = {getattr(each, role.replace("-", "_")): each.line for each in users}
+        names = [target.operator(method, role, line) for method, line in uses.items() if method]
+        if len(names) > 1:
+            target.refuse(f"more than one {role} ({' and '.join(names)})", list(uses.values())[-1])
+        return names[0] if names else unused
 
-    outputs, blocks = draft.outputs, draft.blocks
-    defuzzifier = sole("defuzzifier", ((each.defuzzifier, each.line) for each in outputs), "COG")
-    sugeno = outputs[0].defuzzifier in WEIGHTED
-    accumulations = [] if sugeno else [(each.accumulation, each.line) for each in outputs]
-    methods = {
-        "And": sole("and-method", ((each.and_method, each.line) for each in blocks), TNorm.MIN),
-        "Or": sole("or-method", ((each.or_method, each.line) for each in blocks), SNorm.MAX),
-        "Imp": sole("activation", ((each.activation, each.line) for each in blocks), TNorm.PROD),
-        "Agg": sole("accumulation", accumulations, SNorm.SUM),
-        "Defuzz": defuzzifier,
-    }
+    outputs, sugeno = draft.outputs, draft.outputs[0].defuzzifier in WEIGHTED
     yield from ("[System]", f"Name='{draft.name}'", f"Type='{'sugeno' if sugeno else 'mamdani'}'")
     yield from ("Version=2.0", f"NumInputs={len(draft.inputs)}", f"NumOutputs={len(outputs)}")
     yield f"NumRules={rule_count}"
-    yield from (f"{key}Method='{name}'" for key, name in methods.items())
-
-
-def _sole(
-    role: str, uses: Iterable[tuple[str | None, int | None]], unused: str, target: Target
-) -> str:
-    """The name of the one method that the whole system has in this role."""
-    first = None
-    for method, line in uses:
-        if method:
-            target.operator(method, role, line)
-            first = first or method
-            if method != first:
-                target.refuse(f"more than one {role} ({first} and {method})", line)
-    return target.operators[first or unused]
+    yield f"AndMethod='{sole('and-method', draft.blocks, 'min')}'"
+    yield f"OrMethod='{sole('or-method', draft.blocks, 'max')}'"
+    yield f"ImpMethod='{sole('activation', draft.blocks, 'prod')}'"
+    yield f"AggMethod='{sole('accumulation', [] if sugeno else outputs, 'sum')}'"
+    yield f"DefuzzMethod='{sole('defuzzifier', outputs, 'centroid')}'"
 
 
 def _keep_default(output: DraftVariable, draft: Draft) -> None:
@@ -177,10 +160,7 @@ def _variable_lines(variable: DraftVariable) -> Iterator[str]:
     yield f"Range=[{write_numbers(variable.range or ())}]"
     yield f"NumMFs={len(variable.terms)}"
     for number, term in enumerate(variable.terms, 1):
-        function = _FUNCTION_NAMES[term.curve.kind]
-        numbers = term.curve.parameters
-        if places := MATLAB_FUNCTIONS[function].places:
-            numbers = tuple(numbers[places.index(place)] for place in range(len(places)))
+        function, numbers = spelled(term.curve, "fis")
         yield f"MF{number}='{term.name}':'{function}',[{write_numbers(numbers)}]"
 
 
