@@ -134,15 +134,18 @@ _LENIENT: Mapping[type, Callable[..., Definition]] = {
 """The shapes for which other tools allow more parameter values than FML does."""
 
 KINDS: Mapping[str, Kind] = {
+    # These come first, so that a shape of FML with the same spelling would take their place.
+    "arc": Kind(2, _arc, Spelling("Arc")),
+    "binary": Kind(2, _step, Spelling("Binary"), Spelling("binarymf")),
+    "concave": Kind(2, _concave, Spelling("Concave"), Spelling("concavemf")),
+    "cosine": Kind(2, _cosine, Spelling("Cosine"), Spelling("cosinemf")),
+    "semi-ellipse": Kind(2, _semi_ellipse, Spelling("SemiEllipse")),
+    "spike": Kind(2, _spike, Spelling("Spike"), Spelling("spikemf")),
     **{
         each.__name__: Kind(len(each.roles), _LENIENT.get(each, each), each.fll, each.fis, each.fcl)
         for each in shapes.SHAPES
     },
-    "Arc": Kind(2, _arc, Spelling("Arc")),
-    "Binary": Kind(2, _step, Spelling("Binary"), Spelling("binarymf")),
-    "Concave": Kind(2, _concave, Spelling("Concave"), Spelling("concavemf")),
     "Constant": Kind(1, constant, Spelling("Constant"), Spelling("constant")),
-    "Cosine": Kind(2, _cosine, Spelling("Cosine"), Spelling("cosinemf")),
     "Discrete": Kind(
         0,
         lambda *xy: PointSet(tuple(zip(xy[::2], xy[1::2], strict=True))),
@@ -164,7 +167,6 @@ KINDS: Mapping[str, Kind] = {
         Spelling("pimf"),
     ),
     "Ramp": Kind(2, _ramp, Spelling("Ramp"), Spelling("rampmf")),
-    "SemiEllipse": Kind(2, _semi_ellipse, Spelling("SemiEllipse")),
     "SigmoidDifference": Kind(
         4, _sigmoid_difference, Spelling("SigmoidDifference"), Spelling("dsigmf", (1, 0, 2, 3))
     ),
@@ -175,7 +177,6 @@ KINDS: Mapping[str, Kind] = {
         Spelling("SigmoidProduct"),
         Spelling("psigmf", (1, 0, 2, 3)),
     ),
-    "Spike": Kind(2, _spike, Spelling("Spike"), Spelling("spikemf")),
 }
 NAMES: Mapping[str, Mapping[str, str]] = {
     notation: {s.name: name for name, kind in KINDS.items() if (s := getattr(kind, notation))}
