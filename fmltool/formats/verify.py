@@ -83,6 +83,3 @@ def output_difference(output: Output, wanted: Floats, got: Floats) -> Difference
         at_maximum = output.defuzzifier in (Defuzzifier.LM, Defuzzifier.RM, Defuzzifier.MOM)
         rounding = _MAXIMUM_ACCURACY if at_maximum else _CENTROID_ACCURACY
     return Difference(absolute / extent, absolute, output.name, len(wanted), rounding)
-
-
-sample_points = sample_inputs  # moved

@@ -1,2 +1,0 @@
-# moved
-from fmltool.formats.rule_text import assemble as assemble
