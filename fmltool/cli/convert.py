@@ -14,8 +14,7 @@ from fmltool.cli.options import (
 )
 from fmltool.common.files import is_stream
 from fmltool.common.text import printable
-from fmltool.formats import save
-from fmltool.formats.loading import import_file
+from fmltool.formats import import_file, save
 from fmltool.formats.registry import BY_SUFFIX, FML, FML_SUFFIXES, Format, format_of
 
 _Options = dict[str, Any]
