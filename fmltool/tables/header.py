@@ -46,7 +46,8 @@ def report_titles(rows: Rows, layout: TableLayout, source: str, header_line: int
     """Say what stands above the header. Rows of numbers there are data, which must not be lost."""
     above = rows[: layout.start - 1] if layout.names else []
     titles = [cells for row in above if (cells := [cell.strip() for cell in row if cell.strip()])]
-    if sum(len(cells) > 1 and looks_numeric(pl.Series(cells)).all() for cells in titles) > 1:
+    counts = ((looks_numeric(pl.Series(cells)).sum(), len(cells)) for cells in titles)
+    if sum(numbers > 1 and 2 * numbers >= cells for numbers, cells in counts) > 1:
         hint = "delete them, or give each table as a file of its own"
         message = "rows of numbers stand above this header"
         raise TableError(message, file=source, line=header_line, hint=hint)

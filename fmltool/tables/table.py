@@ -21,13 +21,15 @@ CHUNK_CELLS = 2**20
 MOST_COLUMNS = 16_384
 SECOND_HEADER_HINT = "delete the repeated header, or give each table as a file of its own"
 _BLANK_LABELS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "nan", "NaN", "NAN"}
-_first_reader: dict[str, int] = {}
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _MOST_FOOTNOTES = 50
 _TOTAL = (
     r"(?i)\b((sub|grand)?(totals?|totale|totaal|totalt)|sum|suma|somme|som|\w*summe|gesamt\w*|"
     r"razem|celkem|toplam|итого|всего|σ)\b|[合總总小][計计]|합계"
 )
+
+_first_reader: dict[str, int] = {}
+"""The process that first read a table. A forked child inherits the entry."""
 
 Part = tuple[pl.DataFrame, Ints]
 """Cells, and the line or row of the file on which each row of them stands."""

@@ -22,11 +22,11 @@ from fmltool.tables.header import HEAD_ROWS, TableLayout, find_layout, match_nam
 from fmltool.tables.numbers import DecimalMarks
 from fmltool.tables.table import Table, sliced
 
+MOST_UNPACKED_BYTES = 500_000_000
+MOST_CELLS = 12_000_000
+
 _PLAIN_DECIMAL = r"^-?(0|[1-9]\d*)(\.\d{0,8}[1-9])?$"
 _ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\s[^<>]*?\bt=)"e"')
-
-# It reports each empty column.
-logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 _TAG = r"<(?:\w+:)?"
 _PLACE = r"""\br\s*=\s*["']([A-Za-z]*)(\d+)["']"""
 _FILLED_CELL = rf"{_TAG}c\s[^>]*?{_PLACE}(?:[^>]*[^>/])?>"
@@ -34,8 +34,9 @@ _PLACELESS_CELL = rf"{_TAG}c(?:\s[^r>]*)?/?>"
 _SHARED_TEXT_CELL = rf"""\bt\s*=\s*["']s["'][^>]*>\s*{_TAG}v>\s*\d+"""
 _HIDDEN = re.compile(r"""\s(?:hidden=["'](?:1|true)|(?:ht|width)=["']0(?:\.0*)?["'])""")
 _FORMULA_CELL = rf"{_TAG}c\s[^>]*>\s*{_TAG}f(?:[^>]*/>|[^>]*>[^<]*</[^>]*>)\s*(?:{_TAG}v>[^<]*)?"
-MOST_UNPACKED_BYTES = 500_000_000
-MOST_CELLS = 12_000_000
+
+# fastexcel logs each empty column.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def read_workbook(data: bytes, source: str, needed: Sequence[str], targets: Sequ
             message = f"the formula in cell {cell} has no saved value"
             hint = "open the workbook in a spreadsheet program, recalculate it and save it"
             raise TableError(message, file=source, hint=hint)
-        frame, first_column = _cells(book, sheet)
+        frame, first_column = _cells(book, sheet, xml.day_zero)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -78,10 +79,14 @@ def read_workbook(data: bytes, source: str, needed: Sequence[str], targets: Sequ
         cause = "cannot be read as a workbook: " + str(error).partition("\n")[0]
         raise TableError(cause, file=source, hint="save it again as xlsx or CSV") from None
     if others := [book.sheet_names[other.number] for other in sheets if other is not sheet]:
-        message = (
-            f"only the sheet {book.sheet_names[sheet.number]!r} is read, not {quoted(others, 20)}"
-        )
-        warn(f"{source}: {message}; save another as a file of its own")
+        names = f"{book.sheet_names[sheet.number]!r} is read, not {quoted(others, 20)}"
+        warn(f"{source}: only the sheet {names}; save another as a file of its own")
+    return _as_table(source, sheet, xml, frame, first_column)
+
+
+def _as_table(
+    source: str, sheet: _Sheet, xml: "_SheetXml", frame: pl.DataFrame, first_column: int
+) -> Table:
     start, header = sheet.layout.start, sheet.layout.names
     report_titles(sheet.head, sheet.layout, source, start)
     texts = {first_column + n: x for n, x in enumerate(frame) if x.dtype == pl.String}
@@ -124,7 +129,7 @@ def _sheet(book: fastexcel.ExcelReader, number: int, names: Sequence[str]) -> _S
     return _Sheet(number, head, layout, sheet.visible == "visible") if layout else None
 
 
-def _cells(book: fastexcel.ExcelReader, sheet: _Sheet) -> tuple[pl.DataFrame, int]:
+def _cells(book: fastexcel.ExcelReader, sheet: _Sheet, day_zero: str) -> tuple[pl.DataFrame, int]:
     """The data rows, and the sheet's column at which they begin, counted from 0."""
 
     def load(dtypes: "fastexcel.DType | None") -> fastexcel.ExcelSheet:
@@ -152,7 +157,7 @@ def _cells(book: fastexcel.ExcelReader, sheet: _Sheet) -> tuple[pl.DataFrame, in
         exact = load("float").to_polars()
         frame = frame.with_columns(_with_all_digits(cells, exact[cells.name]) for cells in mixed)
     first_column = min((column.absolute_index for column in loaded.selected_columns), default=0)
-    return pl.DataFrame([_as_shown(cells) for cells in frame]), first_column
+    return pl.DataFrame([_as_shown(cells, day_zero) for cells in frame]), first_column
 
 
 def _with_all_digits(cells: pl.Series, exact: pl.Series) -> pl.Series:
@@ -161,16 +166,16 @@ def _with_all_digits(cells: pl.Series, exact: pl.Series) -> pl.Series:
     return exact.cast(pl.String).zip_with(rounded, cells)
 
 
-def _as_shown(cells: pl.Series) -> pl.Series:
+def _as_shown(cells: pl.Series, day_zero: str) -> pl.Series:
     """Excel stores 7 as 7.0, a date as its midnight, and a time as a moment of day zero."""
     if cells.dtype == pl.Float64 and ((cells == cells.round()) & (cells.abs() < 2**53)).all():
         return cells.cast(pl.Int64)
-    if cells.dtype == pl.Datetime and (timeless := cells.dt.year() < 1900).any():
+    if cells.dtype == pl.Datetime and (timeless := cells.dt.to_string("%F") == day_zero).any():
         if timeless.all():
             return cells.dt.time()
         cells = cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
     if cells.dtype == pl.String:
-        return cells.str.replace(r"^1899-12-3[01] (\d\d:\d\d:[\d.]+)$", "$1")
+        return cells.str.replace(rf"^{day_zero} (\d\d:\d\d:[\d.]+)$", "$1")
     if cells.dtype == pl.Datetime and (cells == cells.dt.truncate("1d")).all():
         return cells.dt.date()
     return cells
@@ -182,6 +187,7 @@ class _SheetXml:
 
     xml: str
     stale: bool
+    day_zero: str
 
     @classmethod
     def of(cls, data: bytes, name: str) -> "_SheetXml":
@@ -193,7 +199,8 @@ class _SheetXml:
             keys = {key.rpartition("}")[2]: value for key, value in sheets[name].items()}
             target = {link.get("Id"): link.attrib["Target"] for link in links}[keys["id"]]
             xml = archive.read(members[posixpath.join("xl", target).lstrip("/").lower()])
-        return cls(xml.decode("utf-8", "replace"), b'fullCalcOnLoad="1"' in book)
+        day_zero = "1904-01-01" if re.search(rb'date1904="(1|true)"', book) else "1899-12-31"
+        return cls(xml.decode("utf-8", "replace"), b'fullCalcOnLoad="1"' in book, day_zero)
 
     def uncalculated_cell(self) -> str | None:
         """A formula without a value. Some libraries write 0 for all, and mark the book as stale."""

@@ -161,9 +161,9 @@ def _encoded(texts: Iterable[bytes], sources: Sequence[Table]) -> Iterator[bytes
             yield text.decode().encode(str(guessed.encoding.codec))
 
 
-def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
-    """With text in place of what a cell of a sheet cannot hold."""
-    plain = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Time)
+def _flattened(frame: pl.DataFrame, *kept: type[pl.DataType]) -> pl.DataFrame:
+    """With text in place of nested, binary and other types that CSV does not have."""
+    plain = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Time, *kept)
     return frame.with_columns(
         as_text(cells) for cells in frame if not (cells.dtype.is_numeric() or cells.dtype in plain)
     )
@@ -253,15 +253,21 @@ def _write_workbook(
         # Text stays text: never a formula or a link.
         sheet.add_write_handler(str, type(sheet).write_string)
         sheet.add_write_handler(
-            float, lambda _, row, column, x, style: sheet.write_number(row, column, _AllDigits(x))
+            float,
+            lambda _, row, column, x, style: sheet.write_number(row, column, _AllDigits(x), style),
         )
-        moments = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
-        formats = {kind: book.add_format({"num_format": form}) for kind, form in moments.items()}
+        temporal = {
+            pl.Date: "yyyy-mm-dd",
+            pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+            pl.Time: "hh:mm:ss",
+            pl.Duration: "[h]:mm:ss",
+        }
+        formats = {kind: book.add_format({"num_format": form}) for kind, form in temporal.items()}
         try:
             sheet.write_row(0, 0, header)
             row = 0
             for block in blocks:
-                frame = _flattened(block.frame)
+                frame = _flattened(block.frame, pl.Duration)
                 _check_fits_sheet(frame, row, path)
                 for column in block.hidden_columns:
                     sheet.set_column(column, column, None, None, {"hidden": True})
@@ -301,6 +307,8 @@ def _sheet_values(cells: pl.Series, is_text: bool) -> list[object]:
     if cells.dtype.is_numeric():  # a sheet keeps 15 digits
         digits = cells.cast(pl.String).str.replace(r"(\.\d*?)0*$", "$1").str.replace_all(r"\D", "")
         fits = digits.str.strip_chars_start("0").str.len_chars() <= 15
+    elif cells.dtype == pl.Duration:
+        return (cells.dt.total_microseconds() / 86_400e6).to_list()  # in days
     elif cells.dtype.is_temporal():  # and local times from March 1900 on, to the millisecond
         fits = pl.repeat(not getattr(cells.dtype, "time_zone", None), len(cells), eager=True)
         if cells.dtype != pl.Time:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import zipfile
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -86,6 +86,7 @@ def test_what_a_sheet_would_change_is_written_as_text(run):
         (Decimal("2.50"), 2.5),
         (0.1 + 0.2, 0.1 + 0.2),
         ("10115", "10115"),
+        (timedelta(hours=30), timedelta(hours=30)),
         (date(1850, 1, 1), "1850-01-01"),
         (datetime(2024, 5, 1, 12, tzinfo=UTC), "2024-05-01 12:00:00.000000+00:00"),
     ]
@@ -156,6 +157,12 @@ def test_a_formula_needs_its_saved_value(run):
 
 def test_a_time_stays_a_time(run):
     assert "\n01:02:00,8,3," in run("infer", "tipper.fml", "times.xlsx").stdout
+    with xlsxwriter.Workbook("t.xlsx", {"date_1904": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["food", "service", "at"])
+        sheet.write_row("A2", [8, 3])
+        sheet.write("C2", 0.25, book.add_format({"num_format": "hh:mm"}))
+    assert "\n8,3,06:00:00," in run("infer", "tipper.fml", "t.xlsx").stdout
 
 
 @pytest.mark.parametrize(

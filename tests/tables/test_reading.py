@@ -178,7 +178,7 @@ def test_blanks_are_nan(saved):
         ('food,service\n8.500,"2,5"\n', "--decimal"),
         ("food,service\n1,2\nfood,service,tip\n9,9,25\n", ":3: this row is a second header"),
         ("food,service,\n1,2,\nservice,food,tip\n9,9,25\n", ":3: .* repeated header"),
-        ("food,taste\n1,2\n3,4\nfood,service\n9,9\n", ":4: rows of numbers stand above"),
+        ("who,food,x\na,1,2\nb,3,4\nfood,service\n9,9\n", ":4: rows of numbers stand above"),
         ('food,service\n1,2\n"3,4\n5,6\n', ":3: a quoted cell is not closed"),
         ("food,servise\n1,2\n", "no column 'service'; did you mean 'servise'"),
         ("food|service\n1|2\n", "must be separated by commas"),
