@@ -77,7 +77,7 @@ def classifier(
         classes=Classes(labels, float(threshold)),
     )
     table, places = table.distinct()
-    shares, base_shares = [1.0] * len(table), []
+    shares, base_shares = [1.0] * len(table), list[float]()
     if weights is not None:  # rules that are alike become one, with the sum of their weights
         merged = np.bincount(places, weights[: len(places)]).astype(np.float64)
         shares, base_shares = _below_bound(merged, table.classes, weights[len(places) :])
