@@ -12,7 +12,7 @@ from fmltool.system import System
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from fmltool.learning.result import Result
+    from fmltool.learning.plan import Result
     from fmltool.learning.tsk.approximation import Approximation
 
 ScalingChoice = Literal["standard", "minmax", "center"] | tuple[Any, Any] | None

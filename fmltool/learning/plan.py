@@ -106,7 +106,6 @@ class Plan:
     task: Task
     system: FuzzySystem | None
     data: "TrainingData | None"
-    material = property(lambda self: self.data)  # moved
 
     def run(self) -> Result:
         with stopping_on_interrupt(self.task.progress):

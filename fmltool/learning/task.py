@@ -37,22 +37,27 @@ class Generation:
     worst: float
 
 
-@dataclass
 class Progress:
-    """Collects the history. Once `stopped` is set, a learner returns its best system so far."""
+    """Keeps the history in a DEAP logbook. Once `stopped` is set, a learner returns its best."""
 
-    history: list[Generation] = field(default_factory=list)
-    stopped: bool = False
-    on_step: Callable[[Generation, int], None] | None = None
+    def __init__(self, on_step: Callable[[Generation, int], None] | None = None) -> None:
+        from deap.tools import Logbook
+
+        self.logbook, self.stopped, self.on_step = Logbook(), False, on_step
+
+    @property
+    def history(self) -> list[Generation]:
+        return [Generation(**entry) for entry in self.logbook]
 
     def record(
         self, best: float, mean: float | None = None, worst: float | None = None, *, of: int
     ) -> None:
         """Note one step out of about `of`."""
         errors = (best, best if mean is None else mean, best if worst is None else worst)
-        self.history.append(Generation(len(self.history), *map(float, errors)))
+        step = Generation(len(self.logbook), *map(float, errors))
+        self.logbook.record(**vars(step))
         if self.on_step:
-            self.on_step(self.history[-1], of)
+            self.on_step(step, of)
 
 
 @dataclass(frozen=True)

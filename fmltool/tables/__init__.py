@@ -1,6 +1,5 @@
 """The one reader and writer of users' tables."""
 
-from fmltool.tables import reading as parquet  # noqa: F401  # moved
 from fmltool.tables.reading import open_tables
 from fmltool.tables.table import Chunk, Table
 from fmltool.tables.writing import write

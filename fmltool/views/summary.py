@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fmltool.common.arrays import Floats
 from fmltool.common.text import UNRECOGNISED, abridged, counted, number, percent, printable
 from fmltool.engine import Engine
-from fmltool.learning.plan import Plan
-from fmltool.learning.result import Result, RuleChanges
+from fmltool.learning.plan import Plan, Result, RuleChanges
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.model import classes_of
 from fmltool.views.explanation import shares_of
@@ -79,8 +78,8 @@ def _confusions(score: ClassScore) -> list[str]:
 
 def describe_plan(plan: Plan) -> str:
     """What was chosen, which is said before the work starts."""
-    assert plan.material
-    roles, train, test = plan.material.roles, plan.material.train, plan.material.test
+    assert plan.data
+    roles, train, test = plan.data.roles, plan.data.train, plan.data.test
     sizes = f"{len(train):,} to learn from" + (f", {len(test):,} to test on" if test else "")
     rows = [
         ("method", plan.method.name),

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from fmltool import FmlError, tables
 from fmltool.cli import main
 from fmltool.common.files import replacing
-from fmltool.tables import parquet
+from fmltool.tables import reading
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -149,7 +149,7 @@ def test_an_error_cell_of_a_workbook_is_the_text_that_it_shows(folder, error):
 
 
 def test_a_parquet_file_of_one_long_text_repeated_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "MOST_TEXT_BYTES", 10**6)
+    monkeypatch.setattr(reading, "MOST_TEXT_BYTES", 10**6)
     pl.DataFrame({"note": ["x" * 2000] * 1000}).write_parquet(tmp_path / "x.parquet")
     with pytest.raises(FmlError, match="1 MB of text"):
         list(tables.open_tables(tmp_path / "x.parquet")[0].chunks())

@@ -10,8 +10,6 @@ from fmltool.model.diagnostics import raise_errors
 
 __all__ = ["Dialect", "ReadResult", "examine", "read", "write"]
 
-Reading = ReadResult  # moved
-
 
 def read(
     data: bytes,

@@ -16,7 +16,7 @@ from fmltool.checks.coverage import (
 )
 from fmltool.checks.outlines import Outline, outline_of, with_handles
 from fmltool.learning.genetic.scope import Scope, movable_terms
-from fmltool.learning.rounding import shorten
+from fmltool.learning.partitions import shorten
 from fmltool.model import FuzzySystem, FuzzyVariable, Interval, Plain, PointSet, Term
 
 # How far a foot passes the point that it must reach, as a share of the room of one term. The

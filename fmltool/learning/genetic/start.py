@@ -20,8 +20,7 @@ from fmltool.learning.genetic.options import (
 )
 from fmltool.learning.genetic.repair import close_gaps
 from fmltool.learning.genetic.scope import Scope, choose_scope
-from fmltool.learning.partitions import domain_of, even_peaks, partition, peaks_among
-from fmltool.learning.rounding import shorten
+from fmltool.learning.partitions import domain_of, even_peaks, partition, peaks_among, shorten
 from fmltool.learning.task import Dataset
 from fmltool.model import (
     Clause,

@@ -9,7 +9,6 @@ from deap import tools
 from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import Engine
 from fmltool.errors import LearningError
-from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.classes import output_named
 from fmltool.learning.gaussian_process import synthetic_dataset
 from fmltool.learning.genetic import options as settings
@@ -39,9 +38,8 @@ from fmltool.learning.genetic.refinement import (
 )
 from fmltool.learning.genetic.selection import Population, random_stream
 from fmltool.learning.genetic.start import Start, prepare, renumbered
-from fmltool.learning.rounding import shorten
-from fmltool.learning.splits import validation_split
-from fmltool.learning.task import Dataset, Fit, Progress, Task
+from fmltool.learning.partitions import shorten
+from fmltool.learning.task import Dataset, Fit, Progress, Task, one_blas_thread, validation_split
 from fmltool.model import Defuzzifier, FuzzySystem, FuzzyVariable, Output, SNorm, TNorm
 from fmltool.model.sampling import sample_inputs
 from fmltool.model.variables import classes_of

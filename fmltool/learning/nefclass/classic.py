@@ -25,8 +25,7 @@ from fmltool.learning.nefclass.rules import (
     select_rules,
 )
 from fmltool.learning.nefclass.samples import LabelledRows, affordable_rows, labelled_rows, notes_on
-from fmltool.learning.partitions import domain_of, term_names
-from fmltool.learning.rounding import shorten
+from fmltool.learning.partitions import domain_of, shorten, term_names
 from fmltool.learning.task import Fit, Task
 from fmltool.model import FuzzyVariable, Interval, Term, Trapezoid, Triangle
 

@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 
 from fmltool.common.arrays import Floats, Ints
 from fmltool.common.gaussian_layer import log_strengths, powers_of, softmax
-from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.clustering import k_means
 from fmltool.learning.nefclass.network import GaussianNetwork, pruned, tuned, with_shared_terms
 from fmltool.learning.nefclass.options import NefclassMOptions, Selection
@@ -30,9 +29,8 @@ from fmltool.learning.nefclass.samples import (
     labelled_rows,
     notes_on,
 )
-from fmltool.learning.partitions import domain_of
-from fmltool.learning.rounding import shorten
-from fmltool.learning.task import Dataset, Fit, Progress, Task
+from fmltool.learning.partitions import domain_of, shorten
+from fmltool.learning.task import Dataset, Fit, Progress, Task, one_blas_thread
 from fmltool.model import FuzzyVariable, Gaussian, Interval, Term
 
 _GRID_TERMS = 5

@@ -8,7 +8,7 @@ import numpy as np
 from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.nefclass.options import Selection
 from fmltool.learning.nefclass.samples import LabelledRows, affordable_rules
-from fmltool.learning.rounding import shorten
+from fmltool.learning.partitions import shorten
 from fmltool.learning.task import Dataset
 from fmltool.model import (
     Classes,

@@ -12,10 +12,9 @@ from fmltool.common.arrays import Floats, Ints
 from fmltool.common.gaussian_layer import powers_of
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk, grid_numbers
-from fmltool.learning.blas import one_blas_thread
 from fmltool.learning.clustering import fuzzy_c_means
 from fmltool.learning.optimizers import AdaBound, Adam, Descent
-from fmltool.learning.task import Fit, Task
+from fmltool.learning.task import Fit, Task, one_blas_thread
 from fmltool.learning.tsk.gradients import (
     Packing,
     gradient,

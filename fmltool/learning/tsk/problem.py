@@ -19,7 +19,7 @@ from fmltool.formats.trained.gaussian_tsk import (
     system_of,
     terms_of,
 )
-from fmltool.learning.metrics import rmse
+from fmltool.learning.scores import rmse
 from fmltool.learning.task import Dataset, Fit, Task
 from fmltool.learning.tsk.bells import with_exponents, with_gaussians
 from fmltool.learning.tsk.gradients import Packing, predictions

@@ -1,2 +1,0 @@
-# moved
-from fmltool.formats.fml.portability import find_unportable as find_unportable

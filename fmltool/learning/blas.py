@@ -1,2 +1,0 @@
-# moved
-from fmltool.learning.task import one_blas_thread as one_blas_thread

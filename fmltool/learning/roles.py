@@ -1,2 +1,0 @@
-# moved
-from fmltool.learning.columns import training_columns as training_columns

@@ -1,2 +1,0 @@
-# moved
-from fmltool.views.explorer import FollowedFile as FollowedFile

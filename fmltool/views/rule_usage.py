@@ -1,2 +1,0 @@
-# moved
-from fmltool.views.summary import RuleUsage as RuleUsage
