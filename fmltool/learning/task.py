@@ -1,30 +1,45 @@
 """What every learner is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fmltool.common.arrays import Bools, Floats, Ints
-from fmltool.model import FuzzySystem
+from fmltool.model import Encoding, FuzzySystem
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Finite rows to learn from. With `labels`, the one target holds indexes into them."""
+    """Finite rows to learn from. With `labels`, the one target holds indexes into them.
+
+    `encodings` tell how inputs came from the table's columns. `weights` are the user's, above 0.
+    """
 
     input_names: tuple[str, ...]
     target_names: tuple[str, ...]
     inputs: Floats  # rows × inputs
     targets: Floats  # rows × targets
     labels: tuple[str, ...] | None = None
+    encodings: Mapping[str, Encoding] = field(default_factory=dict)
+    weights: Floats | None = None
+    balanced: bool = False
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def take(self, rows: Ints | Bools | slice) -> "Dataset":
-        return replace(self, inputs=self.inputs[rows], targets=self.targets[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, inputs=self.inputs[rows], targets=self.targets[rows], weights=weights)
+
+    def row_weights(self) -> Floats:
+        """How much each row counts, 1 on average. If `balanced`, all classes count alike."""
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        if self.balanced and self.labels:
+            classes = self.targets[:, 0].astype(np.int64)
+            weights = weights / np.bincount(classes, weights)[classes]
+        return np.asarray(weights / weights.mean())
 
 
 @dataclass(frozen=True)
@@ -78,6 +93,8 @@ class Fit:
     system: FuzzySystem
     start: FuzzySystem | None = None
     notes: tuple[str, ...] = ()
+    front: tuple[FuzzySystem, ...] = ()
+    """From the smallest up, the systems that no other beats in both size and training error."""
 
 
 def validation_rows(data: Dataset, share: float, seed: int | np.random.Generator) -> Bools:

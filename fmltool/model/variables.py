@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
@@ -99,11 +100,40 @@ class AxisVariable(_WithTerms[Term]):
 class Classes:
     """Marks an output as a class. Its terms are singletons, and `labels` has one label for each.
 
-    A row is unrecognised if the winner's share of all class scores is below `threshold`.
+    A class's score is its term's share of all heights. With a `gain`, it is a probability: the
+    softmax of `gain` × the heights, p, kept from 0 and 1 as `floor` + p × (1 − classes × `floor`).
+    A row is unrecognised if the winner's score is below `threshold`.
     """
 
     labels: tuple[str, ...]
     threshold: float = 0.0
+    gain: float = 0.0
+    floor: float = 0.0
+
+
+class Part(StrEnum):
+    """What an input can take from a column other than its value."""
+
+    YEAR = "year"
+    MONTH = "month"  # the labels are Jan to Dec
+    DAY = "day"  # of the month
+    WEEKDAY = "weekday"  # the labels are Mon to Sun
+    HOUR = "hour"
+    ENTRY = "entry"  # the labels are filled and blank
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How the cells of a column become the numbers of an input.
+
+    A category's `labels` count from 1. A blank, or a label that is not among them, counts as
+    `fill`. With a `part`, the input is derived from `column`; otherwise it reads its namesake.
+    """
+
+    labels: tuple[str, ...] = ()
+    fill: float = 0.0
+    column: str = ""
+    part: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +144,7 @@ class FuzzyVariable(AxisVariable):
     accumulation: str = SNorm.MAX
     defuzzifier: str = Defuzzifier.COG
     classes: Classes | None = None
+    encoding: Encoding | None = None
     inference: ClassVar[Inference] = Inference.MAMDANI
     """The kind of rule base that concludes on it."""
 

@@ -17,6 +17,9 @@ class GeneticOptions(MethodOptions):
 
     terms: int | None = option(None, "Terms for each input of a system built from the data.", 2, 25)
     rules: int | None = option(None, "The most rules that the result may have.", 1, 10_000)
+    max_conditions: int | None = option(None, "The most conditions in a built rule.", 1, 100)
+    rising: tuple[str, ...] = option((), "Inputs with which a built system's output never falls.")
+    falling: tuple[str, ...] = option((), "Inputs with which a built system's output never rises.")
     population: int | None = option(None, "Candidates in each generation.", 2, 10_000)
     generations: int | None = option(None, "Generations to breed.", 0, 1_000_000)
     crossover_rate: float = option(0.75, "The chance that a child comes from a crossover.", 0, 1)
@@ -32,7 +35,7 @@ class GeneticOptions(MethodOptions):
     """Where to run `loss`."""
 
     def __post_init__(self) -> None:
-        for name in ("tune", "freeze"):
+        for name in ("tune", "freeze", "rising", "falling"):
             names = getattr(self, name)
             if names is not None:
                 object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
