@@ -1,13 +1,12 @@
 """Compiling a model into a program, and running it. `program` describes the design."""
 
-from fmltool.engine.calling import RowCaller
-from fmltool.engine.compiling import quick_start
 from fmltool.engine.degrees import memberships
 from fmltool.engine.engine import Engine
 from fmltool.engine.inspection import OutputSet, Trace
+from fmltool.engine.jit import quick_start
 from fmltool.engine.program import Flag
-from fmltool.engine.running import Evaluation
-from fmltool.engine.tally import Outside
+from fmltool.engine.rows import Outside
+from fmltool.engine.runner import Evaluation, RowCaller
 from fmltool.engine.variants import Variants
 
 __all__ = [

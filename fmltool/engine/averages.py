@@ -1,75 +1,78 @@
-"""Compiling TSK and Tsukamoto outputs, which are weighted averages of their rules' proposals."""
+"""The steps for TSK and Tsukamoto outputs, which are weighted averages of their rules' outputs."""
 
-from functools import partial
-
-from fmltool.engine.curves import place
-from fmltool.engine.firing import Aim, Heights
-from fmltool.engine.kernels.linear import TERMS_AT_ONCE
-from fmltool.engine.premises import Conclusion
-from fmltool.engine.program import Firing, Op, Pair
-from fmltool.engine.tape import Numbers, Tape, keyword
-from fmltool.model import Combination, TskVariable, TsukamotoVariable
+from fmltool.engine.builder import Numbers, ProgramBuilder, interpolation_of, keyword
+from fmltool.engine.kernels.rules import TERMS_AT_ONCE
+from fmltool.engine.program import INVERSES, Op
+from fmltool.engine.rules import Consequent, Destination, Heights, fire
+from fmltool.model import Combination, Parametric, PointSet, Term, TskVariable, TsukamotoVariable
+from fmltool.model.formulas import minimum, product, weighted_average
+from fmltool.model.shapes import Normal
 
 
 class _Average:
     heights: Heights
 
     def __init__(
-        self, tape: Tape, variable: TskVariable | TsukamotoVariable, conclusions: list[Conclusion]
+        self,
+        builder: ProgramBuilder,
+        variable: TskVariable | TsukamotoVariable,
+        consequents: list[Consequent],
     ) -> None:
-        self.tape = tape
-        self.scale_free = (
-            keyword(Combination, variable.combination, variable.line) == Combination.WA
-        )
-        self._choices = [tape.numbers.add(variable.term_index[c.clause.term]) for c in conclusions]
-        for conclusion, choice in zip(conclusions, self._choices, strict=True):
-            tape.numbers.choices[conclusion.premise.number, conclusion.place] = choice
+        self.builder, numbers = builder, builder.numbers
+        combination = keyword(Combination, variable.combination, variable.line)
+        self.scale_free = combination == Combination.WA
+        self._choices = [numbers.add(variable.term_index[c.clause.term]) for c in consequents]
+        for consequent, choice in zip(consequents, self._choices, strict=True):
+            numbers.choices[consequent.antecedent.number, consequent.place] = choice
 
     def _divided(self, total: int, mass: int) -> tuple[int, int]:
-        return self.tape.pair(Pair.QUOTIENT, total, mass) if self.scale_free else total, mass
+        return self.builder.binary(
+            weighted_average, total, mass
+        ) if self.scale_free else total, mass
 
 
 class TskOutput(_Average):
-    """`inputs` is the slot of the constant 1. The slots of the inputs follow it."""
+    """`inputs` are the neighbouring slots of the constant 1 and the inputs."""
 
     def __init__(
         self,
-        tape: Tape,
+        builder: ProgramBuilder,
         variable: TskVariable,
-        conclusions: list[Conclusion],
-        inputs: int,
-        input_count: int,
+        consequents: list[Consequent],
+        inputs: range,
     ) -> None:
-        super().__init__(tape, variable, conclusions)
-        aims = [Aim(c, 0, choice) for c, choice in zip(conclusions, self._choices, strict=True)]
-        idle = -len(variable.terms) % TERMS_AT_ONCE
-        self.heights = Heights(aims, len(variable.terms) + idle, add=True)
-        self._inputs = inputs
-        self._width = 1 + input_count * any(term.order for term in variable.terms)
-        self._matrix = len(tape.numbers.values)
+        super().__init__(builder, variable, consequents)
+        destinations = [
+            Destination(c, 0, at) for c, at in zip(consequents, self._choices, strict=True)
+        ]
+        numbers, unused = builder.numbers, -len(variable.terms) % TERMS_AT_ONCE
+        self.heights = Heights(destinations, len(variable.terms) + unused, add=True)
+        self._inputs, self._matrix = inputs.start, len(numbers.values)
+        self._width = len(inputs) if any(term.order for term in variable.terms) else 1
         for term in variable.terms:
-            padding = [0.0] * (self._width - len(term.coefficients))
-            start = tape.numbers.add(*term.coefficients, *padding)
-            tape.numbers.terms[variable.name, term.name] = slice(start, start + self._width)
-        tape.numbers.add(*[0.0] * self._width * idle)
+            start = numbers.add(*term.coefficients, *[0.0] * (self._width - len(term.coefficients)))
+            numbers.terms[variable.name, term.name] = slice(start, start + self._width)
+        numbers.add(*[0.0] * self._width * unused)
 
     def defuzzify(self, heights: int) -> tuple[int, int]:
-        total = self.tape.add(
-            Op.PROPOSE,
-            self.tape.slots(2),
-            kind=self.heights.count,
+        """The slots of the value and the mass."""
+        mass = self.builder.slots()
+        total = self.builder.add(
+            Op.TSK_SUM,
+            mass=mass,
             first=heights,
             second=self._inputs,
+            size=self.heights.count,
+            width=self._width,
             address=self._matrix,
-            choice=self._width,
         )
-        return self._divided(total, total + 1)
+        return self._divided(total, mass)
 
-    def proposals(self, heights: int) -> list[int]:
-        """The slot of each conclusion's z."""
-        values, width = self.tape.numbers.values, self._width
+    def rule_outputs(self, heights: int) -> list[int]:
+        """The slot of each consequent's z."""
+        values, width = self.builder.numbers.values, self._width
         terms = [
-            self.tape.add(Op.LINEAR, first=self._inputs, second=width, address=row)
+            self.builder.add(Op.LINEAR, first=self._inputs, size=width, address=row)
             for row in range(self._matrix, self._matrix + self.heights.count * width, width)
         ]
         return [terms[int(values[choice])] for choice in self._choices]
@@ -77,35 +80,42 @@ class TskOutput(_Average):
 
 class TsukamotoOutput(_Average):
     def __init__(
-        self, tape: Tape, variable: TsukamotoVariable, conclusions: list[Conclusion]
+        self, builder: ProgramBuilder, variable: TsukamotoVariable, consequents: list[Consequent]
     ) -> None:
-        super().__init__(tape, variable, conclusions)
-        aims = [Aim(c, index, Numbers.ZERO) for index, c in enumerate(conclusions)]
-        self.heights = Heights(aims, len(aims), add=True)
-        terms = [(*place(tape.numbers, variable, t), t.complement) for t in variable.terms]
-        self._terms = tape.link(link for term in terms for link in term)
-        self._domain = tape.numbers.add(*variable.span)
+        super().__init__(builder, variable, consequents)
+        destinations = [Destination(c, index, Numbers.ZERO) for index, c in enumerate(consequents)]
+        self.heights = Heights(destinations, len(destinations), add=True)
+        self._terms = builder.link(
+            x for term in variable.terms for x in self._links(variable, term)
+        )
+        self._domain = builder.numbers.add(*variable.span)
 
     def defuzzify(self, heights: int) -> tuple[int, int]:
-        total, proposal = self.tape.filled(Numbers.ZERO, 2), self.tape.slots()
-        add = partial(self.tape.add, Op.FIRE, address=Numbers.ONE)
+        total, z = self.builder.filled(Numbers.ZERO, 2), self.builder.slots()
         for strength, choice in enumerate(self._choices, heights):
-            self._invert(heights, strength, choice, proposal)
-            add(total, kind=Firing.MULTIPLY | Firing.ADD, first=strength, second=proposal)
-            add(total + 1, kind=Firing.ADD, first=strength, second=strength)
+            self._invert(heights, strength, choice, z)
+            fire(self.builder, total, (product, strength, z), add=True)
+            fire(self.builder, total + 1, (minimum, strength, strength), add=True)
         return self._divided(total, total + 1)
 
-    def proposals(self, heights: int) -> list[int]:
-        """The slot of each conclusion's z."""
+    def rule_outputs(self, heights: int) -> list[int]:
         return [self._invert(heights, *pair) for pair in enumerate(self._choices, heights)]
 
+    def _links(self, variable: TsukamotoVariable, term: Term) -> tuple[int, ...]:
+        """A term as the `write_inverse` kernel reads it."""
+        shape, address = term.shape, self.builder.numbers.address_of(variable, term)
+        if isinstance(shape, PointSet):
+            return interpolation_of(shape), address, len(shape.points), term.complement, False
+        assert isinstance(shape, Parametric)
+        return INVERSES.index(shape.inverse), address, 0, term.complement, isinstance(shape, Normal)
+
     def _invert(self, heights: int, strength: int, choice: int, target: int | None = None) -> int:
-        return self.tape.add(
+        return self.builder.add(
             Op.INVERT,
             target,
-            kind=heights + self.heights.count,
             first=strength,
-            second=self._terms,
-            address=self._domain,
+            log_scale=heights + self.heights.count,
+            link=self._terms,
             choice=choice,
+            address=self._domain,
         )

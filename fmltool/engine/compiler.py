@@ -1,4 +1,4 @@
-"""Compiling a whole system: inputs, then each output after those that it depends on."""
+"""The compiler of a whole system: inputs, then each output after those that it depends on."""
 
 import math
 from collections import defaultdict
@@ -8,21 +8,27 @@ from functools import cached_property
 
 from fmltool.common.garbage_collection import collection_paused
 from fmltool.engine.averages import TskOutput, TsukamotoOutput
+from fmltool.engine.builder import Numbers, ProgramBuilder
 from fmltool.engine.degrees import Degrees
-from fmltool.engine.firing import fire_from_logarithms, fire_plainly
-from fmltool.engine.mamdani import Axes, MamdaniOutput
-from fmltool.engine.premises import Conclusion, Premises, read_rules
-from fmltool.engine.program import Op, Pair
-from fmltool.engine.tape import Numbers, Program, Tape
+from fmltool.engine.mamdani import MamdaniOutput
+from fmltool.engine.program import Op, Program
+from fmltool.engine.rules import (
+    Consequent,
+    Strengths,
+    fire_from_logarithms,
+    fire_plainly,
+    read_rules,
+)
 from fmltool.errors import ModelError, naming
 from fmltool.model import AxisVariable, FuzzySystem, Output, TskVariable, TsukamotoVariable
 from fmltool.model.dependencies import Node, dependency_graph, output_order, reachable, used_inputs
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
+from fmltool.model.formulas import difference, product, unbounded_sum
 
 OutputWriter = MamdaniOutput | TskOutput | TsukamotoOutput
 
-_MANY_CONDITIONS = 24  # from here on, products of Gaussians are often faint
+_MANY_CONDITIONS = 24  # from here on, products of Gaussians often underflow
 
 
 class Analysis:
@@ -80,111 +86,110 @@ class Compiler:
     @collection_paused()
     def __init__(self, analysis: Analysis, purpose: Purpose) -> None:
         self.system, self._analysis, self._purpose = analysis.system, analysis, purpose
-        self.tape, self._axes = Tape(), Axes()
+        self.builder = ProgramBuilder()
         self.values: dict[str, int] = {}
         self.heights: dict[str, int] = {}
+        self.masses: dict[str, int] = {}
         self.scores: dict[str, list[int]] = {}
         self.writers: dict[str, OutputWriter] = {}
         with naming(self.system.file):
-            self.rules, conclusions = read_rules(
-                self.system, self.tape.numbers, purpose.choose_conditions
+            self.rules, consequents = read_rules(
+                self.system, self.builder.numbers, purpose.choose_conditions
             )
-            self._axes.room.reserve_spare(max(len(rule.conditions) for rule in self.rules) + 4)
+            self.builder.size.reserve_scratch(max(len(rule.conditions) for rule in self.rules) + 4)
             self._inputs = self._load_inputs()
-            self.premises = self._fresh_premises()
+            self.strengths = self._new_strengths()
             for name in analysis.order:
                 variable = self.system.outputs[self.system.output_names.index(name)]
-                self.values[name] = self._write_output(variable, conclusions[name])
+                self.values[name] = self._write_output(variable, consequents[name])
 
     def finish(self, results: list[int] | None = None) -> Program:
         """The program with these slots as its results: by default, the outputs."""
         if results is None:
             results = [self.values[name] for name in self.system.output_names]
-        axes = self._axes
-        return Program(self.tape, results, axes.room, axes.curve_steps, axes.records)
+        return self.builder.finish(results)
 
-    def _fresh_premises(self) -> Premises:
-        return Premises(Degrees(self.tape, self.system.by_name, self.values, self._purpose.hold))
+    def _new_strengths(self) -> Strengths:
+        return Strengths(
+            Degrees(self.builder, self.system.by_name, self.values, self._purpose.hold)
+        )
 
-    def _load_inputs(self) -> int:
-        """Put the constant 1 and the inputs into neighbouring slots; return the first."""
-        tape, system, projection = self.tape, self.system, self.system.projection
+    def _load_inputs(self) -> range:
+        """Put the constant 1 and the inputs into neighbouring slots."""
+        builder, system, projection = self.builder, self.system, self.system.projection
         wanted = set(self._analysis.needed)
         if self._purpose.tuning:
             wanted = set(system.input_names)
-        first = tape.filled(Numbers.ONE)
-        tape.slots(len(system.input_names))
+        first = builder.filled(Numbers.ONE)
+        builder.slots(len(system.input_names))
         for column, name in enumerate(system.input_names):
             slot = self.values[name] = first + 1 + column
             domain = None if projection else getattr(system.by_name[name], "domain", None)
             if name in wanted:
-                tape.load(column, domain, slot)
+                builder.load(column, domain, slot)
             else:
-                tape.add(Op.FILL, slot, second=1, address=Numbers.ZERO)
+                builder.add(Op.FILL, slot, size=1, address=Numbers.ZERO)
         if not projection:
-            return first
-        columns, first = first, tape.filled(Numbers.ONE)
+            return range(first, builder.slot_count)
+        columns, first = first, builder.filled(Numbers.ONE)
         components = {component.variable: component for component in projection.components}
         for variable in system.inputs:
             component = components[variable.name]
-            weights = tape.numbers.add(component.offset, *component.weights)
-            self.values[variable.name] = tape.add(
-                Op.LINEAR, first=columns, second=len(wanted) + 1, address=weights
+            weights = builder.numbers.add(component.offset, *component.weights)
+            self.values[variable.name] = builder.add(
+                Op.LINEAR, first=columns, size=len(wanted) + 1, address=weights
             )
-        return first
+        return range(first, builder.slot_count)
 
-    def _write_output(self, variable: Output, conclusions: list[Conclusion]) -> int:
-        tape, name = self.tape, variable.name
-        writer = self.writers[name] = self._writer(variable, conclusions)
+    def _write_output(self, variable: Output, consequents: list[Consequent]) -> int:
+        builder, name = self.builder, variable.name
+        writer = self.writers[name] = self._writer(variable, consequents)
         endless = name in self._analysis.endless
-        if endless and writer.scale_free and (self._purpose.scores or _suits_logs(conclusions)):
-            heights, endless = fire_from_logarithms(writer.heights, self.premises), False
+        if endless and writer.scale_free and (self._purpose.scores or _suits_logs(consequents)):
+            heights, endless = fire_from_logarithms(writer.heights, self.strengths), False
         else:
-            room, single_row = self._axes.room, self._purpose.single_row
-            heights = fire_plainly(writer.heights, self.premises, room, single_row)
+            heights = fire_plainly(writer.heights, self.strengths, self._purpose.single_row)
         self.heights[name] = heights
         if self._purpose.scores and isinstance(writer, MamdaniOutput):
             self.scores[name] = writer.scores(heights)  # before defuzzifying changes the heights
         value, mass = writer.defuzzify(heights)
+        self.masses[name] = mass
         if endless:
-            self._write_rescue(writer, value, mass)
-        tape.numbers.defaults[name] = tape.numbers.add(variable.default)
-        value = tape.add(Op.SETTLE, value, first=mass, address=tape.numbers.defaults[name])
+            self._write_fallback(writer, value, mass)
+        builder.numbers.defaults[name] = builder.numbers.add(variable.default)
+        value = builder.add(Op.DEFAULT, value, mass=mass, address=builder.numbers.defaults[name])
         for source in self._analysis.undefined_sources.get(name, ()):
-            # Shapes and norms would lose a NaN. Adding x − x hands it on, and changes nothing else.
-            nothing = tape.pair(Pair.DIFFERENCE, self.values[source], self.values[source])
-            value = tape.pair(Pair.SUM, value, nothing)
+            # Shapes and norms would lose a NaN. Adding x − x passes it on, and does nothing else.
+            nothing = builder.binary(difference, self.values[source], self.values[source])
+            value = builder.binary(unbounded_sum, value, nothing)
         return value
 
-    def _writer(self, variable: Output, conclusions: list[Conclusion]) -> OutputWriter:
+    def _writer(self, variable: Output, consequents: list[Consequent]) -> OutputWriter:
         if isinstance(variable, TskVariable):
-            return TskOutput(
-                self.tape, variable, conclusions, self._inputs, len(self.system.inputs)
-            )
+            return TskOutput(self.builder, variable, consequents, self._inputs)
         if isinstance(variable, TsukamotoVariable):
-            return TsukamotoOutput(self.tape, variable, conclusions)
+            return TsukamotoOutput(self.builder, variable, consequents)
         every_term = self._purpose.tuning or self._purpose.scores
-        return MamdaniOutput(self.tape, variable, conclusions, self._axes, every_term)
+        return MamdaniOutput(self.builder, variable, consequents, every_term)
 
-    def _write_rescue(self, writer: OutputWriter, value: int, mass: int) -> None:
-        """Steps that work faint rows out again from logarithms. Most blocks skip them."""
-        tape = self.tape
-        skip = len(tape.steps)
-        tape.add(Op.SKIP_UNLESS_FAINT, 0, first=mass)
-        heights = fire_from_logarithms(writer.heights, self._fresh_premises())
-        rescued_value, rescued_mass = writer.defuzzify(heights)
+    def _write_fallback(self, writer: OutputWriter, value: int, mass: int) -> None:
+        """Steps that redo rows that underflow, from logarithms. Most blocks skip them."""
+        builder = self.builder
+        skip = len(builder.steps)
+        builder.add(Op.SKIP, 0, mass=mass)
+        heights = fire_from_logarithms(writer.heights, self._new_strengths())
+        exact_value, exact_mass = writer.defuzzify(heights)
         if writer.scale_free:
-            tape.add(Op.REPLACE_FAINT, value, first=rescued_value, second=mass)
-        tape.add(Op.REPLACE_FAINT, mass, first=rescued_mass, second=mass)
-        op, kind, _, *rest = tape.steps[skip]
-        tape.steps[skip] = (op, kind, len(tape.steps), *rest)
+            builder.add(Op.REPLACE, value, first=exact_value, mass=mass)
+        builder.add(Op.REPLACE, mass, first=exact_mass, mass=mass)
+        builder.steps[skip] = builder.steps[skip]._replace(size=len(builder.steps) - skip - 1)
 
 
-def _suits_logs(conclusions: list[Conclusion]) -> bool:
+def _suits_logs(consequents: list[Consequent]) -> bool:
     """Whether to skip the plain attempt: it would need more exponentials, or would often fail."""
-    premises = [conclusion.premise for conclusion in conclusions]
-    if not premises or any(premise.norm != Pair.PROD for premise in premises):
+    antecedents = [consequent.antecedent for consequent in consequents]
+    if not antecedents or any(antecedent.norm is not product for antecedent in antecedents):
         return False
-    distinct = {condition for premise in premises for condition in premise.conditions}
-    length = sum(len(premise.conditions) for premise in premises) / len(premises)
-    return len(distinct) > 2 * len(premises) or length >= _MANY_CONDITIONS
+    distinct = {condition for antecedent in antecedents for condition in antecedent.conditions}
+    length = sum(len(antecedent.conditions) for antecedent in antecedents) / len(antecedents)
+    return len(distinct) > 2 * len(antecedents) or length >= _MANY_CONDITIONS

@@ -7,13 +7,11 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fmltool.common.arrays import Floats
-from fmltool.engine.calling import RowCaller, row_caller
+from fmltool.common.arrays import Bools, Floats
 from fmltool.engine.compiler import Analysis, Compiler, Purpose
-from fmltool.engine.inputs import refuse_unknown, rows_of
 from fmltool.engine.inspection import Inspector, OutputSet, Trace
-from fmltool.engine.running import Evaluation, run_program
-from fmltool.engine.tally import Outside, RowTally
+from fmltool.engine.rows import Outside, RowTally, refuse_unknown, rows_of
+from fmltool.engine.runner import Evaluation, RowCaller, row_caller, run_program
 from fmltool.errors import InputError
 from fmltool.model import FuzzySystem, FuzzyVariable, Singleton
 
@@ -29,7 +27,7 @@ class Engine:
         self._hold = outside != "extend"
         self.inputs, self.outputs = system.input_names, system.output_names
         self.needed = self._analysis.needed
-        self._program = Compiler(self._analysis, Purpose(hold=self._hold)).finish()
+        self.program = Compiler(self._analysis, Purpose(hold=self._hold)).finish()
         self._inspector = Inspector(self._analysis, self._hold)
 
     def rows_of(self, table: Any) -> Floats:
@@ -37,7 +35,7 @@ class Engine:
 
     def evaluate(self, rows: Floats, threads: int | None = None) -> Evaluation:
         """The outputs for rows × inputs, with classes as numbers, and without any warning."""
-        return run_program(self._program, self.rows_of(rows), threads)
+        return run_program(self.program, self.rows_of(rows), threads)
 
     def named(self, evaluation: Evaluation) -> dict[str, NDArray[Any]]:
         """The outputs by name, with classes as labels."""
@@ -51,11 +49,11 @@ class Engine:
 
     def tally(self) -> RowTally:
         """A fresh count of unusual rows, for a table that is evaluated in parts."""
-        return RowTally(self.system, self.needed, self.outside)
+        return RowTally(self)
 
     def predict(self, table: Any, threads: int | None = None) -> dict[str, NDArray[Any]]:
         rows = self.rows_of(table)
-        evaluation = run_program(self._program, rows, threads)
+        evaluation = run_program(self.program, rows, threads)
         tally = self.tally()
         tally.add(rows, evaluation.flags)
         tally.warn()
@@ -88,9 +86,15 @@ class Engine:
         """The set that a Mamdani output defuzzifies for one row, at the positions ys."""
         return self._inspector.output_set(self.rows_of(np.reshape(row, (1, -1))), name, ys)
 
-    def proposals(self, rows: Floats, name: str) -> dict[tuple[int, int], Floats]:
-        """What each (rule, consequent) of a TSK or Tsukamoto output proposes."""
-        return self._inspector.proposals(self.rows_of(rows), name)
+    def rule_outputs(self, rows: Floats, name: str) -> dict[tuple[int, int], Floats]:
+        """The z of each (rule, consequent) of a TSK or Tsukamoto output."""
+        return self._inspector.rule_outputs(self.rows_of(rows), name)
+
+    proposals = rule_outputs  # moved
+
+    def unfired(self, rows: Floats) -> dict[str, Bools]:
+        """For each output, the rows in which no rule fires."""
+        return self._inspector.unfired(self.rows_of(rows))
 
     @cached_property
     def _labels(self) -> dict[str, dict[float, str]]:

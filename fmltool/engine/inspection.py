@@ -1,4 +1,4 @@
-"""Looking inside an inference: programs that report more than the outputs."""
+"""Programs that report what lies between the inputs and the outputs."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -6,15 +6,17 @@ from functools import cached_property, partial, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmltool.common.arrays import Bytes, Floats
+from fmltool.common.arrays import Bools, Bytes, Floats
+from fmltool.engine.builder import Numbers, ProgramBuilder, norm_of
 from fmltool.engine.compiler import Analysis, Compiler, Purpose
 from fmltool.engine.degrees import Degrees, condition_of
 from fmltool.engine.mamdani import MamdaniOutput
-from fmltool.engine.program import Pair
-from fmltool.engine.running import run_program
-from fmltool.engine.tape import Numbers, Program, Tape, pair_of
+from fmltool.engine.program import Program
+from fmltool.engine.runner import run_program
 from fmltool.errors import naming
 from fmltool.model import Clause, CustomShape, DataCloud, FuzzyVariable, Singleton, TskVariable
+from fmltool.model.formulas import Formula, maximum
+from fmltool.model.operators import SNorm, TNorm
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Inspector:
 
     def __init__(self, analysis: Analysis, hold: bool) -> None:
         self._analysis, self._system, self._hold = analysis, analysis.system, hold
-        self._proposing: dict[str, tuple[Program, list[tuple[int, int]]]] = {}
+        self._rule_output_programs: dict[str, tuple[Program, list[tuple[int, int]]]] = {}
 
     def trace(self, rows: Floats) -> Trace:
         program, clauses, log_weights = self._tracing
@@ -62,7 +64,7 @@ class Inspector:
     @cached_property
     def _tracing(self) -> tuple[Program, list[Clause], Floats]:
         system, compiler = self._system, Compiler(self._analysis, Purpose(hold=self._hold))
-        premises, rules = compiler.premises, compiler.rules
+        strengths, rules = compiler.strengths, compiler.rules
         conditions = dict.fromkeys(
             (variable.name, term.name, "")
             for variable in system.variables
@@ -73,11 +75,9 @@ class Inspector:
         conditions |= dict.fromkeys(each for rule in rules for each in rule.conditions if each[1])
         results = [compiler.values[variable.name] for variable in system.inputs]
         with naming(system.file):
-            results += [premises.degrees.of(condition) for condition in conditions]
-        results += [premises.strength(rule) for rule in rules]
-        for rule in rules:
-            results.append(compiler.tape.slots())
-            premises.logarithm(rule, results[-1])
+            results += [strengths.degrees.of(condition) for condition in conditions]
+        results += [strengths.weighted(rule) for rule in rules]
+        results += [strengths.logarithm(rule, compiler.builder.slots()) for rule in rules]
         results += [compiler.values[name] for name in system.output_names]
         clauses = [Clause(name, term, modifier or None) for name, term, modifier in conditions]
         with np.errstate(divide="ignore"):
@@ -87,45 +87,54 @@ class Inspector:
     def output_set(self, row: Floats, name: str, ys: ArrayLike) -> OutputSet:
         variable = self._system.by_name[name]
         assert isinstance(variable, FuzzyVariable)
-        accumulation = pair_of(variable.accumulation, conjunction=False)
-        tape = Tape()
-        degrees = Degrees(tape, {name: variable}, {name: tape.load(0, None)}, hold=False)
-        accumulate = partial(tape.pair, accumulation)
+        accumulation = norm_of(SNorm, variable.accumulation)
+        builder = ProgramBuilder()
+        degrees = Degrees(builder, {name: variable}, {name: builder.load(0, None)})
+        accumulate = partial(builder.binary, accumulation)
         parts: dict[Clause, int] = {}
         for (clause, activation), strengths in self._firings(row, name).items():
             curve = degrees.of(condition_of(clause))
-            for strength in [max(strengths)] if accumulation == Pair.MAX else strengths:
-                layer = tape.pair(activation, tape.filled(tape.numbers.add(strength)), curve)
+            for strength in [max(strengths)] if accumulation == maximum else strengths:
+                layer = builder.binary(
+                    activation, builder.filled(builder.numbers.add(strength)), curve
+                )
                 parts[clause] = accumulate(parts[clause], layer) if clause in parts else layer
-        total = reduce(accumulate, parts.values(), tape.filled(Numbers.ZERO))
+        total = reduce(accumulate, parts.values(), builder.filled(Numbers.ZERO))
         positions = np.asarray(ys, dtype=float).reshape(-1, 1)
-        results = run_program(Program(tape, [total, *parts.values()]), positions).values
+        results = run_program(builder.finish([total, *parts.values()]), positions).values
         return OutputSet(results[0], dict(zip(parts, results[1:], strict=True)))
 
-    def _firings(self, row: Floats, name: str) -> dict[tuple[Clause, Pair], list[float]]:
+    def _firings(self, row: Floats, name: str) -> dict[tuple[Clause, Formula], list[float]]:
         strengths = iter(self.trace(row).strengths[:, 0].tolist())
-        firings: dict[tuple[Clause, Pair], list[float]] = {}
+        firings: dict[tuple[Clause, Formula], list[float]] = {}
         for base in self._system.rule_bases:
-            activation = pair_of(base.activation, conjunction=True)
+            activation = norm_of(TNorm, base.activation)
             for rule, strength in zip(base.rules, strengths, strict=False):
-                for clauses, level in (
-                    (rule.conclusions, strength),
-                    (rule.otherwise, 1 - strength),
-                ):
-                    for clause in clauses if level > 0 else ():
-                        if clause.variable == name:
-                            firings.setdefault((clause, activation), []).append(level)
+                for place, clause in enumerate(rule.all_conclusions):
+                    level = strength if place < len(rule.conclusions) else 1 - strength
+                    if clause.variable == name and level > 0:
+                        firings.setdefault((clause, activation), []).append(level)
         return firings
 
-    def proposals(self, rows: Floats, name: str) -> dict[tuple[int, int], Floats]:
-        if name not in self._proposing:
+    def rule_outputs(self, rows: Floats, name: str) -> dict[tuple[int, int], Floats]:
+        if name not in self._rule_output_programs:
             compiler = Compiler(self._analysis, Purpose(hold=self._hold))
             writer = compiler.writers[name]
             assert not isinstance(writer, MamdaniOutput)
-            keys = [(c.premise.number, c.place) for c, _, _ in writer.heights.aims]
-            self._proposing[name] = compiler.finish(writer.proposals(compiler.heights[name])), keys
-        program, keys = self._proposing[name]
+            keys = [(c.antecedent.number, c.place) for c, _, _ in writer.heights.destinations]
+            slots = writer.rule_outputs(compiler.heights[name])
+            self._rule_output_programs[name] = compiler.finish(slots), keys
+        program, keys = self._rule_output_programs[name]
         return dict(zip(keys, run_program(program, rows).values, strict=True))
+
+    def unfired(self, rows: Floats) -> dict[str, Bools]:
+        masses = run_program(self._masses, rows).values
+        return dict(zip(self._system.output_names, ~(masses > 0), strict=True))
+
+    @cached_property
+    def _masses(self) -> Program:
+        compiler = Compiler(self._analysis, Purpose(hold=self._hold))
+        return compiler.finish([compiler.masses[name] for name in self._system.output_names])
 
     def class_scores(self, rows: Floats) -> dict[str, dict[str, Floats]]:
         program, labels = self._scoring

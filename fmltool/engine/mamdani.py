@@ -1,50 +1,35 @@
-"""Compiling a Mamdani output: its curves, its layers, and the quickest exact way to defuzzify."""
+"""The steps for a Mamdani output: its curves, its layers, and the quickest exact defuzzifier."""
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import chain, groupby
 from operator import itemgetter
 
-from fmltool.engine.axis import axis_of
-from fmltool.engine.curves import knot_addresses, place
+from fmltool.engine.builder import Numbers, ProgramBuilder, keyword, norm_of
 from fmltool.engine.degrees import Degrees
-from fmltool.engine.firing import Aim, Heights
-from fmltool.engine.kernels import centroid, envelope, quadrature, tables
-from fmltool.engine.kernels.panels import NODE_COUNT
-from fmltool.engine.premises import Conclusion
-from fmltool.engine.program import FAINT, OUTPUT, Firing, Method, Op, Pair, Reading
-from fmltool.engine.tape import Numbers, Room, Tape, keyword, pair_of
-from fmltool.model import (
-    Defuzzifier,
-    FuzzyVariable,
-    Gaussian,
-    Modifier,
-    Parametric,
-    PointSet,
-    Shape,
-    Singleton,
-    Term,
-)
-from fmltool.model.operators import SYNONYMS
+from fmltool.engine.kernels import centroid, envelope, parabolas, quadrature
+from fmltool.engine.program import BINARY, DEFUZZIFIERS, UNDERFLOW, MamdaniRecord, Method, Op
+from fmltool.engine.rules import Consequent, Destination, Heights, fire
+from fmltool.errors import ModelError
+from fmltool.model import FuzzyVariable, Term, formulas
+from fmltool.model.formulas import Formula, maximum, minimum, product
+from fmltool.model.operators import SYNONYMS, Defuzzifier, Modifier, SNorm
+from fmltool.model.shapes import Gaussian, Parametric, Plain, PointSet, Role, Shape, Singleton
 
 _MOST_TABLE_ROWS = 3_000_000  # the envelope's tables grow with the cube of the terms
-_LOWEST_CLIP = 1e-260  # where a term is clipped shapes its set, so raise as little as floats allow
-
-
-@dataclass
-class Axes:
-    """What the Mamdani outputs of one program have put together."""
-
-    room: Room = field(default_factory=Room)
-    records: list[tuple[int, ...]] = field(default_factory=list)
-    curve_steps: list[tuple[int, ...]] = field(default_factory=list)
+_LOWEST_CLIP = 1e-260  # the clip's height shapes the set, so scale it as little as floats allow
+_NARROWEST, _WIDEST = 1e-100, 1e140  # between these widths, moments stay in the range of a float
+_FAR_WIDER = 100
+_GAUSSIAN_REACH = 40  # standard deviations, past which its degree is 0 as a float
+_LIFTING_ZERO = (Modifier.NOT, Modifier.ANY, Modifier.ABOVE, Modifier.BELOW)
 
 
 @dataclass(frozen=True)
-class _Curve:
+class _OutputCurve:
     term: Term
     modifier: str
-    activation: Pair
+    activation: Formula
 
     @property
     def plain(self) -> bool:
@@ -58,6 +43,17 @@ class _Curve:
             and self.modifier in ("", Modifier.NOT, Modifier.ANY)
         )
 
+    @property
+    def support(self) -> tuple[float, float]:
+        """An interval outside which it is 0."""
+        shape = self.term.shape
+        if self.term.complement or self.modifier in _LIFTING_ZERO or not isinstance(shape, Plain):
+            return -math.inf, math.inf
+        if isinstance(shape, Gaussian):
+            reach = _GAUSSIAN_REACH * abs(shape.sigma)
+            return shape.center - reach, shape.center + reach
+        return shape.support
+
 
 class MamdaniOutput:
     """With `every_term`, terms that no rule names get curves too, so that rules can choose them."""
@@ -66,99 +62,92 @@ class MamdaniOutput:
 
     def __init__(
         self,
-        tape: Tape,
+        builder: ProgramBuilder,
         variable: FuzzyVariable,
-        conclusions: list[Conclusion],
-        axes: Axes,
+        consequents: list[Consequent],
         every_term: bool,
     ) -> None:
-        self.tape, self._variable = tape, variable
+        self.builder, self._variable = builder, variable
         defuzzifier = keyword(Defuzzifier, variable.defuzzifier, variable.line)
-        self._reading = Reading[SYNONYMS.get(defuzzifier, defuzzifier)]
-        self._accumulation = pair_of(variable.accumulation, False, variable.line)
-        self._curves: list[_Curve] = []
-        aims = self._aim(conclusions, every_term)
-        self._method = self._choose_method(len(aims))
-        floor = FAINT if self._method == Method.POINTS else _LOWEST_CLIP
+        self._defuzzifier = SYNONYMS.get(defuzzifier, defuzzifier)
+        self._accumulation = norm_of(SNorm, variable.accumulation, variable.line)
+        self._adds = self._accumulation is not maximum
+        self._curves: list[_OutputCurve] = []
+        destinations = self._list_curves(consequents, every_term)
+        self._method = self._choose_method(len(destinations))
+        floor = UNDERFLOW if self._method == Method.SINGLETONS else _LOWEST_CLIP
         if self._can_merge():
-            self.heights = Heights(aims, len(self._curves), self._accumulation != Pair.MAX, floor)
-            layers = [(index, Numbers.ZERO, c.activation) for index, c in enumerate(self._curves)]
+            self.heights = Heights(destinations, len(self._curves), self._adds, floor)
+            self._layers = [(at, Numbers.ZERO, c.activation) for at, c in enumerate(self._curves)]
         else:
-            own = [Aim(aim.conclusion, index, Numbers.ZERO) for index, aim in enumerate(aims)]
+            own = [Destination(d.consequent, at, Numbers.ZERO) for at, d in enumerate(destinations)]
             self.heights = Heights(own, len(own), False, floor)
-            layers = [(aim.base, aim.choice, aim.conclusion.activation) for aim in aims]
-        self._layers = layers
-        self._index = len(axes.records)
-        axes.records.append(self._record(layers, axes))
+            self._layers = [(d.base, d.choice, d.consequent.activation) for d in destinations]
+        self._index = len(builder.outputs)
+        builder.outputs.append(self._record())
 
     def defuzzify(self, heights: int) -> tuple[int, int]:
-        mass = self.tape.slots()
-        return self.tape.add(Op.DEFUZZIFY, first=heights, second=mass, address=self._index), mass
+        """The slots of the value and the mass."""
+        mass = self.builder.slots()
+        return self.builder.add(Op.DEFUZZIFY, first=heights, mass=mass, output=self._index), mass
 
     def scores(self, heights: int) -> list[int]:
         """Slots with each term's greatest strength under MAX, and otherwise their sum."""
-        tape, count = self.tape, len(self._variable.terms)
-        scores = tape.filled(Numbers.ZERO, count)
-        kind = Firing.ADD * (self._accumulation != Pair.MAX)
+        builder, count = self.builder, len(self._variable.terms)
+        scores = builder.filled(Numbers.ZERO, count)
         for slot, (curve, choice, _) in enumerate(self._layers, heights):
-            term = scores + curve % count
-            tape.add(
-                Op.FIRE,
-                term,
-                kind=kind,
-                first=slot,
-                second=slot,
-                address=Numbers.ONE,
-                choice=choice,
-            )
+            fire(builder, scores + curve % count, (minimum, slot, slot), self._adds, choice=choice)
         return list(range(scores, scores + count))
 
-    def _aim(self, conclusions: list[Conclusion], every_term: bool) -> list[Aim]:
-        """List the curves, in a bank for each way to modify and activate, and aim at them."""
-        numbers, terms = self.tape.numbers, self._variable.terms
+    def _list_curves(self, consequents: list[Consequent], every_term: bool) -> list[Destination]:
+        """List the curves, in a group for each hedge and activation, and find each rule's."""
+        numbers, terms = self.builder.numbers, self._variable.terms
         singletons = all(isinstance(t.shape, Singleton) and not t.complement for t in terms)
-        banks: dict[tuple[str, Pair], list[Conclusion]] = defaultdict(list)
-        for conclusion in conclusions:
-            modifier = conclusion.clause.modifier or ""
+        groups: dict[tuple[str, Formula], list[Consequent]] = defaultdict(list)
+        for consequent in consequents:
+            modifier = consequent.clause.modifier or ""
             # Every t-norm makes the same of a singleton.
             plain = singletons and not modifier
-            banks[modifier, Pair.MIN if plain else conclusion.activation].append(conclusion)
-        aims: dict[int, Aim] = {}
-        for (modifier, activation), members in banks.items():
+            groups[modifier, minimum if plain else consequent.activation].append(consequent)
+        destinations: dict[int, Destination] = {}
+        for (modifier, activation), members in groups.items():
             named = {member.clause.term for member in members}
-            bank = [term for term in terms if every_term or term.name in named]
-            index = {term.name: place for place, term in enumerate(bank)}
+            group = [term for term in terms if every_term or term.name in named]
+            index = {term.name: place for place, term in enumerate(group)}
             for member in members:
                 choice = numbers.add(index[member.clause.term])
-                numbers.choices[member.premise.number, member.place] = choice
-                aims[id(member)] = Aim(member, len(self._curves), choice)
-            self._curves += [_Curve(term, modifier, activation) for term in bank]
-        return [aims[id(conclusion)] for conclusion in conclusions]
+                numbers.choices[member.antecedent.number, member.place] = choice
+                destinations[id(member)] = Destination(member, len(self._curves), choice)
+            self._curves += [_OutputCurve(term, modifier, activation) for term in group]
+        return [destinations[id(consequent)] for consequent in consequents]
 
     def _can_merge(self) -> bool:
-        """Whether the firings of one curve can be pooled before the curve is activated."""
-        if self._method == Method.POINTS or all(c.activation == Pair.PROD for c in self._curves):
-            return self._accumulation in (Pair.MAX, Pair.SUM, Pair.BSUM)
-        return self._accumulation == Pair.MAX
+        """Whether the strengths of one curve can be accumulated before the curve is activated."""
+        if self._method == Method.SINGLETONS or all(c.activation == product for c in self._curves):
+            return self._accumulation in (maximum, formulas.unbounded_sum, formulas.bounded_sum)
+        return self._accumulation == maximum
 
     def _choose_method(self, firings: int) -> Method:
         curves = self._curves
         if all(isinstance(curve.term.shape, Singleton) and curve.plain for curve in curves):
-            return Method.POINTS
+            return Method.SINGLETONS
         activations = {curve.activation for curve in curves}
-        merging = self._accumulation == Pair.MAX
-        adding = self._accumulation == Pair.SUM and self._reading == Reading.COG
-        if activations not in ({Pair.MIN}, {Pair.PROD}) or not (merging or adding):
+        merging = self._accumulation == maximum
+        adding = (
+            self._accumulation == formulas.unbounded_sum and self._defuzzifier == Defuzzifier.COG
+        )
+        if activations not in ({minimum}, {product}) or not (merging or adding):
             return Method.QUADRATURE
-        clipped_centroid = merging and activations == {Pair.MIN} and self._reading == Reading.COG
+        clipped_centroid = (
+            merging and activations == {minimum} and self._defuzzifier == Defuzzifier.COG
+        )
         if clipped_centroid and len(curves) <= centroid.MOST_TERMS:
             if all(curve.straight for curve in curves):
                 return Method.STRAIGHT_CENTROID
             if all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in curves):
                 return Method.GAUSSIAN_CENTROID
-        shapes = (term.shape for term in self._variable.terms)
-        knots = sum(len(s.positions) for s in shapes if isinstance(s, Parametric | PointSet))
-        layers = firings if adding and activations == {Pair.MIN} else 0
+        knots = sum(len(_knots(term.shape)) for term in self._variable.terms)
+        layers = firings if adding and activations == {minimum} else 0
         rows = max(2 * len(curves), layers) * self._table_cells(knots + 2)
         return Method.QUADRATURE if self._spiky or rows > _MOST_TABLE_ROWS else Method.ENVELOPE
 
@@ -166,57 +155,76 @@ class MamdaniOutput:
     def _spiky(self) -> bool:
         """Whether the set can be high at isolated points."""
         spikes = any(_is_spike(term.shape) for term in self._variable.terms)
-        return spikes or any(curve.activation == Pair.DRP for curve in self._curves)
+        return spikes or any(curve.activation == formulas.drastic_product for curve in self._curves)
 
     @property
     def _splits(self) -> int:
-        """A curved layer can peep over another, or past 1, between the nodes of a wide panel."""
-        switching = self._accumulation in (Pair.MAX, Pair.BSUM, Pair.NILMAX)
+        """A curved layer can rise above another, or above 1, between the nodes of a wide panel."""
+        switching = self._accumulation in (
+            maximum,
+            formulas.bounded_sum,
+            formulas.nilpotent_maximum,
+        )
         return 8 if switching and not all(curve.straight for curve in self._curves) else 1
 
-    def _record(self, layers: list[tuple[int, int, Pair]], axes: Axes) -> tuple[int, ...]:
-        tape, variable, curves = self.tape, self._variable, self._curves
-        sampler = Tape(tape.numbers, tape.links, axes.curve_steps, slot_count=1)
-        degrees = Degrees(sampler, {variable.name: variable}, {variable.name: 0}, hold=False)
-        first_step = len(sampler.steps)
-        slots = [degrees.of((variable.name, curve.term.name, curve.modifier)) for curve in curves]
-        placed = [t for t in variable.terms if (variable.name, t.name) in tape.numbers.terms]
-        addresses = {term.name: place(tape.numbers, variable, term).address for term in placed}
-        knots = [knot for term in placed for knot in knot_addresses(tape.numbers, variable, term)]
-        threshold = variable.classes.threshold if variable.classes else 0.0
-        sampled = zip(slots, curves, strict=True)
-        record = {
-            "method": self._method,
-            "reading": self._reading,
-            "accumulation": self._accumulation,
-            "address": tape.numbers.add(*self._axis(), threshold),
-            "layer_count": len(layers),
-            "layers": tape.link(link for layer in layers for link in layer),
-            "curve_count": len(curves),
-            "curves": tape.link(x for s, c in sampled for x in (s, addresses.get(c.term.name, 0))),
-            "knot_count": len(knots),
-            "knots": tape.link(knots),
-            "spiky": self._spiky,
-            "jumps": self._accumulation == Pair.NILMAX
-            or any(curve.activation == Pair.NILMIN for curve in curves),
-            "scaled": all(curve.activation == Pair.PROD for curve in curves),
-            "most_cells": self._most_cells(len(knots) + 2),
-            "splits": self._splits,
-            "first_step": first_step,
-            "last_step": len(sampler.steps),
-            "spare_samples": sampler.slot_count,
-            "spare_slots": tape.slots(
-                3 + 2 * len(curves) * (self._method == Method.GAUSSIAN_CENTROID)
+    def _record(self) -> MamdaniRecord:
+        builder, variable, curves = self.builder, self._variable, self._curves
+        numbers, name = builder.numbers, variable.name
+        sampler = ProgramBuilder(numbers, builder.links, builder.curve_steps, slot_count=1)
+        degrees, first_step = Degrees(sampler, {name: variable}, {name: 0}), len(sampler.steps)
+        slots = [degrees.of((name, curve.term.name, curve.modifier)) for curve in curves]
+        used = [term for term in variable.terms if (name, term.name) in numbers.terms]
+        addresses = {term.name: numbers.address_of(variable, term) for term in used}
+        knots = [addresses[term.name] + index for term in used for index in _knots(term.shape)]
+        sampled = zip(slots, [addresses.get(c.term.name, 0) for c in curves], strict=True)
+        layers = [(curve, choice, BINARY.index(norm)) for curve, choice, norm in self._layers]
+        activations = {curve.activation for curve in curves}
+        gaussians = len(curves) if self._method == Method.GAUSSIAN_CENTROID else 0
+        record = MamdaniRecord(
+            method=self._method,
+            defuzzifier=DEFUZZIFIERS.index(self._defuzzifier),
+            accumulation=BINARY.index(self._accumulation),
+            address=numbers.add(
+                *self._axis(), variable.classes.threshold if variable.classes else 0
             ),
-            "plan": axes.room.plan_rows,
-        }
-        self._reserve(axes.room, len(knots) + 2, sampler.slot_count, len(layers))
-        return tuple(record[name] for name in OUTPUT.names or ())
+            layer_count=len(layers),
+            layers=builder.link(chain(*layers)),
+            curve_count=len(curves),
+            curves=builder.link(chain(*sampled)),
+            knot_count=len(knots),
+            knots=builder.link(knots),
+            spiky=self._spiky,
+            jumps=self._accumulation is formulas.nilpotent_maximum
+            or formulas.nilpotent_minimum in activations,
+            scaled=activations <= {product},
+            most_cells=self._most_cells(len(knots) + 2),
+            splits=self._splits,
+            first_step=first_step,
+            last_step=len(sampler.steps),
+            scratch_samples=sampler.slot_count,
+            scratch_slots=builder.slots(3 + 2 * gaussians),
+            plan=builder.size.plan_rows,
+        )
+        self._reserve(len(knots) + 2, sampler.slot_count)
+        return record
 
     def _axis(self) -> tuple[float, float]:
-        if self._method == Method.POINTS:
-            return self._variable.span
-        return axis_of(self._variable, [(curve.term, curve.modifier) for curve in self._curves])
+        """The domain or, where that is far wider than these modified terms, the part around them.
+
+        Tolerances and rounding go by the axis, so a domain such as 0 to 3.4e38 would lose terms.
+        """
+        variable = self._variable
+        left, right = variable.span
+        if self._method == Method.SINGLETONS:
+            return left, right
+        ends = [end for curve in self._curves for end in curve.support]
+        first, last = max(left, min(ends)), min(right, max(ends))
+        if 0 < _FAR_WIDER * (width := last - first) < right - left:
+            left, right = max(left, first - width), min(right, last + width)  # room for tuning
+        if not _NARROWEST <= right - left <= _WIDEST:
+            message = f"the output {variable.name!r} is not from {_NARROWEST:g} to {_WIDEST:g} wide"
+            raise ModelError(message, line=variable.line, hint="give it in another unit")
+        return left, right
 
     def _most_cells(self, knots: int) -> int:
         if self._method == Method.QUADRATURE:  # only rounding noise needs this many panels
@@ -228,24 +236,37 @@ class MamdaniOutput:
         curves = len(self._curves)
         if all(curve.straight for curve in self._curves):
             return (curves + 1) * (knots + curves) + 4
-        return 2 * knots + curves * curves + tables.MOST_CELLS
+        return 2 * knots + curves * curves + parabolas.MOST_CELLS
 
-    def _reserve(self, room: Room, knots: int, sample_slots: int, layers: int) -> None:
+    def _reserve(self, knots: int, sample_slots: int) -> None:
+        size, layers = self.builder.size, len(self._layers)
         curves, lanes, plan_rows = len(self._curves), 2 * knots + 1, knots * self._splits + layers
-        room.reserve_spare(knots + curves + layers)
+        size.reserve_scratch(knots + curves + layers)
         if self._method == Method.QUADRATURE:
-            sample_slots, lanes = sample_slots + 2 + 3 * layers, quadrature.BATCH * NODE_COUNT + 1
+            sample_slots, lanes = (
+                sample_slots + 2 + 3 * layers,
+                quadrature.BATCH * quadrature.NODE_COUNT + 1,
+            )
             panels = self._most_cells(knots) + 2
-            room.reserve_spare(max(panels * NODE_COUNT, 2 * sample_slots), quadrature.SPARE_ROWS)
+            size.reserve_scratch(
+                max(panels * quadrature.NODE_COUNT, 2 * sample_slots), quadrature.SCRATCH_ROWS
+            )
         elif self._method == Method.ENVELOPE:
             plan_rows = 2 * curves * self._most_cells(knots)
             pieces = 2 * self._most_cells(knots) * max(2 * curves, layers)
-            room.reserve_spare(pieces, envelope.SPARE_ROWS)
-        elif self._method != Method.POINTS:
+            size.reserve_scratch(pieces, envelope.SCRATCH_ROWS)
+        elif self._method != Method.SINGLETONS:
             plan_rows = 3 * curves * (knots + curves)
-        room.sample_slots = max(room.sample_slots, sample_slots)
-        room.sample_lanes = max(room.sample_lanes, lanes)
-        room.plan_rows += plan_rows + 3
+        size.sample_slots = max(size.sample_slots, sample_slots)
+        size.sample_lanes = max(size.sample_lanes, lanes)
+        size.plan_rows += plan_rows + 3
+
+
+def _knots(shape: Shape) -> list[int]:
+    """The indexes of the parameters at which a shape's formula changes, or it turns."""
+    if isinstance(shape, Parametric):
+        return [index for index, role in enumerate(shape.roles) if role == Role.POSITION]
+    return list(range(len(shape.points))) if isinstance(shape, PointSet) else []
 
 
 def _is_spike(shape: Shape) -> bool:

@@ -8,19 +8,9 @@ import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.engine.compiler import Analysis, Compiler, Purpose
-from fmltool.engine.curves import place
-from fmltool.engine.inputs import rows_of
-from fmltool.engine.running import Evaluation, run_versions
-from fmltool.model import (
-    AxisVariable,
-    Clause,
-    FuzzySystem,
-    Plain,
-    PointSet,
-    Rule,
-    TskTerm,
-    Variable,
-)
+from fmltool.engine.rows import rows_of
+from fmltool.engine.runner import Evaluation, run_versions
+from fmltool.model import AxisVariable, Clause, FuzzySystem, Plain, PointSet, Rule, TskTerm
 
 
 class Variants:
@@ -28,7 +18,7 @@ class Variants:
 
     - `terms[variable, term]`: a shape's parameters, a point set's sorted xs and then its ys, or a
       TSK term's coefficients;
-    - `weights[rule]`: a rule of weight 0 costs no time, so spare rules can wait there;
+    - `weights[rule]`: a rule of weight 0 costs no time, so unused rules can wait there;
     - `choices[rule, consequent]`: the index of the concluded term;
     - `conditions[rule, condition]`, for the rules named in `conditions`: the index of the term
       that a plain condition of a MIN or PROD rule reads, or −1 to leave it out;
@@ -43,12 +33,12 @@ class Variants:
         self.system = system
         purpose = Purpose(tuning=True, scores=scores, choose_conditions=conditions)
         compiler = Compiler(Analysis(system), purpose)
-        layout = compiler.tape.numbers
+        layout = compiler.builder.numbers
         for variable in system.variables:
             if isinstance(variable, AxisVariable):
                 for term in variable.terms:
                     if isinstance(term.shape, Plain):
-                        place(layout, variable, term)
+                        layout.address_of(variable, term)
         heights = (
             [s for name in system.output_names for s in compiler.scores[name]] if scores else None
         )
@@ -89,14 +79,13 @@ class Variants:
             derived = list(derive(variable))
             version[address : address + len(derived)] = derived
 
-    def _variable(self, variable: Any, values: list[float]) -> Variable:
+    def _variable(self, variable: Any, values: list[float]) -> Any:
         changes: dict[str, Any] = {}
         if variable.terms:
             changes["terms"] = tuple(self._term(variable.name, t, values) for t in variable.terms)
         if variable.name in self.defaults and not np.isnan(values[self.defaults[variable.name]]):
             changes["default"] = values[self.defaults[variable.name]]
-        tuned: Variable = replace(variable, **changes)
-        return tuned
+        return replace(variable, **changes)
 
     def _term(self, variable: str, term: Any, values: list[float]) -> Any:
         where = self.terms.get((variable, term.name))

@@ -21,6 +21,10 @@ def clamp(x: float, low: float, high: float) -> float:
     return min(max(x, low), high)
 
 
+def difference(a: float, b: float) -> float:
+    return a - b
+
+
 # Shapes: the degree at x.
 
 
@@ -299,6 +303,24 @@ def clipped_line_moment(height: float, high: float, low: float, length: float, r
     flat = clamp((high - height) * run, 0.0, length)
     sloped = clamp(height, low, high) * (2 * flat + length) + low * (flat + 2 * length)
     return 3 * height * flat * flat + (length - flat) * sloped
+
+
+def clipped_gaussian_area(
+    height: float, near: float, corner: float, corner_tail: float, far_tail: float
+) -> float:
+    """The area under exp(−z² / 2) from near to far, clipped at a height up to z = corner.
+
+    A tail is the area under the whole curve beyond that z.
+    """
+    return height * (corner - near) + (corner_tail - far_tail)
+
+
+def clipped_gaussian_moment(
+    height: float, near: float, corner: float, near_degree: float, far_degree: float
+) -> float:
+    """The moment of that area about z = 0."""
+    sloped = clamp(height, far_degree, near_degree) - far_degree
+    return 0.5 * height * (corner - near) * (corner + near) + sloped
 
 
 def parabola_area(first: float, middle: float, last: float, width: float) -> float:

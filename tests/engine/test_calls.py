@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import re
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -14,6 +15,7 @@ from places import WORKLOADS
 
 import fmltool
 from fmltool import FmlError, FmlWarning, Input, Output, build
+from fmltool.engine import Engine
 
 COLUMNS = {"heat": [2.0, 9.0], "spare": [0.0, 0.0]}
 
@@ -90,10 +92,58 @@ def test_one_warning_counts_unusual_rows_and_names_the_first(fan):
     assert speeds == pytest.approx([1, 9, np.nan, 5, 9, 5], nan_ok=True)
     (warning,) = caught
     assert warning.filename == __file__
-    outside, blank, silent = str(warning.message).splitlines()
+    outside, blank, unfired = str(warning.message).splitlines()
     assert "2 of 6 rows, first at index 1 (heat = 10.2, not in 0 to 10)" in outside
     assert "1 of 6 rows, first at index 2 (heat)" in blank
-    assert "2 of 6 rows, first at index 3" in silent
+    assert unfired == (
+        "no rule fires for 'speed' in 2 of 6 rows, first at index 3 (heat = 5), "
+        "so it is given the default 5"
+    )
+
+
+def test_a_call_in_which_no_rule_fires_names_the_output_the_inputs_and_the_value(fan):
+    with pytest.warns(FmlWarning) as caught:
+        assert fan(heat=5.5) == {"speed": 5}
+    message = "no rule fires for 'speed' (heat = 5.5), so it is given the default 5"
+    assert [str(warning.message) for warning in caught] == [message]
+
+
+def test_the_warning_names_just_the_outputs_for_which_no_rule_fires():
+    heat = Input("heat", (0, 10), {"low": (0, 0, 2, 4), "high": (7, 8, 10, 10)})
+    damp = Input("damp", (0, 1), {"any": (0, 0, 1, 1)})
+    speed = Output("speed", (0, 10), {"slow": (0, 1, 2)}, default=1)  # also its value if fired
+    valve = Output("valve", (0, 10), {"open": (8, 9, 10)}, default=0.25)
+    rules = [
+        "if heat is low then speed is slow",
+        "if heat is high and damp is any then valve is open",
+    ]
+    system = build([heat, damp, speed, valve], rules)
+    with pytest.warns(FmlWarning) as caught:
+        system(heat=1, damp=0.5)
+        system.predict({"heat": [9, 1, 5, 9], "damp": 0.5})
+    assert "\n".join(str(warning.message) for warning in caught).splitlines() == [
+        "no rule fires for 'valve' (heat = 1, damp = 0.5), so it is given the default 0.25",
+        "no rule fires for 'speed' in 3 of 4 rows, first at index 0 (heat = 9, damp = 0.5), "
+        "so it is given the default 1",
+        "no rule fires for 'valve' in 2 of 4 rows, first at index 1 (heat = 1, damp = 0.5), "
+        "so it is given the default 0.25",
+    ]
+
+
+def test_the_command_names_the_line_in_which_no_rule_fires(fan, tmp_path):
+    fan.save(tmp_path / "fan.fml")
+    (tmp_path / "rows.csv").write_text("heat\n1\n6\n")
+    command = [sys.executable, "-m", "fmltool", "infer", "fan.fml", "rows.csv"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "no rule fires for 'speed' in 1 of 2 rows, first at " in done.stderr
+    assert "3 (heat = 6), so it is given the default 5" in done.stderr.replace(" of rows.csv", "")
+
+
+def test_a_program_has_a_listing(fan):
+    listing = str(Engine(fan).program)
+    assert re.search(r"UNARY +s\d+ = trapezoid\(s\d+, 7, 8, 10, 10\)  # heat is high", listing)
+    ops = [line.split()[0] for line in listing.splitlines()]
+    assert (ops.count("FIRE"), ops[-3:]) == (2, ["DEFUZZIFY", "DEFAULT", "STORE"])
 
 
 def test_a_single_call_warns_too(fan):

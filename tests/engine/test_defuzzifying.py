@@ -26,12 +26,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 STRAIGHT = ["trapezoid", "triangle", "points"]
 
 
-def check(seed, shapes, activation="MIN", faint=False, **options):
+def check(seed, shapes, activation="MIN", tiny=False, **options):
     random = np.random.default_rng(seed)
     output = random_output(random, shapes, **options)
     heights = random.uniform(0, 1, (2, len(output.terms)))
     heights[1] *= random.random(len(output.terms)) < 0.7
-    heights[1] *= 10.0 ** -random.integers(20) if faint else 1
+    heights[1] *= 10.0 ** -random.integers(20) if tiny else 1
     right = [defuzzify(output, activation, row) for row in heights]
     # The grid itself is only good to a cell where the set jumps, or where a maximum is read.
     rough = output.defuzzifier not in ("COG", "COA") or "NIL" in activation + output.accumulation
@@ -42,14 +42,14 @@ def check(seed, shapes, activation="MIN", faint=False, **options):
 @pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize("shapes", [STRAIGHT, ["gaussian"]], ids=["straight", "gaussian"])
 def test_the_closed_form_agrees_with_brute_force(shapes, seed):
-    check(seed, shapes, faint=True)
+    check(seed, shapes, tiny=True)
 
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("activation", ["MIN", "PROD"])
 @pytest.mark.parametrize("defuzzifier", ["COG", "COA", "LM", "RM", "MOM"])
 def test_the_envelope_agrees_with_brute_force(defuzzifier, activation, seed):
-    check(seed, list(SHAPES), activation, faint=True, defuzzifier=defuzzifier)
+    check(seed, list(SHAPES), activation, tiny=True, defuzzifier=defuzzifier)
 
 
 @pytest.mark.parametrize("activation", ["MIN", "PROD", "BDIF", "EPROD", "HPROD", "NILMIN"])
@@ -133,7 +133,7 @@ def test_cases_worked_by_hand(shapes, heights, options, right):
         (PointSet(((0.2, 0.121), (1.13, 0.475), (1.34, 0.65), (7.94, 0.265)), "lagrange"), None),
     ],
 )
-def test_quadrature_finds_the_same_summits_as_the_envelope(shape, modifier, defuzzifier):
+def test_quadrature_finds_the_same_maxima_as_the_envelope(shape, modifier, defuzzifier):
     output = FuzzyVariable(
         "y", (Term("t", shape),), (0, 10), is_output=True, defuzzifier=defuzzifier
     )

@@ -4,7 +4,7 @@ from places import EVALUATING_PROBES, PROBES, WORKLOADS, right_values
 
 import fmltool
 from fmltool.engine import Engine, Variants
-from fmltool.engine.compiling import Compiled
+from fmltool.engine.jit import Compiled
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 each_system = pytest.mark.parametrize(

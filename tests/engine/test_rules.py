@@ -8,7 +8,8 @@ from places import EVALUATING_PROBES, WORKLOADS, right_values
 
 import fmltool
 from fmltool import System
-from fmltool.engine import Engine, Variants, firing
+from fmltool.engine import Engine, Variants
+from fmltool.engine import rules as rule_steps
 from fmltool.model import (
     Classes,
     Clause,
@@ -70,7 +71,7 @@ def test_walking_and_firing_every_rule_agree(method, output, monkeypatch):
     system, rows = sparse_system(random, method, output), random.uniform(0, 3, (200, 4))
     results = []
     for cost in (0, np.inf):
-        monkeypatch.setattr(firing, "_STEP_IN_A_BLOCK", cost)
+        monkeypatch.setattr(rule_steps, "_STEP_IN_A_BLOCK", cost)
         results.append(Engine(system).evaluate(rows).values)
     assert results[0] == pytest.approx(results[1], abs=1e-12)
     assert np.ptp(results[0]) > 0.1
@@ -146,7 +147,7 @@ def test_strengths_that_underflow_still_give_their_centroid():
 
 
 @pytest.mark.parametrize("x", [3, 30, 60])
-def test_a_faint_tsukamoto_firing_is_inverted_at_its_true_strength(x):
+def test_a_tiny_tsukamoto_firing_is_inverted_at_its_true_strength(x):
     near = FuzzyVariable("x", (Term("t", Gaussian(0, 1)),), (0, 100))
     output = TsukamotoVariable("y", (Term("t", RisingGaussian(5, 1)),), (0, 10))
     rule = Rule((Clause("x", "t"),), (Clause("y", "t"),))
@@ -156,7 +157,7 @@ def test_a_faint_tsukamoto_firing_is_inverted_at_its_true_strength(x):
 
 
 @pytest.mark.parametrize(("activation", "right"), [("MIN", 15.5163), ("PROD", 1.2876)])
-def test_a_faint_firing_clips_at_its_true_strength(activation, right):
+def test_a_tiny_firing_clips_at_its_true_strength(activation, right):
     near = FuzzyVariable("x", (Term("t", Gaussian(0, 1)),), (0, 100))
     output = FuzzyVariable("y", (Term("t", Gaussian(1, 1)),), (0, 100), is_output=True)
     base = RuleBase((Rule((Clause("x", "t"),), (Clause("y", "t"),)),), activation=activation)

@@ -12,10 +12,17 @@ are planned once. A row of the plan starts with the term and the bit set of thos
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.engine.compiling import formula, kernel
-from fmltool.engine.kernels.elementary import clamp, exp, log, mills_ratio
+from fmltool.engine.jit import inline, kernel
+from fmltool.engine.kernels.elementary import exp, log, mills_ratio
 from fmltool.engine.kernels.rules import fill
 from fmltool.engine.program import Links, Record
+from fmltool.model.formulas import (
+    clamp,
+    clipped_gaussian_area,
+    clipped_gaussian_moment,
+    clipped_line_area,
+    clipped_line_moment,
+)
 
 MOST_TERMS = 52  # so that a bit set is exact as a float
 
@@ -73,29 +80,22 @@ def _continues(previous: Floats, segment: Floats) -> bool:
     return bool(abs(joint - previous[5]) + abs(joint - segment[4]) < 1e-13 * joint)
 
 
-@formula
-def _clipped_line(
-    height: float, high: float, low: float, length: float, run: float
-) -> tuple[float, float]:
-    """Twice the area of a falling line under a height, and six times its moment about the top."""
-    flat = clamp((high - height) * run, 0.0, length)
-    corner, sloped = clamp(height, low, high), length - flat
-    area = 2 * height * flat + (corner + low) * sloped
-    moment = 3 * height * flat * flat
-    return area, moment + sloped * (corner * (2 * flat + length) + low * (flat + 2 * length))
+@inline
+def _clipped_line(height: float, line: tuple[float, float, float, float]) -> tuple[float, float]:
+    return clipped_line_area(height, *line), clipped_line_moment(height, *line)
 
 
 @kernel
-def _greatest(slots: Floats, first: int, above: int, spare: int, count: int) -> int:
-    """The slot that holds the greatest of a bit set of slots: one of these, or the spare one."""
-    greatest, out = -1, slots[spare]
+def _greatest(slots: Floats, first: int, above: int, scratch: int, count: int) -> int:
+    """The slot that holds the greatest of a bit set of slots: one of these, or the scratch one."""
+    greatest, out = -1, slots[scratch]
     while above:
-        if above & 1 and greatest == spare:
+        if above & 1 and greatest == scratch:
             other = slots[first]
             for row in range(count):
                 out[row] = max(out[row], other[row])
         elif above & 1 and greatest >= 0:
-            one, other, greatest = slots[greatest], slots[first], spare
+            one, other, greatest = slots[greatest], slots[first], scratch
             for row in range(count):
                 out[row] = max(one[row], other[row])
         elif above & 1:
@@ -108,33 +108,27 @@ def _greatest(slots: Floats, first: int, above: int, spare: int, count: int) -> 
 def straight_centroid(
     step: Record, output: Record, plan: Floats, numbers: Floats, slots: Floats, count: int
 ) -> None:
-    first, moments, areas = (
-        int(np.int64(step["first"])),
-        slots[step["target"]],
-        slots[step["second"]],
-    )
+    first = int(np.int64(step["first"]))
+    moments, areas = slots[step["target"]], slots[step["mass"]]
     fill(moments, 0.0, count)
     fill(areas, 0.0, count)
     for index in range(len(plan)):
         segment = plan[index]
-        own, above, length = (
-            slots[first + int(segment[0])],
-            int(segment[1]),
-            segment[3] - segment[2],
-        )
+        own, above = slots[first + int(segment[0])], int(segment[1])
+        length = segment[3] - segment[2]
         high, low = max(segment[4], segment[5]), min(segment[4], segment[5])
         top, way = (segment[2], 1 / 3) if segment[4] >= segment[5] else (segment[3], -1 / 3)
-        run = min(length / (high - low), 1e300)
+        line = high, low, length, min(length / (high - low), 1e300)
         if above == 0:
             for row in range(count):
-                area, moment = _clipped_line(own[row], high, low, length, run)
+                area, moment = _clipped_line(own[row], line)
                 areas[row] += area
                 moments[row] += top * area + way * moment
             continue
-        cover = slots[_greatest(slots, first, above, output["spare_slots"], count)]
+        cover = slots[_greatest(slots, first, above, output["scratch_slots"], count)]
         for row in range(count):
-            area, moment = _clipped_line(max(own[row], cover[row]), high, low, length, run)
-            hidden_area, hidden_moment = _clipped_line(cover[row], high, low, length, run)
+            area, moment = _clipped_line(max(own[row], cover[row]), line)
+            hidden_area, hidden_moment = _clipped_line(cover[row], line)
             areas[row] += area - hidden_area
             moments[row] += top * (area - hidden_area) + way * (moment - hidden_moment)
     _divide(numbers[output["address"]], moments, areas, count)
@@ -184,31 +178,25 @@ def _gaussian(curves: Links, numbers: Floats, term: int) -> tuple[float, float]:
     return numbers[curves[2 * term + 1]], abs(numbers[curves[2 * term + 1] + 1])
 
 
-@formula
+@inline
 def _clipped_gaussian(
     height: float, reach: float, tail: float, ends: tuple[float, float, float, float, float, float]
 ) -> tuple[float, float]:
     """Area and moment of exp(−z² / 2) under a height, which it meets at z = −reach."""
     near, far, near_degree, far_degree, near_tail, far_tail = ends
     corner = clamp(-reach, near, far)
-    flat = height * (corner - near)
-    area = flat + (clamp(tail, far_tail, near_tail) - far_tail)
-    return area, 0.5 * flat * (corner + near) + (
-        clamp(height, far_degree, near_degree) - far_degree
-    )
+    area = clipped_gaussian_area(height, near, corner, clamp(tail, far_tail, near_tail), far_tail)
+    return area, clipped_gaussian_moment(height, near, corner, near_degree, far_degree)
 
 
 @kernel
 def gaussian_centroid(
     step: Record, output: Record, plan: Floats, numbers: Floats, slots: Floats, count: int
 ) -> None:
-    first, moments, areas = (
-        int(np.int64(step["first"])),
-        slots[step["target"]],
-        slots[step["second"]],
-    )
-    spare, terms = output["spare_slots"], output["curve_count"]
-    reaches, tails = spare + 3, spare + 3 + terms
+    first = int(np.int64(step["first"]))
+    moments, areas = slots[step["target"]], slots[step["mass"]]
+    scratch, terms = output["scratch_slots"], output["curve_count"]
+    reaches, tails = scratch + 3, scratch + 3 + terms
     # Reach and tail grow with the height, so those of the greatest height are the greatest too.
     for term in range(terms):
         height, reach, tail = slots[first + term], slots[reaches + term], slots[tails + term]
@@ -230,9 +218,9 @@ def gaussian_centroid(
                 areas[row] += sigma * area
                 moments[row] += sigma * (center * area + way * moment)
             continue
-        cover = slots[_greatest(slots, first, above, spare, count)]
-        cover_reach = slots[_greatest(slots, reaches, above, spare + 1, count)]
-        cover_tail = slots[_greatest(slots, tails, above, spare + 2, count)]
+        cover = slots[_greatest(slots, first, above, scratch, count)]
+        cover_reach = slots[_greatest(slots, reaches, above, scratch + 1, count)]
+        cover_tail = slots[_greatest(slots, tails, above, scratch + 2, count)]
         for row in range(count):
             area, moment = _clipped_gaussian(height[row], reach[row], tail[row], ends)
             hidden = _clipped_gaussian(cover[row], cover_reach[row], cover_tail[row], ends)

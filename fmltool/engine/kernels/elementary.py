@@ -1,11 +1,14 @@
-"""Elementary functions without branches or library calls, so that loops over them vectorise."""
+"""Elementary functions without branches or library calls, so that loops over them vectorise.
+
+The engine runs `model.formulas` with this `exp` and `log`, and inlines all functions of both.
+"""
 
 import math
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.engine.compiling import formula
+from fmltool.model.formulas import clamp
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a biased whole number in the lowest bits
@@ -39,12 +42,6 @@ _MILLS_SERIES = (
 )
 
 
-@formula
-def clamp(x: float, low: float, high: float) -> float:
-    return min(max(x, low), high)
-
-
-@formula
 def polynomial(coefficients: Floats | tuple[float, ...], x: float) -> float:
     """The highest power comes first. For a tuple, the loop is unrolled."""
     value: float = coefficients[0]
@@ -53,7 +50,6 @@ def polynomial(coefficients: Floats | tuple[float, ...], x: float) -> float:
     return value
 
 
-@formula
 def exp(x: float) -> float:
     """eˣ = 2ᵏ eʳ with |r| ≤ ln 2 / 2. Results too small for a normal float are 0."""
     bounded = clamp(x, -708.0, 709.0)
@@ -65,7 +61,6 @@ def exp(x: float) -> float:
     return value if x >= -708.0 else 0.0
 
 
-@formula
 def log(x: float) -> float:
     """ln x = k ln 2 + 2 artanh((m − 1) / (m + 1)) with m between √½ and √2."""
     bits = np.float64(x).view(np.int64) + (_ONE - _ROOT_HALF)
@@ -76,7 +71,6 @@ def log(x: float) -> float:
     return value if x > 0 else -np.inf
 
 
-@formula
 def mills_ratio(r: float) -> float:
     """The area under exp(−z² / 2) beyond r, divided by the height at r."""
     scale = 1 / (min(r, 40.0) + 4)

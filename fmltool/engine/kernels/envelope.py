@@ -8,11 +8,14 @@ short list of pieces that are each level or a multiple of one curve.
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.engine.compiling import formula, kernel
-from fmltool.engine.kernels.degrees import curve_of
-from fmltool.engine.kernels.elementary import clamp
-from fmltool.engine.kernels.readings import AREA_TIE, TIE, read_summits
-from fmltool.engine.kernels.tables import (
+from fmltool.engine.jit import inline, kernel
+from fmltool.engine.kernels.defuzzifiers import (
+    AREA_TOLERANCE,
+    HEIGHT_TOLERANCE,
+    curve_of,
+    find_maxima,
+)
+from fmltool.engine.kernels.parabolas import (
     AREA,
     AT_LEFT,
     AT_RIGHT,
@@ -30,11 +33,12 @@ from fmltool.engine.kernels.tables import (
     parabola_root,
     value_at,
 )
-from fmltool.engine.program import Links, Pair, Reading, Record
+from fmltool.engine.program import COA, COG, SUM, Code, Record, Workspace
+from fmltool.model.formulas import clamp
 
-# The rows of the spare memory. A piece is `scale` × a curve, or level at `scale` if that is −1.
+# The rows of the scratch memory. A piece is `scale` × a curve, or level at `scale` if that is −1.
 _HEIGHTS, _RECORDS, _START, _START_CELL, _END, _END_CELL, _CURVE, _SCALE, _AREA = range(9)
-SPARE_ROWS = 9
+SCRATCH_ROWS = 9
 
 Place = tuple[float, int]
 """A position on the axis, and its cell."""
@@ -45,40 +49,44 @@ def defuzzify_envelope(
     step: Record,
     output: Record,
     plan: Floats,
-    links: Links,
+    code: Code,
     numbers: Floats,
-    slots: Floats,
-    spare: Floats,
+    work: Workspace,
     count: int,
 ) -> None:
-    curves, scaled, reading = output["curve_count"], output["scaled"] != 0, output["reading"]
-    heights, stretches = spare[_HEIGHTS], int(plan[-1, 0])
+    links, slots, scratch = code.links, work.slots, work.scratch
+    curves, scaled, defuzzifier = (
+        output["curve_count"],
+        output["scaled"] != 0,
+        output["defuzzifier"],
+    )
+    heights, stretches = scratch[_HEIGHTS], int(plan[-1, 0])
     for row in range(count):
         size = 0
-        if output["accumulation"] == Pair.SUM:  # the centroid of a sum needs only its parts
+        if output["accumulation"] == SUM:  # the centroid of a sum needs only its parts
             for layer in range(output["layer_count"]):
                 curve = curve_of(output, links, numbers, layer)
                 heights[curve] = slots[step["first"] + layer, row]
                 for at in range(stretches, len(plan) - 1 if heights[curve] > 0 else 0):
                     if plan[at, CURVE] == curve:
-                        size = _trace(plan, at, 1, curves, scaled, spare, size)
+                        size = _trace(plan, at, 1, curves, scaled, scratch, size)
         else:
             for curve in range(curves):
                 heights[curve] = slots[step["first"] + curve, row]
-            if reading > Reading.COA:
+            if defuzzifier > COA:
                 _keep_highest(plan, stretches, scaled, heights, curves)
             at = stretches
             while at < len(plan) - 1:
                 here = int(plan[at, CURVES_HERE])
-                size = _trace(plan, at, here, curves, scaled, spare, size)
+                size = _trace(plan, at, here, curves, scaled, scratch, size)
                 at += here
-        if reading > Reading.COA:
-            value, mass = _read_maxima(
-                reading, plan, curves, spare, size, plan[stretches - 1, RIGHT]
+        if defuzzifier > COA:
+            value, mass = _maxima(
+                defuzzifier, plan, curves, scratch, size, plan[stretches - 1, RIGHT]
             )
         else:
-            value, mass = _read_area(reading, plan, curves, spare, size)
-        slots[step["target"], row], slots[step["second"], row] = value, mass
+            value, mass = _centroid_or_bisector(defuzzifier, plan, curves, scratch, size)
+        slots[step["target"], row], slots[step["mass"], row] = value, mass
 
 
 @kernel
@@ -90,37 +98,36 @@ def _keep_highest(plan: Floats, stretches: int, scaled: bool, heights: Floats, c
         height = heights[int(plan[at, CURVE])]
         top = max(top, min(height, height * degree if scaled else degree))
     for curve in range(curves):
-        heights[curve] = heights[curve] if heights[curve] >= top * (1 - 2 * TIE) else 0.0
+        heights[curve] = (
+            heights[curve] if heights[curve] >= top * (1 - 2 * HEIGHT_TOLERANCE) else 0.0
+        )
 
 
-@formula
+@inline
 def _trace(
-    plan: Floats, at: int, here: int, curves: int, scaled: bool, spare: Floats, size: int
+    plan: Floats, at: int, here: int, curves: int, scaled: bool, scratch: Floats, size: int
 ) -> int:
     """Add the pieces of the stretch that has `here` rows from `at` on."""
-    start = plan[at, LEFT], int(plan[at, FIRST_CELL])
-    end = plan[at, RIGHT], int(plan[at, LAST_CELL])
     if scaled:
-        return _trace_scaled(plan, at, at + here, curves, start, end, spare, size)
-    return _trace_clipped(plan, at, at + here, curves, start, end, spare, size)
+        return _trace_scaled(plan, at, at + here, curves, scratch, size)
+    return _trace_clipped(plan, at, at + here, curves, scratch, size)
 
 
-@formula
+@inline
+def _ends(stretch: Floats) -> tuple[Place, Place]:
+    return (stretch[LEFT], int(stretch[FIRST_CELL])), (stretch[RIGHT], int(stretch[LAST_CELL]))
+
+
+@inline
 def _trace_clipped(
-    plan: Floats,
-    first: int,
-    last: int,
-    curves: int,
-    start: Place,
-    end: Place,
-    spare: Floats,
-    size: int,
+    plan: Floats, first: int, last: int, curves: int, scratch: Floats, size: int
 ) -> int:
     """From the highest curve down, only a layer with a record height shows at all.
 
     It takes over from the previous such layer just where its curve is above that one's height.
     """
-    heights, records = spare[_HEIGHTS], spare[_RECORDS]
+    start, end = _ends(plan[first])
+    heights, records = scratch[_HEIGHTS], scratch[_RECORDS]
     count, cover, winner, final_winner = 0, 0.0, 0, 0
     for entry in range(first, last):
         if heights[int(plan[entry, CURVE])] > cover:
@@ -134,39 +141,35 @@ def _trace_clipped(
         if winner != final_winner:
             lower, level = int(records[winner + rising]), heights[int(records[winner + rising - 1])]
             until = _solve(plan, curves, (lower, 1.0, lower, 0.0), level, rising, start, end)
-        size = _add_clipped(plan, curves, int(records[winner]), start, until, spare, size)
+        size = _add_clipped(plan, curves, int(records[winner]), start, until, scratch, size)
         start, winner = until, winner + (1 if rising else -1)
     return size
 
 
-@formula
+@inline
 def _trace_scaled(
-    plan: Floats,
-    first: int,
-    last: int,
-    curves: int,
-    start: Place,
-    end: Place,
-    spare: Floats,
-    size: int,
+    plan: Floats, first: int, last: int, curves: int, scratch: Floats, size: int
 ) -> int:
     """The ratio of two curves goes one way, so each layer that is overtaken stays behind."""
-    heights, winner, top = spare[_HEIGHTS], -1, 0.0
+    start, end = _ends(plan[first])
+    heights, winner, top = scratch[_HEIGHTS], -1, 0.0
     for entry in range(first, last):
-        opening = plan[entry, AT_LEFT] + 1e-12 * plan[entry, AT_RIGHT]  # ties go to who climbs
+        opening = plan[entry, AT_LEFT] + 1e-12 * plan[entry, AT_RIGHT]  # if equal, the rising one
         level = heights[int(plan[entry, CURVE])] * opening
         winner, top = (entry, level) if level > top else (winner, top)
     while winner >= 0:
         curve = int(plan[winner, CURVE])
-        heir, until, closing = -1, end, heights[curve] * plan[winner, AT_RIGHT]
+        successor, until, closing = -1, end, heights[curve] * plan[winner, AT_RIGHT]
         for entry in range(first, last):
             other = int(plan[entry, CURVE])
             if heights[other] * plan[entry, AT_RIGHT] > max(closing, 0.0):
                 lead = (other, heights[other], curve, -heights[curve])
                 crossing = _solve(plan, curves, lead, 0.0, True, start, end)
-                heir, until = (entry, crossing) if crossing[0] <= until[0] else (heir, until)
-        size = _add(spare, size, curve, heights[curve], start, until)
-        start, winner = until, heir
+                successor, until = (
+                    (entry, crossing) if crossing[0] <= until[0] else (successor, until)
+                )
+        size = _add(scratch, size, curve, heights[curve], start, until)
+        start, winner = until, successor
     return size
 
 
@@ -193,41 +196,33 @@ def _solve(
     return min(min(end[0], p[RIGHT]), max(max(start[0], p[LEFT]), root)), cell
 
 
-@formula
+@inline
 def _add_clipped(
-    plan: Floats, curves: int, curve: int, start: Place, end: Place, spare: Floats, size: int
+    plan: Floats, curves: int, curve: int, start: Place, end: Place, scratch: Floats, size: int
 ) -> int:
     """Add one piece, or two if the layer is clipped on a part of the way."""
-    height = spare[_HEIGHTS, curve]
+    height = scratch[_HEIGHTS, curve]
     clipped = value_at(plan[start[1] * curves + curve], start[0]) >= height
     finally_clipped = value_at(plan[end[1] * curves + curve], end[0]) >= height
     if clipped != finally_clipped:
         corner = _solve(plan, curves, (curve, 1.0, curve, 0.0), height, finally_clipped, start, end)
         if value_at(plan[corner[1] * curves + curve], corner[0]) > 2 * height:
-            return _add(spare, size, -1, height, start, end)  # too low for floats to show a slope
-        size = _add(
-            spare, size, -1 if clipped else curve, height if clipped else 1.0, start, corner
-        )
-        start = corner
-    return _add(
-        spare,
-        size,
-        -1 if finally_clipped else curve,
-        height if finally_clipped else 1.0,
-        start,
-        end,
-    )
+            return _add(scratch, size, -1, height, start, end)  # too low for floats to show a slope
+        piece, scale = (-1, height) if clipped else (curve, 1.0)
+        size, start = _add(scratch, size, piece, scale, start, corner), corner
+    piece, scale = (-1, height) if finally_clipped else (curve, 1.0)
+    return _add(scratch, size, piece, scale, start, end)
 
 
-@formula
-def _add(spare: Floats, size: int, curve: int, scale: float, start: Place, end: Place) -> int:
-    spare[_START, size], spare[_START_CELL, size] = start
-    spare[_END, size], spare[_END_CELL, size] = end
-    spare[_CURVE, size], spare[_SCALE, size] = curve, scale
+@inline
+def _add(scratch: Floats, size: int, curve: int, scale: float, start: Place, end: Place) -> int:
+    scratch[_START, size], scratch[_START_CELL, size] = start
+    scratch[_END, size], scratch[_END_CELL, size] = end
+    scratch[_CURVE, size], scratch[_SCALE, size] = curve, scale
     return size + (end[0] > start[0])
 
 
-@formula
+@inline
 def _integral(
     plan: Floats, curves: int, curve: int, start: Place, end: Place
 ) -> tuple[float, float]:
@@ -242,44 +237,48 @@ def _integral(
     return area, moment
 
 
-@formula
-def _piece(spare: Floats, piece: int) -> tuple[int, float, Place, Place]:
-    start = spare[_START, piece], int(spare[_START_CELL, piece])
-    end = spare[_END, piece], int(spare[_END_CELL, piece])
-    return int(spare[_CURVE, piece]), spare[_SCALE, piece], start, end
+@inline
+def _piece(scratch: Floats, piece: int) -> tuple[int, float, Place, Place]:
+    start = scratch[_START, piece], int(scratch[_START_CELL, piece])
+    end = scratch[_END, piece], int(scratch[_END_CELL, piece])
+    return int(scratch[_CURVE, piece]), scratch[_SCALE, piece], start, end
 
 
 @kernel
-def _read_area(
-    reading: int, plan: Floats, curves: int, spare: Floats, size: int
+def _centroid_or_bisector(
+    defuzzifier: int, plan: Floats, curves: int, scratch: Floats, size: int
 ) -> tuple[float, float]:
     origin, areas, moments = plan[0, LEFT], 0.0, 0.0
     for piece in range(size):
-        curve, scale, start, end = _piece(spare, piece)
+        curve, scale, start, end = _piece(scratch, piece)
         area = end[0] - start[0]
         moment = area * ((start[0] + end[0]) / 2 - origin)
         if curve >= 0:
             area, moment = _integral(plan, curves, curve, start, end)
-        spare[_AREA, piece] = scale * area
+        scratch[_AREA, piece] = scale * area
         areas, moments = areas + scale * area, moments + scale * moment
-    if reading == Reading.COG or not areas > 0:
+    if not areas > 0:
+        return 0.0, areas
+    if defuzzifier == COG:
         return origin + moments / areas, areas
     piece, rest = 0, areas / 2
-    while piece < size - 1 and spare[_AREA, piece] < rest - areas * AREA_TIE:
-        piece, rest = piece + 1, rest - spare[_AREA, piece]
-    if piece < size - 1 and spare[_AREA, piece] <= rest + areas * AREA_TIE:
-        following, excess = piece + 1, spare[_AREA, piece] - rest
-        while following < size - 1 and excess + spare[_AREA, following] <= areas * AREA_TIE:
-            following, excess = following + 1, excess + spare[_AREA, following]
-        return (spare[_END, piece] + spare[_START, following]) / 2, areas  # the middle of a gap
-    curve, scale, start, end = _piece(spare, piece)
+    while piece < size - 1 and scratch[_AREA, piece] < rest - areas * AREA_TOLERANCE:
+        piece, rest = piece + 1, rest - scratch[_AREA, piece]
+    if piece < size - 1 and scratch[_AREA, piece] <= rest + areas * AREA_TOLERANCE:
+        following, excess = piece + 1, scratch[_AREA, piece] - rest
+        while following < size - 1 and excess + scratch[_AREA, following] <= areas * AREA_TOLERANCE:
+            following, excess = following + 1, excess + scratch[_AREA, following]
+        return (scratch[_END, piece] + scratch[_START, following]) / 2, areas  # the middle of a gap
+    curve, scale, start, end = _piece(scratch, piece)
     if curve < 0:
         return start[0] + rest / scale, areas
-    return _reach(plan, curves, curve, rest / scale, start, end), areas
+    return _position_of_area(plan, curves, curve, rest / scale, start, end), areas
 
 
 @kernel
-def _reach(plan: Floats, curves: int, curve: int, area: float, start: Place, end: Place) -> float:
+def _position_of_area(
+    plan: Floats, curves: int, curve: int, area: float, start: Place, end: Place
+) -> float:
     """The position up to which a curve has this area."""
     cell, left = plan[start[1] * curves + curve], start[0]
     head = integrate(cell, left, cell[RIGHT], 0.0)[0]
@@ -304,17 +303,17 @@ def _reach(plan: Floats, curves: int, curve: int, area: float, start: Place, end
 
 
 @kernel
-def _read_maxima(
-    reading: int, plan: Floats, curves: int, spare: Floats, size: int, axis_end: float
+def _maxima(
+    defuzzifier: int, plan: Floats, curves: int, scratch: Floats, size: int, axis_end: float
 ) -> tuple[float, float]:
-    """Shrink each sloping piece to its higher end, and read the summits."""
+    """Shrink each sloping piece to its higher end, and find the maxima."""
     for piece in range(size):
-        curve, scale, start, end = _piece(spare, piece)
+        curve, scale, start, end = _piece(scratch, piece)
         if curve >= 0:
             first = value_at(plan[start[1] * curves + curve], start[0])
             last = value_at(plan[end[1] * curves + curve], end[0])
-            spare[_SCALE, piece] = min(scale * max(first, last), spare[_HEIGHTS, curve])
+            scratch[_SCALE, piece] = min(scale * max(first, last), scratch[_HEIGHTS, curve])
             if abs(first - last) > 1e-12 * first:
-                spare[_START, piece] = spare[_END, piece] = start[0] if first > last else end[0]
+                scratch[_START, piece] = scratch[_END, piece] = start[0] if first > last else end[0]
     nearby = 1e-6 * (axis_end - plan[0, LEFT])
-    return read_summits(reading, spare[_START], spare[_END], spare[_SCALE], size, nearby)
+    return find_maxima(defuzzifier, scratch[_START], scratch[_END], scratch[_SCALE], size, nearby)

@@ -1,12 +1,16 @@
-"""The steps that turn degrees into rule strengths, and pool these by consequent."""
+"""The loops that turn degrees into rule strengths, accumulate these, and sum TSK terms."""
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.engine.compiling import formula, kernel
-from fmltool.engine.kernels.elementary import clamp, exp, log
-from fmltool.engine.kernels.shapes import gaussian_reach, invert, log_gaussian
-from fmltool.engine.program import Firing, Links, Pair, Record
+from fmltool.engine.jit import inline, kernel
+from fmltool.engine.kernels.elementary import exp, log
+from fmltool.engine.program import MIN, PROD, SUM, Links, Record, Workspace
+from fmltool.model.formulas import clamp, log_gaussian, maximum, minimum, product, unbounded_sum
+
+TERMS_AT_ONCE = 4
+
+Triple = tuple[float, float, float]
 
 
 @kernel
@@ -15,26 +19,28 @@ def fill(out: Floats, value: float, count: int) -> None:
         out[row] = value
 
 
-@formula
-def _conjoin(kind: int, p: float, q: float) -> float:
-    return p * q if kind & Firing.MULTIPLY else min(p, q)
+@inline
+def _conjoin(norm: int, p: float, q: float) -> float:
+    return product(p, q) if norm == PROD else minimum(p, q)
 
 
-@formula
-def _pool(kind: int, height: float, strength: float) -> float:
-    return height + strength if kind & Firing.ADD else max(height, strength)
+@inline
+def _accumulate(norm: int, height: float, strength: float) -> float:
+    return unbounded_sum(height, strength) if norm == SUM else maximum(height, strength)
 
 
 @kernel
 def fire(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
-    """Fold in a rule's last condition, weigh it, and pool it into its consequent's height."""
-    weight, kind = numbers[step["address"]], step["kind"]
+    """Fold in a rule's last condition, weigh it, and accumulate it into its consequent's height."""
+    weight, norm, accumulation = numbers[step["weight"]], step["formula"], step["accumulation"]
     if weight == 0:
         return
     p, q = slots[step["first"]], slots[step["second"]]
     height = slots[step["target"] + np.uint32(numbers[step["choice"]])]
     for row in range(count):
-        height[row] = _pool(kind, height[row], weight * _conjoin(kind, p[row], q[row]))
+        height[row] = _accumulate(
+            accumulation, height[row], weight * _conjoin(norm, p[row], q[row])
+        )
 
 
 @kernel
@@ -43,29 +49,29 @@ def fold_chosen(
 ) -> None:
     """Fold conditions whose terms are numbers, four at a time. A negative number leaves one out.
 
-    A condition is linked as the link to its variable's degree slots, and its choice. The step's
-    own `choice` is a slot that changes nothing, and the slot after the target is spare.
+    A condition is linked as the link to its variable's degree slots, and its choice. The slot
+    `first` holds the norm's neutral element, and the slot after the target is scratch.
     """
-    if numbers[step["address"]] == 0:
+    if numbers[step["weight"]] == 0:
         fill(slots[step["target"]], 0.0, count)
         return
-    size, kind = 0, step["kind"]
-    for condition in range(step["second"]):
-        term = int(numbers[links[step["first"] + 2 * condition + 1]])
-        chosen[size] = links[links[step["first"] + 2 * condition] + max(term, 0)]
+    size, norm = 0, step["formula"]
+    for condition in range(step["size"]):
+        term = int(numbers[links[step["link"] + 2 * condition + 1]])
+        chosen[size] = links[links[step["link"] + 2 * condition] + max(term, 0)]
         size += term >= 0
     for padding in range(4):
-        chosen[size + padding] = step["choice"]
+        chosen[size + padding] = step["first"]
     passes = max(1, (size + 1) // 3)
     for done in range(passes):
         target = step["target"] + (passes - 1 - done) % 2
         out, at = slots[target], 3 * done
         p, q = slots[chosen[at]], slots[chosen[at + 1]]
         r, s = slots[chosen[at + 2]], slots[chosen[at + 3]]
-        if kind == Pair.MIN:
+        if norm == MIN:
             for row in range(count):
                 out[row] = min(min(p[row], q[row]), min(r[row], s[row]))
-        elif kind == Pair.PROD:
+        elif norm == PROD:
             for row in range(count):
                 out[row] = p[row] * q[row] * r[row] * s[row]
         else:
@@ -75,22 +81,15 @@ def fold_chosen(
 
 
 @kernel
-def walk(
-    step: Record,
-    links: Links,
-    numbers: Floats,
-    slots: Floats,
-    nodes: Links,
-    strengths: Floats,
-    count: int,
-) -> None:
+def walk(step: Record, links: Links, numbers: Floats, work: Workspace, count: int) -> None:
     """Fire only the rules whose conditions all hold, by going down a tree one variable a level.
 
     The links hold the root and the number of levels; for each level, the number of its conditions
     and their slots; for each node, its child under each condition, or 0; and for each leaf, the
     number of its firings and each one's first height, weight and choice.
     """
-    kind, header, one = step["kind"], step["first"], np.uint32(1)
+    slots, nodes, strengths, one = work.slots, work.indexes, work.scratch[0], np.uint32(1)
+    norm, accumulation, header = step["formula"], step["accumulation"], step["link"]
     for row in range(count):
         nodes[0], strengths[0] = links[header], 1.0
         start, end = np.uint64(0), np.uint64(1)
@@ -102,7 +101,7 @@ def walk(
                 if degree > 0:
                     for parent in range(start, end):
                         nodes[grown] = child = links[nodes[parent] + condition]
-                        strengths[grown] = _conjoin(kind, strengths[parent], degree)
+                        strengths[grown] = _conjoin(norm, strengths[parent], degree)
                         grown += np.uint64(child != 0)
             start, end = end, grown
             level += links[level] + one
@@ -111,14 +110,14 @@ def walk(
             for _ in range(links[nodes[leaf]]):
                 height = links[at] + np.uint32(numbers[links[at + one + one]])
                 strength = numbers[links[at + one]] * strengths[leaf]
-                slots[height, row] = _pool(kind, slots[height, row], strength)
+                slots[height, row] = _accumulate(accumulation, slots[height, row], strength)
                 at += np.uint32(3)
 
 
 @kernel
 def write_density(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
     """1 / (1 + the mean distance to a cloud's samples)"""
-    x, out, size = slots[step["first"]], slots[step["target"]], step["second"]
+    x, out, size = slots[step["first"]], slots[step["target"]], step["size"]
     fill(out, 0.0, count)
     for index in range(size):
         datum = numbers[step["address"] + index]
@@ -129,53 +128,82 @@ def write_density(step: Record, numbers: Floats, slots: Floats, count: int) -> N
 
 
 @kernel
-def write_inverse(step: Record, links: Links, numbers: Floats, slots: Floats, count: int) -> None:
-    """A Tsukamoto firing's proposal. Each term is linked as kind, address, points, complement."""
-    term = links[step["second"] + 4 * int(numbers[step["choice"]]) :]
-    strengths, shortfall, out = slots[step["first"]], slots[step["kind"]], slots[step["target"]]
-    kind, n, points, complement = term[0], numbers[term[1] :], int(term[2]), term[3] != 0
-    left, right = numbers[step["address"]], numbers[step["address"] + 1]
-    for row in range(count):
-        z = 0.0
-        if strengths[row] > 0:
-            z = invert(kind, n, points, complement, strengths[row], shortfall[row])
-        out[row] = clamp(z, left, right) if abs(z) == np.inf else z
-
-
-@kernel
 def write_log_gaussians(
     step: Record, links: Links, numbers: Floats, slots: Floats, count: int
 ) -> None:
-    """The log of a product of Gaussians, each linked as its kind, input slot and address."""
+    """Each Gaussian is linked as its input's slot, its address, and which sides stay at 1."""
     out = slots[step["target"]]
     fill(out, 0.0, count)
-    for factor in range(step["second"]):
-        at = step["first"] + 3 * factor
-        kind, slot, address = links[at], links[at + 1], links[at + 2]
-        x, center, inverse_sigma = slots[slot], numbers[address], 1 / numbers[address + 1]
-        low, high = gaussian_reach(kind)
+    for factor in range(step["size"]):
+        at = step["link"] + 4 * factor
+        x, center, sigma = slots[links[at]], numbers[links[at + 1]], numbers[links[at + 1] + 1]
+        low, high = 0.0 if links[at + 2] else -np.inf, 0.0 if links[at + 3] else np.inf
         for row in range(count):
-            out[row] += log_gaussian(clamp(x[row] - center, low, high), inverse_sigma)
+            out[row] += log_gaussian(clamp(x[row] - center, low, high), sigma)
 
 
 @kernel
-def lift(step: Record, links: Links, numbers: Floats, slots: Floats, count: int) -> None:
-    """Weigh log-strengths and exponentiate them, raised alike so that the best reaches a floor.
-
-    The slot `choice` gets the logarithm by which the true strengths fall short of the raised ones.
-    """
-    shortfall, floor = slots[step["choice"]], numbers[step["address"]]
-    fill(shortfall, -1e308, count)
-    for firing in range(step["second"]):
+def exponentiate(step: Record, links: Links, numbers: Floats, slots: Floats, count: int) -> None:
+    """Weigh log-strengths and exponentiate them, scaled alike so that the best reaches a floor."""
+    log_scale, floor = slots[step["log_scale"]], numbers[step["address"]]
+    fill(log_scale, -1e308, count)
+    for firing in range(step["size"]):
         logs = slots[step["target"] + firing]
-        log_weight = log(numbers[links[step["first"] + firing]])
+        log_weight = log(numbers[links[step["link"] + firing]])
         for row in range(count):
             logs[row] += log_weight
-            shortfall[row] = max(shortfall[row], logs[row])
-    for firing in range(step["second"]):
+            log_scale[row] = max(log_scale[row], logs[row])
+    for firing in range(step["size"]):
         logs = slots[step["target"] + firing]
         for row in range(count):
-            best = shortfall[row]
+            best = log_scale[row]
             logs[row] = exp(logs[row] - best + floor if best < floor else logs[row])
     for row in range(count):
-        shortfall[row] = min(0.0, shortfall[row] - floor)
+        log_scale[row] = min(0.0, log_scale[row] - floor)
+
+
+@kernel
+def write_linear(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
+    out = slots[step["target"]]
+    fill(out, 0.0, count)
+    for index in range(step["size"]):
+        x, weight = slots[step["first"] + index], numbers[step["address"] + index]
+        for row in range(count):
+            out[row] += weight * x[row]
+
+
+@inline
+def _add_term(total: float, height: float, coefficients: Triple, x: Triple) -> float:
+    a, b, c = coefficients
+    return total + height * (a * x[0] + b * x[1] + c * x[2])
+
+
+@inline
+def _three(numbers: Floats, at: int, left: int) -> Triple:
+    """The next three coefficients of a term that has this many left."""
+    return numbers[at], numbers[at + 1] if left > 1 else 0.0, numbers[at + 2] if left > 2 else 0.0
+
+
+@kernel
+def sum_tsk_terms(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
+    """Σ height × term and Σ height, for the inputs from the slot `second` on.
+
+    A pass takes four terms and three inputs, so that it computes more than it loads.
+    """
+    total, mass, width = slots[step["target"]], slots[step["mass"]], step["width"]
+    heights, inputs = slots[step["first"] :], slots[step["second"] :]
+    fill(total, 0.0, count)
+    fill(mass, 0.0, count)
+    for term in range(0, step["size"], TERMS_AT_ONCE):
+        p, q, r, s = heights[term], heights[term + 1], heights[term + 2], heights[term + 3]
+        for row in range(count):
+            mass[row] += (p[row] + q[row]) + (r[row] + s[row])
+        for column in range(0, width, 3):
+            at, left = step["address"] + term * width + column, width - column
+            a, b = _three(numbers, at, left), _three(numbers, at + width, left)
+            c, d = _three(numbers, at + 2 * width, left), _three(numbers, at + 3 * width, left)
+            u, v, w = inputs[column], inputs[column + (left > 1)], inputs[column + 2 * (left > 2)]
+            for row in range(count):
+                x = u[row], v[row], w[row]
+                half = _add_term(_add_term(total[row], p[row], a, x), q[row], b, x)
+                total[row] = _add_term(_add_term(half, r[row], c, x), s[row], d, x)

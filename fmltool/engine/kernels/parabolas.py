@@ -2,19 +2,19 @@
 
 The axis is cut into cells so short that a parabola is each curve to within the tolerance. Straight,
 S, Z and pi terms are exact on the cells between their knots. Neighbouring cells form a stretch
-while no curve turns, jumps or changes its standing against another.
+while no curve turns, jumps or crosses another.
 """
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.engine.compiling import formula, kernel
-from fmltool.engine.kernels.cells import just_inside
-from fmltool.engine.kernels.degrees import sample_curves
+from fmltool.engine.jit import inline, kernel
+from fmltool.engine.kernels.defuzzifiers import just_inside, sample_curves
 from fmltool.engine.program import Code, Record
+from fmltool.model.formulas import parabola_area, parabola_moment
 
 MOST_CELLS = 4096
-"""Beyond those between knots. If more are needed, the tolerance gives way."""
+"""Beyond those between knots. If more are needed, the tolerance is relaxed."""
 
 # The plan has a row for each cell and curve, in that order: the parabola in the distance from the
 # cell's left end, the cell's ends, and running integrals whose differences span whole cells.
@@ -26,26 +26,26 @@ _SIDEWAYS = 2e-7  # how far off a curve may be along the axis, as a share of the
 _UPWARDS = 1e-5  # and in its degree, as a share of that; the error of its area is far smaller
 
 
-@formula
+@inline
 def value_at(cell: Floats, y: float) -> float:
     distance = y - cell[LEFT]
     value: float = cell[VALUE] + distance * (cell[SLOPE] + distance * cell[BEND])
     return value
 
 
-@formula
+@inline
 def integrate(cell: Floats, left: float, right: float, origin: float) -> tuple[float, float]:
-    """The area under a cell's parabola, and its moment. Simpson's rule is exact for both."""
+    """The area under a cell's parabola, and its moment."""
     first, last = max(0.0, value_at(cell, left)), max(0.0, value_at(cell, right))
     middle, width = (left + right) / 2, right - left
-    area = (first + 4 * max(0.0, value_at(cell, middle)) + last) * width / 6
-    return area, area * (middle - origin) + (last - first) * width * width / 12
+    area = parabola_area(first, max(0.0, value_at(cell, middle)), last, width)
+    return area, area * (middle - origin) + parabola_moment(first, last, width)
 
 
-@formula
+@inline
 def parabola_root(value: float, slope: float, bend: float, rising: bool) -> float:
     """Where value + slope d + bend d² passes 0 upwards, or downwards."""
-    scale = 1 / (abs(value) + abs(slope) + abs(bend) + 1e-300)  # or faint squares underflow
+    scale = 1 / (abs(value) + abs(slope) + abs(bend) + 1e-300)  # or tiny squares underflow
     value, slope, bend = value * scale, slope * scale, bend * scale
     root: float = np.sqrt(max(0.0, slope * slope - 4 * value * bend))
     root = root if rising else -root
@@ -122,10 +122,8 @@ def _cut_at_events(plan: Floats, row: int, curves: int, most: int, scaled: bool)
             return row + curves
         for one in range(row, row + curves):
             cell, rest = plan[one], plan[one + curves]
-            rest[VALUE], rest[SLOPE] = (
-                value_at(cell, left + cut),
-                cell[SLOPE] + 2 * cut * cell[BEND],
-            )
+            rest[VALUE] = value_at(cell, left + cut)
+            rest[SLOPE] = cell[SLOPE] + 2 * cut * cell[BEND]
             rest[BEND], rest[LEFT], rest[RIGHT] = cell[BEND], left + cut, right
             cell[RIGHT] = left + cut
         row += curves
@@ -156,7 +154,7 @@ def _write_stretches(plan: Floats, rows: int, curves: int, scaled: bool) -> int:
     size, first = rows, 0
     inset = 1e-5 * scaled  # curves that meet at 0 have a ratio only a little way in
     for after in range(curves, rows + 1, curves):
-        if after < rows and _goes_on(plan, after - curves, after, curves, scaled):
+        if after < rows and _same_stretch(plan, after - curves, after, curves, scaled):
             continue
         last, start = after - curves, size
         left, right = plan[first, LEFT], plan[last, RIGHT]
@@ -177,14 +175,14 @@ def _write_stretches(plan: Floats, rows: int, curves: int, scaled: bool) -> int:
                 areas, moments = areas + area, moments + moment
             entry[_WHOLE_AREA] = areas
             if areas > 0:
-                _sort_in(plan, start, size)
+                _insert_sorted(plan, start, size)
                 size += 1
         plan[start, CURVES_HERE], first = size - start, after
     return size
 
 
 @kernel
-def _sort_in(plan: Floats, first: int, row: int) -> None:
+def _insert_sorted(plan: Floats, first: int, row: int) -> None:
     while row > first and plan[row - 1, _WHOLE_AREA] < plan[row, _WHOLE_AREA]:
         for column in range(_WHOLE_AREA + 1):
             plan[row - 1, column], plan[row, column] = plan[row, column], plan[row - 1, column]
@@ -192,7 +190,7 @@ def _sort_in(plan: Floats, first: int, row: int) -> None:
 
 
 @kernel
-def _goes_on(plan: Floats, before: int, after: int, curves: int, scaled: bool) -> bool:
+def _same_stretch(plan: Floats, before: int, after: int, curves: int, scaled: bool) -> bool:
     """Whether two neighbouring cells belong to one stretch."""
     for one in range(curves):
         ending, starting = plan[before + one], plan[after + one]
@@ -201,14 +199,14 @@ def _goes_on(plan: Floats, before: int, after: int, curves: int, scaled: bool) -
         if _order(_middle(ending), ending[VALUE]) != _order(_middle(starting), starting[VALUE]):
             return False
         for other in range(one):
-            standing = _standing(ending, plan[before + other], scaled)
-            if standing != _standing(starting, plan[after + other], scaled):
+            relation = _relation(ending, plan[before + other], scaled)
+            if relation != _relation(starting, plan[after + other], scaled):
                 return False
     return True
 
 
 @kernel
-def _standing(one: Floats, other: Floats, scaled: bool) -> int:
+def _relation(one: Floats, other: Floats, scaled: bool) -> int:
     """Which curve is higher or, where they get scaled, which way their ratio goes."""
     if scaled:
         return _order(_middle(one) * other[VALUE], _middle(other) * one[VALUE])

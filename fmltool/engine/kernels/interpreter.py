@@ -1,35 +1,40 @@
-"""The engine's one entry: run a program over rows, block by block."""
+"""The engine's one entry: run a program's steps over rows, block by block."""
 
 import numpy as np
 
 from fmltool.common.arrays import Bytes, Floats
-from fmltool.engine.compiling import compiled, kernel
-from fmltool.engine.kernels.cells import just_inside, sort_knots
+from fmltool.engine.jit import compiled, kernel
 from fmltool.engine.kernels.centroid import (
     gaussian_centroid,
     plan_gaussians,
     plan_straight,
     straight_centroid,
 )
-from fmltool.engine.kernels.degrees import run_degree_step, sample_curves
+from fmltool.engine.kernels.defuzzifiers import (
+    defuzzify_singletons,
+    just_inside,
+    plan_singletons,
+    sample_curves,
+    sort_knots,
+)
+from fmltool.engine.kernels.degrees import run_degree_step, write_inverse
 from fmltool.engine.kernels.envelope import defuzzify_envelope
-from fmltool.engine.kernels.linear import propose, write_linear
-from fmltool.engine.kernels.points import defuzzify_points, plan_points
+from fmltool.engine.kernels.parabolas import plan_tables
 from fmltool.engine.kernels.quadrature import defuzzify_by_quadrature, plan_panels
 from fmltool.engine.kernels.rules import (
+    exponentiate,
     fill,
     fire,
     fold_chosen,
-    lift,
+    sum_tsk_terms,
     walk,
     write_density,
-    write_inverse,
+    write_linear,
     write_log_gaussians,
 )
-from fmltool.engine.kernels.tables import plan_tables
-from fmltool.engine.program import FAINT, Code, Flag, Method, Op, Record, Workspace
+from fmltool.engine.program import UNDERFLOW, Code, Flag, Method, Op, Record, Workspace
 
-_OUTSIDE, _BLANK, _SILENT = int(Flag.OUTSIDE), int(Flag.BLANK), int(Flag.SILENT)
+_OUTSIDE, _BLANK, _UNFIRED = int(Flag.OUTSIDE), int(Flag.BLANK), int(Flag.NO_RULE_FIRES)
 
 
 def _run(
@@ -56,9 +61,9 @@ def _run(
             _plan(code.outputs[index], code, numbers, work, general)
         for start in range(0, len(rows), block):
             count = min(block, len(rows) - start)
-            marks = flags[version, offset + start :]
+            row_flags = flags[version, offset + start :]
             for row in range(count):
-                marks[row] = 0
+                row_flags[row] = 0
             at = 0
             while at < len(steps):
                 step = steps[at]
@@ -66,42 +71,40 @@ def _run(
                 at += 1
                 if op == Op.FIRE:
                     fire(step, numbers, slots, count)
-                elif op <= Op.HEDGE:
+                elif op <= Op.POINT_SET:
                     run_degree_step(step, numbers, slots, count)
                 elif op == Op.FOLD_CHOSEN:
                     fold_chosen(step, links, numbers, slots, work.indexes, count)
                 elif op == Op.FILL:
-                    for slot in range(step["second"]):
+                    for slot in range(step["size"]):
                         fill(slots[step["target"] + slot], numbers[step["address"]], count)
                 elif op == Op.LOAD:
-                    _load(step, numbers, rows[start:], slots[step["target"]], marks, count)
+                    _load(step, numbers, rows[start:], slots[step["target"]], row_flags, count)
                 elif op == Op.STORE:
-                    out = results[version, step["target"], offset + start :]
-                    _store(slots[step["first"]], marks, out, count)
-                elif op == Op.SETTLE:
-                    _settle(step, numbers[step["address"]], slots, marks, count)
-                elif op == Op.PROPOSE:
-                    propose(step, numbers, slots, count)
+                    out = results[version, step["column"], offset + start :]
+                    _store(slots[step["first"]], row_flags, out, count)
+                elif op == Op.DEFAULT:
+                    _set_default(step, numbers[step["address"]], slots, row_flags, count)
+                elif op == Op.TSK_SUM:
+                    sum_tsk_terms(step, numbers, slots, count)
                 elif op == Op.LINEAR:
                     write_linear(step, numbers, slots, count)
                 elif op == Op.WALK:
-                    walk(step, links, numbers, slots, work.indexes, work.spare[0], count)
+                    walk(step, links, numbers, work, count)
                 elif op == Op.DEFUZZIFY:
-                    output = code.outputs[step["address"]]
+                    output = code.outputs[step["output"]]
                     method = output["method"]
                     plan = work.plans[output["plan"] + 1 :][: int(work.plans[output["plan"], 0])]
                     if method == Method.STRAIGHT_CENTROID:
                         straight_centroid(step, output, plan, numbers, slots, count)
                     elif method == Method.GAUSSIAN_CENTROID:
                         gaussian_centroid(step, output, plan, numbers, slots, count)
-                    elif method == Method.POINTS:
-                        defuzzify_points(step, output, plan, numbers, work, count)
+                    elif method == Method.SINGLETONS:
+                        defuzzify_singletons(step, output, plan, numbers, work, count)
                     elif general is None:
                         continue
                     elif method == Method.ENVELOPE:
-                        defuzzify_envelope(
-                            step, output, plan, links, numbers, slots, work.spare, count
-                        )
+                        defuzzify_envelope(step, output, plan, code, numbers, work, count)
                     else:
                         defuzzify_by_quadrature(step, output, plan, code, numbers, work, count)
                 elif op == Op.INVERT:
@@ -110,12 +113,12 @@ def _run(
                     write_density(step, numbers, slots, count)
                 elif op == Op.LOG_GAUSSIANS:
                     write_log_gaussians(step, links, numbers, slots, count)
-                elif op == Op.LIFT:
-                    lift(step, links, numbers, slots, count)
-                elif op == Op.REPLACE_FAINT:
-                    _replace_faint(step, slots, count)
-                elif not _any_faint(slots[step["first"]], count):
-                    at = int(step["target"])
+                elif op == Op.EXPONENTIATE:
+                    exponentiate(step, links, numbers, slots, count)
+                elif op == Op.REPLACE:
+                    _replace_underflow(step, slots, count)
+                elif not _any_underflows(slots[step["mass"]], count):
+                    at += int(step["size"])
 
 
 # The entry for each value of its last argument.
@@ -127,9 +130,9 @@ def _plan(
     output: Record, code: Code, numbers: Floats, work: Workspace, general: bool | None
 ) -> None:
     """Work out what depends on an output's terms alone. The first row holds the plan's length."""
-    method, plan, knots = output["method"], work.plans[output["plan"] + 1 :], work.spare[0]
-    if method == Method.POINTS:
-        size = plan_points(output, code.links, numbers, plan)
+    method, plan, knots = output["method"], work.plans[output["plan"] + 1 :], work.scratch[0]
+    if method == Method.SINGLETONS:
+        size = plan_singletons(output, code.links, numbers, plan)
     elif method == Method.GAUSSIAN_CENTROID:
         size = plan_gaussians(output, code.links, numbers, plan)
     else:
@@ -148,44 +151,47 @@ def _plan(
 
 
 @kernel
-def _load(step: Record, numbers: Floats, rows: Floats, x: Floats, marks: Bytes, count: int) -> None:
-    column, left, right = step["first"], numbers[step["address"]], numbers[step["address"] + 1]
+def _load(
+    step: Record, numbers: Floats, rows: Floats, x: Floats, row_flags: Bytes, count: int
+) -> None:
+    column, left, right = step["column"], numbers[step["address"]], numbers[step["address"] + 1]
     usual = True
     for row in range(count):
         x[row] = rows[row, column]
     for row in range(count):
         usual &= (x[row] >= left) & (x[row] <= right)
     for row in range(0 if usual else count):
-        marks[row] |= _BLANK * np.isnan(x[row]) + _OUTSIDE * ((x[row] < left) | (x[row] > right))
+        outside = (x[row] < left) | (x[row] > right)
+        row_flags[row] |= _BLANK * np.isnan(x[row]) + _OUTSIDE * outside
 
 
 @kernel
-def _store(values: Floats, marks: Bytes, out: Floats, count: int) -> None:
+def _store(values: Floats, row_flags: Bytes, out: Floats, count: int) -> None:
     for row in range(count):
-        value, blank = values[row], marks[row] & _BLANK
+        value, blank = values[row], row_flags[row] & _BLANK
         out[row] = np.nan if blank else value
-        marks[row] = _BLANK if blank else marks[row]
+        row_flags[row] = _BLANK if blank else row_flags[row]
 
 
 @kernel
-def _settle(step: Record, default: float, slots: Floats, marks: Bytes, count: int) -> None:
-    values, masses = slots[step["target"]], slots[step["first"]]
+def _set_default(step: Record, default: float, slots: Floats, row_flags: Bytes, count: int) -> None:
+    values, masses = slots[step["target"]], slots[step["mass"]]
     for row in range(count):
         value, fired = values[row], masses[row] > 0
         values[row] = value if fired else default
-        marks[row] |= 0 if fired else _SILENT
+        row_flags[row] |= 0 if fired else _UNFIRED
 
 
 @kernel
-def _any_faint(masses: Floats, count: int) -> bool:
-    faint = False
+def _any_underflows(masses: Floats, count: int) -> bool:
+    found = False
     for row in range(count):
-        faint |= masses[row] < FAINT
-    return faint
+        found |= masses[row] < UNDERFLOW
+    return found
 
 
 @kernel
-def _replace_faint(step: Record, slots: Floats, count: int) -> None:
-    values, rescued, masses = slots[step["target"]], slots[step["first"]], slots[step["second"]]
+def _replace_underflow(step: Record, slots: Floats, count: int) -> None:
+    values, exact, masses = slots[step["target"]], slots[step["first"]], slots[step["mass"]]
     for row in range(count):
-        values[row] = rescued[row] if masses[row] < FAINT else values[row]
+        values[row] = exact[row] if masses[row] < UNDERFLOW else values[row]

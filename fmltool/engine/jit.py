@@ -1,0 +1,233 @@
+"""Running kernels: compiled by Numba once per installation, or as the plain Python that they are.
+
+Importing Numba takes longer than a small job, so nothing here imports it before it is needed.
+The two ways agree to the last bit, but for the rounding that fusing a × b + c saves.
+"""
+
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, cached_property
+from importlib import import_module
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+from fmltool.common.garbage_collection import collection_paused
+from fmltool.engine.kernels import elementary
+from fmltool.model import formulas
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_INTERPRETING_SECONDS = 0.4  # about what loading the compiled code takes
+_VECTOR_MATH = {"exp": elementary.exp, "log": elementary.log, "sqrt": np.sqrt}  # for `formulas`
+
+# Two private names of Numba's. Without them everything works, but more slowly.
+_RUNTIME_OPTION = "_nrt"  # without its runtime, a kernel cannot allocate but counts no references
+_CACHE_READER = "_load_overload"  # the public way first imports the compiler, in half a second
+
+_kernels: dict[Any, dict[str, Any]] = {}  # with their options
+_entries: dict[tuple[str, str], Any] = {}  # by module and name
+_lock = threading.RLock()
+_allowance: ContextVar[list[float] | None] = ContextVar("allowance", default=None)
+
+
+def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let compiled code call this function. For everyone else it stays as it is."""
+    _kernels[function] = {}
+    return function
+
+
+def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A kernel that is inlined into its caller's loop, and may fuse a × b + c."""
+    _kernels[function] = {"forceinline": True, "fastmath": {"contract"}}
+    return function
+
+
+for _function in filter(inspect.isfunction, (vars(formulas) | vars(elementary)).values()):
+    inline(_function)
+
+
+@contextmanager
+def quick_start() -> Iterator[None]:
+    """Within this block, interpret small jobs for as long as that beats loading Numba."""
+    token = _allowance.set(_allowance.get() or [_INTERPRETING_SECONDS])
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
+
+
+class Compiled(Generic[Arguments, Result]):
+    """A kernel that Python calls. It releases the GIL.
+
+    With `any_layout`, which names arrays that are only read, there is one version of the kernel and
+    calls are not checked: the arguments must have the types of the first call's.
+    """
+
+    def __init__(
+        self, entry: Callable[Arguments, Result], *, any_layout: tuple[str, ...] = ()
+    ) -> None:
+        self._entry = _entries[entry.__module__, entry.__qualname__] = entry
+        self._any_layout = any_layout
+        self.function: Any = None  # until it is loaded
+
+    def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        result: Result = (self.function or self.loaded(*arguments))(*arguments, **named)
+        return result
+
+    @cached_property
+    def interpreted(self) -> Callable[Arguments, Result]:
+        return np.errstate(all="ignore")(_copy(self._entry, compiling=False))
+
+    def for_job(self, interpreted_seconds: float) -> Callable[Arguments, Result]:
+        """The quicker way to run a job that would take about this long without compiling."""
+        allowance = _allowance.get()
+        if self.function or not allowance or allowance[0] < interpreted_seconds:
+            return self
+        allowance[0] -= interpreted_seconds
+        return self.interpreted
+
+    def loaded(self, *example: Any) -> Any:
+        """The compiled function, for arguments like these."""
+        with _lock, collection_paused():
+            self.function = self.function or self._load(example)
+        return self.function
+
+    def _load(self, example: tuple[Any, ...]) -> Any:
+        import numba
+
+        if numba.config.DISABLE_JIT:
+            return self.interpreted
+        names = inspect.signature(self._entry).parameters
+        signature = tuple(
+            kind.copy(layout="A", readonly=True) if name in self._any_layout else kind
+            for name, kind in zip(names, map(numba.typeof, example), strict=True)
+        )
+        dispatcher = _dispatcher(self._entry, signature)
+        if not _read_cache(dispatcher, signature):
+            if sys.stderr and sys.stderr.isatty():
+                print("Compiling a part of fmltool for this machine, once only…", file=sys.stderr)
+            if dispatcher.stats.cache_path:
+                _compile_in_child(self._entry, signature)
+            if not _read_cache(dispatcher, signature):
+                with suppress(OSError):  # on a full disk, the result is there but is not cached
+                    dispatcher.compile(signature)
+        return dispatcher.get_overload(signature) if self._any_layout else dispatcher
+
+
+compiled = Compiled
+
+
+def _named_globals(function: Any) -> dict[str, Any]:
+    own = function.__globals__ | (_VECTOR_MATH if function.__module__ == formulas.__name__ else {})
+    return {name: own[name] for name in function.__code__.co_names if name in own}
+
+
+def _copy(function: Any, compiling: bool) -> FunctionType:
+    """A copy of a function that calls the copies of the kernels that it names."""
+    namespace = {
+        name: _callee(value, compiling) if callable(value) and value in _kernels else value
+        for name, value in _named_globals(function).items()
+    }
+    return FunctionType(
+        function.__code__, function.__globals__ | namespace, argdefs=function.__defaults__
+    )
+
+
+@cache
+def _callee(function: Any, compiling: bool) -> Any:
+    copy = _copy(function, compiling)
+    return _njit(copy, no_cpython_wrapper=True, **_kernels[function]) if compiling else copy
+
+
+def _njit(function: FunctionType, **options: Any) -> Any:
+    import numba
+
+    if hasattr(numba.core.cpu.CPUTargetOptions, _RUNTIME_OPTION):
+        options[_RUNTIME_OPTION] = False
+    return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
+
+
+@cache  # a dispatcher owns its machine code
+def _dispatcher(entry: Any, signature: tuple[Any, ...]) -> Any:
+    copy = _copy(entry, compiling=True)
+    copy.__qualname__ = f"{entry.__name__}_{_fingerprint(entry, signature)}"  # names its files
+    dispatcher = _njit(copy, nogil=True)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def _fingerprint(entry: Any, signature: tuple[Any, ...]) -> str:
+    """A digest of all that the machine code depends on. Numba checks the entry's own file only.
+
+    With the signature and the CPU in it, processes that differ in those write different files.
+    """
+    from hashlib import sha256
+
+    from llvmlite import binding as llvm  # type: ignore[import-untyped]
+    from numba import config
+
+    facts: list[Any] = [signature, config.CPU_NAME, config.CPU_FEATURES, llvm.get_host_cpu_name()]
+    with suppress(RuntimeError):  # LLVM cannot list the features of every CPU
+        facts.append(llvm.get_host_cpu_features().flatten())
+    functions, files = [entry], {__file__, inspect.getfile(entry)}
+    for function in functions:
+        for name, value in _named_globals(function).items():
+            facts.append((name, value if isinstance(value, int | float | tuple) else None))
+            if callable(value) and value in _kernels and value not in functions:
+                functions.append(value)
+            home = value if isinstance(value, ModuleType) else inspect.getmodule(value)
+            if home and home.__name__.startswith("fmltool"):
+                files.add(inspect.getfile(home))
+    sources = b"".join(Path(file).read_bytes() for file in sorted(files))
+    return sha256(sources + repr(facts).encode()).hexdigest()[:12]
+
+
+def _read_cache(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
+    folder, name = dispatcher.stats.cache_path, dispatcher.py_func.__qualname__
+    files = list(Path(folder).glob(f"*{name}*.nb?")) if folder else []
+    read = getattr(getattr(dispatcher, "_cache", None), _CACHE_READER, None)
+    try:
+        if files and not read:
+            dispatcher.compile(signature)
+        elif files and read and (overload := read(signature, dispatcher.targetctx)):
+            dispatcher.add_overload(overload)
+    except Exception:  # the files are damaged, and Numba would stop at them again
+        for file in files:
+            with suppress(OSError):
+                file.unlink()
+    return bool(dispatcher.signatures)
+
+
+def _compile_in_child(entry: Any, signature: tuple[Any, ...]) -> None:
+    """Let another process fill the cache. LLVM ignores Ctrl-C for seconds, but a wait does not."""
+    import pickle
+    import subprocess
+
+    if not Path(sys.executable or "").name.lower().startswith("python"):
+        return  # Python is embedded in another program
+    with suppress(OSError, pickle.PicklingError):
+        subprocess.run(
+            [sys.executable, "-P", "-c", f"import {__name__} as jit; jit._compile_for_parent()"],
+            input=pickle.dumps((entry.__module__, entry.__qualname__, signature)),
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            capture_output=True,
+        )
+
+
+def _compile_for_parent() -> None:
+    import pickle
+
+    module, name, signature = pickle.load(sys.stdin.buffer)
+    import_module(module)
+    with collection_paused():
+        _dispatcher(_entries[module, name], signature).compile(signature)

@@ -1,0 +1,139 @@
+"""Running a program: over many rows or versions on all cores, or on one row with little Python."""
+
+import struct
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fmltool.common.arrays import Bools, Bytes, Floats
+from fmltool.engine.kernels.interpreter import RUN
+from fmltool.engine.program import Flag, Program
+from fmltool.engine.threads import even_slices, share, thread_count
+
+RowCaller = Callable[[Mapping[str, float]], dict[str, Any]]
+
+_COMPILED_SECONDS = 2e-10  # for one unit of effort
+_INTERPRETED_SECONDS = 5e-6
+_WORTH_A_THREAD = 3e-4  # seconds
+_BETWEEN_INTERRUPTS = 0.2  # seconds
+
+
+class Evaluation(NamedTuple):
+    """Results × rows, and each row's `Flag` bits. For several versions, both have an axis more."""
+
+    values: Floats
+    flags: Bytes
+
+    def flagged(self, flag: Flag) -> Bools:
+        return (self.flags & flag.value).astype(np.bool_)
+
+
+def run_program(program: Program, rows: Floats, threads: int | None = None) -> Evaluation:
+    values, flags = run_versions(program, program.numbers, rows, threads)
+    return Evaluation(values[0], flags[0])
+
+
+def run_versions(
+    program: Program, versions: Floats, rows: Floats, threads: int | None = None
+) -> Evaluation:
+    # The kernel takes its arguments on trust.
+    assert rows.dtype == versions.dtype == np.float64 and rows.ndim == versions.ndim == 2
+    assert versions.flags.c_contiguous and versions.shape[1] == program.numbers.shape[1]
+    values = np.empty((len(versions), program.result_count, len(rows)))
+    flags = np.empty((len(versions), len(rows)), np.uint8)
+    total, block = program.effort * len(versions) * len(rows), program.block
+    reusable = versions is program.numbers  # so plans from an earlier run still hold
+    total += program.planning_effort * len(versions) * (not (reusable and program.idle))
+    entry = RUN[program.general]
+    kernel = entry.for_job(total * _INTERPRETED_SECONDS)
+
+    def work_through(parts: Iterable[tuple[slice, slice]]) -> None:
+        try:
+            work, planned = program.idle.pop(), reusable
+        except IndexError:
+            work, planned = program.workspace(block), False
+        for some, span in parts:
+            job = (program.code, versions[some], rows[span], values[some], flags[some], span.start)
+            kernel(*job, work, block, planned, program.general)
+            planned = reusable
+        if planned == reusable:
+            program.idle.append(work)
+
+    seconds = total * _COMPILED_SECONDS
+    if seconds < 2 * _WORTH_A_THREAD:
+        work_through([(slice(None), slice(0, None))])
+    else:
+        workers = min(thread_count(threads), int(seconds / _WORTH_A_THREAD))
+        count = max(int(seconds / _BETWEEN_INTERRUPTS), 2 * workers if workers > 1 else 1)
+        if kernel is entry and not entry.function:  # in this thread, which Ctrl-C can reach
+            job = (program.code, versions, rows, values, flags, 0, program.workspace(1))
+            entry.loaded(*job, 1, False, program.general)
+        share(work_through, _parts(len(versions), len(rows), block, count), workers)
+    return Evaluation(values, flags)
+
+
+def _parts(versions: int, rows: int, block: int, count: int) -> list[tuple[slice, slice]]:
+    """Split by versions if there are enough, else between blocks, which thus stay the same."""
+    if versions >= count:
+        return [(some, slice(0, rows)) for some in even_slices(versions, count)]
+    size = block * -(-rows // (block * count))
+    return [(slice(None), slice(start, start + size)) for start in range(0, rows, size)]
+
+
+def row_caller(
+    program: Program,
+    inputs: Sequence[str],
+    needed: Sequence[str],
+    outputs: Sequence[str],
+    labels: Mapping[str, Mapping[float, str]],
+    fallback: RowCaller,
+) -> RowCaller:
+    """A function for the usual call. It leaves all that needs a message to `fallback`."""
+    if not needed:
+        return fallback
+    pick: Callable[[Any], Any] = itemgetter(*needed)
+    pack = struct.Struct("".join("d" if name in needed else "8x" for name in inputs)).pack_into
+    known, usual_count, only = frozenset(inputs), len(needed), outputs[0]
+    several_inputs, one_number = len(needed) > 1, len(outputs) == 1 and not labels
+    idle: list[tuple[Any, ...]] = []  # calls that run at the same time need their own buffers
+
+    def new_buffers() -> tuple[Any, ...]:
+        row, results = np.zeros((1, len(inputs))), np.empty((1, len(outputs), 1))
+        flags = np.empty((1, 1), np.uint8)
+        arguments = (program.code, program.numbers, row, results, flags, 0, program.workspace(1), 1)
+        run = RUN[program.general].loaded(*arguments, False, program.general)
+        run(*arguments, False, program.general)
+        evaluate = partial(run, *arguments, True, program.general)
+        return row.data, evaluate, results.ravel().data, flags.ravel().data
+
+    def call(values: Mapping[str, float]) -> dict[str, Any]:
+        if len(values) != usual_count and not known.issuperset(values):
+            return fallback(values)
+        try:
+            buffers = idle.pop()
+        except IndexError:
+            buffers = new_buffers()
+        row, evaluate, results, flags = buffers
+        try:
+            if several_inputs:
+                pack(row, 0, *pick(values))
+            else:
+                pack(row, 0, pick(values))
+        except (KeyError, struct.error):
+            return fallback(values)
+        evaluate()
+        if flags[0]:
+            answer = fallback(values)
+        elif one_number:
+            answer = {only: results[0]}
+        else:
+            answer = dict(zip(outputs, results, strict=False))
+            for name, by_position in labels.items():
+                answer[name] = by_position.get(answer[name])
+        idle.append(buffers)
+        return answer
+
+    return call
