@@ -182,7 +182,8 @@ def _fingerprint(entry: Any, signature: tuple[Any, ...]) -> str:
     functions, files = [entry], {__file__, inspect.getfile(entry)}
     for function in functions:
         for name, value in _named_globals(function).items():
-            facts.append((name, value if isinstance(value, int | float | tuple) else None))
+            parts = value if isinstance(value, tuple) else [value]
+            facts += [name, *(part for part in parts if isinstance(part, int | float))]
             if callable(value) and value in _kernels and value not in functions:
                 functions.append(value)
             home = value if isinstance(value, ModuleType) else inspect.getmodule(value)

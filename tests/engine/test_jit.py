@@ -11,6 +11,7 @@ import numba
 import pytest
 from places import WORKLOADS
 
+import fmltool
 from fmltool.engine import jit
 
 MODULE = """
@@ -73,6 +74,14 @@ def test_a_damaged_cache_is_replaced_and_a_changed_constant_is_noticed(call, tmp
     assert files and call() == call(NO_COMPILING) == 6
     (tmp_path / "factor.py").write_text("FACTOR = 40")
     assert call() == 80
+
+
+def test_a_second_process_finds_the_engine_in_the_cache():
+    path = WORKLOADS / "mamdani-3.fml"
+    fmltool.load(path)(x0=1, x1=2)
+    script = f"import fmltool, sys; from fmltool.engine import jit; {NO_COMPILING}; "
+    script += "fmltool.load(sys.argv[1])(x0=1, x1=2)"
+    subprocess.run([sys.executable, "-c", script, path], check=True)
 
 
 def test_the_engine_runs_with_numba_disabled():
