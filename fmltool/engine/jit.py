@@ -176,9 +176,10 @@ def _fingerprint(entry: Any, signature: tuple[Any, ...]) -> str:
     from llvmlite import binding as llvm  # type: ignore[import-untyped]
     from numba import config
 
-    facts: list[Any] = [signature, config.CPU_NAME, config.CPU_FEATURES, llvm.get_host_cpu_name()]
-    with suppress(RuntimeError):  # LLVM cannot list the features of every CPU
-        facts.append(llvm.get_host_cpu_features().flatten())
+    facts: list[Any] = [signature, config.CPU_NAME or llvm.get_host_cpu_name(), config.CPU_FEATURES]
+    if config.CPU_FEATURES is None:
+        with suppress(RuntimeError):  # LLVM cannot list the features of every CPU
+            facts.append(llvm.get_host_cpu_features().flatten())
     functions, files = [entry], {__file__, inspect.getfile(entry)}
     for function in functions:
         for name, value in _named_globals(function).items():

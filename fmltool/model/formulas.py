@@ -319,8 +319,8 @@ def clipped_gaussian_moment(
     height: float, near: float, corner: float, near_degree: float, far_degree: float
 ) -> float:
     """The moment of that area about z = 0."""
-    sloped = clamp(height, far_degree, near_degree) - far_degree
-    return 0.5 * height * (corner - near) * (corner + near) + sloped
+    flat = height * (corner - near)
+    return 0.5 * flat * (corner + near) + (clamp(height, far_degree, near_degree) - far_degree)
 
 
 def parabola_area(first: float, middle: float, last: float, width: float) -> float:

@@ -83,7 +83,7 @@ SYNONYMS: dict[str, str] = {SNorm.NSUM: SNorm.BSUM, Defuzzifier.COGS: Defuzzifie
 
 
 class Combination(StrEnum):
-    """Ways to pool TSK and Tsukamoto firings: the weighted average and the weighted sum."""
+    """Ways to combine TSK and Tsukamoto rules: the weighted average and the weighted sum."""
 
     WA = "WA"
     WTSUM = "custom_WTSUM"

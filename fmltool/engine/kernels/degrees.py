@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.engine.jit import kernel
+from fmltool.engine.jit import inline, kernel
 from fmltool.engine.kernels.elementary import log
 from fmltool.engine.program import (
     BINARY,
@@ -43,7 +43,7 @@ def _loops(name: str, formulas: Sequence[Formula], *slots: str) -> Callable[...,
     namespace: dict[str, Any] = {formula.__name__: formula for formula in formulas}
     namespace["__name__"] = __name__
     exec(compile(source, f"<{name}>", "exec"), namespace)
-    return kernel(namespace[name])
+    return inline(namespace[name])
 
 
 apply_unary = _loops("apply_unary", UNARY, "x")
@@ -51,7 +51,7 @@ apply_binary = _loops("apply_binary", BINARY, "p", "q")  # vectorised if `out` i
 apply_inverse = _loops("apply_inverse", INVERSES, "degrees")
 
 
-@kernel
+@inline
 def run_degree_step(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
     formula, parameters = step["formula"], numbers[step["address"] :]
     first, out = slots[step["first"]], slots[step["target"]]
@@ -73,29 +73,21 @@ def write_inverse(step: Record, links: Links, numbers: Floats, slots: Floats, co
     it is a complement, and whether its inverse takes a logarithm.
     """
     term = links[step["link"] + 5 * int(numbers[step["choice"]]) :]
-    formula, parameters, points, complement = (
-        term[0],
-        numbers[term[1] :],
-        int(term[2]),
-        term[3] != 0,
-    )
-    strengths, log_scale, out = (
-        slots[step["first"]],
-        slots[step["log_scale"]],
-        slots[step["target"]],
-    )
+    formula, parameters, points = term[0], numbers[term[1] :], int(term[2])
+    complement, logarithmic = term[3] != 0, term[4] != 0
+    strengths, log_scale = slots[step["first"]], slots[step["log_scale"]]
+    out = slots[step["target"]]
     left, right = numbers[step["address"]], numbers[step["address"] + 1]
     for row in range(count):
-        out[row] = 1 - strengths[row] if complement else strengths[row]
-    for row in range(count if term[4] else 0):
-        out[row] = log(out[row]) + (0.0 if complement else log_scale[row])
-    if points == 0:
-        apply_inverse(formula, parameters, out, out, count)
-    for row in range(count):
-        z = out[row] if strengths[row] > 0 else 0.0
-        if points > 0 and strengths[row] > 0:
-            z = _invert_points(formula, parameters, points, complement, z)
-        out[row] = clamp(z, left, right) if abs(z) == np.inf else z
+        z, degree = out[row:], 1 - strengths[row] if complement else strengths[row]
+        if not strengths[row] > 0:
+            z[0] = 0.0
+        elif points:
+            z[0] = _invert_points(formula, parameters, points, complement, degree)
+        else:
+            z[0] = log(degree) + (0.0 if complement else log_scale[row]) if logarithmic else degree
+            apply_inverse(formula, parameters, z, z, 1)
+            z[0] = clamp(z[0], left, right) if abs(z[0]) == np.inf else z[0]
 
 
 @kernel

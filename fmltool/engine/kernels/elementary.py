@@ -40,10 +40,11 @@ _MILLS_SERIES = (
     -1.5237709108199489,
     1.893219063308484,
 )
+_MILLS_HIGH, _MILLS_LOW = _MILLS_SERIES[:10], _MILLS_SERIES[10:]
 
 
 def polynomial(coefficients: Floats | tuple[float, ...], x: float) -> float:
-    """The highest power comes first. For a tuple, the loop is unrolled."""
+    """The highest power comes first. For a short tuple, the loop is unrolled."""
     value: float = coefficients[0]
     for index in range(1, len(coefficients)):
         value = value * x + coefficients[index]
@@ -74,4 +75,5 @@ def log(x: float) -> float:
 def mills_ratio(r: float) -> float:
     """The area under exp(−z² / 2) beyond r, divided by the height at r."""
     scale = 1 / (min(r, 40.0) + 4)
-    return polynomial(_MILLS_SERIES, 1 - 8 * scale) * scale
+    x = 1 - 8 * scale  # Horner's rule in two parts, as LLVM does not unroll all 19 terms
+    return polynomial((polynomial(_MILLS_HIGH, x), *_MILLS_LOW), x) * scale
