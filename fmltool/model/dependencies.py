@@ -53,14 +53,14 @@ def output_order(graph: dict[Node, set[Node]]) -> list[str]:
 
 
 def used_inputs(system: FuzzySystem, graph: dict[Node, set[Node]] | None = None) -> tuple[str, ...]:
-    """Those of `system.input_names` on which an output depends."""
+    """Those of `system.encoded_names` on which an output depends."""
     if system.projection:
-        return system.input_names
+        return system.encoded_names
     outputs = [(name, "") for name in system.output_names]
     used = {name for name, _ in reachable(graph or dependency_graph(system), outputs)}
     for output in system.outputs:
         if isinstance(output, TskVariable):
             for term in output.terms:
-                slopes = zip(system.input_names, term.coefficients[1:], strict=False)
+                slopes = zip(system.encoded_names, term.coefficients[1:], strict=False)
                 used.update(name for name, slope in slopes if slope)
-    return tuple(name for name in system.input_names if name in used)
+    return tuple(name for name in system.encoded_names if name in used)

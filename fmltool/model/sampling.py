@@ -16,7 +16,7 @@ def sample_inputs(
     aimed: bool = True,
     on_corners: float = 0.0,
 ) -> Floats:
-    """Rows of `system.input_names`, drawn uniformly within the inputs' domains.
+    """Rows of `system.encoded_names`, drawn uniformly within the inputs' domains.
 
     With `aimed`, every other row lies within the terms of one rule, until each rule has had a
     row: with many inputs, uniform rows may fire none. `on_corners` is the probability that a

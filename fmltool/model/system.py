@@ -1,19 +1,24 @@
 """A whole fuzzy system, as data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self, cast, get_args
 
-from fmltool.errors import ModelError, did_you_mean
+from fmltool.errors import InputError, ModelError, did_you_mean
 from fmltool.model.rules import Located, Rule, RuleBase
 from fmltool.model.variables import (
     AggregatedVariable,
     DataCloud,
+    Encoding,
     FuzzyVariable,
     Input,
     Output,
     Variable,
 )
+
+Outside = Literal["hold", "extend", "refuse"]
+"""What an input outside its domain does."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,14 @@ class Component:
 
 @dataclass(frozen=True)
 class Projection(Located):
-    """A linear map from the columns that the user supplies to all inputs of the system."""
+    """A linear map from the columns that the user supplies to all inputs of the system.
+
+    `encodings` is empty, or has one for each column.
+    """
 
     columns: tuple[str, ...]
     components: tuple[Component, ...]
+    encodings: tuple[Encoding, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,10 @@ class Source:
 
 @dataclass(frozen=True)
 class FuzzySystem(Located):
-    """Variables and rule bases. It may be faulty: `model.faults` says how."""
+    """Variables and rule bases. It may be faulty: `model.faults` says how.
+
+    Without a choice for `outside`, an input outside its domain is held, with a warning.
+    """
 
     variables: tuple[Variable, ...]
     rule_bases: tuple[RuleBase, ...] = ()
@@ -55,6 +67,7 @@ class FuzzySystem(Located):
     projection: Projection | None = None
     file: str | None = field(default=None, compare=False, repr=False)
     source: Source | None = field(default=None, compare=False, repr=False)
+    outside: Outside | None = None
 
     @cached_property
     def by_name(self) -> dict[str, Variable]:
@@ -77,7 +90,24 @@ class FuzzySystem(Located):
     @cached_property
     def input_names(self) -> tuple[str, ...]:
         """The values that the user supplies, in the order of an array's columns."""
+        return tuple(dict.fromkeys(map(self.column_of, self.encoded_names)))
+
+    @cached_property
+    def encoded_names(self) -> tuple[str, ...]:
+        """The numbers that the engine takes. Without derived inputs, they are `input_names`."""
         return self.projection.columns if self.projection else tuple(v.name for v in self.inputs)
+
+    @cached_property
+    def encodings(self) -> dict[str, Encoding]:
+        """The encoding of each of `encoded_names` that has one."""
+        if self.projection:
+            return dict(zip(self.projection.columns, self.projection.encodings, strict=False))
+        fuzzy = (v for v in self.inputs if isinstance(v, FuzzyVariable))
+        return {variable.name: variable.encoding for variable in fuzzy if variable.encoding}
+
+    def column_of(self, name: str) -> str:
+        """The user's column from which one of `encoded_names` comes."""
+        return (name in self.encodings and self.encodings[name].column) or name
 
     @cached_property
     def output_names(self) -> tuple[str, ...]:
@@ -106,6 +136,18 @@ class FuzzySystem(Located):
         by_name = {variable.name: variable for variable in changed}
         return replace(self, variables=tuple(by_name.get(v.name, v) for v in self.variables))
 
+    def with_encodings(self, encodings: Mapping[str, Encoding]) -> Self:
+        """A copy with these encodings, by `encoded_names`, in place of its own."""
+        if self.projection:
+            each = tuple(encodings[name] for name in self.projection.columns) if encodings else ()
+            return replace(self, projection=replace(self.projection, encodings=each))
+        fuzzy = (v for v in self.inputs if isinstance(v, FuzzyVariable))
+        return self.with_variables(*(replace(v, encoding=encodings.get(v.name)) for v in fuzzy))
+
+    def with_outside(self, outside: Outside | None) -> Self:
+        """A copy that will "hold", "extend" or "refuse" an input outside its domain, unwarned."""
+        return replace(self, outside=checked_outside(outside))
+
     def same_as(self, other: "FuzzySystem") -> bool:
         """Equality, even between a system and one of a subclass."""
         parts = (part.name for part in fields(FuzzySystem) if part.compare)
@@ -114,3 +156,9 @@ class FuzzySystem(Located):
     def __getstate__(self) -> dict[str, Any]:
         # Cached values, compiled code among them, stay out of pickles and copies.
         return {part.name: getattr(self, part.name) for part in fields(self)}
+
+
+def checked_outside(outside: Any) -> Outside | None:
+    if outside not in (None, *get_args(Outside)):
+        raise InputError(f"outside must be one of {get_args(Outside)}, not {outside!r}")
+    return cast(Outside | None, outside)

@@ -135,6 +135,10 @@ class Encoding:
     column: str = ""
     part: Part | None = None
 
+    @cached_property
+    def numbers(self) -> dict[str, float]:
+        return {label: float(number) for number, label in enumerate(self.labels, 1)}
+
 
 @dataclass(frozen=True)
 class FuzzyVariable(AxisVariable):

@@ -1,0 +1,183 @@
+"""From users' cells to the numbers of an input, for learning and inference alike.
+
+`encode_cell` says what one cell means. `encode` applies it to each distinct cell of a column.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fmltool.common.arrays import Bools, Floats, Ints
+from fmltool.common.text import shortened
+from fmltool.errors import InputError
+from fmltool.model.variables import Encoding, Part
+
+BLANKS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "nan", "NaN", "NAN", "NaT"})
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+PART_LABELS = {Part.MONTH: MONTHS, Part.WEEKDAY: WEEKDAYS, Part.ENTRY: ("filled", "blank")}
+DATE_PARTS = frozenset(Part) - {Part.ENTRY}
+
+_DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)([-/. ]) ?(\d\d?)\2 ?\d\d")
+
+
+class Encoded(NamedTuple):
+    """A column's numbers, where they are the fill, and how often each unseen label occurs."""
+
+    values: Floats
+    blank: Bools
+    unseen: Counter[str]
+
+
+def encode(cells: Any, encoding: Encoding, name: str = "a column") -> Encoded:
+    """Encode one value, or a list, array or Series of any shape. `name` is for messages."""
+    if not hasattr(cells, "dtype"):
+        cells = np.array(cells, dtype=object)
+    elif hasattr(cells, "mask") and np.ma.isMaskedArray(cells):
+        cells = np.where(cells.mask, np.array(None), cells.data)
+    if not (encoding.labels or encoding.part) and (numbers := _as_numbers(cells)) is not None:
+        blank = np.isnan(numbers)
+        return Encoded(np.where(blank, encoding.fill, numbers), blank, Counter())
+    if (
+        encoding.part in DATE_PARTS
+        and isinstance(cells.dtype, np.dtype)
+        and cells.dtype.kind == "M"
+    ):
+        cells = np.asarray(cells, "datetime64[h]")  # few of these are distinct
+    try:
+        kinds, codes = distinct(cells)
+        if encoding.part in DATE_PARTS:
+            kinds = dates_of(kinds)
+        meanings = [encode_cell(cell, encoding) for cell in kinds]
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"{name} cannot be read: {error}") from None
+    unseen: Counter[str] = Counter()
+    for meaning, count in zip(meanings, np.bincount(codes.ravel()).tolist(), strict=True):
+        if isinstance(meaning, str):
+            unseen[meaning] += count
+    numbers = np.array([x if isinstance(x, float) else np.nan for x in meanings])[codes]
+    blank = np.isnan(numbers)
+    return Encoded(np.where(blank, encoding.fill, numbers), blank, unseen)
+
+
+def encode_cell(cell: Any, encoding: Encoding) -> float | str | None:
+    """A cell's number; None for a blank; its label if that is unseen. May raise a ValueError."""
+    if encoding.part:
+        cell = _part_of(cell, encoding.part)
+        if cell and encoding.labels and encoding.part in PART_LABELS:
+            cell = PART_LABELS[encoding.part][cell - 1]
+    if isinstance(cell, str) and cell in encoding.numbers:
+        return encoding.numbers[cell]
+    if (label := label_of(cell)) is None:
+        return None
+    if not encoding.labels:
+        try:
+            return (
+                {"true": 1.0, "false": 0.0}[label] if label in ("true", "false") else float(label)
+            )
+        except ValueError:
+            hint = "; write it with a decimal point" if re.fullmatch(r"-?\d+,\d+", label) else ""
+            raise ValueError(f"{shortened(label, 40)!r} is not a number{hint}") from None
+    if label in encoding.numbers:
+        return encoding.numbers[label]
+    respelled = [x for known, x in encoding.numbers.items() if _same(known, label)]
+    return respelled[0] if len(respelled) == 1 else label
+
+
+def label_of(cell: Any) -> str | None:
+    """The one spelling of a cell as a label, or None for a blank."""
+    if isinstance(cell, float | np.floating):
+        cell = str(cell).removesuffix(".0")
+    text = "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip()
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return None if text in BLANKS else text
+
+
+def distinct(cells: Any) -> tuple[list[Any], Ints]:
+    """The distinct cells of an array or Series, and the place of each cell among them."""
+    if hasattr(cells, "factorize"):  # pandas
+        codes, kinds = cells.factorize(use_na_sentinel=False)
+        return list(kinds), codes
+    if hasattr(cells, "replace_strict") and cells.null_count() < len(cells):  # polars
+        if not (cells.dtype.is_numeric() or cells.dtype.is_temporal() or cells.dtype.is_object()):
+            cells = cells.cast(str)
+            kinds = cells.unique(maintain_order=True)
+            return kinds.to_list(), cells.replace_strict(kinds, range(len(kinds))).to_numpy()
+        if getattr(cells.dtype, "time_zone", None):
+            cells = cells.dt.replace_time_zone(None)  # the local time, which NumPy would lose
+    array = np.asarray(cells)
+    if array.dtype != object:
+        kinds, codes = np.unique(array, return_inverse=True)
+        return list(kinds), codes.reshape(array.shape)
+    places: dict[Any, int] = {}
+    codes = np.array([places.setdefault(cell, len(places)) for cell in array.flat], dtype=np.int64)
+    return list(places), codes.reshape(array.shape)
+
+
+def dates_of(cells: Sequence[Any]) -> list[datetime | None]:
+    """Cells as dates, or a ValueError. Together they must show whether 3/4/2020 is in March."""
+    found = [_DAY_AND_MONTH.search(cell) for cell in cells if isinstance(cell, str)]
+    orders = {
+        int(match[3]) <= 12
+        for match in filter(None, found)
+        if match[2] == "." or max(int(match[1]), int(match[3])) > 12
+    }
+    day_first = orders.pop() if len(orders) == 1 else None
+    return [_date_of(cell, day_first) for cell in cells]
+
+
+def _date_of(cell: Any, day_first: bool | None) -> datetime | None:
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[s]")
+    if (text := label_of(cell)) is None:
+        return None
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    from dateutil.parser import parse
+
+    match = _DAY_AND_MONTH.search(text)
+    orders = [False] if not match else [False, True] if day_first is None else [day_first]
+    try:  # a default shows in the result if the text lacks a year, a month or a day
+        defaults = datetime(2000, 1, 1), datetime(2004, 3, 2)
+        readings = [
+            {parse(text, default=default, dayfirst=order, ignoretz=True) for default in defaults}
+            for order in orders
+        ]
+    except (ValueError, OverflowError):
+        readings = [set()]
+    if len(readings[0]) != 1:
+        raise ValueError(f"{shortened(text, 40)!r} is not a date")
+    if readings[0] != readings[-1]:
+        raise ValueError(f"in {text!r} the day or the month may be first; write it as YYYY-MM-DD")
+    return readings[0].pop()
+
+
+def _part_of(cell: Any, part: Part) -> int | None:
+    """Months, weekdays and entries count from 1."""
+    if part == Part.ENTRY:
+        return 1 if label_of(cell) else 2
+    moment: date | None = cell if type(cell) is datetime else dates_of([cell])[0]
+    return moment and (moment.isoweekday() if part == Part.WEEKDAY else getattr(moment, part))
+
+
+def _same(known: str, label: str) -> bool:
+    """Whether a label is a known one as another reader spells it, such as 1 for 1.0."""
+    try:
+        return float(known) == float(label) and abs(float(label)) < 2**53
+    except ValueError:
+        return label_of(known) == label
+
+
+def _as_numbers(cells: Any) -> Floats | None:
+    array = np.asarray(cells)
+    if array.dtype.kind in "biufO":
+        with suppress(ValueError, TypeError, OverflowError):
+            return array.astype(float, copy=False)
+    return None
