@@ -5,11 +5,35 @@ from typing import TYPE_CHECKING, Any
 
 from fmltool.api import approximate, from_arrays, learn, load
 from fmltool.errors import FmlError, FmlWarning
-from fmltool.model import Gaussian, Trapezoid, Triangle
+from fmltool.model import (
+    Bell,
+    FallingGaussian,
+    FallingRamp,
+    Gaussian,
+    PiCurve,
+    PointSet,
+    Rectangle,
+    RisingGaussian,
+    RisingRamp,
+    SCurve,
+    Sigmoid,
+    Singleton,
+    Trapezoid,
+    Triangle,
+    ZCurve,
+)
 from fmltool.system import System
 
 if TYPE_CHECKING:
-    from fmltool.building import Input, Linear, Output, TskOutput, TsukamotoOutput, build
+    from fmltool.building import (
+        Input,
+        Linear,
+        Output,
+        TskOutput,
+        TsukamotoOutput,
+        build,
+        rule_table,
+    )
     from fmltool.checks.validation import validate
     from fmltool.formats.trained import to_arrays
     from fmltool.views.difference import compare as diff
@@ -25,22 +49,35 @@ _LAZY = {
     "build": "building.build",
     "diff": "views.difference.compare",
     "plot_history": "views.plots.plot_history",
+    "rule_table": "building.rule_table",
     "to_arrays": "formats.trained.to_arrays",
     "validate": "checks.validation.validate",
 }
 
 __all__ = [
+    "Bell",
+    "FallingGaussian",
+    "FallingRamp",
     "FmlError",
     "FmlWarning",
     "Gaussian",
     "Input",
     "Linear",
     "Output",
+    "PiCurve",
+    "PointSet",
+    "Rectangle",
+    "RisingGaussian",
+    "RisingRamp",
+    "SCurve",
+    "Sigmoid",
+    "Singleton",
     "System",
     "Trapezoid",
     "Triangle",
     "TskOutput",
     "TsukamotoOutput",
+    "ZCurve",
     "approximate",
     "build",
     "diff",
@@ -48,6 +85,7 @@ __all__ = [
     "learn",
     "load",
     "plot_history",
+    "rule_table",
     "to_arrays",
     "validate",
 ]

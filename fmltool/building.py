@@ -1,5 +1,6 @@
 """Building a system in Python, from variables and rules written as text."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
@@ -7,9 +8,9 @@ from numbers import Real
 from typing import Any
 
 from fmltool import model
-from fmltool.common.text import single_spaced
+from fmltool.common.text import counted, single_spaced
 from fmltool.errors import FmlError, ModelError, did_you_mean
-from fmltool.formats.rule_text import RuleParser, TextRule, assemble
+from fmltool.formats.rule_text import Proposition, RuleParser, TextRule, assemble
 from fmltool.model import Interval, Shape, Term, Variable
 from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults
@@ -159,6 +160,51 @@ def build(
     return System.of(system)
 
 
+def rule_table(
+    rows: str, columns: str, output: str, table: str | Iterable[Iterable[str | None]]
+) -> list[str]:
+    """The rules of a matrix, for `build` or `with_rules`. A cell of `-` or None is no rule.
+
+    The first line has terms of `columns`. Each other line has a term of `rows`, and then a term of
+    `output` for each column. Blanks part the cells of text; so do bars, tabs or commas.
+
+    >>> rule_table("e", "de", "u", [["N", "P"], ["N", "N", "-"], ["P", None, "P"]])
+    ['if e is N and de is N then u is N', 'if e is P and de is P then u is P']
+    """
+    heads, *body = _cells(table) or [[]]
+    if heads and re.sub(r"\s*[/\\]\s*", "/", heads[0]) in ("", rows, f"{rows}/{columns}"):
+        del heads[0]  # the corner
+    if not heads or not body:
+        hint = f"give a line with terms of {columns!r}, then a line for each term of {rows!r}"
+        raise ModelError("the rule table has no cells", hint=hint)
+    for variable, names in ((columns, heads), (rows, [line[0] for line in body])):
+        for name in (name for name in names if not name or names.count(name) > 1):
+            fault = f"names the term {name!r} twice" if name else "lacks the name of a term"
+            raise ModelError(f"the rule table {fault} for {variable!r}")
+    for name, *cells in (line for line in body if len(line) != len(heads) + 1):
+        message = f"row {name!r} of the rule table has {counted(len(cells), 'cell')}"
+        hint = f"begin each row with a term of {rows!r}, and write - for no rule"
+        raise ModelError(f"{message} for {counted(len(heads), 'column')}", hint=hint)
+    return [
+        f"if {rows} is {name} and {columns} is {head} then {output} is {cell}"
+        for name, *cells in body
+        for head, cell in zip(heads, cells, strict=True)
+        if cell not in ("", "-")
+    ]
+
+
+def _cells(table: Any) -> list[list[str]]:
+    if isinstance(table, str):
+        # Comments, empty lines and the ruled lines of Markdown hold no cells.
+        lines = [x.strip() for x in table.splitlines() if not re.fullmatch(r"[\s|:+-]*|\s*#.*", x)]
+        mark = next((mark for mark in "|,\t" if all(mark in line for line in lines)), None)
+        table = [line.removeprefix("|").removesuffix("|").split(mark) for line in lines]
+    lines = list(table) if isinstance(table, Iterable) else [table]
+    if any(isinstance(line, str) or not isinstance(line, Iterable) for line in lines):
+        raise ModelError("a rule table is one string, or a list of lists of names")
+    return [["" if c is None else str(c).strip() for c in line] or [""] for line in lines]
+
+
 def _declare(variables: list[Declaration | Variable]) -> list[Variable]:
     for variable in variables:
         if not isinstance(variable, Declaration | Variable):
@@ -174,7 +220,9 @@ def _declare(variables: list[Declaration | Variable]) -> list[Variable]:
 
 
 def _parse(rules: str | Iterable[str], variables: list[Variable]) -> Iterator[TextRule]:
-    parser = RuleParser({v.name: v.term_index for v in variables})
+    inputs = (v for v in model.FuzzySystem(tuple(variables)).inputs if v.terms)
+    anything = (Proposition(v.name, v.terms[0].name, (model.Modifier.ANY,)) for v in inputs)
+    parser = RuleParser({v.name: v.term_index for v in variables}, always=next(anything, None))
     for line, rule in enumerate(rules.splitlines() if isinstance(rules, str) else rules, 1):
         text = str(rule).strip()
         if not text or text.startswith("#"):

@@ -130,12 +130,15 @@ class System(FuzzySystem):
         htsk: bool | None = None,
         layout: Literal["grid", "scatter"] | None = None,
         epsilon: float | None = None,
+        precision: Literal["single", "double", "fixed"] | None = None,
+        self_test: bool | None = None,
     ) -> list[str]:
         """Write the system in the format that the suffix names; return notes on what differs.
 
         `strict` asks for schema-valid FML, and `dialect` chooses one of FML, FCL or .fis.
-        `sample_shapes` turns bells and sigmoids, which FML lacks, into point sets. The other
-        options are PyTSK's settings. Nothing is written unless it reads back with the same outputs.
+        `sample_shapes` turns bells and sigmoids, which FML lacks, into point sets. `precision` and
+        `self_test` are for generated code (.h, .js, .py, .st), and the other options are PyTSK's
+        settings. Nothing is written unless it reads back with the same outputs.
 
         >>> tipper.save("copy.fml")
         []
@@ -143,6 +146,7 @@ class System(FuzzySystem):
         from fmltool.formats import save
 
         options = {"dialect": dialect, "htsk": htsk, "layout": layout, "epsilon": epsilon}
+        options |= {"precision": precision, "self_test": self_test}
         return save(self, path, strict=strict, sample_shapes=sample_shapes, **options)
 
     def _engine(self, outside: Outside) -> Engine:

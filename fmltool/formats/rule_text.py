@@ -1,10 +1,10 @@
 """The one parser of rules written as text, for the Python API, `.fcl`, `.fll` and `.fis`.
 
-    rule        = "if" condition "then" conclusions ["else" conclusions]
+    rule        = ("if" condition "then" | "always") conclusions ["else" conclusions]
     condition   = conjunction {"or" conjunction}
     conjunction = operand {"and" operand}
     operand     = proposition | "not" operand | "(" condition ")"
-    proposition   = variable "is" {hedge} term
+    proposition = variable "is" {hedge} term
     conclusions = proposition [weight] {("and" | ",") proposition [weight]}
     weight      = "with" number | "(" number ")"
 
@@ -122,9 +122,13 @@ class RuleParser:
         hedges: Mapping[str, str] = FML_HEDGES,
         *,
         left_to_right: bool = False,
+        always: Proposition | None = None,
     ) -> None:
-        """With `left_to_right`, `and` binds no tighter than `or`."""
-        self._left_to_right = left_to_right
+        """With `left_to_right`, `and` binds no tighter than `or`.
+
+        `always` is the condition that this word stands for, where the text may use it.
+        """
+        self._left_to_right, self._always = left_to_right, always
         self.needs_precedence: list[int | None] = []
         """The lines of the rules in which `and` follows `or` without brackets."""
         self._variables = _Names(terms)
@@ -137,9 +141,12 @@ class RuleParser:
         self._words = (*_WORD.findall(text.strip().removesuffix(";")), _END)
         self._lowered = tuple(map(str.lower, self._words))
         self._at, self._line = 0, line
-        self._expect("if")
-        condition = self._condition(0)
-        self._expect("then")
+        if self._always and self._take("always"):
+            condition: Condition = self._always
+        else:
+            self._expect("if")
+            condition = self._condition(0)
+            self._expect("then")
         then = self._conclusions()
         otherwise = self._conclusions() if self._take("else") else []
         self._expect(_END)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from fmltool.common.text import abridged, exactly
-from fmltool.model.operators import Connector, Inference, SNorm, TNorm
+from fmltool.model.operators import Connector, Inference, Modifier, SNorm, TNorm
 
 Leaf = TypeVar("Leaf")
 
@@ -69,9 +69,10 @@ class RulePrinter:
     def rule(
         self, antecedent: Any, then: Sequence[Any], otherwise: Sequence[Any] = (), weight: float = 1
     ) -> str:
+        """Without an antecedent, the rule reads `always …`."""
         parts = {
-            "if": self.antecedent(antecedent),
-            "then": self._consequent(then),
+            "if": self.antecedent(antecedent) if antecedent else "",
+            "then" if antecedent else "always": self._consequent(then),
             "else": self._consequent(otherwise),
             "with": "" if weight == 1 else self.number(weight),
         }
@@ -110,12 +111,28 @@ class Rule(Located):
         """Those of the then-part, followed by those of the else-part."""
         return self.conclusions + self.otherwise
 
+    @property
+    def always_fires(self) -> bool:
+        """Whether it is a base rule: each of its conditions has the hedge `any`."""
+        return {clause.modifier for clause in self.conditions} == {Modifier.ANY}
+
     def text(self, printer: RulePrinter) -> str:
-        antecedent = Junction(self.connector, "", self.conditions)
+        antecedent = None if self.always_fires else Junction(self.connector, "", self.conditions)
         return printer.rule(antecedent, self.conclusions, self.otherwise, self.weight)
 
     def __str__(self) -> str:
         return self.text(RulePrinter())
+
+
+def find_rules(rules: Sequence[Rule], key: str | int) -> list[int]:
+    """The places of the rules with this name, or else of the one that `show` gives this number.
+
+    A number counts from 1, and may be written 7, "7" or "#7". A nameless rule is also "rule7",
+    as it will be once it is saved.
+    """
+    named = [at for at, rule in enumerate(rules) if key == (rule.name or f"rule{at + 1}")]
+    named = [at for at in named if rules[at].name] or named
+    return named or [at for at in range(len(rules)) if str(key).removeprefix("#") == str(at + 1)]
 
 
 @dataclass(frozen=True)
