@@ -23,7 +23,7 @@ from fmltool.model import classes_of
     "-o", "--out", metavar="TABLE", help="The table to write: .csv, .tsv, .xlsx or .parquet."
 )
 @click.option("--explain", is_flag=True, help="Show which rules fire, and how they add up.")
-@click.option("--scores", is_flag=True, help="For a classifier: also each class's share.")
+@click.option("--scores", is_flag=True, help="For a classifier: also each class's score.")
 @options.threshold_option
 @options.outside_option
 @options.json_option
@@ -37,7 +37,7 @@ def infer(
     explain: bool,
     scores: bool,
     threshold: float | None,
-    outside: Outside,
+    outside: Outside | None,
     as_json: bool,
     threads: int | None,
     decimal: str | None,
@@ -51,6 +51,7 @@ def infer(
     \b
     Examples:
       fmltool infer tipper.fml food=8 service=3
+      fmltool infer titanic.fml sex=female age=
       fmltool infer tipper.fml meals.xlsx -o tips.csv
     """
     tables = [word for word in arguments if "=" not in word or os.path.exists(word)]  # noqa: PTH110
@@ -92,14 +93,14 @@ def _extends_in_place(tables: Sequence[str], table_format: str, out: str | None)
     return options.same_file(first, Path(out)) and (table_format == "text" or is_parquet)
 
 
-def _values(engine: Engine, assignments: Sequence[str]) -> dict[str, float]:
+def _values(engine: Engine, assignments: Sequence[str]) -> dict[str, Any]:
     if not assignments and engine.needed:
-        example = " ".join(f"{name}=…" for name in engine.needed[:5])
+        example = " ".join(f"{name}=…" for name in engine.needed_columns[:5])
         raise click.UsageError(f"give a TABLE, or a value for each input: {example}")
-    return options.parse_assignments(assignments)
+    return options.parse_assignments(assignments, engine.system)
 
 
-def _explain(engine: Engine, values: dict[str, float], as_json: bool) -> None:
+def _explain(engine: Engine, values: dict[str, Any], as_json: bool) -> None:
     from fmltool.views.explanation import explain
 
     explanation = explain(engine, values)
@@ -109,11 +110,13 @@ def _explain(engine: Engine, values: dict[str, float], as_json: bool) -> None:
         click.echo(explanation)
 
 
-def _infer_row(engine: Engine, values: dict[str, float], scores: bool, as_json: bool) -> None:
+def _infer_row(engine: Engine, values: dict[str, Any], scores: bool, as_json: bool) -> None:
     outputs = engine.predict_row(values)
     shares = {
         name: {label: float(share[0]) for label, share in by_label.items()}
-        for name, by_label in (engine.class_scores(values) if scores else {}).items()
+        for name, by_label in (
+            engine.class_scores(engine.encode(values).numbers) if scores else {}
+        ).items()
     }
     if as_json:
         data = {name: finite_or_none(value) for name, value in outputs.items()}

@@ -5,12 +5,15 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from fmltool.common.files import is_stream
 from fmltool.errors import InputError
+
+if TYPE_CHECKING:
+    from fmltool.model import FuzzySystem
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -29,14 +32,13 @@ decimal_option = click.option(
 outside_option = click.option(
     "--outside",
     type=click.Choice(["hold", "extend", "refuse"]),
-    default="hold",
-    help="An input outside its domain: hold the degrees of the nearer end (the default), "
-    "extend the formulas, or refuse it.",
+    help="An input outside its domain: hold the degrees of the nearer end, extend the "
+    "formulas, or refuse it. Default: as the system says, or else hold with a warning.",
 )
 threshold_option = click.option(
     "--threshold",
     type=click.FloatRange(0, 1),
-    help="For a classifier: the share of the score below which a row is unrecognised.",
+    help="For a classifier: the score below which a row is unrecognised.",
 )
 threads_option = click.option(
     "--threads", type=click.IntRange(min=1), help="The most threads to use. Default: all cores."
@@ -69,11 +71,20 @@ def system_options(command: Command) -> Command:
     return encoding_option(dialect(reading_options(command)))
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
-    """Read `NAME=VALUE` words. A name may itself hold blanks or an equals sign."""
-    values: dict[str, float] = {}
+def parse_assignments(
+    assignments: Iterable[str], system: "FuzzySystem | None" = None
+) -> dict[str, Any]:
+    """Read `NAME=VALUE` words. A name or a label may itself hold blanks or an equals sign.
+
+    The value stays text for a column that `system` encodes.
+    """
+    values: dict[str, Any] = {}
+    encoded = sorted({*map(system.column_of, system.encodings)}, key=len) if system else []
     for assignment in assignments:
         name, _, text = (part.strip() for part in assignment.rpartition("="))
+        for column in encoded:
+            if assignment.startswith(f"{column}="):
+                name, text = column, assignment[len(column) + 1 :]
         if not name:
             raise click.UsageError(f"{assignment!r} is not of the form NAME=VALUE")
         if _COMMA_BETWEEN.search(assignment):
@@ -81,7 +92,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, float]:
         if name in values:
             raise click.UsageError(f"{name!r} is given twice")
         try:
-            values[name] = float(text)
+            values[name] = text if name in encoded else float(text)
         except ValueError:
             hint = "write it with a decimal point, as in 2.5" if "," in text else None
             raise InputError(f"{name} is {text!r}, which is not a number", hint=hint) from None

@@ -5,9 +5,10 @@ from fmltool.engine.engine import Engine
 from fmltool.engine.inspection import OutputSet, Trace
 from fmltool.engine.jit import quick_start
 from fmltool.engine.program import Flag
-from fmltool.engine.rows import Outside
+from fmltool.engine.rows import Rows
 from fmltool.engine.runner import Evaluation, RowCaller
 from fmltool.engine.variants import Variants
+from fmltool.model import Outside
 
 __all__ = [
     "Engine",
@@ -16,6 +17,7 @@ __all__ = [
     "OutputSet",
     "Outside",
     "RowCaller",
+    "Rows",
     "Trace",
     "Variants",
     "memberships",

@@ -4,12 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 from fmltool.common.garbage_collection import collection_paused
 from fmltool.engine.averages import TskOutput, TsukamotoOutput
 from fmltool.engine.builder import Numbers, ProgramBuilder
 from fmltool.engine.degrees import Degrees
+from fmltool.engine.kernels.elementary import exp
 from fmltool.engine.mamdani import MamdaniOutput
 from fmltool.engine.program import Op, Program
 from fmltool.engine.rules import (
@@ -20,11 +21,19 @@ from fmltool.engine.rules import (
     read_rules,
 )
 from fmltool.errors import ModelError, naming
-from fmltool.model import AxisVariable, FuzzySystem, Output, TskVariable, TsukamotoVariable
+from fmltool.model import (
+    AxisVariable,
+    Classes,
+    FuzzySystem,
+    Output,
+    TskVariable,
+    TsukamotoVariable,
+    classes_of,
+)
 from fmltool.model.dependencies import Node, dependency_graph, output_order, reachable, used_inputs
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
-from fmltool.model.formulas import difference, product, unbounded_sum
+from fmltool.model.formulas import difference, maximum, minimum, product, unbounded_sum
 
 OutputWriter = MamdaniOutput | TskOutput | TsukamotoOutput
 
@@ -119,12 +128,14 @@ class Compiler:
         builder, system, projection = self.builder, self.system, self.system.projection
         wanted = set(self._analysis.needed)
         if self._purpose.tuning:
-            wanted = set(system.input_names)
+            wanted = set(system.encoded_names)
         first = builder.filled(Numbers.ONE)
-        builder.slots(len(system.input_names))
-        for column, name in enumerate(system.input_names):
+        builder.slots(len(system.encoded_names))
+        for column, name in enumerate(system.encoded_names):
             slot = self.values[name] = first + 1 + column
             domain = None if projection else getattr(system.by_name[name], "domain", None)
+            if name in system.encodings and system.encodings[name].labels:
+                domain = None  # no label is out of range
             if name in wanted:
                 builder.load(column, domain, slot)
             else:
@@ -145,17 +156,22 @@ class Compiler:
         builder, name = self.builder, variable.name
         writer = self.writers[name] = self._writer(variable, consequents)
         endless = name in self._analysis.endless
-        if endless and writer.scale_free and (self._purpose.scores or _suits_logs(consequents)):
+        classes = classes_of(variable) or Classes(())
+        scalable = writer.scale_free and not classes.gain  # a softmax needs the true heights
+        if endless and scalable and (self._purpose.scores or _suits_logs(consequents)):
             heights, endless = fire_from_logarithms(writer.heights, self.strengths), False
         else:
             heights = fire_plainly(writer.heights, self.strengths, self._purpose.single_row)
         self.heights[name] = heights
-        if self._purpose.scores and isinstance(writer, MamdaniOutput):
+        bounded = classes.gain > 0 and classes.threshold > classes.floor
+        if (self._purpose.scores or bounded) and isinstance(writer, MamdaniOutput):
             self.scores[name] = writer.scores(heights)  # before defuzzifying changes the heights
         value, mass = writer.defuzzify(heights)
         self.masses[name] = mass
         if endless:
             self._write_fallback(writer, value, mass)
+        if bounded:
+            self._write_threshold(classes, self.scores[name], mass)
         builder.numbers.defaults[name] = builder.numbers.add(variable.default)
         value = builder.add(Op.DEFAULT, value, mass=mass, address=builder.numbers.defaults[name])
         for source in self._analysis.undefined_sources.get(name, ()):
@@ -171,6 +187,19 @@ class Compiler:
             return TsukamotoOutput(self.builder, variable, consequents)
         every_term = self._purpose.tuning or self._purpose.scores
         return MamdaniOutput(self.builder, variable, consequents, every_term)
+
+    def _write_threshold(self, classes: Classes, scores: list[int], mass: int) -> None:
+        """Clear the mass where the winner's softmax, 1 / Σ exp(gain × (h − top)), is too low."""
+        builder, gain = self.builder, self.builder.numbers.add(classes.gain)
+        top = reduce(partial(builder.binary, maximum), scores)
+        limit = (1 - len(scores) * classes.floor) / (classes.threshold - classes.floor)
+        room = builder.filled(builder.numbers.add(limit * (1 + 1e-15)))
+        for score in scores:
+            exponent = builder.unary(product, builder.binary(difference, score, top), gain)
+            builder.binary(difference, room, builder.unary(exp, exponent), room)
+        builder.binary(
+            minimum, mass, builder.binary(maximum, room, builder.filled(Numbers.ZERO)), mass
+        )
 
     def _write_fallback(self, writer: OutputWriter, value: int, mass: int) -> None:
         """Steps that redo rows that underflow, from logarithms. Most blocks skip them."""

@@ -213,14 +213,20 @@ class LogDegrees(Degrees):
         return self._factors[condition]
 
 
-def memberships(variable: AxisVariable, xs: ArrayLike, modifier: str | None = None) -> Floats:
+def memberships(
+    variable: AxisVariable, xs: ArrayLike, modifier: str | None = None, hold: bool = False
+) -> Floats:
     """The degree of each of a variable's terms (rows) at each of the positions (columns)."""
-    return _sample(variable, [term.name for term in variable.terms], xs, modifier or "")
+    return _sample(variable, [term.name for term in variable.terms], xs, modifier or "", hold)
 
 
-def _sample(variable: AxisVariable, terms: list[str], xs: ArrayLike, modifier: str = "") -> Floats:
+def _sample(
+    variable: AxisVariable, terms: list[str], xs: ArrayLike, modifier: str = "", hold: bool = False
+) -> Floats:
     builder = ProgramBuilder()
-    degrees = Degrees(builder, {variable.name: variable}, {variable.name: builder.load(0, None)})
+    degrees = Degrees(
+        builder, {variable.name: variable}, {variable.name: builder.load(0, None)}, hold
+    )
     program = builder.finish([degrees.of((variable.name, term, modifier)) for term in terms])
     return run_program(program, np.asarray(xs, dtype=float).reshape(-1, 1), threads=1).values
 

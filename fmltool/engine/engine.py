@@ -1,37 +1,58 @@
 """A system, ready to be evaluated."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fmltool.common.arrays import Bools, Floats
+from fmltool.common.arrays import Bools, Bytes, Floats
+from fmltool.engine.builder import Numbers
 from fmltool.engine.compiler import Analysis, Compiler, Purpose
+from fmltool.engine.degrees import memberships
 from fmltool.engine.inspection import Inspector, OutputSet, Trace
-from fmltool.engine.rows import Outside, RowTally, refuse_unknown, rows_of
+from fmltool.engine.program import Flag, Program
+from fmltool.engine.rows import Rows, RowTally, column_labels, encoded_rows, refuse_unknown, rows_of
 from fmltool.engine.runner import Evaluation, RowCaller, row_caller, run_program
 from fmltool.errors import InputError
-from fmltool.model import FuzzySystem, FuzzyVariable, Singleton
+from fmltool.model import FuzzySystem, FuzzyVariable, Outside, Singleton
+from fmltool.model.encoding import encode_cell
+from fmltool.model.system import checked_outside
 
 
 class Engine:
-    """Evaluates one system. It keeps no state between calls, so threads can share it."""
+    """Evaluates one system. It keeps no state between calls, so threads can share it.
 
-    def __init__(self, system: FuzzySystem, *, outside: Outside = "hold") -> None:
-        if outside not in get_args(Outside):
-            raise InputError(f"outside must be one of {get_args(Outside)}, not {outside!r}")
-        self.system, self.outside = system, outside
+    A `table` holds the user's cells, under `system.input_names`. `rows` are encoded numbers, with a
+    column for each of `inputs`. `outside` overrides the system's own choice.
+    """
+
+    def __init__(self, system: FuzzySystem, *, outside: Outside | None = None) -> None:
+        self.system, self.outside = system, checked_outside(outside) or system.outside or "hold"
+        expected = self.outside == "extend" or self.outside == system.outside == "hold"
+        self.reported = Flag.BLANK | Flag.NO_RULE_FIRES | (0 if expected else Flag.OUTSIDE)
         self._analysis = Analysis(system)
-        self._hold = outside != "extend"
-        self.inputs, self.outputs = system.input_names, system.output_names
+        self._hold = self.outside != "extend"
+        self.inputs, self.outputs = system.encoded_names, system.output_names
         self.needed = self._analysis.needed
-        self.program = Compiler(self._analysis, Purpose(hold=self._hold)).finish()
+        self.needed_columns = tuple(dict.fromkeys(map(system.column_of, self.needed)))
+        self.program = self.compiled(single_row=False)[0]
         self._inspector = Inspector(self._analysis, self._hold)
 
-    def rows_of(self, table: Any) -> Floats:
-        return rows_of(table, self.inputs, self.needed)
+    def compiled(self, *, single_row: bool) -> tuple[Program, Numbers]:
+        """A program for the outputs, and what stands where in its numbers."""
+        compiler = Compiler(self._analysis, Purpose(hold=self._hold, single_row=single_row))
+        return compiler.finish(), compiler.builder.numbers
+
+    def encode(self, table: Any) -> Rows:
+        """The user's cells as numbers, without any warning."""
+        return encoded_rows(table, self.system, self.needed)
+
+    def rows_of(self, numbers: Any) -> Floats:
+        """Rows from an array or mapping of numbers that are already encoded."""
+        return rows_of(numbers, self.inputs, self.needed)
 
     def evaluate(self, rows: Floats, threads: int | None = None) -> Evaluation:
         """The outputs for rows × inputs, with classes as numbers, and without any warning."""
@@ -52,31 +73,91 @@ class Engine:
         return RowTally(self)
 
     def predict(self, table: Any, threads: int | None = None) -> dict[str, NDArray[Any]]:
-        rows = self.rows_of(table)
-        evaluation = run_program(self.program, rows, threads)
-        tally = self.tally()
-        tally.add(rows, evaluation.flags)
-        tally.warn()
-        return self.named(evaluation)
+        return self._predict(self.encode(table), threads)
 
-    def predict_row(self, values: Mapping[str, float]) -> dict[str, Any]:
+    def _predict(self, rows: Rows, threads: int | None = None) -> dict[str, NDArray[Any]]:
+        evaluation = run_program(self.program, rows.numbers, threads)
+        self._report(rows, evaluation.flags)
+        return {name: y.reshape(rows.shape) for name, y in self.named(evaluation).items()}
+
+    def predict_row(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs for one value of each input. An unknown name is an error."""
-        refuse_unknown(values, self.inputs)
-        rows = self.rows_of(values)
-        if len(rows) != 1:
+        refuse_unknown(values, self.system.input_names)
+        rows = self.encode(values)
+        if len(rows.numbers) != 1:
             raise InputError("a call takes one number for each input", hint="use predict for many")
-        return {name: column.item() for name, column in self.predict(rows).items()}
+        return {name: column.item() for name, column in self._predict(rows).items()}
 
     def row_caller(self) -> RowCaller:
         """A function that does what `predict_row` does, in the least time."""
-        program = Compiler(self._analysis, Purpose(hold=self._hold, single_row=True)).finish()
-        return row_caller(
-            program, self.inputs, self.needed, self.outputs, self._labels, self.predict_row
+        program = self.compiled(single_row=True)[0]
+        system, names = self.system, (self.inputs, self.needed, self.outputs, self._labels)
+        if not system.encodings:
+            return row_caller(program, *names, self.predict_row, self.reported)
+        on_numbers = row_caller(program, *names, lambda _: {}, self.reported)
+        sources = [(x, system.column_of(x), system.encodings.get(x)) for x in self.needed]
+        known = frozenset(system.input_names)
+
+        def call(values: Mapping[str, Any]) -> dict[str, Any]:
+            numbers = {}
+            with suppress(KeyError, ValueError, OverflowError):  # predict_row has the messages
+                for name, column, encoding in sources if known.issuperset(values) else ():
+                    number = encode_cell(values[column], encoding) if encoding else values[column]
+                    numbers[name] = encoding.fill if encoding and number is None else number
+            return on_numbers(numbers) or self.predict_row(values)
+
+        return call
+
+    def predict_scores(self, table: Any) -> dict[str, dict[str, Floats]]:
+        """`class_scores` for the user's cells."""
+        rows = self._report(self.encode(table))
+        return {
+            name: {label: x.reshape(rows.shape) for label, x in scores.items()}
+            for name, scores in self.class_scores(rows.numbers).items()
+        }
+
+    def degrees(self, table: Any) -> dict[str, dict[str, Floats]]:
+        """The degree of each term of each input. One that no rule needs may be left out."""
+        system, given = self.system, column_labels(table)
+        names = [
+            name
+            for name in self.inputs
+            if given is None or name in self.needed or system.column_of(name) in given
+        ]
+        rows = self._report(encoded_rows(table, system, names))
+        values = {name: rows.numbers[:, self.inputs.index(name)] for name in names}
+        if system.projection:
+            values = self.trace(rows.numbers).values
+        degrees = {}
+        for name, xs in values.items():
+            if isinstance(variable := system.by_name[name], FuzzyVariable):
+                by_term = memberships(variable, xs, hold=self._hold).reshape(
+                    len(variable.terms), *rows.shape
+                )
+                degrees[name] = dict(zip(variable.term_index, by_term, strict=True))
+        return degrees
+
+    def strengths(self, table: Any) -> Floats:
+        """Rows × rules, without the rules' weights."""
+        rows = self._report(self.encode(table))
+        return self._inspector.strengths(rows.numbers).T.reshape(
+            *rows.shape, len(self.system.rules)
         )
 
-    def class_scores(self, table: Any) -> dict[str, dict[str, Floats]]:
-        """For each output of singletons, each class's share of the scores; 0 if nothing fires."""
-        return self._inspector.class_scores(self.rows_of(table))
+    def _report(self, rows: Rows, flags: Bytes | None = None) -> Rows:
+        """Warn of unseen labels and flagged rows. Without flags, only refuse what is outside."""
+        if flags is None:
+            flags = np.zeros(len(rows.numbers), np.uint8)
+            if self.outside == "refuse":
+                flags = self.evaluate(rows.numbers).flags & Flag.OUTSIDE.value
+        tally = self.tally()
+        tally.add(rows, flags)
+        tally.warn()
+        return rows
+
+    def class_scores(self, rows: Any) -> dict[str, dict[str, Floats]]:
+        """For each output of singletons, each class's score as `Classes` defines it."""
+        return self._inspector.class_scores(self.rows_of(rows))
 
     def trace(self, rows: Floats) -> Trace:
         """All that lies between the inputs and the outputs."""

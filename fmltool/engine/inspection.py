@@ -14,7 +14,16 @@ from fmltool.engine.mamdani import MamdaniOutput
 from fmltool.engine.program import Program
 from fmltool.engine.runner import run_program
 from fmltool.errors import naming
-from fmltool.model import Clause, CustomShape, DataCloud, FuzzyVariable, Singleton, TskVariable
+from fmltool.model import (
+    Classes,
+    Clause,
+    CustomShape,
+    DataCloud,
+    FuzzyVariable,
+    Singleton,
+    TskVariable,
+    classes_of,
+)
 from fmltool.model.formulas import Formula, maximum
 from fmltool.model.operators import SNorm, TNorm
 
@@ -84,6 +93,15 @@ class Inspector:
             log_weights = np.log([[rule.weight] for rule in system.rules])
         return compiler.finish(results), clauses, log_weights
 
+    def strengths(self, rows: Floats) -> Floats:
+        return run_program(self._unweighted, rows).values
+
+    @cached_property
+    def _unweighted(self) -> Program:
+        compiler = Compiler(self._analysis, Purpose(hold=self._hold))
+        operands = map(compiler.strengths.operands, compiler.rules)
+        return compiler.finish([compiler.builder.binary(*each) for each in operands])
+
     def output_set(self, row: Floats, name: str, ys: ArrayLike) -> OutputSet:
         variable = self._system.by_name[name]
         assert isinstance(variable, FuzzyVariable)
@@ -142,8 +160,8 @@ class Inspector:
         shares = {}
         for name, names in labels.items():
             scores = np.array([next(results) for _ in names])
-            total = scores.sum(axis=0)
-            shares[name] = dict(zip(names, scores / np.where(total > 0, total, 1), strict=True))
+            classes = classes_of(self._system.by_name[name]) or Classes(())
+            shares[name] = dict(zip(names, classes.scores(scores), strict=True))
         return shares
 
     @cached_property

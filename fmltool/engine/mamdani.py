@@ -169,7 +169,7 @@ class MamdaniOutput:
 
     def _record(self) -> MamdaniRecord:
         builder, variable, curves = self.builder, self._variable, self._curves
-        numbers, name = builder.numbers, variable.name
+        numbers, name, classes = builder.numbers, variable.name, variable.classes
         sampler = ProgramBuilder(numbers, builder.links, builder.curve_steps, slot_count=1)
         degrees, first_step = Degrees(sampler, {name: variable}, {name: 0}), len(sampler.steps)
         slots = [degrees.of((name, curve.term.name, curve.modifier)) for curve in curves]
@@ -185,7 +185,7 @@ class MamdaniOutput:
             defuzzifier=DEFUZZIFIERS.index(self._defuzzifier),
             accumulation=BINARY.index(self._accumulation),
             address=numbers.add(
-                *self._axis(), variable.classes.threshold if variable.classes else 0
+                *self._axis(), classes.threshold if classes and not classes.gain else 0
             ),
             layer_count=len(layers),
             layers=builder.link(chain(*layers)),

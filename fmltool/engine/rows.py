@@ -1,46 +1,118 @@
 """Users' rows: reading them as numbers, and the one warning about those that are unusual."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fmltool.common.arrays import Bools, Bytes, Floats
-from fmltool.common.text import counted, quoted
+from fmltool.common.text import counted, quoted, shortened
 from fmltool.engine.program import Flag
 from fmltool.errors import InputError, did_you_mean, warn
-from fmltool.model import classes_of
+from fmltool.model import FuzzySystem, classes_of
+from fmltool.model.encoding import Encoded, encode, spelled
 
 if TYPE_CHECKING:
     from fmltool.engine.engine import Engine
 
-Outside = Literal["hold", "extend", "refuse"]
-"""What an input outside its domain does."""
-
 _MOST_NAMED_INPUTS = 12
 
 
+@dataclass(frozen=True)
+class Rows:
+    """A user's table as the engine takes it: `numbers` is rows × `system.encoded_names`.
+
+    By encoded name, `blanks` has the rows that count as the fill, and `unseen` the unknown labels
+    among them. `shape` is how the rows were arranged, as in a grid.
+    """
+
+    numbers: Floats
+    shape: tuple[int, ...]
+    blanks: Mapping[str, Bools] = field(default_factory=dict)
+    unseen: Mapping[str, Counter[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Floats | Encoded], inputs: Sequence[str]) -> "Rows":
+        """Broadcast columns by encoded name. An input without one is 0."""
+        encoded = {name: x for name, x in columns.items() if isinstance(x, Encoded)}
+        arrays = {name: x.values if isinstance(x, Encoded) else x for name, x in columns.items()}
+        shape = _common_shape(arrays)
+        numbers = np.empty((len(inputs), *shape))
+        for row, name in zip(numbers, inputs, strict=True):
+            row[:] = arrays.get(name, 0.0)
+        blanks = {name: np.broadcast_to(x.blank, shape).ravel() for name, x in encoded.items()}
+        unseen = {name: x.unseen for name, x in encoded.items() if x.unseen}
+        return cls(numbers.reshape(len(inputs), math.prod(shape)).T, shape, blanks, unseen)
+
+
 def rows_of(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Floats:
-    """Rows × inputs from a DataFrame or mapping, by name, or from a 2-D array, in order."""
+    """Rows × inputs from a table of numbers that need no encoding."""
+    return _numeric_rows(table, inputs, needed).numbers
+
+
+def encoded_rows(table: Any, system: FuzzySystem, needed: Sequence[str]) -> Rows:
+    """Read a DataFrame or mapping by name, or an array with the inputs along its last axis."""
+    if not system.encodings:
+        return _numeric_rows(table, system.input_names, needed)
+    if column_labels(table) is None:
+        array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
+        _check_shape(array, system.input_names)
+        table = {name: array[..., place] for place, name in enumerate(system.input_names)}
+    cells = _by_name(table, system.input_names, list(dict.fromkeys(map(system.column_of, needed))))
+    columns: dict[str, Floats | Encoded] = {}
+    for name in needed:
+        column, encoding = system.column_of(name), system.encodings.get(name)
+        what = repr(column)
+        columns[name] = (
+            encode(cells[column], encoding, what) if encoding else _numbers(cells[column], what)
+        )
+    return Rows.of(columns, system.encoded_names)
+
+
+def column_labels(table: Any) -> dict[str, Any] | None:
+    """The keys of a table's columns, by their text; None for a plain array."""
     if isinstance(table, str | PathLike):
         hint = "read it into a DataFrame first, or use `fmltool infer`"
         raise InputError(f"expected rows of numbers, not the path {str(table)!r}", hint=hint)
     if isinstance(table, Mapping):
-        return _by_name(table, table.keys(), inputs, needed)
+        return {str(label): label for label in table}
     named = getattr(table, "column_names", getattr(table, "columns", None))
     if named is None:
         named = getattr(getattr(table, "dtype", None), "names", None)
-    if named is not None:
-        return _by_name(table, list(named), inputs, needed)
-    rows = _numbers(table, "the array")
-    if rows.ndim != 2 or rows.shape[1] != len(inputs):
+    return None if named is None else {str(label): label for label in named}
+
+
+def _numeric_rows(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> Rows:
+    if column_labels(table) is not None:
+        cells = _by_name(table, inputs, needed)
+        return Rows.of({name: _numbers(cells[name], repr(name)) for name in needed}, inputs)
+    array = _numbers(table, "the array")
+    _check_shape(array, inputs)
+    rows = array.reshape(math.prod(array.shape[:-1]), len(inputs))
+    return Rows(np.require(rows, requirements="A"), array.shape[:-1])
+
+
+def _check_shape(array: NDArray[Any], inputs: Sequence[str]) -> None:
+    if array.ndim < 2 or array.shape[-1] != len(inputs):
         raise InputError(
-            f"expected a 2-D array with {len(inputs)} columns, not one of shape {rows.shape}",
+            f"expected a 2-D array with {len(inputs)} columns, not one of shape {array.shape}",
             hint=f"give a column for each of {quoted(inputs, 8)}, or a mapping by name",
         )
-    return np.require(rows, requirements="A")
+
+
+def _common_shape(columns: Mapping[str, Floats]) -> tuple[int, ...]:
+    shapes = {column.shape for column in columns.values()} - {()}
+    with suppress(ValueError):
+        if len(shapes) < 2 or max(map(len, shapes)) > 1:  # flat columns are never stretched
+            return np.broadcast_shapes(*shapes) or (1,)
+    found = ", ".join(f"{name} has {column.shape}" for name, column in columns.items())
+    raise InputError(f"the columns must be equally long, or broadcast to one grid, but {found}")
 
 
 def refuse_unknown(names: Collection[str], inputs: Sequence[str]) -> None:
@@ -50,22 +122,12 @@ def refuse_unknown(names: Collection[str], inputs: Sequence[str]) -> None:
             raise InputError(f"the system has no input {name!r}", hint=hint)
 
 
-def _by_name(
-    table: Any, labels: Collection[Any], inputs: Sequence[str], needed: Sequence[str]
-) -> Floats:
-    by_text = {str(label): label for label in labels}
-    if missing := [name for name in needed if name not in by_text]:
-        near = did_you_mean(missing[0], by_text.keys() - set(inputs))
+def _by_name(table: Any, inputs: Sequence[str], needed: Sequence[str]) -> dict[str, Any]:
+    labels = column_labels(table) or {}
+    if missing := [name for name in needed if name not in labels]:
+        near = did_you_mean(missing[0], labels.keys() - set(inputs))
         raise InputError(f"no value is given for {quoted(missing, 8)}", hint=near)
-    columns = {name: _numbers(table[by_text[name]], repr(name)) for name in needed}
-    shapes = {column.shape for column in columns.values()} - {()}
-    if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
-        found = ", ".join(f"{name} has {column.shape}" for name, column in columns.items())
-        raise InputError(f"the columns must be flat and equally long, but {found}")
-    rows = np.empty((len(inputs), shapes.pop()[0] if shapes else 1))
-    for row, name in zip(rows, inputs, strict=True):
-        row[:] = columns.get(name, 0.0)
-    return rows.T
+    return {name: table[labels[name]] for name in needed}
 
 
 def _numbers(values: Any, what: str) -> Floats:
@@ -87,9 +149,13 @@ class RowTally:
         self._engine, self._rows = engine, 0
         self._counts: Counter[tuple[Flag, str]] = Counter()  # by flag and, for the last, output
         self._firsts: dict[tuple[Flag, str], tuple[str, Floats]] = {}  # its place, and the row
+        self._unseen: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def add(self, rows: Floats, flags: Bytes, name_row: Callable[[int], str] | None = None) -> None:
+    def add(self, batch: Rows, flags: Bytes, name_row: Callable[[int], str] | None = None) -> None:
         """`name_row` says how to refer to a row of this batch."""
+        rows = batch.numbers
+        for name, labels in batch.unseen.items():
+            self._unseen[name] += labels
         earlier, self._rows = self._rows, self._rows + len(flags)
         for key, flagged in self._unusual(rows, flags).items() if flags.any() else ():
             self._counts[key] += int(np.count_nonzero(flagged))
@@ -102,11 +168,18 @@ class RowTally:
             raise InputError(f"an input is outside its domain in {place} ({self._outlier(row)})")
 
     def warn(self) -> None:
-        warn(*(self._line(*key) for key in self._firsts))
+        warn(*map(self._unseen_line, self._unseen), *(self._line(*key) for key in self._firsts))
+
+    def _unseen_line(self, name: str) -> str:
+        unseen, known = self._unseen[name], self._engine.system.encodings[name].labels
+        labels = [shortened(label, 40) for label, _ in unseen.most_common()]
+        where = f" in {counted(unseen.total(), 'row')}" if self._rows > 1 else ""
+        hint = did_you_mean(labels[0], known) or f"its labels are {quoted(known, 8)}"
+        return f"{name!r} does not know {quoted(labels, 5)}, taken as a blank{where} ({hint})"
 
     def _unusual(self, rows: Floats, flags: Bytes) -> dict[tuple[Flag, str], Bools]:
         engine = self._engine
-        kinds = [Flag.BLANK] if engine.outside == "extend" else [Flag.OUTSIDE, Flag.BLANK]
+        kinds = [flag for flag in (Flag.OUTSIDE, Flag.BLANK) if flag & engine.reported]
         found = {(flag, ""): flags & flag.value > 0 for flag in kinds}
         unfired = flags & Flag.NO_RULE_FIRES.value > 0
         for name in engine.outputs:
@@ -126,7 +199,8 @@ class RowTally:
         if flag == Flag.BLANK:
             blank = next(name for name, value in values.items() if np.isnan(value))
             return f"an input is blank, so there is no result{where and ','}{where} ({blank})"
-        inputs = [f"{name} = {value:.15g}" for name, value in values.items()]
+        encodings = engine.system.encodings
+        inputs = [f"{name} = {spelled(x, encodings.get(name))}" for name, x in values.items()]
         if (more := len(inputs) - _MOST_NAMED_INPUTS) > 1:
             inputs[-more:] = [f"and {more} more"]
         where += f" ({', '.join(inputs)})" if inputs else ""
@@ -144,6 +218,11 @@ class RowTally:
     def _outlier(self, row: Floats) -> str:
         for name, value in self._values(row).items():
             domain = getattr(self._engine.system.by_name.get(name), "domain", None)
-            if domain and not domain[0] <= value <= domain[1]:
+            encoding = self._engine.system.encodings.get(name)
+            if (
+                domain
+                and not (encoding and encoding.labels)
+                and not domain[0] <= value <= domain[1]
+            ):
                 return f"{name} = {value:.15g}, not in {domain[0]:.15g} to {domain[1]:.15g}"
         raise AssertionError("the row was flagged")

@@ -13,7 +13,7 @@ from fmltool.engine.kernels.interpreter import RUN
 from fmltool.engine.program import Flag, Program
 from fmltool.engine.threads import even_slices, share, thread_count
 
-RowCaller = Callable[[Mapping[str, float]], dict[str, Any]]
+RowCaller = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 _COMPILED_SECONDS = 2e-10  # for one unit of effort
 _INTERPRETED_SECONDS = 5e-6
@@ -90,8 +90,9 @@ def row_caller(
     outputs: Sequence[str],
     labels: Mapping[str, Mapping[float, str]],
     fallback: RowCaller,
+    reported: int,
 ) -> RowCaller:
-    """A function for the usual call. It leaves all that needs a message to `fallback`."""
+    """A function for the usual call. It leaves errors and `reported` flags to `fallback`."""
     if not needed:
         return fallback
     pick: Callable[[Any], Any] = itemgetter(*needed)
@@ -125,7 +126,7 @@ def row_caller(
         except (KeyError, struct.error):
             return fallback(values)
         evaluate()
-        if flags[0]:
+        if flags[0] & reported:
             answer = fallback(values)
         elif one_number:
             answer = {only: results[0]}

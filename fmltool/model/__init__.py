@@ -38,7 +38,7 @@ from fmltool.model.shapes import (
     Triangle,
     ZCurve,
 )
-from fmltool.model.system import Component, FuzzySystem, Projection, Source
+from fmltool.model.system import Component, FuzzySystem, Outside, Projection, Source
 from fmltool.model.variables import (
     AggregatedTerm,
     AggregatedVariable,
@@ -88,6 +88,7 @@ __all__ = [
     "Junction",
     "Modifier",
     "Output",
+    "Outside",
     "Parametric",
     "Part",
     "PiCurve",

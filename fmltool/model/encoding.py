@@ -3,6 +3,7 @@
 `encode_cell` says what one cell means. `encode` applies it to each distinct cell of a column.
 """
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -41,7 +42,7 @@ def encode(cells: Any, encoding: Encoding, name: str = "a column") -> Encoded:
         cells = np.array(cells, dtype=object)
     elif hasattr(cells, "mask") and np.ma.isMaskedArray(cells):
         cells = np.where(cells.mask, np.array(None), cells.data)
-    if not (encoding.labels or encoding.part) and (numbers := _as_numbers(cells)) is not None:
+    if encoding.is_numeric and (numbers := _as_numbers(cells)) is not None:
         blank = np.isnan(numbers)
         return Encoded(np.where(blank, encoding.fill, numbers), blank, Counter())
     if (
@@ -74,6 +75,8 @@ def encode_cell(cell: Any, encoding: Encoding) -> float | str | None:
             cell = PART_LABELS[encoding.part][cell - 1]
     if isinstance(cell, str) and cell in encoding.numbers:
         return encoding.numbers[cell]
+    if type(cell) in (int, float) and not encoding.labels:
+        return None if math.isnan(cell) else float(cell)
     if (label := label_of(cell)) is None:
         return None
     if not encoding.labels:
@@ -100,6 +103,13 @@ def label_of(cell: Any) -> str | None:
     return None if text in BLANKS else text
 
 
+def spelled(number: float, encoding: Encoding | None) -> str:
+    """An encoded number as the user would write it."""
+    if encoding and encoding.labels:
+        return next((label for label, x in encoding.numbers.items() if x == number), "blank")
+    return f"{number:.15g}"
+
+
 def distinct(cells: Any) -> tuple[list[Any], Ints]:
     """The distinct cells of an array or Series, and the place of each cell among them."""
     if hasattr(cells, "factorize"):  # pandas
@@ -116,9 +126,9 @@ def distinct(cells: Any) -> tuple[list[Any], Ints]:
     if array.dtype != object:
         kinds, codes = np.unique(array, return_inverse=True)
         return list(kinds), codes.reshape(array.shape)
-    places: dict[Any, int] = {}
-    codes = np.array([places.setdefault(cell, len(places)) for cell in array.flat], dtype=np.int64)
-    return list(places), codes.reshape(array.shape)
+    places: dict[tuple[type, Any], int] = {}  # by type too, since True equals 1
+    codes = [places.setdefault((type(cell), cell), len(places)) for cell in array.flat]
+    return [cell for _, cell in places], np.array(codes, dtype=np.int64).reshape(array.shape)
 
 
 def dates_of(cells: Sequence[Any]) -> list[datetime | None]:

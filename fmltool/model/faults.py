@@ -10,6 +10,7 @@ from fmltool.common.text import counted, quoted
 from fmltool.errors import did_you_mean
 from fmltool.model.dependencies import Node, dependency_graph
 from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
+from fmltool.model.encoding import PART_LABELS
 from fmltool.model.operators import (
     AXIS_MODIFIERS,
     Combination,
@@ -81,6 +82,7 @@ class _Checker:
             yield from _variable_faults(variable, len(system.inputs))
         if system.projection:
             yield from _projection_faults(system.projection, system)
+        yield from _encoding_faults(system)
         # The later checks recurse into trees, so depth is checked first.
         too_deep = [node for node, tree in self.trees.items() if _height(tree) > MOST_DEPTH]
         if too_deep:
@@ -400,16 +402,39 @@ def _class_faults(output: FuzzyVariable, classes: Classes) -> Faults:
             len(set(classes.labels)) == len(classes.labels) == len(output.terms)
         ),
         "a threshold between 0 and 1": 0 <= classes.threshold <= 1,
+        "a finite gain of at least 0": 0 <= classes.gain < math.inf,
+        "a floor from 0 to below 1 / classes": 0 <= classes.floor * len(classes.labels) < 1,
     }
     for need in (need for need, met in needs.items() if not met):
         message = f"{output.name!r} has classes, so it needs {need}"
         yield error("bad-classes", message, output.line, "correct it, or remove the classes")
 
 
+def _encoding_faults(system: FuzzySystem) -> Faults:
+    encoded = {v.name: v.encoding for v in system.outputs if isinstance(v, FuzzyVariable)}
+    for name, encoding in (encoded | system.encodings).items():
+        if encoding is None:
+            continue
+        labels, part, variable = encoding.labels, encoding.part, system.by_name.get(name)
+        needs = {
+            "to be an input": name in system.encodings,
+            "labels that differ": len(set(labels)) == len(labels),
+            "a finite fill": math.isfinite(encoding.fill),
+            "both a column and a part of it, or neither": bool(encoding.column) == bool(part),
+            f"only labels of the {part}": part not in PART_LABELS
+            or {*labels} <= {*PART_LABELS[part]},
+        }
+        for need in (need for need, met in needs.items() if not met):
+            message = f"{name!r} has an encoding, so it needs {need}"
+            line = variable.line if variable else None
+            yield error("bad-encoding", message, line, "correct it, or remove the encoding")
+
+
 def _projection_faults(projection: Projection, system: FuzzySystem) -> Faults:
     columns, components = projection.columns, projection.components
     needs = {
         "columns with names of their own": all(columns) and 0 < len(set(columns)) == len(columns),
+        "no encodings, or one for each column": len(projection.encodings) in (0, len(columns)),
         "one component for each input": (
             sorted(part.variable for part in components) == sorted(v.name for v in system.inputs)
         ),

@@ -131,7 +131,10 @@ class FuzzySystem(Located):
                 raise ModelError(f"a {type(variable).__name__} is not a variable", hint=hint)
             if variable.name not in self.by_name:
                 message = f"the system has no variable {variable.name!r} to replace"
-                hint = did_you_mean(variable.name, self.by_name) or "to add one, use build"
+                hint = (
+                    did_you_mean(variable.name, self.by_name)
+                    or "to add one, use with_new_variables"
+                )
                 raise ModelError(message, hint=hint)
         by_name = {variable.name: variable for variable in changed}
         return replace(self, variables=tuple(by_name.get(v.name, v) for v in self.variables))

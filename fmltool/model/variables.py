@@ -6,8 +6,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
+import numpy as np
+
+from fmltool.common.arrays import Floats
+from fmltool.common.text import number
 from fmltool.model.operators import Combination, Defuzzifier, Inference, SNorm
-from fmltool.model.rules import Clause, Junction, Located
+from fmltool.model.rules import Clause, Junction, Located, RulePrinter
 from fmltool.model.shapes import Parametric, Plain, Shape, Singleton
 
 Interval = tuple[float, float]
@@ -35,6 +39,9 @@ class Term(Located):
     def is_singleton(self) -> bool:
         return isinstance(self.shape, Singleton) and not self.complement
 
+    def __str__(self) -> str:
+        return f"{self.name}: {'complement of ' * self.complement}{self.shape}"
+
 
 @dataclass(frozen=True)
 class TskTerm(Located):
@@ -49,6 +56,9 @@ class TskTerm(Located):
         """The values that count."""
         return self.values if self.order else self.values[:1]
 
+    def __str__(self) -> str:
+        return f"{self.name}: linear({', '.join(map(number, self.coefficients))})"
+
 
 @dataclass(frozen=True)
 class AggregatedTerm(Located):
@@ -56,6 +66,9 @@ class AggregatedTerm(Located):
 
     name: str
     tree: Junction[Clause]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {RulePrinter().antecedent(self.tree)}"
 
 
 AnyTerm = TypeVar("AnyTerm", Term, TskTerm, AggregatedTerm)
@@ -72,6 +85,11 @@ class _WithTerms(Located, Generic[AnyTerm]):
 
     def term(self, name: str) -> AnyTerm:
         return self.terms[self.term_index[name]]
+
+    def __str__(self) -> str:
+        domain = " to ".join(map(number, getattr(self, "domain", None) or ()))
+        heading = f"{self.name}  {domain} {getattr(self, 'scale', '')}".rstrip()
+        return "\n  ".join([heading, *map(str, self.terms)])
 
 
 @dataclass(frozen=True)
@@ -110,6 +128,14 @@ class Classes:
     gain: float = 0.0
     floor: float = 0.0
 
+    def scores(self, heights: Floats) -> Floats:
+        """The scores for heights, both as classes × rows."""
+        if self.gain:
+            heights = np.exp(self.gain * (heights - heights.max(axis=0)))
+        total = heights.sum(axis=0)
+        shares: Floats = heights / np.where(total > 0, total, 1)
+        return self.floor + shares * (1 - len(heights) * self.floor) if self.gain else shares
+
 
 class Part(StrEnum):
     """What an input can take from a column other than its value."""
@@ -135,9 +161,14 @@ class Encoding:
     column: str = ""
     part: Part | None = None
 
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the cells are the numbers themselves."""
+        return not (self.labels or self.part)
+
     @cached_property
     def numbers(self) -> dict[str, float]:
-        return {label: float(number) for number, label in enumerate(self.labels, 1)}
+        return {label: float(place) for place, label in enumerate(self.labels, 1)}
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import polars as pl
 from fmltool.common.arrays import Floats
 from fmltool.common.files import PathLike
 from fmltool.common.text import UNRECOGNISED, folded
-from fmltool.engine import Engine, Evaluation, Flag
+from fmltool.engine import Engine, Evaluation, Flag, Rows
 from fmltool.errors import TableError
-from fmltool.model import classes_of
+from fmltool.model import FuzzySystem, classes_of
 from fmltool.tables.delimited import DelimitedTable, append_columns
 from fmltool.tables.header import match_names
 from fmltool.tables.table import Chunk, Part, Table
@@ -20,10 +20,13 @@ from fmltool.tables.writing import Block, keeps_types, unique_names, write_block
 
 @dataclass(frozen=True)
 class Evaluated:
-    """A chunk, the place of each input's column, and what the system made of its rows."""
+    """A chunk, and what the system made of its rows.
+
+    `numeric` are the places of the inputs that were read as numbers, and `rows` are encoded.
+    """
 
     chunk: Chunk
-    places: Mapping[str, int]
+    numeric: Sequence[int]
     rows: Floats
     evaluation: Evaluation
 
@@ -40,24 +43,38 @@ def evaluate_tables(
     """
     tally = engine.tally()
     for table, places in [(table, _input_places(engine, table)) for table in tables]:
+        numeric = [places[name] for name in places if _is_numeric(engine.system, name)]
         for chunk in table.chunks():
-            chunk.observe([*places.values(), *(also_numeric[table] if also_numeric else ())])
-            rows = engine.rows_of({name: chunk.numbers(place) for name, place in places.items()})
-            evaluation = engine.evaluate(rows, threads=threads)
+            chunk.observe([*numeric, *(also_numeric[table] if also_numeric else ())])
+            encodings = engine.system.encodings
+            columns = {
+                name: chunk.encoded(place, encodings[name])
+                if name in encodings
+                else chunk.numbers(place)
+                for name, place in places.items()
+            }
+            rows = Rows.of(columns, engine.inputs)
+            evaluation = engine.evaluate(rows.numbers, threads=threads)
             tally.add(rows, evaluation.flags, name_row=chunk.place)
-            yield Evaluated(chunk, places, rows, evaluation)
+            yield Evaluated(chunk, numeric, rows.numbers, evaluation)
     tally.warn()
 
 
 def needed_inputs(engine: Engine) -> Sequence[str]:
-    return engine.needed or engine.inputs[:1]  # even a constant system has to count rows
+    """The columns to read. Even a constant system has to count rows."""
+    return engine.needed_columns or engine.system.input_names[:1]
 
 
 def _input_places(engine: Engine, table: Table) -> dict[str, int]:
-    table.name_by_place(engine.inputs)
-    needed = needed_inputs(engine)
-    places = table.find(engine.system.column_names, required=needed)
-    return {name: places[name] for name in needed}
+    """The place of the column from which each needed input comes."""
+    system = engine.system
+    table.name_by_place(system.input_names)
+    places = table.find(system.column_names, required=needed_inputs(engine))
+    return {name: places[system.column_of(name)] for name in engine.needed or engine.inputs[:1]}
+
+
+def _is_numeric(system: FuzzySystem, name: str) -> bool:
+    return name not in system.encodings or system.encodings[name].is_numeric
 
 
 def infer_tables(
@@ -156,7 +173,7 @@ def _kept_columns(part: Evaluated, sources: list[int | None], typed: bool) -> li
     """The cells as they came. Where the format has numbers, what was read as one is stored so."""
     chunk = part.chunk
     columns = chunk.frame.get_columns()
-    for place in part.places.values() if typed else ():
+    for place in part.numeric if typed else ():
         cells = columns[place]
         if _untyped(chunk.table, place) and not cells.str.contains(r"^(-?\d+)?$").all():
             columns[place] = pl.Series(chunk.numbers(place), nan_to_null=True)

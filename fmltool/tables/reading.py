@@ -15,6 +15,7 @@ import polars as pl
 from fmltool.common.decoding import find_encoding
 from fmltool.common.text import listed, natural_order
 from fmltool.errors import TableError
+from fmltool.model.encoding import distinct, label_of
 from fmltool.tables.delimited import read_delimited
 from fmltool.tables.numbers import MARK_NAMES
 from fmltool.tables.table import (
@@ -217,6 +218,10 @@ def _array_columns(data: Any) -> Iterable[tuple[str, Any]]:
 def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
+    if str(getattr(values, "dtype", "")) == "category":  # of pandas; even numbers are labels
+        kinds, codes = distinct(values)
+        labels = [kind if isinstance(kind, str) else label_of(kind) for kind in kinds]
+        return pl.Series(name, labels, pl.String).gather(codes).cast(pl.Categorical)
     if np.ma.isMaskedArray(values):
         values = values.tolist()
     array = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)

@@ -11,16 +11,17 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from fmltool import model
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import counted, folded, quoted, shortened
-from fmltool.errors import TableError, did_you_mean, warn
+from fmltool.errors import TableError, did_you_mean, naming, warn
+from fmltool.model.encoding import BLANKS, Encoded, encode
 from fmltool.tables.header import match_names
 from fmltool.tables.numbers import COMMA, POINT, DecimalMarks, Numbers, looks_numeric
 
 CHUNK_CELLS = 2**20
 MOST_COLUMNS = 16_384
 SECOND_HEADER_HINT = "delete the repeated header, or give each table as a file of its own"
-_BLANK_LABELS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "nan", "NaN", "NAN"}
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _MOST_FOOTNOTES = 50
 _TOTAL = (
@@ -216,6 +217,14 @@ class Chunk:
             return TableError(f"{self.place(row)}: {message}", hint=hint)
         return TableError(message, file=self.table.source, line=int(self.lines[row]), hint=hint)
 
+    def encoded(self, column: int, encoding: model.Encoding) -> Encoded:
+        """A column as the numbers of an input."""
+        if not encoding.is_numeric:
+            refuse_after_fork()
+        cells = self.numbers(column) if encoding.is_numeric else self.frame.to_series(column)
+        with naming(self.table.source):
+            return encode(cells, encoding, f"column {self.table.header[column].strip()!r}")
+
     def labels(self, column: int, known: Collection[str] = ()) -> pl.Series:
         """A column as text, with null for blanks. In a file, NA is one unless it is `known`."""
         refuse_after_fork()
@@ -223,7 +232,7 @@ class Chunk:
         if cells.dtype.is_float():
             return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         cells = as_text(cells)
-        blanks = [""] if self.table.in_memory else list(_BLANK_LABELS.difference(known))
+        blanks = [""] if self.table.in_memory else list(BLANKS.difference(known))
         return cells.set(cells.str.strip_chars().is_in(blanks).fill_null(False), None)
 
 

@@ -78,7 +78,7 @@ def test_bad_calls(fan, values, message):
         (np.ones(2), "2-D"),
         ("rows.csv", "not the path"),
         ({"heats": [1]}, "did you mean 'heats'"),
-        ({"heat": np.ones((2, 2))}, "flat"),
+        (np.ones((2, 2, 3)), "2 columns"),
     ],
 )
 def test_bad_tables(fan, table, message):

@@ -1,4 +1,4 @@
-"""What fmltool adds to FML: exact names, class labels and a projection of the inputs.
+"""What fmltool adds to FML: exact names, classes, and how inputs are encoded and projected.
 
 Version 2 is a series of JSON records, each in a processing instruction at the end of the system,
 which other tools pass over. Version 1 was one foreign element; it is read as the same records.
@@ -16,7 +16,7 @@ from fmltool.common.text import shortened, single_spaced
 from fmltool.formats.fml.conformance import renamed
 from fmltool.formats.fml.document import Document, Element, line_of, text_of
 from fmltool.formats.fml.serializer import NOT_IN_XML
-from fmltool.model import Component, FuzzySystem, FuzzyVariable, Projection
+from fmltool.model import Component, Encoding, FuzzySystem, FuzzyVariable, Outside, Projection
 
 VARIABLE_FIELDS = ("classes", "encoding")
 """The fields of a `FuzzyVariable` that FML cannot hold. To save another one, name it here.
@@ -82,8 +82,11 @@ def _records_of(exact: FuzzySystem, written: FuzzySystem) -> Iterator[Record]:
                 record["classes"]["labels"] = dict(labels)
         if len(record) > 1:
             yield record
+    if written.outside:
+        yield {"outside": written.outside}
     if written.projection:
         yield {"columns": written.projection.columns}
+        yield from ({"columnEncoding": _to_json(each)} for each in written.projection.encodings)
         yield from ({"component": _to_json(part)} for part in written.projection.components)
 
 
@@ -132,7 +135,11 @@ def read_extensions(document: Document, system: FuzzySystem) -> tuple[FuzzySyste
             message = f"this extension of fmltool cannot be read: {shortened(str(fault), 200)}"
             hint = "correct it or, if a later release wrote the file, upgrade fmltool"
             document.report("bad-extension", message, element, hint)
-    system = replace(system.with_variables(*reader.extended), projection=reader.projection)
+    system = replace(
+        system.with_variables(*reader.extended),
+        projection=reader.projection,
+        outside=reader.outside,
+    )
     return system, renamed(replace(system, name=reader.name), reader.variables, reader.terms)
 
 
@@ -146,6 +153,7 @@ class _RecordReader:
         self.terms: dict[tuple[str, str], str] = {}
         self.extended: list[FuzzyVariable] = []
         self.projection: Projection | None = None
+        self.outside: Outside | None = None
 
     def add(self, record: Record, line: int) -> None:
         match record:
@@ -156,6 +164,11 @@ class _RecordReader:
             case {"component": component, **rest} if self.projection and not rest:
                 components = (*self.projection.components, _from_json(component, Component))
                 self.projection = replace(self.projection, components=components)
+            case {"columnEncoding": encoding, **rest} if self.projection and not rest:
+                encodings = (*self.projection.encodings, _from_json(encoding, Encoding))
+                self.projection = replace(self.projection, encodings=encodings)
+            case {"outside": "hold" | "extend" | "refuse" as outside, **rest} if not rest:
+                self.outside = outside
             case {"variable": _}:
                 values = {key: record.pop(key) for key in VARIABLE_FIELDS if key in record}
                 names = _from_json(record, _Names)
