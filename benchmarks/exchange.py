@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 import fmltool
-from fmltool.building import Input, Output, build
+from fmltool import Input, Output, build
 from fmltool.engine import Engine, Flag
 from fmltool.errors import ConversionError
 from fmltool.model.sampling import sample_inputs

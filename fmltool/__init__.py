@@ -22,7 +22,7 @@ from fmltool.model import (
     Triangle,
     ZCurve,
 )
-from fmltool.system import System
+from fmltool.system import System, build
 
 if TYPE_CHECKING:
     from fmltool.building import (
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
         Output,
         TskOutput,
         TsukamotoOutput,
-        build,
         rule_table,
     )
     from fmltool.checks.validation import validate
@@ -46,7 +45,6 @@ _LAZY = {
     "Output": "building.Output",
     "TskOutput": "building.TskOutput",
     "TsukamotoOutput": "building.TsukamotoOutput",
-    "build": "building.build",
     "diff": "views.difference.compare",
     "plot_history": "views.plots.plot_history",
     "rule_table": "building.rule_table",

@@ -1,4 +1,4 @@
-"""Building a system in Python, from variables and rules written as text."""
+"""Variables, terms and rules as they are written in Python, and the model that they stand for."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,6 @@ from fmltool.formats.rule_text import Proposition, RuleParser, TextRule, assembl
 from fmltool.model import Interval, Shape, Term, Variable
 from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults
-from fmltool.system import Declaration, System
 
 Terms = Mapping[str, Shape | float | Sequence[float]] | Sequence[str]
 """Shapes by name, or just names, which get evenly spaced triangles.
@@ -62,8 +61,8 @@ class Output:
             self.unit,
             _default(self),
             is_output=True,
-            accumulation=_keyword(self.accumulation, model.SNorm, "accumulation"),
-            defuzzifier=_keyword(self.defuzzifier, model.Defuzzifier, "defuzzifier"),
+            accumulation=keyword(self.accumulation, model.SNorm, "accumulation"),
+            defuzzifier=keyword(self.defuzzifier, model.Defuzzifier, "defuzzifier"),
         )
 
 
@@ -110,54 +109,43 @@ class TskOutput:
     def declare(self, inputs: Sequence[str]) -> Variable:
         if not isinstance(self.terms, Mapping):
             raise ModelError(f"the terms of {self.name!r} must be a dict of numbers or Linears")
-        terms = tuple(self._term(_name(name), each, inputs) for name, each in self.terms.items())
+        terms = tuple(tsk_term(self.name, *each, inputs) for each in self.terms.items())
         return model.TskVariable(self.name, terms, self.unit, *_pooling(self))
 
-    def _term(self, name: str, value: float | Linear, inputs: Sequence[str]) -> model.TskTerm:
-        what = f"term {name!r} of {self.name!r}"
-        if not isinstance(value, Linear):
-            return model.TskTerm(name, (_number(value, what),), order=0)
-        for unknown in (each for each in value.slopes if each not in inputs):
-            message = f"{what} has a slope for {unknown!r}, which is not an input"
-            raise ModelError(message, hint=did_you_mean(str(unknown), inputs))
-        values = (value.constant, *(value.slopes.get(each, 0.0) for each in inputs))
-        return model.TskTerm(name, tuple(_number(each, f"each part of {what}") for each in values))
+
+Declaration = Input | Output | TskOutput | TsukamotoOutput
 
 
-def build(
-    variables: Iterable[Declaration | Variable],
-    rules: str | Iterable[str],
-    *,
-    name: str = "system",
-    and_method: str = "MIN",
-    or_method: str = "MAX",
-    activation: str = "MIN",
-) -> System:
-    """A system from its variables and its rules, one to a line or to an item.
-
-    The variables of another system serve too. The three methods are FML's keywords, in any case.
-
-    >>> heat, fan = Input("heat", (0, 40), ["cold", "hot"]), Output("fan", (0, 9), ["slow", "fast"])
-    >>> system = build([heat, fan], "if heat is very hot then fan is fast with 0.8")
-    >>> round(system(heat=30)["fan"], 2)
-    5.41
-    """
-    declared = _declare(list(variables))
+def built(
+    variables: Iterable[Any],
+    rules: Any,
+    name: str,
+    and_method: str,
+    or_method: str,
+    activation: str,
+) -> model.FuzzySystem:
+    """The model that `fmltool.build` describes."""
+    # The order of a TSK term's slopes is that of the inputs, so those are declared first.
+    first = [v if isinstance(v, TskOutput) else declared(v, ()) for v in variables]
+    inputs = model.FuzzySystem(tuple(v for v in first if isinstance(v, Variable))).inputs
+    parts = [declared(each, [v.name for v in inputs]) for each in first]
     base = model.RuleBase(
         (),
         name="rules",
-        and_method=_keyword(and_method, model.TNorm, "and_method"),
-        or_method=_keyword(or_method, model.SNorm, "or_method"),
-        activation=_keyword(activation, model.TNorm, "activation"),
+        and_method=keyword(and_method, model.TNorm, "and_method"),
+        or_method=keyword(or_method, model.SNorm, "or_method"),
+        activation=keyword(activation, model.TNorm, "activation"),
     )
     # Two variables of one name would show as puzzling faults in the rules.
-    faults = find_faults(model.FuzzySystem(tuple(declared)))
+    faults = find_faults(model.FuzzySystem(tuple(parts)))
     raise_errors((fault for fault in faults if fault.code.startswith("duplicate")), None)
-    system = assemble(declared, [(base, _parse(rules, declared))], name)
+    system = assemble(parts, [(base, parse_rules(rules, parts))], name)
     findings = list(find_faults(system))
     raise_errors(findings, None)
     warn_once(findings, None)
-    return System.of(system)
+    # Without rules, only an empty rule base can hold the methods for later ones.
+    usual = base == model.RuleBase((), name=base.name)
+    return system if system.rules or usual else replace(system, rule_bases=(base,))
 
 
 def rule_table(
@@ -205,25 +193,21 @@ def _cells(table: Any) -> list[list[str]]:
     return [["" if c is None else str(c).strip() for c in line] or [""] for line in lines]
 
 
-def _declare(variables: list[Declaration | Variable]) -> list[Variable]:
-    for variable in variables:
-        if not isinstance(variable, Declaration | Variable):
-            hint = "use Input, Output, TskOutput or TsukamotoOutput"
-            raise ModelError(f"{variable!r} is not a variable", hint=hint)
-    # The order of a TSK term's slopes is that of the inputs, so those are declared first.
-    first = [v.declare(()) if isinstance(v, Input) else v for v in variables]
-    inputs = model.FuzzySystem(tuple(v for v in first if isinstance(v, Variable))).input_names
-    declared = [v.declare(inputs) if isinstance(v, Declaration) else v for v in first]
-    for variable in declared:
-        _name(variable.name)
-    return declared
+def declared(variable: Any, inputs: Sequence[str]) -> Variable:
+    """The variable of the model, in a system with these inputs."""
+    if not isinstance(variable, Declaration | Variable):
+        hint = "give each Input, Output, TskOutput or TsukamotoOutput as an item of its own"
+        raise ModelError(f"a {type(variable).__name__} is not a variable", hint=hint)
+    valid_name(variable.name)
+    return variable.declare(inputs) if isinstance(variable, Declaration) else variable
 
 
-def _parse(rules: str | Iterable[str], variables: list[Variable]) -> Iterator[TextRule]:
+def parse_rules(rules: Any, variables: Sequence[Variable]) -> Iterator[TextRule]:
     inputs = (v for v in model.FuzzySystem(tuple(variables)).inputs if v.terms)
     anything = (Proposition(v.name, v.terms[0].name, (model.Modifier.ANY,)) for v in inputs)
     parser = RuleParser({v.name: v.term_index for v in variables}, always=next(anything, None))
-    for line, rule in enumerate(rules.splitlines() if isinstance(rules, str) else rules, 1):
+    lines = rules if isinstance(rules, Iterable) and not isinstance(rules, str) else None
+    for line, rule in enumerate(str(rules).splitlines() if lines is None else lines, 1):
         text = str(rule).strip()
         if not text or text.startswith("#"):
             continue
@@ -238,18 +222,24 @@ def _parse(rules: str | Iterable[str], variables: list[Variable]) -> Iterator[Te
 
 
 def _axis(variable: Input | Output | TsukamotoOutput) -> tuple[tuple[Term, ...], Interval]:
-    ends = _numbers(variable.domain)
-    if len(ends) != 2:
-        message = f"the domain of {variable.name!r} must be two numbers, not {variable.domain!r}"
-        raise ModelError(message)
+    ends = domain_of(variable.name, variable.domain)
     terms = variable.terms
     if not isinstance(terms, Mapping):
         terms = _even_triangles(variable.name, terms, *ends)
-    return tuple(_term(variable.name, *each) for each in terms.items()), (ends[0], ends[1])
+    return tuple(fuzzy_term(variable.name, *each) for each in terms.items()), ends
+
+
+def domain_of(variable: str, domain: Any) -> Interval:
+    ends = _numbers(domain)
+    if len(ends) != 2:
+        raise ModelError(f"the domain of {variable!r} must be two numbers, not {domain!r}")
+    return ends[0], ends[1]
 
 
 def _even_triangles(variable: str, names: Any, left: float, right: float) -> dict[str, Any]:
-    if not isinstance(names, list | tuple) or not 2 <= len(set(map(_name, names))) == len(names):
+    if not isinstance(names, list | tuple) or not 2 <= len(set(map(valid_name, names))) == len(
+        names
+    ):
         wanted = "a dict of shapes or a list of two or more different names"
         raise ModelError(f"the terms of {variable!r} must be {wanted}, not {names!r}")
     steps = len(names) - 1
@@ -257,27 +247,42 @@ def _even_triangles(variable: str, names: Any, left: float, right: float) -> dic
     return {name: peaks[at : at + 3] for at, name in enumerate(names)}
 
 
-def _term(variable: str, name: str, shape: Any) -> Term:
+def fuzzy_term(variable: str, name: str, shape: Any) -> Term:
     what = f"term {name!r} of {variable!r}"
     if isinstance(shape, model.Parametric):
         numbers = (_number(each, f"each parameter of {what}") for each in shape.parameters)
-        return Term(_name(name), shape.with_parameters(*numbers))
+        return Term(valid_name(name), shape.with_parameters(*numbers))
     if isinstance(shape, model.PointSet):
         points = [_numbers(point) for point in shape.points]
         if any(len(point) != 2 for point in points):
             raise ModelError(f"each point of {what} must be two numbers: x and its degree")
-        return Term(_name(name), replace(shape, points=tuple((x, y) for x, y in points)))
+        return Term(valid_name(name), replace(shape, points=tuple((x, y) for x, y in points)))
     if isinstance(shape, Shape):
-        return Term(_name(name), shape)
+        return Term(valid_name(name), shape)
     corners = _numbers(shape)
     if len(corners) not in _BY_CORNERS:
         hint = "give a shape such as Gaussian(5, 1), or the 3 or 4 corners of a straight one"
         raise ModelError(f"{what} is {shape!r}, which is not a shape", hint=hint)
-    return Term(_name(name), _BY_CORNERS[len(corners)](*corners))
+    return Term(valid_name(name), _BY_CORNERS[len(corners)](*corners))
+
+
+def tsk_term(
+    variable: str, name: str, value: float | Linear, inputs: Sequence[str]
+) -> model.TskTerm:
+    what = f"term {name!r} of {variable!r}"
+    if not isinstance(value, Linear):
+        return model.TskTerm(valid_name(name), (_number(value, what),), order=0)
+    for unknown in (each for each in value.slopes if each not in inputs):
+        message = f"{what} has a slope for {unknown!r}, which is not an input"
+        raise ModelError(message, hint=did_you_mean(str(unknown), inputs))
+    values = (value.constant, *(value.slopes.get(each, 0.0) for each in inputs))
+    return model.TskTerm(
+        valid_name(name), tuple(_number(each, f"each part of {what}") for each in values)
+    )
 
 
 def _pooling(output: TskOutput | TsukamotoOutput) -> tuple[float, str]:
-    return _default(output), _keyword(output.combination, model.Combination, "combination")
+    return _default(output), keyword(output.combination, model.Combination, "combination")
 
 
 def _default(output: Output | TskOutput | TsukamotoOutput) -> float:
@@ -287,7 +292,7 @@ def _default(output: Output | TskOutput | TsukamotoOutput) -> float:
     return _number(output.default, f"the default of {output.name!r}")
 
 
-def _name(name: Any) -> str:
+def valid_name(name: Any) -> str:
     """A name as FML keeps it, so that it is the same after saving and loading."""
     if not isinstance(name, str) or not name or name != single_spaced(name):
         raise ModelError(f"a name must be words with single blanks between them, not {name!r}")
@@ -306,7 +311,7 @@ def _numbers(values: Any) -> list[float]:
     return list(map(float, listed)) if all(isinstance(each, Real) for each in listed) else []
 
 
-def _keyword(word: str, choices: type[StrEnum], option: str) -> str:
+def keyword(word: str, choices: type[StrEnum], option: str) -> str:
     for choice in choices:
         if str(word).upper() in (choice.name, choice.value.upper()):
             return choice

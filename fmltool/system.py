@@ -1,31 +1,23 @@
 """The public `System`: the model, with the conveniences of the layers above it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from numpy.typing import NDArray
 
 from fmltool.common.files import PathLike
+from fmltool.common.text import counted, listed
 from fmltool.engine import Engine, Outside, RowCaller
-from fmltool.errors import InputError, ModelError
-from fmltool.model import FuzzySystem, Variable
-from fmltool.model.diagnostics import raise_errors
-from fmltool.model.faults import find_faults
+from fmltool.errors import InputError
+from fmltool.model import FuzzySystem, Interval, Variable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from fmltool.building import Declaration
     from fmltool.views.explanation import Explanation
-
-
-@runtime_checkable
-class Declaration(Protocol):
-    """A variable as `build` takes it, such as `Input` or `Output`."""
-
-    def declare(self, inputs: Sequence[str]) -> Variable:
-        """The variable of the model, in a system with these inputs."""
 
 
 class System(FuzzySystem):
@@ -101,7 +93,47 @@ class System(FuzzySystem):
 
         return plot(self, values, surface=surface, original=original, only=only)
 
-    def with_variables(self, *changed: Variable | Declaration) -> Self:
+    def with_rules(self, rules: str | Iterable[str], *, replacing: str | int | None = None) -> Self:
+        """A copy with more rules, as `build` takes them, or with these in the place of one.
+
+        >>> len(tipper.with_rules("if food is delicious then tip is average with 0.5").rules)
+        4
+        """
+        from fmltool import editing
+
+        return editing.checked(self, editing.with_rules(self, rules, replacing))
+
+    def without_rules(self, *rules: str | int) -> Self:
+        """A copy without these rules, given by name or by the number that `show` prints.
+
+        >>> len(tipper.without_rules("rule1", 3).rules)
+        1
+        """
+        from fmltool import editing
+
+        return editing.checked(self, editing.without_rules(self, rules))
+
+    def with_term(self, variable: str, term: str, shape: Any, *, complement: bool = False) -> Self:
+        """A copy in which a term has this shape, as `build` takes it. A new term is added.
+
+        >>> tipper.with_term("food", "fair", (2, 5, 8)).by_name["food"].term("fair").shape(3.5)
+        0.5
+        """
+        from fmltool import editing
+
+        return editing.checked(self, editing.with_term(self, variable, term, shape, complement))
+
+    def without_term(self, variable: str, term: str, *, prune: bool = False) -> Self:
+        """A copy without a term. One that is in use is an error, unless `prune` removes its users.
+
+        >>> len(tipper.without_term("tip", "cheap", prune=True).rules)
+        2
+        """
+        from fmltool import editing
+
+        return editing.checked(self, editing.without_parts(self, [(variable, term)], prune))
+
+    def with_variables(self, *changed: "Variable | Declaration") -> Self:
         """A copy in which these variables replace their namesakes. The rules stay.
 
         A declaration such as `Input(...)` must have the terms that the rules name.
@@ -110,15 +142,87 @@ class System(FuzzySystem):
         >>> tipper.with_variables(food).by_name["food"].domain
         (0.0, 5.0)
         """
-        inputs = [variable.name for variable in self.inputs]
-        variables = [v.declare(inputs) if isinstance(v, Declaration) else v for v in changed]
-        system = super().with_variables(*variables)
-        if any(isinstance(variable, Declaration) for variable in changed):
-            for name in sorted({*self.output_names} ^ {*system.output_names}):
-                message = f"{name!r} cannot change between an input and an output"
-                raise ModelError(message, hint="build the system anew")
-            raise_errors(find_faults(system), self.file)
-        return system
+        if all(isinstance(variable, Variable) for variable in changed):
+            return super().with_variables(*cast(tuple[Variable, ...], changed))
+        from fmltool import editing
+
+        return editing.checked(self, editing.with_variables(self, changed))
+
+    def with_new_variables(self, *added: "Variable | Declaration") -> Self:
+        """A copy with more variables. TSK terms get a slope of 0 for a new input.
+
+        >>> tipper.with_new_variables(fmltool.Input("wait", (0, 60), ["short", "long"])).input_names
+        ('food', 'service', 'wait')
+        """
+        from fmltool import editing
+
+        return editing.checked(self, editing.with_new_variables(self, added))
+
+    def without_variables(self, *names: str, prune: bool = False) -> Self:
+        """A copy without these variables. `prune` is as for `without_term`.
+
+        >>> tipper.without_variables("food", prune=True).input_names
+        ('service',)
+        """
+        from fmltool import editing
+
+        return editing.checked(
+            self, editing.without_parts(self, [(name, None) for name in names], prune)
+        )
+
+    def with_domain(self, variable: str, domain: Interval, *, stretch: bool = False) -> Self:
+        """A copy in which a variable has this domain. With `stretch`, its terms follow.
+
+        >>> round(tipper.with_domain("food", (0, 100), stretch=True)(food=80, service=3)["tip"], 2)
+        13.01
+        """
+        from fmltool import editing
+
+        return editing.checked(self, editing.with_domain(self, variable, domain, stretch))
+
+    def with_methods(
+        self,
+        *,
+        and_method: str | None = None,
+        or_method: str | None = None,
+        activation: str | None = None,
+        accumulation: str | None = None,
+        defuzzifier: str | None = None,
+        combination: str | None = None,
+        output: str | None = None,
+    ) -> Self:
+        """A copy with other methods: the first three for all rules, the others for the outputs.
+
+        `output` names the only one to change.
+
+        >>> tipper.with_methods(defuzzifier="MOM").by_name["tip"].defuzzifier == "MOM"
+        True
+        """
+        from fmltool import editing
+
+        return editing.checked(
+            self,
+            editing.with_methods(
+                self,
+                output,
+                and_method=and_method,
+                or_method=or_method,
+                activation=activation,
+                accumulation=accumulation,
+                defuzzifier=defuzzifier,
+                combination=combination,
+            ),
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """A copy with new names for variables, and for terms, which are given as VARIABLE.TERM.
+
+        >>> print(tipper.renamed({"tip": "bonus", "service.good": "fine"}).rules[1])
+        if service is fine then bonus is average
+        """
+        from fmltool import editing
+
+        return editing.checked(self, editing.renamed(self, names))
 
     def save(
         self,
@@ -167,10 +271,38 @@ class System(FuzzySystem):
 
         return as_text(self)
 
+    def __repr__(self) -> str:
+        inputs, outputs = listed(self.input_names, 6), listed(self.output_names, 6)
+        return f"<System {self.name!r}: {inputs} -> {outputs}; {counted(len(self.rules), 'rule')}>"
+
     def _repr_html_(self) -> str:
         from fmltool.views.description import as_html
 
         return as_html(self)
+
+
+def build(
+    variables: Iterable["Declaration | Variable"],
+    rules: str | Iterable[str],
+    *,
+    name: str = "system",
+    and_method: str = "MIN",
+    or_method: str = "MAX",
+    activation: str = "MIN",
+) -> System:
+    """A system from its variables and its rules, one to a line or to an item.
+
+    The variables of another system serve too. The three methods are FML's keywords, in any case.
+
+    >>> heat = fmltool.Input("heat", (0, 40), ["cold", "hot"])
+    >>> fan = fmltool.Output("fan", (0, 9), ["slow", "fast"])
+    >>> system = build([heat, fan], "if heat is very hot then fan is fast with 0.8")
+    >>> round(system(heat=30)["fan"], 2)
+    5.41
+    """
+    from fmltool.building import built
+
+    return System.of(built(variables, rules, name, and_method, or_method, activation))
 
 
 def _merged(values: Mapping[str, float], named: dict[str, float]) -> dict[str, float]:

@@ -16,8 +16,9 @@ LAYERS = [
     {"checks"},
     {"learning"},
     {"views"},
+    {"building", "editing"},
     {"system"},
-    {"api", "building"},
+    {"api"},
     {""},  # the package itself
     {"cli", "sklearn"},
     {"__main__"},

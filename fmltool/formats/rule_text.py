@@ -303,6 +303,7 @@ def _or_one(weight: float | None) -> float:
 
 
 _LONGEST_NAME = 60
+_HOLDER = "condition"
 
 Block = tuple[RuleBase, Iterable[TextRule]]
 """An empty rule base, which gives the name and the methods, and the rules that go into it."""
@@ -310,48 +311,60 @@ Block = tuple[RuleBase, Iterable[TextRule]]
 
 def assemble(variables: Sequence[Variable], blocks: Iterable[Block], name: str) -> FuzzySystem:
     """The system of these variables and rules. A conclusion may have one hedge at most."""
-    assembler = _Assembler(variables)
+    assembler = Assembler(variables)
     bases = tuple(base for block in blocks for base in assembler.rule_bases(*block))
-    return FuzzySystem((*variables, *assembler.new_variables()), bases, name)
+    return FuzzySystem(assembler.variables(), bases, name)
 
 
-class _Assembler:
+def holder_of(variables: Iterable[Variable]) -> AggregatedVariable | None:
+    """The variable whose terms stand for the brackets and stacked hedges of rule text."""
+    aggregated = (v for v in variables if isinstance(v, AggregatedVariable))
+    return next((v for v in aggregated if re.fullmatch(rf"{_HOLDER}(_\d+)?", v.name)), None)
+
+
+class Assembler:
+    """Turns rules of text into FML's, with aggregated terms for what those cannot state."""
+
     def __init__(self, variables: Sequence[Variable]) -> None:
+        self._given = variables
         self.kinds = {
             v.name: v.inference if isinstance(v, Output) else Inference.MAMDANI for v in variables
         }
         self.clouds = {v.name for v in variables if isinstance(v, DataCloud)}
-        self.holder = UniqueNames(self.kinds).claim("condition")
-        self.aggregates: dict[Junction[Clause], AggregatedTerm] = {}
-        self.aggregate_names = UniqueNames()
+        empty = AggregatedVariable(UniqueNames(self.kinds).claim(_HOLDER), ())
+        self._before = holder_of(variables) or empty
+        self.holder = self._before.name
+        self.aggregates = {term.tree: term for term in self._before.terms}
+        self.aggregate_names = UniqueNames(self._before.term_index)
 
-    def new_variables(self) -> list[AggregatedVariable]:
-        terms = tuple(self.aggregates.values())
-        return [AggregatedVariable(self.holder, terms)] if terms else []
+    def variables(self) -> tuple[Variable, ...]:
+        """Those that were given, with the aggregated terms that the rules have needed."""
+        old = self._before
+        new = tuple(term for term in self.aggregates.values() if term.name not in old.term_index)
+        holder = replace(old, terms=old.terms + new)
+        given = tuple(holder if each is old else each for each in self._given)
+        return given if old.terms or not new else (*given, holder)
 
     def rule_bases(self, base: RuleBase, rules: Iterable[TextRule]) -> list[RuleBase]:
         """One rule base for each kind of output that the rules conclude."""
         by_kind: dict[str, list[Rule]] = {}
         for text in rules:
-            rule = self._rule(text, base)
-            for kind, part in self._split(rule).items():
-                on_cloud = rule.conditions[0].variable in self.clouds
-                by_kind.setdefault(Inference.ANYA if on_cloud else kind, []).append(part)
+            for kind, part in self.split(text):
+                by_kind.setdefault(kind, []).append(self.rule(part, base))
         return [replace(base, rules=tuple(rules), kind=kind) for kind, rules in by_kind.items()]
 
-    def _split(self, rule: Rule) -> dict[str, Rule]:
-        kinds = dict.fromkeys(self.kinds[clause.variable] for clause in rule.conclusions)
-        if len(kinds) == 1 or rule.otherwise:
-            return {next(iter(kinds)): rule}
-        return {
-            kind: replace(
-                rule,
-                conclusions=tuple(c for c in rule.conclusions if self.kinds[c.variable] == kind),
-            )
-            for kind in kinds
-        }
+    def split(self, rule: TextRule) -> list[tuple[str, TextRule]]:
+        """The part of a rule for each kind of rule base."""
+        on_cloud = self.clouds and propositions(rule.condition)[0].variable in self.clouds
+        kinds = dict.fromkeys(self.kinds[each.variable] for each in rule.conclusions)
+        parts = {next(iter(kinds)): rule}
+        for kind in kinds if len(kinds) > 1 and not rule.otherwise else ():
+            own = (each for each in rule.conclusions if self.kinds[each.variable] == kind)
+            parts[kind] = rule._replace(conclusions=tuple(own))
+        return [(Inference.ANYA if on_cloud else kind, part) for kind, part in parts.items()]
 
-    def _rule(self, rule: TextRule, base: RuleBase) -> Rule:
+    def rule(self, rule: TextRule, base: RuleBase) -> Rule:
+        """The rule in FML's form. Its brackets take the methods of `base`."""
         top = rule.condition
         if isinstance(top, Proposition) or top.hedges or top.method:
             top = Compound(Connector.AND, (top,))

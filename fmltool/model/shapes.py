@@ -2,12 +2,18 @@
 faults, and its spelling in each format."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fmltool.common.text import number
+from fmltool.errors import ModelError
 from fmltool.model import formulas
 from fmltool.model.diagnostics import Diagnostic, error, warning
 from fmltool.model.rules import Junction, Located
@@ -56,6 +62,14 @@ class Parametric:
     open_left: ClassVar[bool] = False
     open_right: ClassVar[bool] = False
     """Whether it stays at 1 on that side."""
+
+    def __call__(self, x: ArrayLike) -> Any:
+        """The degree at a number, or at each number of an array."""
+        return _at_each(x, lambda at: self.formula(at, *self.parameters))
+
+    def __str__(self) -> str:
+        kind = re.sub(r"(?<!^)(?=[A-Z])", " ", type(self).__name__).lower()
+        return f"{kind}({', '.join(map(number, self.parameters))})"
 
     @property
     def parameters(self) -> tuple[float, ...]:
@@ -335,6 +349,12 @@ SHAPES: tuple[type[Parametric], ...] = tuple(
 _S_CURVE = ((0, 0), (0.25, 0.125), (0.75, 0.875), (1, 1))  # share of the way, and degree
 
 
+def _at_each(x: ArrayLike, degree: Callable[[float], float]) -> Any:
+    xs = np.asarray(x, dtype=float)
+    degrees = [math.nan if math.isnan(at) else degree(at) for at in xs.ravel().tolist()]
+    return np.reshape(degrees, xs.shape).astype(float) if xs.ndim else float(degrees[0])
+
+
 def corner_knots(degrees: tuple[float, ...]) -> Knots:
     """One knot at each position."""
     places = range(len(degrees))
@@ -364,6 +384,20 @@ class PointSet:
     points: tuple[tuple[float, float], ...]
     interpolation: str = Interpolation.LINEAR
     degree: int = 3
+
+    def __call__(self, x: ArrayLike) -> Any:
+        """The degree at a number, or at each number of an array. An edge has its highest one."""
+        if not self.linear:
+            message = f"a point set with {self.interpolation} interpolation cannot be called"
+            raise ModelError(message, hint="use system.degrees")
+        xs, ys = np.array(self.sorted_points, dtype=float).T
+        return _at_each(
+            x, lambda at: formulas.clamp(max(ys[xs == at], default=np.interp(at, xs, ys)), 0, 1)
+        )
+
+    def __str__(self) -> str:
+        points = (f"({number(x)}, {number(y)})" for x, y in self.sorted_points)
+        return f"{self.interpolation} through {' '.join(points)}"
 
     @property
     def sorted_points(self) -> tuple[tuple[float, float], ...]:

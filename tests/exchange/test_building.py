@@ -5,7 +5,7 @@ import pytest
 from places import EVALUATING_PROBES
 
 import fmltool
-from fmltool.building import Input, Linear, Output, TskOutput, TsukamotoOutput, build
+from fmltool import Input, Linear, Output, TskOutput, TsukamotoOutput, build
 from fmltool.errors import ModelError
 from fmltool.model import Clause, FallingRamp, Gaussian, PointSet, RisingRamp, Triangle
 

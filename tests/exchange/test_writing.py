@@ -7,7 +7,7 @@ import pytest
 from places import EVALUATING_PROBES, WORKLOADS, corpus, needs_reference, right_values
 
 import fmltool
-from fmltool.building import Input, Linear, Output, TskOutput, build
+from fmltool import Input, Linear, Output, TskOutput, build
 from fmltool.engine import Engine
 from fmltool.errors import ConversionError
 from fmltool.formats import fcl, fis, fll

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any, Generic, Literal
+from typing import Any, Generic, Literal, TypeVar
 from xml.parsers import expat
 
 from fmltool.common.text import UniqueNames, quoted
@@ -24,6 +24,7 @@ from fmltool.model.variables import (
     Variable,
 )
 
+AnySystem = TypeVar("AnySystem", bound=FuzzySystem)
 Conformed = tuple[FuzzySystem, tuple[str, ...]]
 """A system as it can be written, and notes on what had to change."""
 
@@ -33,8 +34,8 @@ _LONGEST_FOLD = 24
 
 
 def renamed(
-    system: FuzzySystem, variables: Mapping[str, str], terms: Mapping[tuple[str, str], str]
-) -> FuzzySystem:
+    system: AnySystem, variables: Mapping[str, str], terms: Mapping[tuple[str, str], str]
+) -> AnySystem:
     """A copy with new names. `terms` is keyed by the old names of a variable and its term."""
     if not variables and not terms:
         return system
