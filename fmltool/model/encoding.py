@@ -15,14 +15,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fmltool.common.arrays import Bools, Floats, Ints
-from fmltool.common.text import shortened
+from fmltool.common.text import listed, shortened
 from fmltool.errors import InputError
+from fmltool.model.system import FuzzySystem
 from fmltool.model.variables import Encoding, Part
 
 BLANKS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "nan", "NaN", "NAN", "NaT"})
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-PART_LABELS = {Part.MONTH: MONTHS, Part.WEEKDAY: WEEKDAYS, Part.ENTRY: ("filled", "blank")}
+PART_LABELS: dict[Part | None, tuple[str, ...]] = {
+    Part.MONTH: MONTHS,
+    Part.WEEKDAY: WEEKDAYS,
+    Part.ENTRY: ("filled", "blank"),
+}
 DATE_PARTS = frozenset(Part) - {Part.ENTRY}
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)([-/. ]) ?(\d\d?)\2 ?\d\d")
@@ -108,6 +113,25 @@ def spelled(number: float, encoding: Encoding | None) -> str:
     if encoding and encoding.labels:
         return next((label for label, x in encoding.numbers.items() if x == number), "blank")
     return f"{number:.15g}"
+
+
+def notes_on_inputs(system: FuzzySystem) -> list[str]:
+    """What the user of a file that holds no encodings must do to the inputs."""
+    notes, fills = [], []
+    for name, encoding in system.encodings.items():
+        fills.append(f"{name} = {encoding.fill:.15g}")
+        labels = encoding.labels or PART_LABELS.get(encoding.part, ())
+        numbers = ", ".join(f"{label!r} = {place}" for place, label in enumerate(labels, 1))
+        source = f"the {encoding.part} of {encoding.column!r}" if encoding.part else "its label"
+        if not encoding.is_numeric:
+            notes.append(
+                f"for {name!r} the file takes {source} as a number: {numbers}".rstrip(": ")
+            )
+    if fills:
+        notes.append(f"the file does not fill in blanks; give {listed(fills, 40)} for them")
+    if system.outside:
+        notes.append(f"the file does not say to {system.outside} an input outside its domain")
+    return notes
 
 
 def distinct(cells: Any) -> tuple[list[Any], Ints]:

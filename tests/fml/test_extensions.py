@@ -106,8 +106,8 @@ def test_a_new_field_needs_only_its_type():
         flag: bool = False
 
     part = Part(fmltool.model.TNorm.PROD, (1.0, 2.5), {"a": ("b",)}, flag=True)
-    assert extensions._from_json(extensions._to_json(part), Part) == part
-    assert extensions._to_json(Part()) == {}
+    assert extensions.from_json(extensions.to_json(part), Part) == part
+    assert extensions.to_json(Part()) == {}
 
 
 @pytest.mark.parametrize("strict", [False, True])

@@ -24,6 +24,7 @@ from fmltool.model import (
     Output,
     TskVariable,
 )
+from fmltool.model.encoding import notes_on_inputs
 from fmltool.model.operators import (
     POWERS,
     SYNONYMS,
@@ -46,6 +47,8 @@ def export(system: FuzzySystem, target: Target) -> Draft:
         lacking = "output" if system.inputs else "input"
         target.refuse(f"a system without an {lacking}", system.line, f"add an {lacking}")
     draft = Draft(system.name or "system")
+    for note in notes_on_inputs(system):
+        draft.note(note)
     namers = _start_variables(system, draft, target)
     rules = RuleExporter(system, target, lambda each: namers[each.variable](each))
     sampled_outputs = {each.name for each in draft.outputs if each.defuzzifier not in WEIGHTED}

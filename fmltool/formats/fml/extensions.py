@@ -72,11 +72,11 @@ def _records_of(exact: FuzzySystem, written: FuzzySystem) -> Iterator[Record]:
     for own, variable in zip(exact.variables, written.variables, strict=True):
         pairs = zip(variable.term_index, own.term_index, strict=False)  # helper terms come last
         terms = {id_: name for id_, name in pairs if id_ != name}
-        record = _to_json(_Names(variable.name, own.name, terms))
+        record = to_json(_Names(variable.name, own.name, terms))
         if own.name == variable.name:
             del record["name"]
         if isinstance(variable, FuzzyVariable):
-            record |= _to_json(variable, VARIABLE_FIELDS)
+            record |= to_json(variable, VARIABLE_FIELDS)
             if variable.classes:  # by id, so that a user can reorder the terms
                 labels = zip(variable.term_index, variable.classes.labels, strict=True)
                 record["classes"]["labels"] = dict(labels)
@@ -86,37 +86,38 @@ def _records_of(exact: FuzzySystem, written: FuzzySystem) -> Iterator[Record]:
         yield {"outside": written.outside}
     if written.projection:
         yield {"columns": written.projection.columns}
-        yield from ({"columnEncoding": _to_json(each)} for each in written.projection.encodings)
-        yield from ({"component": _to_json(part)} for part in written.projection.components)
+        yield from ({"columnEncoding": to_json(each)} for each in written.projection.encodings)
+        yield from ({"component": to_json(part)} for part in written.projection.components)
 
 
-def _to_json(value: Any, only: tuple[str, ...] | None = None) -> Any:
+def to_json(value: Any, only: tuple[str, ...] | None = None) -> Any:
+    """A part of the model as JSON, without the fields that have their defaults."""
     if is_dataclass(value):
         chosen = (each for each in fields(value) if only is None or each.name in only)
         return {
-            each.name: _to_json(getattr(value, each.name))
+            each.name: to_json(getattr(value, each.name))
             for each in chosen
             if getattr(value, each.name)
             != (each.default if each.default_factory is MISSING else each.default_factory())
         }
     if isinstance(value, dict):
-        return {key: _to_json(each) for key, each in value.items()}
-    return list(map(_to_json, value)) if isinstance(value, tuple) else value
+        return {key: to_json(each) for key, each in value.items()}
+    return list(map(to_json, value)) if isinstance(value, tuple) else value
 
 
-def _from_json(value: Any, kind: Any) -> Any:
+def from_json(value: Any, kind: Any) -> Any:
     """A JSON value as this type of the model. A ValueError or TypeError says what does not fit."""
     if isinstance(kind, UnionType):  # X | None
-        return None if value is None else _from_json(value, get_args(kind)[0])
+        return None if value is None else from_json(value, get_args(kind)[0])
     if get_origin(kind) is tuple and isinstance(value, list):
-        return tuple(_from_json(each, get_args(kind)[0]) for each in value)
+        return tuple(from_json(each, get_args(kind)[0]) for each in value)
     if get_origin(kind) is dict and isinstance(value, dict):
-        return {key: _from_json(each, get_args(kind)[1]) for key, each in value.items()}
+        return {key: from_json(each, get_args(kind)[1]) for key, each in value.items()}
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
         hints = get_type_hints(kind)
         if unknown := value.keys() - hints.keys():
             raise ValueError(f"the key {min(unknown)!r} is unknown")
-        return kind(**{key: _from_json(each, hints[key]) for key, each in value.items()})
+        return kind(**{key: from_json(each, hints[key]) for key, each in value.items()})
     is_text = isinstance(value, str) and isinstance(kind, type) and issubclass(kind, str)
     if is_text or type(value) is kind or (type(value), kind) == (int, float):
         return kind(value)
@@ -158,20 +159,20 @@ class _RecordReader:
     def add(self, record: Record, line: int) -> None:
         match record:
             case {"system": name, **rest} if not rest:
-                self.name = _from_json(name, str)
+                self.name = from_json(name, str)
             case {"columns": columns, **rest} if not rest:
-                self.projection = Projection(_from_json(columns, tuple[str, ...]), (), line=line)
+                self.projection = Projection(from_json(columns, tuple[str, ...]), (), line=line)
             case {"component": component, **rest} if self.projection and not rest:
-                components = (*self.projection.components, _from_json(component, Component))
+                components = (*self.projection.components, from_json(component, Component))
                 self.projection = replace(self.projection, components=components)
             case {"columnEncoding": encoding, **rest} if self.projection and not rest:
-                encodings = (*self.projection.encodings, _from_json(encoding, Encoding))
+                encodings = (*self.projection.encodings, from_json(encoding, Encoding))
                 self.projection = replace(self.projection, encodings=encodings)
             case {"outside": "hold" | "extend" | "refuse" as outside, **rest} if not rest:
                 self.outside = outside
             case {"variable": _}:
                 values = {key: record.pop(key) for key in VARIABLE_FIELDS if key in record}
-                names = _from_json(record, _Names)
+                names = from_json(record, _Names)
                 self.terms |= {(names.variable, id_): name for id_, name in names.terms.items()}
                 if names.name is not None:
                     self.variables[names.variable] = names.name
@@ -190,7 +191,7 @@ class _RecordReader:
                     raise ValueError(f"each term of {name!r} needs one class")
                 classes["labels"] = [labels[term.name] for term in variable.terms]
         hints = get_type_hints(FuzzyVariable)
-        typed = {key: _from_json(value, hints[key]) for key, value in values.items()}
+        typed = {key: from_json(value, hints[key]) for key, value in values.items()}
         self.extended.append(replace(variable, **typed))
 
 

@@ -21,6 +21,7 @@ from fmltool.formats.trained.gaussian_tsk import (
 )
 from fmltool.formats.verify import POINTS, Difference, output_difference
 from fmltool.model import FuzzySystem
+from fmltool.model.encoding import notes_on_inputs
 from fmltool.model.sampling import sample_inputs
 
 _TOLERANCE = 1e-6  # folding a scaling in rounds the centres, which narrow Gaussians magnify
@@ -55,12 +56,13 @@ def check_model_size(rules: int, inputs: int, outputs: int) -> None:
 def exported_without_names(system: FuzzySystem, data: bytes, note: str) -> Exported:
     """The export to a file that holds only numbers."""
     inputs, outputs = _plain_names(len(system.inputs), len(system.outputs))
-    pairs = zip(system.column_names, inputs + outputs, strict=True)
+    pairs = zip(system.encoded_names + system.output_names, inputs + outputs, strict=True)
     lost = (
-        f"the file holds no names or domains: it takes {listed(system.input_names, 12)} in this "
+        f"the file holds no names or domains: it takes {listed(system.encoded_names, 12)} in this "
         f"order, and gives {listed(system.output_names, 12)}"
     )
-    return Exported(data, (note, lost), renamed={old: new for old, new in pairs if old != new})
+    notes = (note, lost, *notes_on_inputs(system))
+    return Exported(data, notes, renamed={old: new for old, new in pairs if old != new})
 
 
 @np.errstate(all="ignore")  # numbers that overflow fail the check

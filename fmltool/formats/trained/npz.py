@@ -1,6 +1,7 @@
 """Our own arrays: `centers`, `sigmas` and `coefficients`, with optional names and domains."""
 
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from fmltool.common.arrays import Floats
 from fmltool.common.text import quoted
 from fmltool.errors import ConversionError, FormatError
+from fmltool.formats.fml.extensions import from_json, to_json
 from fmltool.formats.registry import Exported, Imported
 from fmltool.formats.trained.arrays import (
     check_archive,
@@ -23,12 +25,13 @@ from fmltool.formats.trained.arrays import (
 )
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk, model_of
 from fmltool.formats.trained.importer import DecodedModel, ScalingOption, check_model_size, imported
-from fmltool.model import Component, FuzzySystem, FuzzyVariable, Projection
+from fmltool.model import Component, Encoding, FuzzySystem, FuzzyVariable, Projection
+from fmltool.model.encoding import notes_on_inputs
 
 _KEYS = (
     *("centers", "sigmas", "coefficients"),
     *("input_names", "output_names", "domains"),
-    *("projection", "column_names"),
+    *("projection", "column_names", "encodings"),
 )
 _PRINTABLE = re.compile(r"[^\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 
@@ -41,20 +44,30 @@ def read(
 ) -> Imported:
     arrays = _read_archive(source) if isinstance(source, bytes) else source
     decoded, options = _decode(arrays), (table, scaling, target_scaling)
-    if "projection" not in arrays:
-        return imported(decoded, *options)
-    if any(option is not None for option in options):
+    if "projection" in arrays and any(option is not None for option in options):
         raise ConversionError("a model with a projection takes no table and no scaling")
     result = imported(decoded, *options)
-    projection = _projection(arrays, result.system.input_names)
-    return replace(result, system=replace(result.system, projection=projection))
+    system = result.system
+    if "projection" in arrays:
+        system = replace(system, projection=_projection(arrays, system.input_names))
+    if "encodings" in arrays:
+        with unpacking("a model: 'encodings' is not the JSON that fmltool writes"):
+            encodings = from_json(
+                json.loads(np.asarray(arrays["encodings"]).item()), dict[str, Encoding]
+            )
+            system = system.with_encodings(encodings)
+    return replace(result, system=system)
 
 
 def write(system: FuzzySystem) -> Exported:
     stream = io.BytesIO()
     np.savez(stream, **to_arrays(system))  # type: ignore[arg-type]  # no key is "allow_pickle"
-    note = "the inputs are components, which the array 'projection' computes from the columns"
-    return Exported(stream.getvalue(), (note,) if system.projection else ())
+    notes = notes_on_inputs(system.with_encodings({}))
+    if system.projection:
+        notes.append(
+            "the inputs are components, which the array 'projection' computes from the columns"
+        )
+    return Exported(stream.getvalue(), tuple(notes))
 
 
 def to_arrays(system: FuzzySystem) -> dict[str, NDArray[Any]]:
@@ -72,6 +85,8 @@ def to_arrays(system: FuzzySystem) -> dict[str, NDArray[Any]]:
         lines = {c.variable: (c.offset, *c.weights) for c in system.projection.components}
         arrays["projection"] = np.array([lines[variable.name] for variable in inputs])
         arrays["column_names"] = np.array(system.projection.columns)
+    if system.encodings:
+        arrays["encodings"] = np.array(json.dumps(to_json(system.encodings)))
     return arrays
 
 
