@@ -1,0 +1,54 @@
+"""The constants of the search for short rules."""
+
+# What makes a system readable.
+MOST_RULES, MOST_CONDITIONS = 30, 3
+MOST_TERMS, USUAL_TERMS = 5, 3  # of a numeric input
+WIDEST_TERM = 0.6  # the share of the rows above which `low` or `high` is split, to stay true
+ROOMY_TERM = 0.4  # the same, while an input has fewer than the usual terms
+OUTPUT_TERMS = 9
+LEAST_OUTPUT_GAP = 0.3  # between output terms, as a share of the gap at the start
+MOST_LABELS = 4  # in one condition
+LEAST_SUPPORT = 5  # rows' worth of strength
+LEAST_VOTE = 0.02
+CORNERS = 40  # about how many round numbers an input's edges can end at
+
+# Penalties and priors, in the units of a log-likelihood.
+RULE_PENALTY = 0.5
+CONDITION_PENALTY = 0.5
+EDGE_PENALTY = 0.3
+EXTRA_TERM_PENALTY = 1.5  # for each beyond the usual terms
+EXAGGERATION_PENALTY = 0.3  # times the squared standard deviations from a rule's rows to its number
+CHOICE_PENALTY = 0.5  # for each condition, times the logarithm of the number of inputs
+LABEL_PENALTY = 0.6  # times the logarithm of the number of sets of that many labels
+MISSING_CLASS_PENALTY = 1000.0
+MOVE_GAIN = 0.5  # that moving an edge must bring
+CLASS_RIDGE = 0.5  # on a vote, in log-odds
+NUMBER_RIDGE = 0.2  # on the logarithm of a weight
+MOST_SAMPLE_SIZE = 5_000  # more rows buy no more rules
+NEGLIGIBLE_ERROR = 1e-5  # as a share of the target's variance
+
+# Distillation, for a number.
+MOST_TO_DISTIL = (2_000, 40)  # rows and inputs
+SYNTHETIC_ROWS, SYNTHETIC_WEIGHT = 1_500, 1.0
+SYNTHETIC_GAIN = 2.0  # the most that they multiply the sample size by
+
+# The effort. It follows from the size of the table, never from the clock.
+SEARCH_ROWS, FINAL_ROWS = 8_000, 50_000
+BEAM_WIDTH, STEMS, FINDS_A_STEM = 4, 2, 12
+SHORTLIST = 48  # mined rules whose gain is worked out beside the present rules
+PATIENCE = 3  # rules that do not pay, before the start stops growing
+POPULATION, GENERATIONS = 6, (10, 90)
+WORK = 3e9  # generations × about the multiplications of one mutation
+MUTATION_ODDS = {
+    "add": 3,
+    "replace": 2,
+    "drop": 1,
+    "change_condition": 3,
+    "drop_condition": 1,
+    "change_consequent": 2,
+    "move": 2,
+    "split": 1,
+}
+MOVED_EDGES = 6  # in one mutation
+PROMISING = 3.0  # how much a child may cost more than its parent, and still be worked on
+CACHED_DEGREES = 20_000_000
