@@ -5,7 +5,8 @@ from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from fmltool.common.files import PathLike
 from fmltool.common.text import counted, listed
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from fmltool.building import Declaration
+    from fmltool.engine.parameters import Parameters
     from fmltool.views.explanation import Explanation
 
 
@@ -31,9 +33,7 @@ class System(FuzzySystem):
         """A `System` with the parts of a plain model."""
         return cls(**{part.name: getattr(model, part.name) for part in fields(model)})
 
-    def __call__(
-        self, values: Mapping[str, float] | None = None, /, **named: float
-    ) -> dict[str, Any]:
+    def __call__(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
         """The outputs for one value of each input. A classifier gives a label, or None.
 
         >>> round(tipper(food=8, service=3)["tip"], 2)
@@ -42,12 +42,12 @@ class System(FuzzySystem):
         return self._call_row(named if values is None else _merged(values, named))
 
     def predict(
-        self, table: Any, *, outside: Outside = "hold", threads: int | None = None
+        self, table: Any, *, outside: Outside | None = None, threads: int | None = None
     ) -> dict[str, NDArray[Any]]:
-        """The outputs for each row of a DataFrame or mapping (by name) or 2-D array (in order).
+        """The outputs for each row of a DataFrame or mapping (by name) or array (inputs last).
 
-        `outside` says what an input outside its domain does: "hold" the degrees that terms have
-        at the nearer end, "extend" every formula, or "refuse" the call.
+        Grids keep their shape. `outside` overrides `with_outside`: "hold" the degrees that terms
+        have at the nearer end of the domain, "extend" every formula, or "refuse" the call.
 
         >>> tipper.predict({"food": [8, 2], "service": [3, 9]})["tip"].shape
         (2,)
@@ -55,17 +55,31 @@ class System(FuzzySystem):
         return self._engine(outside).predict(table, threads=threads)
 
     def class_scores(self, table: Any) -> dict[str, dict[str, NDArray[Any]]]:
-        """For each class output and each of its labels, the share of the score in each row.
+        """For each class output and each of its labels, each row's score: a share or a probability.
 
         >>> fruit = fmltool.learn("samples/fruit.csv", method="nefclass").system
         >>> list(fruit.class_scores([[150, 75, 12]])["fruit"])
         ['apple', 'lemon', 'mandarin']
         """
-        return self._engine("hold").class_scores(table)
+        return self._engine().predict_scores(table)
 
-    def explain(
-        self, values: Mapping[str, float] | None = None, /, **named: float
-    ) -> "Explanation":
+    def degrees(self, table: Any) -> dict[str, dict[str, NDArray[Any]]]:
+        """For each input and each of its terms, the degree in each row.
+
+        >>> tipper.degrees({"food": [8, 2], "service": [3, 9]})["food"]["delicious"].shape
+        (2,)
+        """
+        return self._engine().degrees(table)
+
+    def strengths(self, table: Any) -> NDArray[Any]:
+        """How strongly each of `rules` fires, as rows × rules, without the rules' weights.
+
+        >>> tipper.strengths({"food": [8, 2], "service": [3, 9]}).shape
+        (2, 3)
+        """
+        return self._engine().strengths(table)
+
+    def explain(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Explanation":
         """Which rules fire for these inputs, and how they lead to the outputs.
 
         >>> "service is good" in str(tipper.explain(food=8, service=3))
@@ -73,11 +87,11 @@ class System(FuzzySystem):
         """
         from fmltool.views.explanation import explain
 
-        return explain(self._engine("hold"), _merged({} if values is None else values, named))
+        return explain(self._engine(), _merged({} if values is None else values, named))
 
     def plot(
         self,
-        values: Mapping[str, float] | None = None,
+        values: Mapping[str, Any] | None = None,
         *,
         surface: Sequence[str] = (),
         original: FuzzySystem | None = None,
@@ -224,6 +238,45 @@ class System(FuzzySystem):
 
         return editing.checked(self, editing.renamed(self, names))
 
+    def parameters(self) -> NDArray[np.float64]:
+        """Every tunable number: those of the terms, variable by variable, then the rules' weights.
+
+        >>> tipper.with_parameters(tipper.parameters()) == tipper
+        True
+        """
+        return np.array(self._parameters.start)
+
+    def parameter_names(self) -> tuple[str, ...]:
+        """A name for each of `parameters`: VARIABLE.TERM.PARAMETER or RULE.weight.
+
+        >>> tipper.parameter_names()[-1]
+        'rule3.weight'
+        """
+        return self._parameters.names
+
+    def parameter_bounds(self) -> NDArray[np.float64]:
+        """A row for each of `parameters`, with the lowest and the highest value worth trying.
+
+        >>> tipper.parameter_bounds()[-1].tolist()
+        [0.0, 1.0]
+        """
+        return self._parameters.bounds.copy()
+
+    def with_parameters(self, vector: ArrayLike) -> Self:
+        """A copy with these `parameters`. It is quick, since it reuses this system's program.
+
+        Any finite vector gives a valid system: crossed corners are sorted, widths stay positive
+        and weights stay between 0 and 1.
+
+        >>> tipper.with_parameters(tipper.parameters() / 2).rules[0].weight
+        0.5
+        """
+        first, _ = vars(self).get("_origin", (self, None))  # so that copies form no chain
+        state, values = first._parameters.applied(vector)
+        system = object.__new__(type(self))
+        vars(system).update(state, _origin=(first, values))
+        return system
+
     def save(
         self,
         path: PathLike,
@@ -253,18 +306,28 @@ class System(FuzzySystem):
         options |= {"precision": precision, "self_test": self_test}
         return save(self, path, strict=strict, sample_shapes=sample_shapes, **options)
 
-    def _engine(self, outside: Outside) -> Engine:
+    def _engine(self, outside: Outside | None = None) -> Engine:
         if outside not in self._engines:
-            self._engines[outside] = Engine(self, outside=outside)
+            if outside is None and "_origin" in vars(self):  # it comes from `with_parameters`
+                first, values = vars(self)["_origin"]
+                self._engines[outside] = first._parameters.engine(self, first._engine(), values)
+            else:
+                self._engines[outside] = Engine(self, outside=outside)
         return self._engines[outside]
 
     @cached_property
-    def _engines(self) -> dict[Outside, Engine]:
+    def _engines(self) -> dict[Outside | None, Engine]:
         return {}
 
     @cached_property
+    def _parameters(self) -> "Parameters":
+        from fmltool.engine.parameters import Parameters
+
+        return Parameters(self)
+
+    @cached_property
     def _call_row(self) -> RowCaller:
-        return self._engine("hold").row_caller()
+        return self._engine().row_caller()
 
     def __str__(self) -> str:
         from fmltool.views.description import as_text
@@ -305,7 +368,7 @@ def build(
     return System.of(built(variables, rules, name, and_method, or_method, activation))
 
 
-def _merged(values: Mapping[str, float], named: dict[str, float]) -> dict[str, float]:
+def _merged(values: Mapping[str, Any], named: dict[str, Any]) -> dict[str, Any]:
     try:
         return {**values, **named}
     except TypeError:

@@ -31,7 +31,12 @@ class Variants:
         self, system: FuzzySystem, *, scores: bool = False, conditions: Container[int] = ()
     ) -> None:
         self.system = system
-        purpose = Purpose(tuning=True, scores=scores, choose_conditions=conditions)
+        purpose = Purpose(
+            hold=system.outside != "extend",
+            tuning=True,
+            scores=scores,
+            choose_conditions=conditions,
+        )
         compiler = Compiler(Analysis(system), purpose)
         layout = compiler.builder.numbers
         for variable in system.variables:
@@ -55,7 +60,7 @@ class Variants:
             versions = versions.copy()
             for version in versions:
                 self._derive(version)
-        names = self.system.input_names
+        names = self.system.encoded_names
         return run_versions(self._program, versions, rows_of(rows, names, names), threads)
 
     def system_of(self, numbers: Floats) -> FuzzySystem:
