@@ -57,6 +57,11 @@ def learn(
     target: str | Sequence[str] | None = None,
     inputs: str | Sequence[str] | None = None,
     test: Any = None,
+    task: Literal["classification", "regression"] | None = None,
+    weights: Any = None,
+    balanced: bool = False,
+    cv: int | None = None,
+    path: PathLike | None = None,
     seed: int = 0,
     threads: int | None = None,
     encoding: str | None = None,
@@ -90,15 +95,20 @@ def learn(
     """Learn a system from a table, or tune `system` on a table or on a `loss` to minimise.
 
     `table` and `test` are paths, DataFrames or mappings of columns. `target` and `inputs` name
-    columns; by default they are the system's, or else the last column and the other numeric ones.
-    `encoding` and `decimal` (the mark) settle what a text file leaves open. The default `method`
-    is "ga", or "nefclass-m" for a text target and no system. An option left at None gets the
+    columns; by default they are the system's, or else the last column and all others but ids and
+    free text. A target of text or of two values is a class, unless `task` says otherwise. `cv` is
+    a number of folds to cross-validate in. `encoding` and `decimal` (the mark) settle what a text
+    file leaves open. The default `method` is "ga", or "nefclass-m" for over 30 classes, for classes
+    from 200 inputs or more, or with an option of its own. An option left at None gets the
     method's default, and `fmltool learn --help` describes each:
 
     - any method: `rules` and `generations`; all but tsk: `terms` for each input
     - ga: `population`, `crossover_rate`, `mutation_rate`, what to `tune` (terms, rules, weights)
       and to `freeze`, the `validation` share, whether to `refine` by least squares, and an
       `executor` that computes the losses in parallel
+    - ga without a system: `max_conditions` in a rule, the inputs in which the output is `rising`
+      or `falling`, the rows' `weights` (a column's name, or numbers), `balanced` classes, and a
+      folder `path` for the best system of each size
     - mbgd-rda: `batch_size`, `learning_rate`, L2 `penalty`, what to `drop`, the chance to `keep`
       it, the `optimizer`, and the number of principal `components`
     - nefclass, nefclass-m: `prune`, `threshold`, rule `selection`; nefclass-m: `objective`
@@ -112,7 +122,8 @@ def learn(
     if callable(loss):
         arguments["loss"] = partial(_on_system, loss)
     result = learning.learn(**arguments)
-    return replace(result, system=System.of(result.system))
+    front = tuple(replace(each, system=System.of(each.system)) for each in result.front)
+    return replace(result, system=System.of(result.system), front=front)
 
 
 def _on_system(loss: Callable[[System], float], model: FuzzySystem) -> float:

@@ -18,8 +18,8 @@ from fmltool.errors import ConversionError
 from fmltool.formats.registry import BY_SUFFIX, FML, format_of
 from fmltool.learning.methods import METHODS
 from fmltool.learning.options import OptionError, kind_in
-from fmltool.learning.plan import Plan, Result, make_plan, stopping_on_interrupt
-from fmltool.learning.task import Generation, Progress
+from fmltool.learning.plan import Plan, Result, make_plan
+from fmltool.learning.task import Generation, progress_bar, stopping_on_interrupt
 from fmltool.views.pictures import check_picture_path
 
 _Use = tuple[str, Field[Any], Any]
@@ -51,7 +51,7 @@ class _Learn(click.Command):
 )
 @options.columns_option(
     "--inputs",
-    "The columns to learn from. Default: the system's inputs, else the other numeric ones.",
+    "The columns to learn from. Default: the system's inputs, else all others but ids.",
 )
 @click.option(
     "--test", metavar="TABLE", multiple=True, help="Rows to report on, not to learn from."
@@ -59,8 +59,17 @@ class _Learn(click.Command):
 @click.option(
     "--method",
     type=click.Choice(list(METHODS)),
-    help="Default: ga; without a SYSTEM, nefclass-m for a text target.",
+    help="Default: ga; nefclass-m for over 30 classes, or classes from 200 inputs or more.",
 )
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="Default: classification for a target of text or of two values.",
+)
+@click.option("--weights", metavar="COLUMN", help="How much each row counts. [ga]")
+@click.option("--balanced", is_flag=True, help="Let all classes count alike. [ga]")
+@click.option("--cv", metavar="N", type=click.IntRange(min=2), help="Cross-validate in N folds.")
+@click.option("--path", metavar="FOLDER", help="Save the best system of each size. [ga]")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Default: 0.")
 @click.option("--history", metavar="TABLE", help="Write the errors of each generation.")
 @click.option("--plot", metavar="PICTURE", help="Draw those errors: .png, .svg or .pdf.")
@@ -104,10 +113,12 @@ def learn(
     click.echo(describe_plan(plan), err=as_json)
     _print_notes(plan.data.notes)
     with stopping_on_interrupt(plan.task.progress):
-        with _progress_bar(plan.task.progress, plan.method.name):
+        with progress_bar(plan.task.progress, plan.method.name):
             fit = plan.fit()
         _print_notes([*fit.notes, *formats.save(fit.system, out)])
-    result = plan.measure(fit)
+        with progress_bar(plan.task.progress, "cross-validation" if plan.folds else "scores"):
+            result = plan.measure(fit)
+    _print_notes(result.notes[len(plan.data.notes) + len(fit.notes) :])
     if as_json:
         options.echo_json(result.as_dict() | {"file": out})
     else:
@@ -169,32 +180,6 @@ def _check_format(out: str, plan: Plan) -> None:
 def _print_notes(notes: Sequence[str]) -> None:
     for note in notes:
         click.echo(f"note: {printable(note)}", err=True)
-
-
-@contextmanager
-def _progress_bar(progress: Progress, title: str) -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (
-        bars.TextColumn(title),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TextColumn("{task.description}"),
-        bars.TimeElapsedColumn(),
-    )
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        line = bar.add_task("", total=None)
-
-        def show(step: Generation, of: int) -> None:
-            done, best = step.generation + 1, f"best error {number(step.best, 4)}"
-            bar.update(line, completed=done, total=max(of, done), description=best)
-
-        progress.on_step = show
-        yield
 
 
 def _write_history(result: Result, history: str | None, plot: str | None) -> None:

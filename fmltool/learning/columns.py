@@ -1,6 +1,5 @@
 """The columns of the user's tables, and the choice of inputs and targets among them."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, folded, quoted
 from fmltool.errors import LearningError, TableError
 from fmltool.learning.classes import labels_of, output_named, spelled_as
+from fmltool.learning.inputs import default_inputs, is_unnamed
 from fmltool.model import FuzzySystem, Output, classes_of
 from fmltool.model.dependencies import used_inputs
 from fmltool.tables import Chunk, Table, open_tables
@@ -20,11 +20,7 @@ from fmltool.tables.header import match_names, split_names
 from fmltool.tables.numbers import Numbers, looks_numeric
 
 MOST_CELLS = 50_000_000
-_UNNAMED = re.compile(r"(unnamed: ?\d+)?")
-_INDEX_NAME = re.compile(
-    r"(.*[ _.])?id|index|idx|level_0|#|no\.?|nr\.?|序號|編號|序号|编号"
-    r"|(row|sample|record|serial)[ _.]?(id|no\.?|number)?"
-)
+_FEW_LABELS = 20
 
 
 @dataclass
@@ -38,7 +34,7 @@ class Column:
     def _parsed(self) -> list[Numbers]:
         return [chunk.parsed(place) for chunk, place in self.parts]
 
-    @cached_property
+    @property
     def _values(self) -> Floats:
         """Good enough to classify the column, though 8,500 may stand as 8.5."""
         return np.concatenate([numbers.values for numbers in self._parsed])
@@ -48,9 +44,29 @@ class Column:
         return sum(len(numbers.faulty) for numbers in self._parsed)
 
     @property
+    def distinct(self) -> Floats:
+        """Its different numbers, in rising order."""
+        values = np.unique(self._values)
+        return values[~np.isnan(values)]
+
+    @cached_property
     def is_text(self) -> bool:
-        """A few words among numbers are faults, and do not make a column text."""
-        return self._fault_count > int(np.count_nonzero(~np.isnan(self._values)))
+        """A few words among numbers are faults. Grades such as 1, 2, 3+, or codes, are text."""
+        if self._has_type(pl.Boolean, pl.Categorical, pl.Enum):
+            return True
+        if not (faults := self._fault_count):
+            return False
+        numbers = int(np.count_nonzero(~np.isnan(self._values)))
+        common = max(5, (faults + numbers) / 20)
+        if faults <= numbers and faults < common:
+            return False
+        kinds = len(self.distinct)
+        words = self.labels().drop_nulls().n_unique() - kinds
+        return words >= min(common, kinds) or words + kinds <= _FEW_LABELS
+
+    @property
+    def has_numbers_and_words(self) -> bool:
+        return bool(self._fault_count and len(self.distinct))
 
     @property
     def is_empty(self) -> bool:
@@ -60,9 +76,12 @@ class Column:
     def is_constant(self) -> bool:
         return not self._fault_count and bool(np.nanmin(self._values) == np.nanmax(self._values))
 
+    def _has_type(self, *types: type[pl.DataType]) -> bool:
+        return all(chunk.frame.dtypes[place] in types for chunk, place in self.parts)
+
     @property
-    def is_boolean(self) -> bool:
-        return all(chunk.frame.dtypes[place] == pl.Boolean for chunk, place in self.parts)
+    def is_float(self) -> bool:
+        return self._has_type(pl.Float32, pl.Float64)
 
     @property
     def is_whole(self) -> bool:
@@ -83,14 +102,17 @@ class Column:
         )
 
     def labels(self, known: Collection[str] = ()) -> pl.Series:
-        return pl.concat(chunk.labels(place, known) for chunk, place in self.parts)
+        labels = pl.concat(chunk.labels(place, known) for chunk, place in self.parts)
+        return labels.str.to_titlecase() if self._has_type(pl.Boolean) else labels
+
+    def numbers(self) -> Floats:
+        return np.concatenate([chunk.numbers(place) for chunk, place in self.parts])
 
 
-def read_numbers(columns: Sequence[Column]) -> dict[str, Floats]:
-    """The values of these columns, which together decide each table's decimal mark."""
+def observe(columns: Sequence[Column]) -> None:
+    """Name the columns that are read as numbers: together they decide each decimal mark."""
     for chunk, place in (part for column in columns for part in column.parts):
         chunk.observe([place])
-    return {c.name: np.concatenate([x.numbers(place) for x, place in c.parts]) for c in columns}
 
 
 @dataclass
@@ -153,10 +175,11 @@ class Roles:
     inputs: Mapping[str, str]
     targets: Mapping[str, str]
     labelled: frozenset[str] = frozenset()
+    weights: str | None = None
 
     @property
     def columns(self) -> list[str]:
-        return [*self.inputs.values(), *self.targets.values()]
+        return [*self.inputs.values(), *self.targets.values(), *filter(None, [self.weights])]
 
 
 def name_columns(
@@ -179,16 +202,19 @@ def choose_roles(
     system: FuzzySystem | None,
     target: Sequence[str],
     inputs: Sequence[str],
+    weights: str | None,
     classifies: bool | None,
     notes: list[str],
 ) -> Roles:
-    """`classifies` is None while no method is chosen. What is left out is added to `notes`."""
+    """`classifies` is None if the target decides the task. What is left out is added to `notes`."""
+    if weights:
+        weights = tables.first.header[tables.first.find([weights], [weights])[weights]].strip()
     if system:
         roles = _roles_in_system(tables, system, target, inputs, notes)
     else:
-        roles = _roles_in_table(tables, target, inputs, classifies, notes)
+        roles = _roles_in_table(tables, target, inputs, weights, classifies, notes)
     if twice := [name for name, uses in Counter(roles.columns).items() if uses > 1]:
-        hint = "a column is either one input or one target"
+        hint = "a column is one input, one target or the weights"
         raise LearningError(f"the column {twice[0]!r} is named twice", hint=hint)
     return roles
 
@@ -266,6 +292,7 @@ def _roles_in_table(
     tables: TableSet,
     target: Sequence[str],
     inputs: Sequence[str],
+    weights: str | None,
     classifies: bool | None,
     notes: list[str],
 ) -> Roles:
@@ -273,9 +300,9 @@ def _roles_in_table(
     places = tables.first.find([*target, *inputs], required=[*target, *inputs])
     target, inputs = ([header[places[name]] for name in names] for names in (target, inputs))
     columns = tables.filled_columns() if not (target and inputs) else []
-    target = target or [_default_target(columns, inputs)]
+    target = target or [_default_target(columns, [*inputs, weights or ""])]
     if not inputs:
-        inputs, left_out = _default_inputs([c for c in columns if c.name not in target])
+        inputs, left_out = default_inputs([c for c in columns if c.name not in (*target, weights)])
         filled = {column.name for column in columns}
         left_out |= {name: "is empty" for name in header if name and name not in filled}
         reasons = [f"{repr(name) if name else 'a column'} {why}" for name, why in left_out.items()]
@@ -285,17 +312,22 @@ def _roles_in_table(
             raise LearningError(message, file=tables.first.source, hint=because or None)
         if left_out:
             notes.append(f"not learned from: {because}")
-    labelled = (c.name for c in tables.columns(target) if _is_class(c, classifies, notes))
-    return Roles({name: name for name in inputs}, {n: n for n in target}, frozenset(labelled))
+    targets = tables.columns(target)
+    labelled = frozenset(c.name for c in targets if _is_class(c, classifies, len(targets), notes))
+    return Roles({name: name for name in inputs}, {n: n for n in target}, labelled, weights)
 
 
-def _is_class(column: Column, classifies: bool | None, notes: list[str]) -> bool:
-    if classifies or column.is_text:
+def _is_class(column: Column, classifies: bool | None, targets: int, notes: list[str]) -> bool:
+    if classifies or (column.is_text and not len(column.distinct)):
+        return True
+    if classifies is False or targets > 1:
+        return False
+    if column.is_text:
         return True
     # `fmltool features` makes such a column of folders called 1, 2, 3, …
     numbered = folded(column.name) == "class" and column.is_whole
-    if classifies is None and (numbered or column.is_boolean):
-        notes.append(f"{column.name!r} is taken as labels; for a quantity, choose --method ga")
+    if numbered or (len(column.distinct) == 2 and not column.has_numbers_and_words):
+        notes.append(f"{column.name!r} is taken as classes; for a quantity, give --task regression")
         return True
     return False
 
@@ -303,36 +335,10 @@ def _is_class(column: Column, classifies: bool | None, notes: list[str]) -> bool
 def _default_target(columns: Sequence[Column], inputs: Sequence[str]) -> str:
     """The last column that has a name and is no input."""
     taken = set(map(folded, inputs))
-    names = [c.name for c in columns if not _is_unnamed(c.name) and folded(c.name) not in taken]
+    names = [c.name for c in columns if not is_unnamed(c.name) and folded(c.name) not in taken]
     if not names:
         raise LearningError("the table has no named column to take as the target")
     return names[-1]
-
-
-def _is_unnamed(name: str) -> bool:
-    return bool(_UNNAMED.fullmatch(folded(name)))
-
-
-def _default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str]]:
-    """The names of those columns that can be learned from, and why each other is left out."""
-    left_out = {column.name: why for column in columns if (why := _why_no_input(column))}
-    usable = [column for column in columns if column.name not in left_out]
-    # A lone counter is the input, such as the time; beside others and first, it numbers the rows.
-    if len(usable) > 1 and usable[0].parts[0][1] == 0 and usable[0].counts_rows:
-        left_out[usable.pop(0).name] = "numbers the rows"
-    return [column.name for column in usable], left_out
-
-
-def _why_no_input(column: Column) -> str | None:
-    if _is_unnamed(column.name):
-        return "has no name"
-    if folded(column.name) == "file":
-        return "names files"
-    if column.is_text:
-        return "holds text"
-    if _INDEX_NAME.fullmatch(folded(column.name)) and column.identifies_rows:
-        return "numbers the rows"
-    return "is constant" if column.is_constant else None
 
 
 def training_columns(
@@ -353,6 +359,8 @@ def training_columns(
         taken = {column.parts[0][1] for column in targets}
         others = [column for column in tables.filled_columns() if column.parts[0][1] not in taken]
         # A model was trained on its constant columns too, and they hold their places.
-        unfit = {name for name, why in _default_inputs(others)[1].items() if why != "is constant"}
+        unfit = {name for name, why in default_inputs(others)[1].items() if why != "is constant"}
         sources = [column for column in others if column.name not in unfit]
-    return read_numbers([*sources, *targets])
+        sources = [column for column in sources if len(column.distinct)]
+    observe([*sources, *targets])
+    return {column.name: column.numbers() for column in (*sources, *targets)}

@@ -16,7 +16,7 @@ from fmltool.learning.tsk.options import MbgdRdaOptions, TskOptions
 
 @dataclass(frozen=True)
 class Method:
-    """A classifying method builds its own start; the others can also begin from a system."""
+    """A method that `classifies` does nothing else, and builds its own start."""
 
     name: str
     module: str
@@ -58,6 +58,8 @@ METHODS = {
         Method("nefclass-m", "nefclass.gaussian", NefclassMOptions, classifies=True),
     )
 }
+SHORT_RULES = Method("ga", "short_rules", GeneticOptions)
+"""What `ga` is without a system."""
 
 
 def method_named(name: str) -> Method:

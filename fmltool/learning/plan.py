@@ -7,19 +7,31 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
-from fmltool.errors import LearningError, warn
+from fmltool.common.files import PathLike, check_writable
+from fmltool.errors import LearningError, near_or_listed, warn
 from fmltool.learning.classes import marked_as_classes, with_marks_of
-from fmltool.learning.methods import METHODS, Method, method_named
+from fmltool.learning.comparison import (
+    FrontSystem,
+    Spread,
+    Stages,
+    baseline_notes,
+    fold_numbers,
+    spreads,
+)
+from fmltool.learning.methods import METHODS, SHORT_RULES, Method, method_named
 from fmltool.learning.options import OptionError, check_value
-from fmltool.learning.scores import Score
-from fmltool.learning.task import Fit, Generation, Progress, Task
+from fmltool.learning.task import Dataset, Fit, Generation, Progress, Task
 from fmltool.model import FuzzySystem, Rule
 
 if TYPE_CHECKING:
     from fmltool.learning.examples import Names, TrainingData
-Scores = Mapping[str, Mapping[str, Mapping[str, Score]]]
+
+MOST_CLASSES, MOST_INPUTS = 30, 199
+"""Beyond these, a page of short rules cannot tell the classes apart."""
+Scores = Mapping[str, Stages]
 """By rows ("train", "test"), then by system, then by target.
 
 The systems are "before", "repaired" (the start once it met the constraints, if that changed it),
@@ -53,6 +65,19 @@ def _count_tuned_terms(before: FuzzySystem | None, after: FuzzySystem) -> int:
     return sum(old.get(key, term) != term for key, term in new.items())
 
 
+def _size(system: FuzzySystem) -> tuple[int, int]:
+    """The numbers of rules and of conditions, without the base rules."""
+    lengths = [sum(c.modifier != "any" for c in rule.conditions) for rule in system.rules]
+    return sum(map(bool, lengths)), sum(lengths)
+
+
+def _as_dicts(scores: Stages) -> dict[str, Any]:
+    return {
+        key: {name: score.as_dict() for name, score in by_target.items()}
+        for key, by_target in scores.items()
+    }
+
+
 def _nameless(rule: Rule) -> Rule:
     return replace(rule, name="")
 
@@ -73,16 +98,24 @@ class Result:
     rows_left_out: int = 0
     notes: tuple[str, ...] = ()
     stopped: bool = False
+    folds: int = 0
+    cv: Mapping[str, Mapping[str, Mapping[str, Spread]]] = field(default_factory=dict, repr=False)
+    """By system ("after", "baseline"), then by target, then by measure."""
+    front: tuple[FrontSystem, ...] = field(default=(), repr=False)
 
     def as_dict(self) -> dict[str, Any]:
         """Everything but the system and the history, ready for JSON."""
-        scores = {
-            part: {
-                stage: {name: score.as_dict() for name, score in by_target.items()}
-                for stage, by_target in by_stage.items()
+        scores: dict[str, Any] = {part: _as_dicts(stages) for part, stages in self.scores.items()}
+        if self.cv:
+            scores["cv"] = {"folds": self.folds} | {
+                stage: {name: {m: asdict(x) for m, x in of.items()} for name, of in targets.items()}
+                for stage, targets in self.cv.items()
             }
-            for part, by_stage in self.scores.items()
-        }
+        if self.front:
+            scores["front"] = [
+                {"file": x.file, "rules": x.rules, "conditions": x.conditions} | _as_dicts(x.scores)
+                for x in self.front
+            ]
         return {
             "method": self.method,
             "inputs": list(self.inputs),
@@ -106,24 +139,42 @@ class Plan:
     task: Task
     system: FuzzySystem | None
     data: "TrainingData | None"
+    folds: int = 0
+    front_folder: Path | None = None
 
     def run(self) -> Result:
         with stopping_on_interrupt(self.task.progress):
-            fit = self.fit()
-        result = self.measure(fit)
+            result = self.measure(self.fit())
         stopped = ["interrupted: this is the best system so far"] if result.stopped else []
         warn(*result.notes, *stopped)
         return result
 
     def fit(self) -> Fit:
-        fit = self.method.fit(self.task, self.options)
+        if self.method is SHORT_RULES:
+            return self.method.fit(self.task, self.options)
         if not self.system:
-            return fit
+            return self._fit_on_numbers()
+        fit = self.method.fit(self.task, self.options)
         start = fit.start and with_marks_of(fit.start, self.system)
         return replace(fit, system=with_marks_of(fit.system, self.system), start=start)
 
+    def _fit_on_numbers(self) -> Fit:
+        """Run a learner that knows nothing of encodings, and give them to its inputs."""
+        from fmltool.learning.inputs import with_encodings, with_ordered_labels
+
+        assert self.task.data
+        data = with_ordered_labels(self.task.data)
+        fit = self.method.fit(replace(self.task, data=data), self.options)
+        start = fit.start and with_encodings(fit.start, data.encodings)
+        return replace(fit, system=with_encodings(fit.system, data.encodings), start=start)
+
     def measure(self, fit: Fit) -> Result:
+        """Score the fit, save its front, and cross-validate."""
         progress, data = self.task.progress, self.data
+        scores = self._scores(fit, data) if data else {}
+        front = tuple(self._saved_front(fit, data)) if data else ()
+        folds = self._cross_validate(data) if data else []
+        verdicts = self._verdicts(fit, data, scores, folds) if data else ()
         return Result(
             fit.system,
             tuple(progress.history),
@@ -132,11 +183,57 @@ class Plan:
             _count_tuned_terms(self.system, fit.system),
             inputs=tuple(data.roles.inputs) if data else (),
             targets=tuple(data.roles.targets) if data else (),
-            scores=self._scores(fit, data) if data else {},
+            scores=scores,
             rows_left_out=data.train.left_out if data else 0,
-            notes=(*(data.notes if data else ()), *fit.notes),
+            notes=(*(data.notes if data else ()), *fit.notes, *verdicts),
             stopped=progress.stopped,
+            folds=len(folds),
+            cv=spreads(folds),
+            front=front,
         )
+
+    def _saved_front(self, fit: Fit, data: "TrainingData") -> Iterator[FrontSystem]:
+        from fmltool import formats
+
+        if not self.front_folder:
+            return
+        self.front_folder.mkdir(exist_ok=True)
+        parts = {"train": data.train, "test": data.test}
+        for system in fit.front or (fit.system,):
+            rules, conditions = _size(system)
+            file = self.front_folder / f"{rules:02}-rules-{conditions:02}-conditions.fml"
+            formats.save(system, file)
+            scores = {x: rows.score(system, self.task.threads) for x, rows in parts.items() if rows}
+            yield FrontSystem(system, str(file), rules, conditions, scores)
+
+    def _cross_validate(self, data: "TrainingData") -> list[Stages]:
+        """The scores on each fold, of a system learned without it. Ctrl-C gives none."""
+        rows, outer, folds = self.task.data, self.task.progress, []
+        assert rows
+
+        def pass_on(step: Generation, of: int) -> None:
+            inner.stopped = outer.stopped
+            if outer.on_step:
+                outer.on_step(step, of)
+
+        numbers = fold_numbers(rows, self.folds, self.task.seed) if self.folds else None
+        for held in (numbers == fold for fold in range(self.folds) if not outer.stopped):
+            inner, tested = Progress(pass_on), data.train.take(held)
+            task = replace(self.task, data=rows.take(~held), progress=inner)
+            after = tested.score(replace(self, task=task).fit().system, task.threads)
+            folds.append({"after": after, "baseline": tested.baseline(data.train.take(~held))})
+        return [] if outer.stopped else list(folds)
+
+    def _verdicts(
+        self, fit: Fit, data: "TrainingData", scores: Scores, folds: list[Stages]
+    ) -> Iterator[str]:
+        balanced = bool(self.task.data and self.task.data.balanced)
+        if folds:
+            return baseline_notes(folds, "in cross-validation", balanced)
+        if "test" in scores:
+            return baseline_notes([scores["test"]], "on the test rows", balanced)
+        where, size = "once its size is allowed for; --cv 5 measures it", sum(_size(fit.system))
+        return baseline_notes([scores["train"]], where, balanced, size, data.train.slopes)
 
     def _scores(self, fit: Fit, data: "TrainingData") -> Scores:
         before = self.system if self.system and self.system.rules else fit.start
@@ -164,6 +261,11 @@ def make_plan(
     target: "Names" = None,
     inputs: "Names" = None,
     test: Any = None,
+    task: str | None = None,
+    weights: Any = None,
+    balanced: bool = False,
+    cv: int | None = None,
+    path: PathLike | None = None,
     seed: int = 0,
     threads: int | None = None,
     encoding: str | None = None,
@@ -180,28 +282,107 @@ def make_plan(
         hint = "leave out the system, or leave out the method to tune it with ga"
         raise OptionError(f"{chosen.name} builds a classifier from the table alone", hint=hint)
     if table is None:
-        if any(given is not None for given in (target, inputs, test)):
-            raise OptionError("target, inputs and test need a table; a loss function takes none")
+        if balanced or any(x is not None for x in (target, inputs, test, task, weights, cv, path)):
+            raise OptionError(
+                "target, inputs, test, task, weights, balanced, cv and path need a table; "
+                "a loss function takes none"
+            )
         assert chosen
-        task = Task(None, system, seed, threads)
-        return Plan(chosen, chosen.make_options(options), task, system, None)
+        return Plan(
+            chosen, chosen.make_options(options), Task(None, system, seed, threads), system, None
+        )
 
-    from fmltool.learning.examples import read_training_data
+    from fmltool.learning.examples import FEWEST_ROWS, read_training_data
     from fmltool.tables import open_tables
 
     opener = partial(open_tables, encoding=encoding, decimal=decimal)
-    classifies = chosen.classifies if chosen else None
-    data = read_training_data(opener, table, test, system, target, inputs, classifies)
+    classifies = _classifies(task, chosen)
+    most = getattr(chosen.make_options(options), "most_inputs", None) if chosen else None
+    data = read_training_data(
+        opener, table, test, system, target, inputs, weights, classifies, most
+    )
     labelled = data.roles.labelled
-    chosen = chosen or METHODS["nefclass-m" if labelled else "ga"]
-    if labelled and not chosen.classifies and not (system and chosen.name == "ga"):
+    if labelled and classifies is False:
+        needer = "regression" if task or not chosen else chosen.name
         raise LearningError(
-            f"the target {min(labelled)!r} holds labels, and {chosen.name} needs numbers",
-            hint="leave out the method, or name another target",
+            f"the target {min(labelled)!r} holds labels, and {needer} needs numbers",
+            hint=f"leave out the {'task' if task else 'method'}, or name another target",
         )
+    if task == "classification" and not labelled:
+        raise OptionError("the system's output is a number, so it cannot learn classes")
     start = system and marked_as_classes(system, labelled)
-    task = Task(data.train.as_dataset(start), start, seed, threads)
-    return Plan(chosen, chosen.make_options(options), task, system, data)
+    rows = replace(data.train.as_dataset(start), balanced=bool(balanced))
+    asked = {"weights": weights is not None, "balanced": balanced, "path": path is not None}
+    asked |= {name: name in options for name in ("rising", "falling", "max_conditions")}
+    special = [name for name, given in asked.items() if given]
+    chosen = chosen or _default_method(rows, [*options, *special])
+    if chosen.name == "ga" and not system:
+        chosen = SHORT_RULES
+        if not hasattr(
+            __import__("fmltool.learning", fromlist=["short_rules"]).__dict__.get("short_rules"),
+            "fit",
+        ):  # until it lands
+            chosen = METHODS["nefclass-m" if labelled else "ga"]
+    if special and chosen is not SHORT_RULES:
+        hint = f"leave out {special[0]}, or the {'system' if system else 'method'}"
+        raise OptionError(f"only ga without a system takes {special[0]!r}", hint=hint)
+    if balanced and not labelled:
+        raise OptionError("balanced is for classes, and the target is a number")
+    if cv is not None:
+        check_value("cv", cv, int, 2, max(len(rows), 2))
+        if len(rows) * (cv - 1) // cv < FEWEST_ROWS:
+            raise LearningError(f"{len(rows)} rows are too few for {cv} folds")
+    settings = chosen.make_options(options | _monotone_inputs(options, rows))
+    folder = None if path is None else _checked_folder(path)
+    return Plan(chosen, settings, Task(rows, start, seed, threads), system, data, cv or 0, folder)
+
+
+def _classifies(task: str | None, method: Method | None) -> bool | None:
+    """Whether the target is a class; None if its values decide."""
+    fixed = method.classifies if method and method.name != "ga" else None
+    if task is None:
+        return fixed
+    check_value("task", task, Literal["classification", "regression"])
+    if method and fixed not in (None, task == "classification"):
+        raise OptionError(f"{method.name} is no method for {task}", hint="leave out one of the two")
+    return task == "classification"
+
+
+def _default_method(rows: Dataset, options: list[str]) -> Method:
+    genetic, nefclass = METHODS["ga"], METHODS["nefclass-m"]
+    particular = set(options) - set(genetic.option_names).intersection(nefclass.option_names)
+    if rows.labels and particular:
+        return nefclass if particular & set(nefclass.option_names) else genetic
+    too_large = len(rows.labels or ()) > MOST_CLASSES or len(rows.input_names) > MOST_INPUTS
+    return nefclass if rows.labels and too_large else genetic
+
+
+def _monotone_inputs(options: Mapping[str, Any], rows: Dataset) -> dict[str, tuple[str, ...]]:
+    """The options `rising` and `falling`, in the inputs' own spelling."""
+    from fmltool.tables.header import match_names, split_names
+
+    numeric = [
+        x for x in rows.input_names if not (x in rows.encodings and rows.encodings[x].labels)
+    ]
+    found = {}
+    for option in options.keys() & {"rising", "falling"}:
+        names = split_names(options[option], rows.input_names)
+        places = match_names(names, numeric)
+        if unknown := [name for name in names if name not in places]:
+            message = f"{option} names {unknown[0]!r}, which is no numeric input"
+            raise OptionError(message, hint=near_or_listed(unknown[0], numeric))
+        found[option] = tuple(numeric[places[name][0]] for name in names)
+    if both := set(found.get("rising", ())).intersection(found.get("falling", ())):
+        raise OptionError(f"{min(both)!r} cannot be both rising and falling")
+    return found
+
+
+def _checked_folder(path: PathLike) -> Path:
+    folder = Path(path)
+    if folder.exists() and not folder.is_dir():
+        raise LearningError("is a file, and path names a folder for systems", file=path)
+    check_writable(folder / "system.fml" if folder.exists() else folder)
+    return folder
 
 
 def _check_request(

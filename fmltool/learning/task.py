@@ -1,13 +1,20 @@
 """What every learner is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from fmltool.common.arrays import Bools, Floats, Ints
+from fmltool.common.text import number
 from fmltool.model import Encoding, FuzzySystem
+
+_MOST_REPEATS = 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,16 @@ class Dataset:
     def take(self, rows: Ints | Bools | slice) -> "Dataset":
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, inputs=self.inputs[rows], targets=self.targets[rows], weights=weights)
+
+    def as_repeats(self) -> "Dataset":
+        """Small whole weights as repeated rows, and all rows in an order that their values fix."""
+        counts, weights = np.ones(len(self), np.int64), self.weights
+        if weights is not None and not (weights % 1).any() and weights.mean() <= _MOST_REPEATS:
+            counts, weights = weights.astype(np.int64), None
+        columns = (*self.inputs.T, *self.targets.T)
+        keys = sum(np.sqrt(place) * column for place, column in enumerate(columns, 2))
+        order = np.argsort(np.sin(1e4 * np.asarray(keys)))  # which looks random
+        return replace(self, weights=weights).take(order.repeat(counts[order]))
 
     def row_weights(self) -> Floats:
         """How much each row counts, 1 on average. If `balanced`, all classes count alike."""
@@ -73,6 +90,54 @@ class Progress:
         self.logbook.record(**vars(step))
         if self.on_step:
             self.on_step(step, of)
+
+
+@contextmanager
+def progress_bar(progress: Progress, title: str) -> Iterator[None]:
+    """Show the steps, on a terminal or in a notebook."""
+    if not ((sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules):
+        yield
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn(title),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.description}"),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        line = bar.add_task("", total=None)
+
+        def show(step: Generation, of: int) -> None:
+            done, best = step.generation + 1, f"best error {number(step.best, 4)}"
+            bar.update(line, completed=done, total=max(of, done), description=best)
+
+        progress.on_step = show
+        yield
+
+
+@contextmanager
+def stopping_on_interrupt(progress: Progress) -> Iterator[None]:
+    """The first Ctrl-C asks the learner for its best system so far; the second gives up."""
+
+    def stop(*_signal: Any) -> None:
+        if progress.stopped:
+            raise KeyboardInterrupt
+        progress.stopped = True
+
+    # Only the main thread may set a handler, and one that the program set itself is left alone.
+    ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if not ours or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass(frozen=True)
