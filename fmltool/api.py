@@ -52,7 +52,7 @@ def learn(
     table: Any = None,
     *,
     system: FuzzySystem | None = None,
-    loss: Callable[[System], float] | None = None,
+    loss: Callable[[Any], Any] | None = None,
     method: Literal["ga", "tsk", "mbgd-rda", "nefclass", "nefclass-m"] | None = None,
     target: str | Sequence[str] | None = None,
     inputs: str | Sequence[str] | None = None,
@@ -77,9 +77,14 @@ def learn(
     mutation_rate: float | None = None,
     tune: str | Sequence[str] | None = None,
     freeze: str | Sequence[str] | None = None,
+    symmetric: bool | None = None,
+    sum_to_one: bool | None = None,
     validation: float | None = None,
     refine: bool | None = None,
     executor: "Executor | None" = None,
+    evaluations: int | None = None,
+    vectorized: bool | None = None,
+    callback: Callable[[Any], Any] | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
     penalty: float | None = None,
@@ -103,9 +108,11 @@ def learn(
     method's default, and `fmltool learn --help` describes each:
 
     - any method: `rules` and `generations`; all but tsk: `terms` for each input
-    - ga: `population`, `crossover_rate`, `mutation_rate`, what to `tune` (terms, rules, weights)
-      and to `freeze`, the `validation` share, whether to `refine` by least squares, and an
-      `executor` that computes the losses in parallel
+    - ga: `population`, `crossover_rate`, `mutation_rate`, what to `tune` (terms, gains,
+      consequents, rules, weights) and to `freeze`, whether to keep the system `symmetric` and its
+      terms to `sum_to_one`, the `validation` share, and whether to `refine` by least squares
+    - ga with a `loss`: the most `evaluations`, an `executor` that computes them in parallel or a
+      `vectorized` loss that takes a whole generation, and a `callback` for each generation
     - ga without a system: `max_conditions` in a rule, the inputs in which the output is `rising`
       or `falling`, the rows' `weights` (a column's name, or numbers), `balanced` classes, and a
       folder `path` for the best system of each size
@@ -119,7 +126,7 @@ def learn(
     arguments = locals().copy()
     from fmltool import learning
 
-    if callable(loss):
+    if callable(loss) and not vectorized:
         arguments["loss"] = partial(_on_system, loss)
     result = learning.learn(**arguments)
     front = tuple(replace(each, system=System.of(each.system)) for each in result.front)

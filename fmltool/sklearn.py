@@ -21,13 +21,14 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils import check_random_state
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 except ImportError as error:
     raise ImportError(
         "fmltool.sklearn needs scikit-learn: pip install 'scikit-learn>=1.6'"
     ) from error
 
 __all__ = ["FitError", "FuzzyClassifier", "FuzzyRegressor"]
+_NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class FitError(LearningError, ValueError):
@@ -61,37 +62,53 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
         self.threads = threads
         self.random_state = random_state
 
-    def _learn(self, rows: Floats, targets: Sequence[NDArray[Any]], names: Sequence[str]) -> None:
-        inputs = self._input_names()
+    def _checked(self, table: Any, y: Any) -> tuple[dict[str, Any], NDArray[Any]]:
+        """The columns of X by their names, and y as an array."""
+        checks = {"multi_output": not self._classifies, "ensure_min_samples": FEWEST_ROWS}
+        if _is_frame(table):
+            validate_data(self, table, y, skip_check_array=True)
+            y = check_X_y(np.zeros((len(table), 1)), y, **checks)[1]
+        else:
+            table, y = validate_data(self, table, y, **_NUMBERS, **checks)
+        return self._named(table), y
+
+    def _named(self, table: Any) -> dict[str, Any]:
+        columns = [table[name] for name in table.columns] if _is_frame(table) else table.T
+        return dict(zip(self._input_names(), columns, strict=True))
+
+    def _learn(
+        self, inputs: dict[str, Any], targets: Sequence[Any], names: Sequence[str], weights: Any
+    ) -> None:
         unique = UniqueNames(inputs)
         names = self.system.output_names if self.system else [*map(unique.claim, names)]
         if len(names) != len(targets):
             raise FitError(f"y has {len(targets)} columns, and the system {len(names)} outputs")
-        table = dict(zip((*inputs, *names), (*rows.T, *targets), strict=True))
-        request = {**self.get_params(deep=False), **(self.options or {})}
+        table = inputs | dict(zip(names, targets, strict=True))
+        # An array's columns are known by their places, so none may be left out.
+        chosen = None if self.system or hasattr(self, "feature_names_in_") else list(inputs)
+        request = {"inputs": chosen, **self.get_params(deep=False), **(self.options or {})}
+        request |= {"cv": None, "as_repeats": True}
+        if weights is not None:
+            request["weights"] = np.asarray(weights)
+        if not self.system:
+            request["task"] = "classification" if self._classifies else "regression"
         del request["options"]
-        request["method"] = self._method()
+        self._check_method()
         request["seed"] = _seed(request.pop("random_state"))
         try:
-            result = learn(table, inputs=None if self.system else inputs, target=names, **request)
+            result = learn(table, target=names, **request)
         except FmlError as error:
             raise FitError(error.message, hint=error.hint) from None
         if result.stopped:
             raise KeyboardInterrupt  # so that Ctrl-C ends a search, and not only one of its fits
         self.system_, self.history_ = System.of(result.system), result.history
 
-    def _method(self) -> str:
-        """Left to itself, `learn` would choose by the data, not by the kind of estimator."""
-        if self.system and self._classifies:
-            fitting = ["ga"]
-        else:
-            fitting = [name for name, way in METHODS.items() if way.classifies == self._classifies]
-        if self.method is None:
-            return "nefclass-m" if "nefclass-m" in fitting else "ga"
-        if self.method not in fitting:
+    def _check_method(self) -> None:
+        own = [name for name, way in METHODS.items() if way.classifies == self._classifies]
+        fitting = ["ga"] if self.system and self._classifies else [*dict.fromkeys(["ga", *own])]
+        if self.method not in (None, *fitting):
             message = f"{self.method!r} is no method for {type(self).__name__}"
             raise FitError(message, hint=f"choose {' or '.join(fitting)}")
-        return self.method
 
     def _input_names(self) -> list[str]:
         if hasattr(self, "feature_names_in_"):
@@ -104,10 +121,15 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
             raise FitError(f"X has {count} columns, and the system's inputs are {inputs}")
         return list(self.system.input_names)
 
-    def _columns(self, table: Any) -> dict[str, Floats]:
+    def _columns(self, table: Any) -> dict[str, Any]:
         check_is_fitted(self)
-        rows = validate_data(self, table, reset=False, dtype=np.float64)
-        return dict(zip(self._input_names(), rows.T, strict=True))
+        checks = {"skip_check_array": True} if _is_frame(table) else _NUMBERS
+        return self._named(validate_data(self, table, reset=False, **checks))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 class FuzzyRegressor(RegressorMixin, _FuzzyEstimator):  # type: ignore[misc]
@@ -124,14 +146,12 @@ class FuzzyRegressor(RegressorMixin, _FuzzyEstimator):  # type: ignore[misc]
 
     _classifies = False
 
-    def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # noqa: N803
         names = _names_of(y)
-        rows, y = validate_data(
-            self, X, y, dtype=np.float64, multi_output=True, ensure_min_samples=FEWEST_ROWS
-        )
-        targets = np.asarray(y, dtype=np.float64).reshape(len(rows), -1).T
+        inputs, y = self._checked(X, y)
+        targets = np.asarray(y, dtype=np.float64).reshape(len(y), -1).T
         numbered = [f"y{place}" for place in range(1, len(targets) + 1)]
-        self._learn(rows, list(targets), names or (["y"] if y.ndim == 1 else numbered))
+        self._learn(inputs, list(targets), names or (["y"] if y.ndim == 1 else numbered), sample_weight)
         self._target_shape = y.shape[1:]
         return self
 
@@ -149,7 +169,7 @@ class FuzzyRegressor(RegressorMixin, _FuzzyEstimator):  # type: ignore[misc]
 
 
 class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
-    """Learns a classifier with "nefclass-m" (the default) or "nefclass", or tunes `system`.
+    """Learns a classifier with "ga" (the default), "nefclass-m" or "nefclass", or tunes `system`.
 
     The parameters are those of `FuzzyRegressor`. Where no rule fires, the probabilities are the
     classes' shares of the training rows.
@@ -161,23 +181,27 @@ class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
 
     _classifies = True
 
-    def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # noqa: N803
         names = _names_of(y)
-        rows, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=FEWEST_ROWS)
+        inputs, y = self._checked(X, y)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
-        self.class_prior_ = np.bincount(numbers) / len(numbers)
-        self._learn(rows, [np.array(self._labels())[numbers]], names or ["class"])
+        self._learn(inputs, [np.array(self._labels())[numbers]], names or ["class"], sample_weight)
+        sizes = np.bincount(numbers, sample_weight)
+        self.class_prior_ = sizes / sizes.sum()
         return self
 
     def predict_proba(self, X: Any) -> Floats:  # noqa: N803
-        """Each class's share of the score, as rows × `classes_`."""
+        """Each class's probability (under NEFClass, its share of the score), as rows × `classes_`."""
         columns = self._columns(X)
         scores = self.system_.class_scores(columns).get(self.system_.output_names[0], {})
         if not scores:
             raise FitError("the system is no classifier: its output must consist of singletons")
         spelling = spelled_as(list(scores), self._labels())
-        shares = np.column_stack([scores[spelling[label]] for label in self._labels()])
+        shares = np.zeros((len(next(iter(scores.values()))), len(self.classes_)))
+        for share, label in zip(shares.T, self._labels(), strict=True):
+            if label in spelling:  # not if all its rows had the weight 0
+                share[:] = scores[spelling[label]]
         shares[~(shares.sum(axis=1) > 0)] = self.class_prior_
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
@@ -191,6 +215,10 @@ class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
         return (
             texts if all(text and text == text.strip() for text in texts) else [*map(repr, texts)]
         )
+
+
+def _is_frame(table: Any) -> bool:
+    return hasattr(table, "columns") and hasattr(table, "dtypes")
 
 
 def _names_of(y: Any) -> list[str]:

@@ -1,9 +1,7 @@
 """`fmltool learn`: tune a system on a table, or build one from it."""
 
-import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import Field, astuple, fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -13,7 +11,7 @@ import click
 from fmltool import formats
 from fmltool.cli import options
 from fmltool.common.files import check_writable
-from fmltool.common.text import number, printable
+from fmltool.common.text import printable
 from fmltool.errors import ConversionError
 from fmltool.formats.registry import BY_SUFFIX, FML, format_of
 from fmltool.learning.methods import METHODS

@@ -1,10 +1,8 @@
 """One run of learning: the checked request, and its result."""
 
-import signal
-import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +21,7 @@ from fmltool.learning.comparison import (
 )
 from fmltool.learning.methods import METHODS, SHORT_RULES, Method, method_named
 from fmltool.learning.options import OptionError, check_value
-from fmltool.learning.task import Dataset, Fit, Generation, Progress, Task
+from fmltool.learning.task import Dataset, Fit, Generation, Progress, Task, progress_bar, stopping_on_interrupt
 from fmltool.model import FuzzySystem, Rule
 
 if TYPE_CHECKING:
@@ -143,7 +141,9 @@ class Plan:
     front_folder: Path | None = None
 
     def run(self) -> Result:
-        with stopping_on_interrupt(self.task.progress):
+        progress = self.task.progress
+        bar = nullcontext() if self.data else progress_bar(progress, self.method.name)
+        with stopping_on_interrupt(progress), bar:
             result = self.measure(self.fit())
         stopped = ["interrupted: this is the best system so far"] if result.stopped else []
         warn(*result.notes, *stopped)
@@ -266,13 +266,17 @@ def make_plan(
     balanced: bool = False,
     cv: int | None = None,
     path: PathLike | None = None,
+    as_repeats: bool = False,
     seed: int = 0,
     threads: int | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     **options: Any,
 ) -> Plan:
-    """Read the tables and check the request, so that every fault shows before any work starts."""
+    """Read the tables and check the request, so that every fault shows before any work starts.
+
+    `as_repeats` gives weights the meaning that they have in scikit-learn: see `Dataset.as_repeats`.
+    """
     options = {name: value for name, value in options.items() if value is not None}
     _check_request(table, system, seed, threads, options)
     chosen = method_named(method) if method else METHODS["ga"] if system else None
@@ -312,16 +316,14 @@ def make_plan(
         raise OptionError("the system's output is a number, so it cannot learn classes")
     start = system and marked_as_classes(system, labelled)
     rows = replace(data.train.as_dataset(start), balanced=bool(balanced))
-    asked = {"weights": weights is not None, "balanced": balanced, "path": path is not None}
+    rows = rows.as_repeats() if as_repeats else rows
+    asked = {"weights": rows.weights is not None, "balanced": balanced, "path": path is not None}
     asked |= {name: name in options for name in ("rising", "falling", "max_conditions")}
     special = [name for name, given in asked.items() if given]
     chosen = chosen or _default_method(rows, [*options, *special])
     if chosen.name == "ga" and not system:
         chosen = SHORT_RULES
-        if not hasattr(
-            __import__("fmltool.learning", fromlist=["short_rules"]).__dict__.get("short_rules"),
-            "fit",
-        ):  # until it lands
+        if not Path(__file__).with_name("short_rules").is_dir():
             chosen = METHODS["nefclass-m" if labelled else "ga"]
     if special and chosen is not SHORT_RULES:
         hint = f"leave out {special[0]}, or the {'system' if system else 'method'}"
@@ -400,22 +402,3 @@ def _check_request(
         check_value("threads", threads, int, least=1)
 
 
-@contextmanager
-def stopping_on_interrupt(progress: Progress) -> Iterator[None]:
-    """The first Ctrl-C asks the learner for its best system so far; the second gives up."""
-
-    def stop(*_signal: Any) -> None:
-        if progress.stopped:
-            raise KeyboardInterrupt
-        progress.stopped = True
-
-    # Only the main thread may set a handler, and one that the program set itself is left alone.
-    ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if not ours or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    signal.signal(signal.SIGINT, stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)

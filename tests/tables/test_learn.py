@@ -35,7 +35,7 @@ def test_columns_that_are_no_inputs_are_left_out_and_named():
         "": range(6),
         "ID": [9, 4, 7, 1, 2, 30],
         "file": A,
-        "town": list("abcabc"),
+        "town": list("abcdef"),
         "k": [1] * 6,
     }
     plan = make_plan(
@@ -46,7 +46,7 @@ def test_columns_that_are_no_inputs_are_left_out_and_named():
         "has no name",
         "'ID' numbers",
         "'file' names",
-        "'town' holds text",
+        "'town' holds ids or free text",
         "'k' is const",
         "'z' is empty",
     ):
@@ -65,11 +65,10 @@ def test_a_name_may_hold_a_comma():
     assert data_of(TABLE, target="y,a").target_names == ("y", "a")
 
 
-def test_rows_with_blanks_are_left_out_and_counted():
-    plan = make_plan(
-        pd.DataFrame(TABLE | {"b": [None, *B[1:]], "note": [None] * 5 + ["x"]}), target="y"
-    )
+def test_only_a_blank_target_drops_a_row():
+    plan = make_plan(pd.DataFrame(TABLE | {"b": [*B[:5], None], "y": [None, *Y[1:]]}))
     assert plan.task.data.targets[:, 0].tolist() == Y[1:]
+    assert plan.task.data.inputs[:, 1].tolist() == [7, 1, 8, 2, 2]
     assert "1 of 6 rows have blanks" in plan.data.notes[-1]
 
 
@@ -86,7 +85,7 @@ def test_an_array_holds_the_inputs_and_then_the_target():
     ("column", "options", "method", "labels"),
     [
         (Y, {}, "ga", None),
-        (np.array(Y) > 1, {}, "nefclass-m", ("false", "true")),
+        (np.array(Y) > 1, {}, "nefclass-m", ("False", "True")),
         (["b", "NA", "b "] * 2, {}, "nefclass-m", ("NA", "b", "b ")),
         ([10, 2, 2, 10, 2, 1], {"method": "nefclass"}, "nefclass", ("1", "2", "10")),
         (np.array([1.0, 0.5] * 3), {"method": "nefclass-m"}, "nefclass-m", ("0.5", "1")),
@@ -107,9 +106,8 @@ def test_the_target_chooses_the_method(column, options, method, labels):
         (TABLE | {"y": ["p"] * 6}, {}, "only one class"),
         (TABLE | {"y": list("pqpqpq")}, {"method": "tsk"}, "holds labels, and tsk needs numbers"),
         (TABLE | {"a": [*A[:5], "?"]}, {}, r"row 5: column 'a' holds '\?'"),
-        (TABLE | {"a": list("pqpqpq")}, {"inputs": "a"}, "column 'a' holds 'p'"),
         (TABLE | {"a": [*A[:5], 1e200]}, {}, "larger unit"),
-        ({"a": list("pqpqpq"), "y": Y}, {}, "no column to learn 'y' from; 'a' holds text"),
+        ({"a": list("pqrstu"), "y": Y}, {}, "no column to learn 'y' from; 'a' holds ids"),
         ({"a": A[:3], "y": Y[:3]}, {}, "too few rows"),
         ({"a": A[:1], "y": Y[:1]}, {}, "too few rows"),
         ({"a": A[:3], "y": Y}, {}, "differ in length"),
