@@ -151,7 +151,9 @@ class FuzzyRegressor(RegressorMixin, _FuzzyEstimator):  # type: ignore[misc]
         inputs, y = self._checked(X, y)
         targets = np.asarray(y, dtype=np.float64).reshape(len(y), -1).T
         numbered = [f"y{place}" for place in range(1, len(targets) + 1)]
-        self._learn(inputs, list(targets), names or (["y"] if y.ndim == 1 else numbered), sample_weight)
+        self._learn(
+            inputs, list(targets), names or (["y"] if y.ndim == 1 else numbered), sample_weight
+        )
         self._target_shape = y.shape[1:]
         return self
 
@@ -192,7 +194,7 @@ class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Floats:  # noqa: N803
-        """Each class's probability (under NEFClass, its share of the score), as rows × `classes_`."""
+        """Each class's score, as rows × `classes_`. Under ga it is a calibrated probability."""
         columns = self._columns(X)
         scores = self.system_.class_scores(columns).get(self.system_.output_names[0], {})
         if not scores:

@@ -55,7 +55,9 @@ def with_threshold(system: FuzzySystem, threshold: float | None) -> FuzzySystem:
     if threshold is None:
         return system
     fuzzy = [output for output in system.outputs if isinstance(output, FuzzyVariable)]
-    changed = [replace(v, classes=replace(v.classes, threshold=threshold)) for v in fuzzy if v.classes]
+    changed = [
+        replace(v, classes=replace(v.classes, threshold=threshold)) for v in fuzzy if v.classes
+    ]
     if not changed:
         raise InputError("is not a classifier, so it takes no threshold", file=system.file)
     return system.with_variables(*changed)

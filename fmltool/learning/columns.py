@@ -228,7 +228,7 @@ def _roles_in_system(
 ) -> Roles:
     if not system.outputs:
         raise LearningError("has no output to learn", file=system.file)
-    needed = used_inputs(system) if system.rules else ()
+    needed = used_columns(system) if system.rules else ()
     if named:
         inputs = _pair_names(named, system.input_names, "input")
         if lacking := [name for name in needed if name not in inputs]:
@@ -243,6 +243,10 @@ def _roles_in_system(
     columns = zip(targets, tables.columns(list(targets.values())), strict=True)
     labelled = (name for name, c in columns if holds_labels(output_named(system, name), c.parts))
     return Roles(inputs, targets, frozenset(labelled))
+
+
+def used_columns(system: FuzzySystem) -> list[str]:
+    return list(dict.fromkeys(map(system.column_of, used_inputs(system))))
 
 
 def holds_labels(output: Output, chunks: Sequence[tuple[Chunk, int]]) -> bool:

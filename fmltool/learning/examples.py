@@ -29,13 +29,13 @@ from fmltool.learning.columns import (
     name_columns,
     observe,
     respelled,
+    used_columns,
 )
-from fmltool.learning.inputs import choose_encodings, encodings_of, recoded
+from fmltool.learning.inputs import choose_encodings, recoded
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.scoring import Scorer, Targets
 from fmltool.learning.task import Dataset
 from fmltool.model import Encoding, FuzzySystem, Part, classes_of
-from fmltool.model.dependencies import used_inputs
 from fmltool.model.encoding import DATE_PARTS, encode
 from fmltool.tables import Table
 from fmltool.tables.header import split_names
@@ -115,11 +115,11 @@ class Examples:
     def _rows_for(self, system: FuzzySystem) -> Floats:
         """A learner may have put a category's labels in another order."""
         columns = dict(zip(self.input_names, self.inputs.T, strict=True))
-        for name, encoding in encodings_of(system).items():
+        for name, encoding in system.encodings.items():
             if encoding.labels and name in self.encodings:
                 columns[name] = recoded(columns[name], self.encodings[name], encoding)
         unused = np.zeros(len(self))
-        return np.array([columns.get(name, unused) for name in _columns_of(system)]).T
+        return np.array([columns.get(name, unused) for name in system.encoded_names]).T
 
     @property
     def _label_counts(self) -> list[int]:
@@ -166,13 +166,6 @@ def _least_squares(inputs: Floats, target: Floats) -> Callable[[Floats], Floats]
     return lambda rows: scaling.apply(rows) @ slopes + target.mean()
 
 
-def _columns_of(system: FuzzySystem) -> dict[str, str]:
-    """The column that each of the engine's inputs reads."""
-    encodings = encodings_of(system)
-    names = system.input_names if system.projection else [v.name for v in system.inputs]
-    return {name: encodings.get(name, Encoding()).column or name for name in names}
-
-
 @dataclass
 class TrainingData:
     """What was read for learning, and what the user should know about it."""
@@ -192,16 +185,14 @@ def read_training_data(
     inputs: Names,
     weights: Any,
     classifies: bool | None,
-    most_encoded: int | None,
 ) -> TrainingData:
     """Choose the columns and read the rows. `classifies` is None if the target decides the task.
 
-    `weights` are a column's name or an array. With more inputs than `most_encoded`, the learner
-    takes principal components, which have no encodings.
+    `weights` are a column's name or an array.
     """
     needed = split_names(inputs, ())
     if system and not needed:
-        needed = list(used_inputs(system) or system.input_names)
+        needed = list(used_columns(system) or system.input_names)
     targets = split_names(target, ()) or (system.output_names if system else ())
     notes: list[str] = []
     tables = TableSet(_without_tests(opener(table, needed or targets, targets), test, notes))
@@ -211,24 +202,17 @@ def read_training_data(
     weight_column = weights if isinstance(weights, str) else None
     roles = choose_roles(tables, system, target, inputs, weight_column, classifies, notes)
     known = {name: labels_of(output_named(system, name)) for name in roles.labelled if system}
-    if system:
-        encodings = encodings_of(system)
-        sources = {name: c for name, c in _columns_of(system).items() if c in roles.inputs}
-    else:
-        encodings, sources = {}, {}
-    columns = _Columns(tables, roles, encodings if system else None)
+    columns = _Columns(tables, roles, system and system.encodings)
     targets = columns.targets(known, notes)
     weights = None if weights is None else columns.weights(weights)
-    if not system:
+    if system:
+        encodings = system.encodings
+        sources = {x: c for x in system.encoded_names if (c := system.column_of(x)) in roles.inputs}
+    else:
         rows = ~np.logical_or.reduce([_blanks(cells) for cells in targets.values()])
         rows &= True if weights is None else weights > 0
         encodings = choose_encodings(columns.inputs(), rows, tables.first.header, notes)
         sources = {name: encoding.column or name for name, encoding in encodings.items()}
-        if most_encoded and len(encodings) > most_encoded:
-            sources = {name: name for name, e in encodings.items() if not (e.labels or e.part)}
-            if others := [name for name in roles.inputs if name not in sources]:
-                notes.append(f"principal components take only numbers; left out: {quoted(others)}")
-            encodings = {}
         if not sources:
             raise LearningError(
                 "has no column to learn from", file=tables.first.source, hint=notes[-1]

@@ -1,7 +1,7 @@
 """Which columns of a table are inputs, and how their cells become numbers."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ import numpy as np
 from fmltool.common.arrays import Bools, Floats
 from fmltool.common.text import UniqueNames, folded, natural_order
 from fmltool.learning.task import Dataset
-from fmltool.model import Encoding, FuzzySystem, FuzzyVariable, Part
+from fmltool.model import Encoding, Part
 from fmltool.model.encoding import MONTHS, PART_LABELS, dates_of, encode, label_of
 
 if TYPE_CHECKING:
@@ -181,14 +181,6 @@ def _determines(keys: Floats, values: Floats) -> bool:
     return len(set(zip(keys.tolist(), values.tolist(), strict=True))) == len(set(keys.tolist()))
 
 
-def encodings_of(system: FuzzySystem) -> dict[str, Encoding]:
-    return {
-        variable.name: variable.encoding
-        for variable in system.inputs
-        if isinstance(variable, FuzzyVariable) and variable.encoding
-    }
-
-
 def recoded(values: Floats, old: Encoding, new: Encoding) -> Floats:
     """A category's numbers under another order of its labels."""
     numbers = np.array([new.fill, *(new.numbers.get(label, new.fill) for label in old.labels)])
@@ -212,8 +204,3 @@ def with_ordered_labels(data: Dataset) -> Dataset:
         encodings[name] = replace(old, labels=new.labels, fill=float(fill))
         values[:] = recoded(values, old, encodings[name])
     return replace(data, inputs=inputs, encodings=encodings)
-
-
-def with_encodings(system: FuzzySystem, encodings: Mapping[str, Encoding]) -> FuzzySystem:
-    inputs = [v for v in system.inputs if isinstance(v, FuzzyVariable) and v.name in encodings]
-    return system.with_variables(*(replace(v, encoding=encodings[v.name]) for v in inputs))

@@ -21,7 +21,15 @@ from fmltool.learning.comparison import (
 )
 from fmltool.learning.methods import METHODS, SHORT_RULES, Method, method_named
 from fmltool.learning.options import OptionError, check_value
-from fmltool.learning.task import Dataset, Fit, Generation, Progress, Task, progress_bar, stopping_on_interrupt
+from fmltool.learning.task import (
+    Dataset,
+    Fit,
+    Generation,
+    Progress,
+    Task,
+    progress_bar,
+    stopping_on_interrupt,
+)
 from fmltool.model import FuzzySystem, Rule
 
 if TYPE_CHECKING:
@@ -160,13 +168,13 @@ class Plan:
 
     def _fit_on_numbers(self) -> Fit:
         """Run a learner that knows nothing of encodings, and give them to its inputs."""
-        from fmltool.learning.inputs import with_encodings, with_ordered_labels
+        from fmltool.learning.inputs import with_ordered_labels
 
         assert self.task.data
         data = with_ordered_labels(self.task.data)
         fit = self.method.fit(replace(self.task, data=data), self.options)
-        start = fit.start and with_encodings(fit.start, data.encodings)
-        return replace(fit, system=with_encodings(fit.system, data.encodings), start=start)
+        start = fit.start and fit.start.with_encodings(data.encodings)
+        return replace(fit, system=fit.system.with_encodings(data.encodings), start=start)
 
     def measure(self, fit: Fit) -> Result:
         """Score the fit, save its front, and cross-validate."""
@@ -301,10 +309,7 @@ def make_plan(
 
     opener = partial(open_tables, encoding=encoding, decimal=decimal)
     classifies = _classifies(task, chosen)
-    most = getattr(chosen.make_options(options), "most_inputs", None) if chosen else None
-    data = read_training_data(
-        opener, table, test, system, target, inputs, weights, classifies, most
-    )
+    data = read_training_data(opener, table, test, system, target, inputs, weights, classifies)
     labelled = data.roles.labelled
     if labelled and classifies is False:
         needer = "regression" if task or not chosen else chosen.name
@@ -323,8 +328,6 @@ def make_plan(
     chosen = chosen or _default_method(rows, [*options, *special])
     if chosen.name == "ga" and not system:
         chosen = SHORT_RULES
-        if not Path(__file__).with_name("short_rules").is_dir():
-            chosen = METHODS["nefclass-m" if labelled else "ga"]
     if special and chosen is not SHORT_RULES:
         hint = f"leave out {special[0]}, or the {'system' if system else 'method'}"
         raise OptionError(f"only ga without a system takes {special[0]!r}", hint=hint)
@@ -400,5 +403,3 @@ def _check_request(
     check_value("seed", seed, int, least=0)
     if threads is not None:
         check_value("threads", threads, int, least=1)
-
-

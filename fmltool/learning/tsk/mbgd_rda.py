@@ -26,6 +26,7 @@ from fmltool.learning.tsk.problem import MOST_TRAINED_RULES, TskProblem
 
 _OPTIMIZERS = {"adabound": AdaBound, "adam": Adam, "descent": Descent}
 _GRID_TERMS = 2
+_GRID_COMPONENTS = 5
 _CLUSTERED_ROWS = 10_000
 # The method's steps are in the target's unit. The paper's targets have standard deviations from
 # 0.7 to 17; far below, it hardly moves its Gaussians, and far above, it never reaches the target.
@@ -39,7 +40,7 @@ def fit(task: Task, options: MbgdRdaOptions) -> Fit:
             "a given system keeps its terms, rules and inputs",
             hint="leave out --terms, --rules and --components, or the system",
         )
-    components = options.most_inputs
+    components = options.components or (None if options.rules else _GRID_COMPONENTS)
     random = np.random.default_rng(task.seed)
     with one_blas_thread():
         problem = TskProblem(task, components=components, unscaled_spreads=_PUBLISHED_SPREADS)

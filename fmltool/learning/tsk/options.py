@@ -6,8 +6,6 @@ from typing import Literal
 
 from fmltool.learning.options import MethodOptions, OptionError, option
 
-_GRID_COMPONENTS = 5
-
 
 @dataclass(frozen=True, kw_only=True)
 class TskOptions(MethodOptions):
@@ -42,11 +40,6 @@ class MbgdRdaOptions(MethodOptions):
         "Default: 5 for the grid; independent rules take the columns themselves.",
         least=1,
     )
-
-    @property
-    def most_inputs(self) -> int | None:
-        """More inputs than this give way to so many principal components."""
-        return self.components or (None if self.rules else _GRID_COMPONENTS)
 
     def __post_init__(self) -> None:
         super().__post_init__()
