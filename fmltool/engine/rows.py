@@ -1,27 +1,21 @@
-"""Users' rows: reading them as numbers, and the one warning about those that are unusual."""
+"""Users' tables in memory, read as rows of numbers."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fmltool.common.arrays import Bools, Bytes, Floats
-from fmltool.common.text import counted, quoted, shortened
-from fmltool.engine.program import Flag
-from fmltool.errors import InputError, did_you_mean, warn
-from fmltool.model import FuzzySystem, classes_of
-from fmltool.model.encoding import Encoded, encode, spelled
-
-if TYPE_CHECKING:
-    from fmltool.engine.engine import Engine
-
-_MOST_NAMED_INPUTS = 12
+from fmltool.common.arrays import Bools, Floats
+from fmltool.common.text import quoted
+from fmltool.errors import InputError, did_you_mean
+from fmltool.model import FuzzySystem
+from fmltool.model.encoding import Encoded, encode
 
 
 @dataclass(frozen=True)
@@ -140,89 +134,3 @@ def _numbers(values: Any, what: str) -> Floats:
         return array.astype(float, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must hold real numbers: {error}") from None
-
-
-class RowTally:
-    """Counts the unusual rows of one or more batches."""
-
-    def __init__(self, engine: "Engine") -> None:
-        self._engine, self._rows = engine, 0
-        self._counts: Counter[tuple[Flag, str]] = Counter()  # by flag and, for the last, output
-        self._firsts: dict[tuple[Flag, str], tuple[str, Floats]] = {}  # its place, and the row
-        self._unseen: dict[str, Counter[str]] = defaultdict(Counter)
-
-    def add(self, batch: Rows, flags: Bytes, name_row: Callable[[int], str] | None = None) -> None:
-        """`name_row` says how to refer to a row of this batch."""
-        rows = batch.numbers
-        for name, labels in batch.unseen.items():
-            self._unseen[name] += labels
-        earlier, self._rows = self._rows, self._rows + len(flags)
-        for key, flagged in self._unusual(rows, flags).items() if flags.any() else ():
-            self._counts[key] += int(np.count_nonzero(flagged))
-            if flagged.any() and key not in self._firsts:
-                first = int(flagged.argmax())
-                place = name_row(first) if name_row else f"index {earlier + first}"
-                self._firsts[key] = place, rows[first].copy()
-        if self._engine.outside == "refuse" and (Flag.OUTSIDE, "") in self._firsts:
-            place, row = self._firsts[Flag.OUTSIDE, ""]
-            raise InputError(f"an input is outside its domain in {place} ({self._outlier(row)})")
-
-    def warn(self) -> None:
-        warn(*map(self._unseen_line, self._unseen), *(self._line(*key) for key in self._firsts))
-
-    def _unseen_line(self, name: str) -> str:
-        unseen, known = self._unseen[name], self._engine.system.encodings[name].labels
-        labels = [shortened(label, 40) for label, _ in unseen.most_common()]
-        where = f" in {counted(unseen.total(), 'row')}" if self._rows > 1 else ""
-        hint = did_you_mean(labels[0], known) or f"its labels are {quoted(known, 8)}"
-        return f"{name!r} does not know {quoted(labels, 5)}, taken as a blank{where} ({hint})"
-
-    def _unusual(self, rows: Floats, flags: Bytes) -> dict[tuple[Flag, str], Bools]:
-        engine = self._engine
-        kinds = [flag for flag in (Flag.OUTSIDE, Flag.BLANK) if flag & engine.reported]
-        found = {(flag, ""): flags & flag.value > 0 for flag in kinds}
-        unfired = flags & Flag.NO_RULE_FIRES.value > 0
-        for name in engine.outputs:
-            found[Flag.NO_RULE_FIRES, name] = unfired.copy()
-        if len(engine.outputs) > 1 and unfired.any():  # the flag does not say which output it is
-            for name, own in engine.unfired(rows[unfired]).items():
-                found[Flag.NO_RULE_FIRES, name][unfired] = own
-        return found
-
-    def _line(self, flag: Flag, output: str) -> str:
-        engine, (place, row) = self._engine, self._firsts[flag, output]
-        rows = f"{self._counts[flag, output]:,} of {counted(self._rows, 'row')}"
-        where = "" if self._rows == 1 and place == "index 0" else f" in {rows}, first at {place}"
-        values = self._values(row)
-        if flag == Flag.OUTSIDE:
-            return f"an input is outside its domain{where} ({self._outlier(row)})"
-        if flag == Flag.BLANK:
-            blank = next(name for name, value in values.items() if np.isnan(value))
-            return f"an input is blank, so there is no result{where and ','}{where} ({blank})"
-        encodings = engine.system.encodings
-        inputs = [f"{name} = {spelled(x, encodings.get(name))}" for name, x in values.items()]
-        if (more := len(inputs) - _MOST_NAMED_INPUTS) > 1:
-            inputs[-more:] = [f"and {more} more"]
-        where += f" ({', '.join(inputs)})" if inputs else ""
-        given = engine.named(engine.evaluate(row[None]))[output].item()
-        if classes_of(engine.system.by_name[output]):
-            result = "it has no label" if given is None else f"it is given the default {given!r}"
-            return f"no class is recognised for {output!r}{where}, so {result}"
-        result = "it has no value" if np.isnan(given) else f"it is given the default {given:.15g}"
-        return f"no rule fires for {output!r}{where}, so {result}"
-
-    def _values(self, row: Floats) -> dict[str, float]:
-        pairs = zip(self._engine.inputs, row.tolist(), strict=True)
-        return {name: value for name, value in pairs if name in self._engine.needed}
-
-    def _outlier(self, row: Floats) -> str:
-        for name, value in self._values(row).items():
-            domain = getattr(self._engine.system.by_name.get(name), "domain", None)
-            encoding = self._engine.system.encodings.get(name)
-            if (
-                domain
-                and not (encoding and encoding.labels)
-                and not domain[0] <= value <= domain[1]
-            ):
-                return f"{name} = {value:.15g}, not in {domain[0]:.15g} to {domain[1]:.15g}"
-        raise AssertionError("the row was flagged")
