@@ -92,7 +92,7 @@ def parse_assignments(
         if name in values:
             raise click.UsageError(f"{name!r} is given twice")
         try:
-            values[name] = text if name in encoded else float(text)
+            values[name] = text if name in encoded else float(text or "nan")
         except ValueError:
             hint = "write it with a decimal point, as in 2.5" if "," in text else None
             raise InputError(f"{name} is {text!r}, which is not a number", hint=hint) from None

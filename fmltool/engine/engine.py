@@ -153,7 +153,7 @@ class Engine:
         if flags is None:
             flags = np.zeros(len(rows.numbers), np.uint8)
             if self.outside == "refuse":
-                flags = self.evaluate(rows.numbers).flags & Flag.OUTSIDE.value
+                flags = self.evaluate(rows.numbers).flags & np.uint8(Flag.OUTSIDE)
         tally = self.tally()
         tally.add(rows, flags)
         tally.warn()

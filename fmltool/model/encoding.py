@@ -9,7 +9,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -180,7 +180,7 @@ def _date_of(cell: Any, day_first: bool | None) -> datetime | None:
     orders = [False] if not match else [False, True] if day_first is None else [day_first]
     try:  # a default shows in the result if the text lacks a year, a month or a day
         defaults = datetime(2000, 1, 1), datetime(2004, 3, 2)
-        readings = [
+        readings: list[set[datetime]] = [
             {parse(text, default=default, dayfirst=order, ignoretz=True) for default in defaults}
             for order in orders
         ]
@@ -197,8 +197,10 @@ def _part_of(cell: Any, part: Part) -> int | None:
     """Months, weekdays and entries count from 1."""
     if part == Part.ENTRY:
         return 1 if label_of(cell) else 2
-    moment: date | None = cell if type(cell) is datetime else dates_of([cell])[0]
-    return moment and (moment.isoweekday() if part == Part.WEEKDAY else getattr(moment, part))
+    moment = cell if type(cell) is datetime else dates_of([cell])[0]
+    if moment is None:
+        return None
+    return moment.isoweekday() if part == Part.WEEKDAY else int(getattr(moment, part))
 
 
 def _same(known: str, label: str) -> bool:

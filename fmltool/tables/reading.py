@@ -219,8 +219,8 @@ def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
     if str(getattr(values, "dtype", "")) == "category":  # of pandas; even numbers are labels
-        kinds, codes = distinct(values)
-        labels = [kind if isinstance(kind, str) else label_of(kind) for kind in kinds]
+        categories, codes = distinct(values)
+        labels = [each if isinstance(each, str) else label_of(each) for each in categories]
         return pl.Series(name, labels, pl.String).gather(codes).cast(pl.Categorical)
     if np.ma.isMaskedArray(values):
         values = values.tolist()

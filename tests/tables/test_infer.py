@@ -23,8 +23,9 @@ def test_one_row(run):
     assert "rule2" in run("infer", "tipper.fml", "food=10", "service=5", "--explain").stdout
 
 
-def test_a_blank_input_is_null_in_json(run):
-    result = run("infer", "tipper.fml", "food=nan", "service=5", "--json")
+@pytest.mark.parametrize("blank", ["food=nan", "food="])
+def test_a_blank_input_is_null_in_json(run, blank):
+    result = run("infer", "tipper.fml", blank, "service=5", "--json")
     assert json.loads(result.stdout) == {"tip": None}
     assert "blank" in result.stderr
 
