@@ -184,7 +184,7 @@ def _aligned(data: Dataset, start: FuzzySystem, takes_bells: bool) -> Dataset:
             file=start.file,
             hint=f"use {other}, or first make one with `fmltool convert --approximate`",
         )
-    inputs = _reordered(data.inputs, data.encoded_names, start.input_names, "inputs")
+    inputs = _reordered(data.inputs, data.input_names, start.encoded_names, "inputs")
     targets = _reordered(data.targets, data.target_names, start.output_names, "outputs")
     return Dataset(start.encoded_names, start.output_names, inputs, targets)
 
