@@ -28,7 +28,7 @@ _METHODS = {
 
 def checked(old: FuzzySystem, new: AnySystem) -> AnySystem:
     """The edited system, if it has no error. It warns of what the edit has brought in."""
-    findings = [replace(finding, line=None) for finding in find_faults(new)]
+    findings = dict.fromkeys(replace(finding, line=None) for finding in find_faults(new))
     known = {finding.message for finding in find_faults(old)} if findings else set()
     raise_errors(findings, None)
     warn_once(

@@ -273,12 +273,13 @@ def _under_known_ids(system: FuzzySystem, reading: ReadResult) -> FuzzySystem:
     exact, written = cast(FuzzySystem, reading.system), cast(FuzzySystem, reading.under_ids)
     variables: dict[str, str] = {}
     terms: dict[tuple[str, str], str] = {}
+    new = (each for each in system.variables if each.name not in exact.by_name)
     for own, variable in zip(exact.variables, written.variables, strict=True):
         if variable.name not in system.by_name:
             variables[own.name] = variable.name
-        taken = system.by_name.get(own.name, own).term_index
+        now = system.by_name.get(own.name) or next(new, own)  # a renamed one keeps its terms' ids
         pairs = zip(own.term_index, variable.term_index, strict=False)
-        terms |= {(own.name, name): id_ for name, id_ in pairs if id_ not in taken}
+        terms |= {(now.name, name): id_ for name, id_ in pairs if id_ not in now.term_index}
     name = written.name if system.name == exact.name else system.name
     return renamed(replace(system, name=name), variables, terms)
 
@@ -304,8 +305,18 @@ def _fitted_to_source(new: FuzzySystem, old: FuzzySystem, dialect: Dialect) -> C
     if dialect == Dialect.PRE_STANDARD:
         return _still_pre_standard(new, old)
     if dialect == Dialect.IEEE and conform(old)[0] == old:
-        return conform(new, "variables")
+        return conform(_without_taken_ids(new, old), "variables")
     return new, ()
+
+
+def _without_taken_ids(new: FuzzySystem, old: FuzzySystem) -> FuzzySystem:
+    """A new term that is named like one of another variable gets an id; the old one keeps its."""
+    owners = {term.name: v.name for v in old.variables for term in v.terms}
+    terms = [(v.name, term.name) for v in new.variables for term in v.terms]
+    kept = {term for name, term in terms if owners.get(term) == name}
+    unique = UniqueNames(term for _, term in terms)
+    later = (key for key in terms if key[1] in kept and owners[key[1]] != key[0])
+    return renamed(new, {}, {key: unique.claim("_".join(key)) for key in later})
 
 
 def _still_pre_standard(new: FuzzySystem, old: FuzzySystem) -> Conformed:
