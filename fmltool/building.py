@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
 from numbers import Real
+from textwrap import dedent
 from typing import Any
 
 from fmltool import model
@@ -22,6 +23,7 @@ One number stands for a singleton, three for a triangle and four for a trapezoid
 """
 
 _BY_CORNERS = {1: model.Singleton, 3: model.Triangle, 4: model.Trapezoid}
+_NO_CELLS = re.compile(r"|#.*|(?=.*--)[\s|:+-]*")  # empty, a comment, or a ruled line
 
 
 @dataclass(frozen=True)
@@ -183,10 +185,9 @@ def rule_table(
 
 def _cells(table: Any) -> list[list[str]]:
     if isinstance(table, str):
-        # Comments, empty lines and the ruled lines of Markdown hold no cells.
-        lines = [x.strip() for x in table.splitlines() if not re.fullmatch(r"[\s|:+-]*|\s*#.*", x)]
-        mark = next((mark for mark in "|,\t" if all(mark in line for line in lines)), None)
-        table = [line.removeprefix("|").removesuffix("|").split(mark) for line in lines]
+        lines = [x for x in dedent(table).splitlines() if not _NO_CELLS.fullmatch(x.strip())]
+        mark = next((mark for mark in "|,\t" if all(mark in x.strip() for x in lines)), None)
+        table = [x.strip(" ").removeprefix("|").removesuffix("|").split(mark) for x in lines]
     lines = list(table) if isinstance(table, Iterable) else [table]
     if any(isinstance(line, str) or not isinstance(line, Iterable) for line in lines):
         raise ModelError("a rule table is one string, or a list of lists of names")

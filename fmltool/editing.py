@@ -1,7 +1,9 @@
 """Edits of a system's rules, terms, variables and methods. Each keeps all that it does not name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from fmltool import building, model
@@ -66,6 +68,8 @@ def with_rules(system: AnySystem, rules: Any, replacing: str | int | None) -> An
         new, start, stop = added.get(index, []), len(base.rules), len(base.rules)
         if old and index == home:
             kept = {key: getattr(old, key) for key in ("name", "line", "and_method", "or_method")}
+            if new and len(new[0].conditions) == 1:  # its text has no connector
+                kept["connector"] = old.connector
             new[:1] = [_changed(rule, kept) for rule in new[:1]]
             start, stop = at, at + 1
         bases[index] = replace(base, rules=(*base.rules[:start], *new, *base.rules[stop:]))
@@ -156,6 +160,11 @@ def with_methods(system: AnySystem, output: str | None, **words: str | None) -> 
     def rule(old: Rule) -> Rule:
         return _changed(old, {k: word for k, word in chosen.items() if getattr(old, k, None)})
 
+    def rule_base(old: RuleBase) -> RuleBase:
+        if old.kind == model.Inference.ANYA:  # its rules have one condition each
+            return _changed(old, {"activation": chosen.get("activation")})
+        return _changed(old, {**chosen, "rules": tuple(map(rule, old.rules))})
+
     def bracket(tree: Junction[Clause]) -> Junction[Clause]:
         stacks_hedges = len(set(tree.operands)) == 1  # min(c, c) must stay c
         method = None if stacks_hedges else chosen.get(f"{tree.connector}_method")
@@ -165,7 +174,7 @@ def with_methods(system: AnySystem, output: str | None, **words: str | None) -> 
     if holder := holder_of(system.variables):
         terms = tuple(replace(term, tree=bracket(term.tree)) for term in holder.terms)
         changed.append(replace(holder, terms=terms))
-    new = tuple(_changed(b, {**chosen, "rules": tuple(map(rule, b.rules))}) for b in bases)
+    new = tuple(map(rule_base, bases))
     return replace(FuzzySystem.with_variables(system, *changed), rule_bases=new)
 
 
@@ -206,11 +215,19 @@ def with_domain(system: AnySystem, name: str, domain: Any, stretch: bool) -> Any
             return shape.with_positions(*map(moved, shape.positions))
         return shape
 
+    def rescaled(at: int, values: tuple[float, ...]) -> Iterable[float]:
+        new = [*values, *[0.0] * (at + 1 - len(values))]
+        new[0] += new[at] * (old_left - left / gain)
+        new[at] /= gain
+        return new
+
     new = replace(variable, domain=(left, right))
     if stretch and left < right:
         terms = tuple(replace(term, shape=stretched(term.shape)) for term in variable.terms)
         default = moved(variable.default) if variable.is_output else variable.default
         new = replace(new, terms=terms, default=default)
+        for at in (at for at, each in enumerate(system.inputs, 1) if each is variable):
+            system = _with_tsk_values(system, partial(rescaled, at))
     return FuzzySystem.with_variables(system, new)
 
 
@@ -262,18 +279,22 @@ def without_parts(
     graph = {node: needs for node, needs in dependency_graph(system).items() if node[1]}
     built_on = {node for node in graph if not gone.isdisjoint(reachable(graph, [node]))} - gone
     gone |= built_on
+    left = (Clause(v.name, t.name, model.Modifier.ANY) for v in system.inputs for t in v.terms)
+    anything = tuple(islice((c for c in left if (c.variable, c.term) not in gone), 1))
 
     def stays(clause: Clause) -> bool:
         return (clause.variable, clause.term) not in gone
 
     def pruned(rule: Rule) -> Rule | None:
         then, otherwise = (tuple(filter(stays, c)) for c in (rule.conclusions, rule.otherwise))
+        if rule.always_fires and anything and not all(map(stays, rule.conditions)):
+            rule = replace(rule, conditions=anything)  # any other term serves as well
         whole = then and all(map(stays, rule.conditions))
         return replace(rule, conclusions=then, otherwise=otherwise) if whole else None
 
     rules, inputs = list(map(pruned, system.rules)), [v.name for v in system.inputs]
     pairs = enumerate(zip(system.rules, rules, strict=True), 1)
-    users = [f"rule {old.name or number}" for number, (old, new) in pairs if old != new]
+    users = [f"rule {old.name or number}" for number, (old, new) in pairs if str(old) != str(new)]
     users += sorted(f"the term {name}.{term}" for name, term in built_on)
     users += [
         f"a slope of {output.name}.{term.name}"
@@ -359,13 +380,21 @@ def _with_terms(variable: Any, terms: Iterable[Any]) -> Any:
 def _with_slopes_of(inputs: Sequence[str], system: AnySystem) -> AnySystem:
     """Match TSK slopes, which are in the order of `inputs`, to the system's own inputs."""
 
-    def matched(term: model.TskTerm) -> model.TskTerm:
-        slopes = dict(zip(inputs, term.values[1:], strict=False))
-        values = (*term.values[:1], *(slopes.get(v.name, 0.0) for v in system.inputs))
-        return replace(term, values=values) if term.order else term
+    def matched(values: tuple[float, ...]) -> Iterable[float]:
+        slopes = dict(zip(inputs, values[1:], strict=False))
+        return *values[:1], *(slopes.get(each.name, 0.0) for each in system.inputs)
+
+    return _with_tsk_values(system, matched)
+
+
+def _with_tsk_values(
+    system: AnySystem, change: Callable[[tuple[float, ...]], Iterable[float]]
+) -> AnySystem:
+    def term(old: model.TskTerm) -> model.TskTerm:
+        return replace(old, values=tuple(change(old.values))) if old.order else old
 
     outputs = (v for v in system.outputs if isinstance(v, model.TskVariable))
-    changed = (replace(v, terms=tuple(map(matched, v.terms))) for v in outputs)
+    changed = (replace(v, terms=tuple(map(term, v.terms))) for v in outputs)
     return FuzzySystem.with_variables(system, *changed)
 
 

@@ -1,13 +1,15 @@
 """Evaluating many versions of one system, each given as a vector of numbers."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.engine.compiler import Analysis, Compiler, Purpose
+from fmltool.engine.kernels.interpreter import RUN
 from fmltool.engine.rows import rows_of
 from fmltool.engine.runner import Evaluation, run_versions
 from fmltool.model import AxisVariable, Clause, FuzzySystem, Plain, PointSet, Rule, TskTerm
@@ -62,6 +64,19 @@ class Variants:
                 self._derive(version)
         names = self.system.encoded_names
         return run_versions(self._program, versions, rows_of(rows, names, names), threads)
+
+    def bound(self, numbers: Floats, rows: Floats, results: Floats) -> Callable[[], None]:
+        """A function that fills `results` (results × rows, contiguous) from what is in `rows`.
+
+        The version is planned once, so a simulation can call it cheaply at every step.
+        """
+        program, version = self._program, numbers.copy()
+        self._derive(version)
+        block, flags = min(program.block, len(rows)), np.empty((1, len(rows)), np.uint8)
+        job = (program.code, version[None], rows, results[None], flags, 0, program.workspace(block))
+        run = RUN[program.general].loaded(*job, block, False, program.general)
+        run(*job, block, False, program.general)
+        return partial(run, *job, block, True, program.general)
 
     def system_of(self, numbers: Floats) -> FuzzySystem:
         """The system that a version stands for."""

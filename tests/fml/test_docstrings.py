@@ -14,7 +14,8 @@ from fmltool.learning.methods import METHODS as METHODS_BY_NAME
 from fmltool.learning.plan import make_plan
 
 FUNCTIONS = [fmltool.load, fmltool.learn, fmltool.build, fmltool.from_arrays, fmltool.approximate]
-METHODS = ["__call__", "predict", "class_scores", "explain", "plot", "with_variables", "save"]
+FUNCTIONS += [fmltool.rule_table]
+METHODS = ["__call__", *(name for name in vars(System) if name[0] != "_" and name != "of")]
 
 
 @pytest.mark.parametrize(

@@ -332,6 +332,9 @@ def _still_pre_standard(new: FuzzySystem, old: FuzzySystem) -> Conformed:
     prestandard.refuse(each for each in prestandard.obstacles(new) if each[0] not in known)
     if new.rules and not old.rules:
         new = prestandard.with_plain_rule_bases(new)
+    elif all(rule.and_method or rule.or_method for rule in old.rules):  # as the schema asks
+        pairs = zip(new.rule_bases, prestandard.with_plain_rule_bases(new).rule_bases, strict=False)
+        new = replace(new, rule_bases=tuple(replace(a, rules=b.rules) for a, b in pairs))
     return new, tuple(notes)
 
 

@@ -23,6 +23,7 @@ from fmltool.formats.fml.reader import read_document
 from fmltool.formats.fml.serializer import Serializer, XmlNode, render
 from fmltool.formats.registry import Exported
 from fmltool.model import FuzzySystem
+from fmltool.model.encoding import notes_on_inputs
 
 WRITABLE = (Dialect.IEEE, Dialect.PRE_STANDARD)
 
@@ -90,7 +91,7 @@ def _pre_standard(system: FuzzySystem) -> Exported:
     serializer = prestandard.PreStandardSerializer(Convention(dialects.CLASSIC))
     text, left_out = _new_text(plain, serializer, Dialect.PRE_STANDARD)
     notes = [f"variable {old!r} is now {new!r}" for old, new in names.items()]
-    return Exported(text.encode(), (*notes, *left_out), renamed=names)
+    return Exported(text.encode(), (*notes, *left_out, *notes_on_inputs(system)), renamed=names)
 
 
 def _new_text(
