@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from fmltool import building, model
 from fmltool.common.text import UniqueNames, listed
@@ -16,7 +16,9 @@ from fmltool.model import Clause, Connector, FuzzySystem, Junction, Rule, RuleBa
 from fmltool.model.dependencies import Node, dependency_graph, reachable
 from fmltool.model.diagnostics import Severity, raise_errors, warn_once
 from fmltool.model.faults import find_faults
-from fmltool.model.rules import find_rules
+from fmltool.model.rules import Located, find_rules
+
+Part = TypeVar("Part", bound=Located)
 
 _METHODS = {
     "and_method": model.TNorm,
@@ -196,7 +198,7 @@ def with_term(system: AnySystem, name: str, term: str, shape: Any, complement: b
 
 def with_domain(system: AnySystem, name: str, domain: Any, stretch: bool) -> AnySystem:
     variable = _variable(system, name)
-    if not isinstance(variable, model.AxisVariable):
+    if not isinstance(variable, model.FuzzyVariable | model.TsukamotoVariable):
         raise ModelError(f"{name!r} has no domain")
     (left, right), (old_left, old_right) = building.domain_of(name, domain), variable.span
     gain = (right - left) / (old_right - old_left)
@@ -398,6 +400,6 @@ def _with_tsk_values(
     return FuzzySystem.with_variables(system, *changed)
 
 
-def _changed(part: Any, changes: Mapping[str, Any]) -> Any:
+def _changed(part: Part, changes: Mapping[str, Any]) -> Part:
     """A copy with those of the changes that are not None, and that the part has a field for."""
     return replace(part, **{k: v for k, v in changes.items() if v is not None and hasattr(part, k)})

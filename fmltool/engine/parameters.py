@@ -47,7 +47,7 @@ class _Parameter(NamedTuple):
 class _TermPlace(NamedTuple):
     """Where a term is in its variable, and where its numbers are in the vector."""
 
-    index: int
+    term: int
     span: slice
     gaps: list[tuple[int, int, float]]  # if they must ascend: two of them, and their least distance
 
@@ -152,7 +152,7 @@ class Parameters:
         for name, places in self._places.items():
             for place in places:
                 if at := layout.terms.get(
-                    (name, self.system.by_name[name].terms[place.index].name)
+                    (name, self.system.by_name[name].terms[place.term].name)
                 ):
                     yield from enumerate(range(place.span.start, place.span.stop), at.start)
         yield from ((at, self._first_weight + rule) for rule, at in layout.weights.items())
@@ -215,7 +215,7 @@ def _by_term(variable: Variable, system: FuzzySystem) -> Iterator[list[_Paramete
         reach = [1.0, *(max(map(abs, _span(each))) or 1.0 for each in system.inputs)]
         names = ["constant", *(each.name for each in system.inputs)]
         sizes = (np.abs(t.coefficients) @ reach[: len(t.coefficients)] for t in variable.terms)
-        size = 2 * max(sizes, default=0) or 1.0
+        size = 2 * max(map(float, sizes), default=0) or 1.0
         for term in variable.terms:
             parts = zip(names, term.coefficients, reach, strict=False)
             yield [_Parameter(name, value, -size / x, size / x) for name, value, x in parts]

@@ -163,7 +163,7 @@ def test_slopes_follow_their_inputs(saved):
     assert grown(inputs, wind=3) == {**FAN(inputs), "noise": 7}
     rest = grown.without_variables("temperature", prune=True)
     assert rest.by_name["speed"].term("full").values == (0, 0.45, 0)
-    assert saved(rest).without_variables("speed")(wind=3) == {"noise": 7}
+    assert saved(rest).without_variables("speed")(humidity=0, wind=3) == {"noise": 7}
     assert grown.without_variables("wind", "noise", prune=True).rules == FAN.rules
 
 
