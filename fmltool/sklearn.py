@@ -1,7 +1,8 @@
 """scikit-learn estimators around `fmltool.learn`. Nothing else needs scikit-learn."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -159,8 +160,7 @@ class FuzzyRegressor(RegressorMixin, _FuzzyEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:  # noqa: N803
         columns = self._columns(X)
-        # Nearly every fold of a cross-validation has a row outside the training domain.
-        with warnings.catch_warnings(action="ignore", category=FmlWarning):
+        with _only_label_warnings():
             outputs = self.system_.predict(columns, threads=self.threads)
         return np.column_stack(list(outputs.values())).reshape(-1, *self._target_shape)
 
@@ -196,7 +196,8 @@ class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:  # noqa: N803
         """Each class's score, as rows × `classes_`. Under ga it is a calibrated probability."""
         columns = self._columns(X)
-        scores = self.system_.class_scores(columns).get(self.system_.output_names[0], {})
+        with _only_label_warnings():
+            scores = self.system_.class_scores(columns).get(self.system_.output_names[0], {})
         if not scores:
             raise FitError("the system is no classifier: its output must consist of singletons")
         spelling = spelled_as(list(scores), self._labels())
@@ -217,6 +218,14 @@ class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
         return (
             texts if all(text and text == text.strip() for text in texts) else [*map(repr, texts)]
         )
+
+
+@contextmanager
+def _only_label_warnings() -> Iterator[None]:
+    """Nearly every fold of a cross-validation has a row outside the training domain."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?!.* does not know )", FmlWarning)
+        yield
 
 
 def _is_frame(table: Any) -> bool:

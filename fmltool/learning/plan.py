@@ -240,7 +240,7 @@ class Plan:
             return baseline_notes(folds, "in cross-validation", balanced)
         if "test" in scores:
             return baseline_notes([scores["test"]], "on the test rows", balanced)
-        where, size = "once its size is allowed for; --cv 5 measures it", sum(_size(fit.system))
+        where, size = "on the training rows, allowing for its size", sum(_size(fit.system))
         return baseline_notes([scores["train"]], where, balanced, size, data.train.slopes)
 
     def _scores(self, fit: Fit, data: "TrainingData") -> Scores:

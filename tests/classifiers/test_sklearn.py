@@ -22,13 +22,14 @@ ROWS, CLASSES = load_iris(return_X_y=True)
 QUICK = [
     FuzzyClassifier("nefclass-m", rules=10, generations=5),
     FuzzyClassifier("nefclass", generations=1),
+    FuzzyClassifier(population=4, generations=1),
     FuzzyRegressor("ga", population=4, generations=1),
     FuzzyRegressor("tsk", rules=2),
     FuzzyRegressor("mbgd-rda", rules=2, generations=30, options={"learning_rate": 0.1}),
 ]
 
 
-@pytest.mark.parametrize("estimator", QUICK, ids=lambda estimator: estimator.method)
+@pytest.mark.parametrize("estimator", QUICK, ids=repr)
 def test_passes_the_checks_of_scikit_learn(estimator):
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     assert len(results) > 40
@@ -88,10 +89,24 @@ def test_a_given_classifier_is_tuned():
     [
         (FuzzyClassifier("tsk"), "'tsk' is no method for FuzzyClassifier"),
         (FuzzyRegressor("nefclass"), "'nefclass' is no method for FuzzyRegressor"),
-        (FuzzyClassifier(population=5), "does not take 'population'"),
+        (FuzzyClassifier("nefclass", population=5), "does not take 'population'"),
     ],
 )
 def test_a_wrong_parameter_is_both_a_value_error_and_one_of_ours(estimator, message):
     with pytest.raises(ValueError, match=message) as caught:
         estimator.fit(ROWS, CLASSES)
     assert isinstance(caught.value, fmltool.FmlError)
+
+
+def test_a_data_frame_may_hold_categories_dates_ids_and_blanks():
+    frame = pd.read_csv(SAMPLES / "appointments.csv", parse_dates=["date"])
+    missed = frame.pop("missed") == "yes"
+    estimator = FuzzyClassifier(generations=1).fit(frame.astype({"visit": "category"}), missed)
+    assert "booking_id" not in estimator.system_.input_names
+    assert estimator.predict_proba(frame)[:, 1].mean() == pytest.approx(missed.mean(), abs=0.03)
+    with pytest.warns(fmltool.FmlWarning, match="'surgery'"):
+        estimator.predict(frame.assign(visit="surgery"))
+    weighted = FuzzyClassifier(generations=1).fit(frame, missed, sample_weight=0.5 + 2 * missed)
+    assert weighted.predict_proba(frame)[:, 1].mean() > missed.mean() + 0.1
+    numbers = FuzzyRegressor(generations=1).fit(frame, missed.astype(int)).predict(frame)
+    assert len(set(numbers)) > 2

@@ -1,0 +1,238 @@
+"""Learning from tables as they come: categories, blanks, dates, ids, weights and folds."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from places import SAMPLES
+
+import fmltool
+from fmltool.errors import FmlError, FmlWarning
+from fmltool.learning.comparison import fold_numbers
+from fmltool.learning.plan import make_plan
+from fmltool.tables import write
+
+pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
+BOOKINGS = SAMPLES / "appointments.csv"
+QUICK = {"population": 4, "generations": 1}
+ROWS = 120
+RANDOM = np.random.default_rng(0)
+X, NOISE = RANDOM.normal(size=(2, ROWS))
+COUNTER = np.arange(1, ROWS + 1)
+KIND = np.array(["b", "c", "a"] * 40)
+TABLE = {"x": X, "kind": KIND, "y": X + 5.0 * (KIND == "b") + 2 * (KIND == "a")}
+DAYS = pd.date_range("2023-11-01", periods=ROWS)
+
+
+def data_with(name, cells, **options):
+    return make_plan({"x": X, name: cells, "y": NOISE}, **options).task.data
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("PassengerId", COUNTER * 977),
+        ("rownames", COUNTER / 2),
+        ("patient", COUNTER // 2),
+        ("anything", RANDOM.permutation(ROWS * 2)[:ROWS] + 5000),
+        ("who", [f"person {n}" for n in COUNTER]),
+        ("ticket", [f"{'PC ' * (n % 4 == 0)}{n * 31}" for n in COUNTER]),
+        ("remark", [f"called about bill {n % 40} and was told to wait" for n in COUNTER]),
+        ("day", [f"{1 + n % 12}/{1 + n % 11}/2020" for n in COUNTER]),
+    ],
+)
+def test_ids_free_text_and_ambiguous_dates_are_left_out_and_named(name, cells):
+    plan = make_plan({"x": X, name: cells, "y": NOISE})
+    assert plan.task.data.input_names == ("x",)
+    assert repr(name) in plan.data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Jahr", COUNTER + 1900),
+        ("time_s", COUNTER),
+        ("paid", RANDOM.permutation(500_000)[:ROWS]),
+        ("lipid", COUNTER // 2),
+        ("smoker", COUNTER % 2),
+    ],
+)
+def test_measurements_stay_numeric_inputs(name, cells):
+    assert not data_with(name, cells).encodings[name].labels
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (KIND, ("a", "b", "c")),
+        (X > 0, ("false", "true")),
+        (pd.Series(COUNTER % 2 + 9, dtype="category"), ("9", "10")),
+        (["1", "2", "3+"] * 40, ("1", "2", "3+")),
+        (["a ", "a", "b", None] * 30, ("a", "b", "blank")),
+        ([None, *KIND[1:]], ("a", "b", "c")),
+        (["10 to 20", "20 to 30"] * 60, ("10 to 20", "20 to 30")),
+    ],
+)
+def test_categories_get_their_labels(cells, labels):
+    data = data_with("c", cells)
+    assert (data.encodings["c"].labels, len(data)) == (labels, ROWS)
+
+
+@pytest.mark.parametrize("numbers", [X, COUNTER % 2])
+def test_typos_among_numbers_make_no_category(numbers):
+    with pytest.raises(FmlError, match="holds '1o', which is not a number"):
+        data_with("n", ["1o", "l", *numbers[2:]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "parts"),
+    [
+        (DAYS, "weekday month year day"),
+        (DAYS.strftime("%d/%m/%Y"), "weekday month year day"),
+        (DAYS.strftime("%b %d, %Y"), "weekday month year day"),
+        (DAYS.strftime("%d-%b-%y"), "weekday month year day"),
+        (pd.date_range("2000-01-31", periods=ROWS, freq="ME"), "month year"),
+        (pd.date_range("2000-01-01", periods=ROWS, freq="10min"), "hour"),
+    ],
+)
+def test_dates_give_the_parts_that_vary(cells, parts):
+    assert data_with("d", cells).input_names[1:] == tuple(f"d_{part}" for part in parts.split())
+
+
+def test_a_part_that_another_column_holds_is_left_out():
+    data = make_plan({"d": DAYS, "wday": DAYS.day_name(), "m": DAYS.month, "y": X}).task.data
+    assert data.input_names == ("d_year", "d_day", "wday", "m")
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", ".xlsx", ".parquet"])
+def test_every_kind_of_table_gives_the_same_rows(kind, tmp_path):
+    table = pl.read_csv(BOOKINGS, try_parse_dates=True)
+    if kind == "pandas":
+        table = pd.read_csv(BOOKINGS, parse_dates=["date"], dtype={"visit": "category"})
+    elif kind != "polars":
+        write(table, tmp_path / f"t{kind}")
+        table = tmp_path / f"t{kind}"
+    data, expected = make_plan(table).task.data, make_plan(BOOKINGS).task.data
+    assert "distance_km_entry" in data.encodings
+    assert data.encodings == expected.encodings
+    np.testing.assert_array_equal(data.inputs, expected.inputs)
+
+
+def test_test_rows_take_the_training_encodings():
+    data = make_plan(TABLE, test={"x": [None, 1.0], "kind": ["c", "z"], "y": [1, 2]}).data
+    assert data.test.inputs.tolist() == [[np.sort(X)[59], 3], [1, 0]]
+    assert "'z'" in data.notes[-1]
+    assert data.train.baseline(data.train)["y"].rmse < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("options", "method", "labels"),
+    [
+        ({}, "ga", ("0", "1")),
+        ({"task": "regression"}, "ga", None),
+        ({"method": "tsk"}, "tsk", None),
+        ({"threshold": 0.5}, "nefclass-m", ("0", "1")),
+    ],
+)
+def test_a_target_of_two_values_is_a_class(options, method, labels):
+    plan = make_plan(TABLE | {"y": COUNTER % 2}, **options)
+    assert (plan.method.name, plan.task.data.labels) == (method, labels)
+
+
+def test_nefclass_m_takes_many_classes_and_many_inputs():
+    wide = {f"x{n}": RANDOM.normal(size=ROWS) for n in range(200)}
+    assert make_plan(wide | {"y": KIND}).method.name == "nefclass-m"
+    assert make_plan({"x": X, "y": COUNTER % 31}, task="classification").method.name == "nefclass-m"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        QUICK,
+        {"method": "nefclass", "generations": 2},
+        {"method": "nefclass-m", "rules": 4},
+        {"method": "tsk", "rules": 2, "target": "age"},
+        {"method": "mbgd-rda", "generations": 5, "components": 2, "target": "age"},
+    ],
+)
+def test_every_saved_system_answers_every_row_as_reported_and_can_be_tuned(options, tmp_path):
+    table = pl.read_csv(BOOKINGS).head(200)
+    result = fmltool.learn(table, **options)
+    result.system.save(tmp_path / "s.fml")
+    system, target = fmltool.load(tmp_path / "s.fml"), result.targets[0]
+    given, right = system.predict(table)[target], table[target].to_numpy()
+    score = result.scores["train"]["after"][target]
+    if target == "age":
+        assert np.mean((given - right) ** 2) == pytest.approx(score.mse)
+    else:
+        assert np.mean(given == right) == pytest.approx(score.accuracy)
+    tuning = {"method": "mbgd-rda", "generations": 1} if target == "age" else QUICK
+    tuned = fmltool.learn(table, system=system, **tuning)
+    assert tuned.scores["train"]["before"][target].as_dict() == pytest.approx(score.as_dict())
+    assert tuned.system.encodings == system.encodings
+
+
+def test_learners_of_numbers_get_labels_in_the_order_of_the_target():
+    system = fmltool.learn(TABLE, method="tsk", rules=1).system
+    assert system.encodings["kind"].labels == ("c", "a", "b")
+
+
+def test_weights_come_from_a_column_or_an_array_and_0_drops_a_row():
+    weights = COUNTER % 3 / 2
+    for plan in (make_plan(TABLE | {"w": weights}, weights="W"), make_plan(TABLE, weights=weights)):
+        assert plan.task.data.input_names == ("x", "kind")
+        assert plan.task.data.weights.tolist() == [0.5, 1] * 40
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"weights": X}, "the weight is -"),
+        ({"weights": X * np.nan}, "the weight is blank"),
+        ({"weights": X * 0}, "all weights are zero"),
+        ({"weights": [1, 2]}, "120 numbers"),
+        ({"weights": "y", "target": "y"}, "named twice"),
+        ({"weights": COUNTER, "method": "tsk"}, "only ga without a system takes 'weights'"),
+        ({"balanced": True}, "balanced is for classes"),
+        ({"rising": "kind"}, "no numeric input"),
+        ({"rising": "X", "falling": ["x"]}, "both rising and falling"),
+        ({"task": "regression", "target": "kind"}, "regression needs numbers"),
+        ({"task": "classification", "method": "tsk"}, "no method for classification"),
+        ({"cv": 1}, "from 2 to 120"),
+        ({"path": BOOKINGS}, "is a file"),
+    ],
+)
+def test_a_wrong_request_is_refused(options, message):
+    with pytest.raises(FmlError, match=message):
+        make_plan(TABLE, **options)
+
+
+def test_folds_hold_each_class_alike():
+    data = make_plan(TABLE, target="kind").task.data
+    folds = fold_numbers(data, 4, seed=0)
+    assert np.bincount(folds * 3 + data.targets[:, 0].astype(int)).tolist() == [10] * 12
+
+
+def test_the_command_cross_validates_and_saves_the_front(run):
+    words = ("--cv", 2, "--path", "front", "--generations", 1, "--test", "appointments.csv")
+    report = json.loads(run("learn", "appointments.csv", "-o", "a.fml", *words, "--json").stdout)
+    after, baseline = (report["cv"][x]["missed"]["accuracy"] for x in ("after", "baseline"))
+    assert after["mean"] > baseline["mean"] + baseline["deviation"]
+    assert {Path(entry["file"]) for entry in report["front"]} == set(Path("front").iterdir())
+    for entry in report["front"]:
+        score = json.loads(run("score", entry["file"], "appointments.csv", "--json").stdout)
+        assert score["outputs"]["missed"]["accuracy"] == entry["test"]["missed"]["accuracy"]
+
+
+@pytest.mark.parametrize("target", [NOISE, NOISE > 0.5])
+@pytest.mark.parametrize("options", [{}, {"cv": 3}])
+def test_learning_noise_is_no_better_than_the_baseline(target, options):
+    with pytest.warns(FmlWarning, match="no better than the baseline"):
+        fmltool.learn(TABLE | {"y": target}, **QUICK, **options)
+
+
+def test_learning_a_pattern_is_better_than_the_baseline():
+    assert not fmltool.learn({"x": X, "y": np.abs(X)}, **QUICK).notes
