@@ -189,7 +189,7 @@ class FuzzyClassifier(ClassifierMixin, _FuzzyEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
         self._learn(inputs, [np.array(self._labels())[numbers]], names or ["class"], sample_weight)
-        sizes = np.bincount(numbers, sample_weight)
+        sizes = np.bincount(numbers, None if sample_weight is None else np.asarray(sample_weight))
         self.class_prior_ = sizes / sizes.sum()
         return self
 

@@ -193,16 +193,16 @@ def read_training_data(
     needed = split_names(inputs, ())
     if system and not needed:
         needed = list(used_columns(system) or system.input_names)
-    targets = split_names(target, ()) or (system.output_names if system else ())
+    outputs = split_names(target, ()) or (system.output_names if system else ())
     notes: list[str] = []
-    tables = TableSet(_without_tests(opener(table, needed or targets, targets), test, notes))
+    tables = TableSet(_without_tests(opener(table, needed or outputs, outputs), test, notes))
     target, inputs = (split_names(names, tables.first.header) for names in (target, inputs))
     name_columns(tables, system, target, inputs)
     _check_row_count(sum(map(len, tables.chunks)), 0, tables.first.source)
     weight_column = weights if isinstance(weights, str) else None
     roles = choose_roles(tables, system, target, inputs, weight_column, classifies, notes)
     known = {name: labels_of(output_named(system, name)) for name in roles.labelled if system}
-    columns = _Columns(tables, roles, system and system.encodings)
+    columns = _Columns(tables, roles, system.encodings if system else None)
     targets = columns.targets(known, notes)
     weights = None if weights is None else columns.weights(weights)
     if system:

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from fmltool.common.files import PathLike, check_writable
 from fmltool.errors import LearningError, near_or_listed, warn
 from fmltool.learning.classes import marked_as_classes, with_marks_of
@@ -35,7 +37,7 @@ from fmltool.model import FuzzySystem, Rule
 if TYPE_CHECKING:
     from fmltool.learning.examples import Names, TrainingData
 
-MOST_CLASSES, MOST_INPUTS = 30, 199
+MOST_CLASSES, MOST_INPUTS, FEWEST_CLASS_ROWS = 30, 199, 5
 """Beyond these, a page of short rules cannot tell the classes apart."""
 Scores = Mapping[str, Stages]
 """By rows ("train", "test"), then by system, then by target.
@@ -181,7 +183,7 @@ class Plan:
         progress, data = self.task.progress, self.data
         scores = self._scores(fit, data) if data else {}
         front = tuple(self._saved_front(fit, data)) if data else ()
-        folds = self._cross_validate(data) if data else []
+        folds = self._cross_validate(data) if data and self.folds else []
         verdicts = self._verdicts(fit, data, scores, folds) if data else ()
         return Result(
             fit.system,
@@ -216,7 +218,8 @@ class Plan:
 
     def _cross_validate(self, data: "TrainingData") -> list[Stages]:
         """The scores on each fold, of a system learned without it. Ctrl-C gives none."""
-        rows, outer, folds = self.task.data, self.task.progress, []
+        rows, outer = self.task.data, self.task.progress
+        folds: list[Stages] = []
         assert rows
 
         def pass_on(step: Generation, of: int) -> None:
@@ -224,13 +227,13 @@ class Plan:
             if outer.on_step:
                 outer.on_step(step, of)
 
-        numbers = fold_numbers(rows, self.folds, self.task.seed) if self.folds else None
+        numbers = fold_numbers(rows, self.folds, self.task.seed)
         for held in (numbers == fold for fold in range(self.folds) if not outer.stopped):
             inner, tested = Progress(pass_on), data.train.take(held)
             task = replace(self.task, data=rows.take(~held), progress=inner)
             after = tested.score(replace(self, task=task).fit().system, task.threads)
             folds.append({"after": after, "baseline": tested.baseline(data.train.take(~held))})
-        return [] if outer.stopped else list(folds)
+        return [] if outer.stopped else folds
 
     def _verdicts(
         self, fit: Fit, data: "TrainingData", scores: Scores, folds: list[Stages]
@@ -356,10 +359,13 @@ def _classifies(task: str | None, method: Method | None) -> bool | None:
 def _default_method(rows: Dataset, options: list[str]) -> Method:
     genetic, nefclass = METHODS["ga"], METHODS["nefclass-m"]
     particular = set(options) - set(genetic.option_names).intersection(nefclass.option_names)
-    if rows.labels and particular:
+    if not rows.labels:
+        return genetic
+    if particular:
         return nefclass if particular & set(nefclass.option_names) else genetic
-    too_large = len(rows.labels or ()) > MOST_CLASSES or len(rows.input_names) > MOST_INPUTS
-    return nefclass if rows.labels and too_large else genetic
+    too_large = len(rows.labels) > MOST_CLASSES or len(rows.input_names) > MOST_INPUTS
+    too_small = np.unique(rows.targets, return_counts=True)[1].max() < FEWEST_CLASS_ROWS
+    return nefclass if too_large or too_small else genetic
 
 
 def _monotone_inputs(options: Mapping[str, Any], rows: Dataset) -> dict[str, tuple[str, ...]]:

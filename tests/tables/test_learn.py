@@ -85,8 +85,8 @@ def test_an_array_holds_the_inputs_and_then_the_target():
     ("column", "options", "method", "labels"),
     [
         (Y, {}, "ga", None),
-        (np.array(Y) > 1, {}, "ga", ("False", "True")),
-        (["b", "NA", "b "] * 2, {}, "ga", ("NA", "b", "b ")),
+        (np.array(Y) > 1, {}, "nefclass-m", ("False", "True")),
+        (["b", "NA", "b "] * 2, {}, "nefclass-m", ("NA", "b", "b ")),
         ([10, 2, 2, 10, 2, 1], {"method": "nefclass"}, "nefclass", ("1", "2", "10")),
         (np.array([1.0, 0.5] * 3), {"method": "nefclass-m"}, "nefclass-m", ("0.5", "1")),
         (["01", "1.0"] * 3, {"method": "nefclass-m"}, "nefclass-m", ("01", "1.0")),

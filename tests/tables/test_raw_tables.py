@@ -39,7 +39,7 @@ def data_with(name, cells, **options):
         ("patient", COUNTER // 2),
         ("anything", RANDOM.permutation(ROWS * 2)[:ROWS] + 5000),
         ("who", [f"person {n}" for n in COUNTER]),
-        ("ticket", [f"{'PC ' * (n % 4 == 0)}{n * 31}" for n in COUNTER]),
+        ("ticket", [f"{'PC ' * (n % 4 == 0)}{n * 31}" for n in COUNTER.tolist()]),
         ("remark", [f"called about bill {n % 40} and was told to wait" for n in COUNTER]),
         ("day", [f"{1 + n % 12}/{1 + n % 11}/2020" for n in COUNTER]),
     ],
