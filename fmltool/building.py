@@ -203,13 +203,22 @@ def declared(variable: Any, inputs: Sequence[str]) -> Variable:
     return variable.declare(inputs) if isinstance(variable, Declaration) else variable
 
 
+def flattened(items: Any) -> Iterator[Any]:
+    """One item, or those of a list, which may hold further lists."""
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        yield items
+    else:
+        for item in items:
+            yield from flattened(item)
+
+
 def parse_rules(rules: Any, variables: Sequence[Variable]) -> Iterator[TextRule]:
     inputs = (v for v in model.FuzzySystem(tuple(variables)).inputs if v.terms)
     anything = (Proposition(v.name, v.terms[0].name, (model.Modifier.ANY,)) for v in inputs)
     parser = RuleParser({v.name: v.term_index for v in variables}, always=next(anything, None))
-    lines = rules if isinstance(rules, Iterable) and not isinstance(rules, str) else None
-    for line, rule in enumerate(str(rules).splitlines() if lines is None else lines, 1):
-        text = str(rule).strip()
+    lines = rules.splitlines() if isinstance(rules, str) else map(str, flattened(rules))
+    for line, rule in enumerate(lines, 1):
+        text = rule.strip()
         if not text or text.startswith("#"):
             continue
         try:

@@ -1,5 +1,6 @@
 """Edits of a system's rules, terms, variables and methods. Each keeps all that it does not name."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -78,8 +79,8 @@ def with_rules(system: AnySystem, rules: Any, replacing: str | int | None) -> An
     return _tidied(replace(system, variables=assembler.variables(), rule_bases=tuple(bases)))
 
 
-def without_rules(system: AnySystem, keys: Iterable[str | int]) -> AnySystem:
-    places = {place for key in keys for place in _rule_places(system, key)}
+def without_rules(system: AnySystem, keys: Any) -> AnySystem:
+    places = {place for key in building.flattened(keys) for place in _rule_places(system, key)}
     kept = (None if at in places else rule for at, rule in enumerate(system.rules))
     return _tidied(_with_each_rule(system, kept))
 
@@ -207,8 +208,9 @@ def with_domain(system: AnySystem, name: str, domain: Any, stretch: bool) -> Any
     def moved(value: float, role: model.Role = model.Role.POSITION) -> float:
         if role in factors:
             return value * factors[role]
-        share = (value - old_left) / (old_right - old_left)
-        return (1 - share) * left + share * right  # exact at both ends
+        # Rounding must neither uncover an end of the domain nor spoil symmetry about 0.
+        from_middle = (left + right) / 2 + (value - (old_left + old_right) / 2) * gain
+        return {old_left: left, old_right: right}.get(value, from_middle)
 
     def stretched(shape: model.Shape) -> model.Shape:
         if isinstance(shape, model.Parametric):
@@ -224,7 +226,7 @@ def with_domain(system: AnySystem, name: str, domain: Any, stretch: bool) -> Any
         return new
 
     new = replace(variable, domain=(left, right))
-    if stretch and left < right:
+    if stretch and 0 < gain < math.inf:
         terms = tuple(replace(term, shape=stretched(term.shape)) for term in variable.terms)
         default = moved(variable.default) if variable.is_output else variable.default
         new = replace(new, terms=terms, default=default)
@@ -272,8 +274,8 @@ def without_parts(
     """Remove terms and, where the term is None, variables. `prune` removes what needs them too."""
     gone: set[Node] = set()
     for name, term in parts:
-        gone.add((name, term or ""))
         terms = _variable(system, name).term_index
+        gone.add((name, term or ""))
         if term is None:
             gone.update((name, each) for each in terms)
         elif term not in terms:
@@ -296,7 +298,7 @@ def without_parts(
 
     rules, inputs = list(map(pruned, system.rules)), [v.name for v in system.inputs]
     pairs = enumerate(zip(system.rules, rules, strict=True), 1)
-    users = [f"rule {old.name or number}" for number, (old, new) in pairs if str(old) != str(new)]
+    users = [f"rule {old.name or number!r}" for number, (old, new) in pairs if str(old) != str(new)]
     users += sorted(f"the term {name}.{term}" for name, term in built_on)
     users += [
         f"a slope of {output.name}.{term.name}"
@@ -361,7 +363,7 @@ def renamed(system: AnySystem, names: Mapping[str, str]) -> AnySystem:
 
 
 def _variable(system: FuzzySystem, name: str) -> Any:
-    if name not in system.by_name:
+    if not isinstance(name, str) or name not in system.by_name:
         hint = near_or_listed(str(name), system.by_name)
         raise ModelError(f"the system has no variable {name!r}", hint=hint)
     return system.by_name[name]

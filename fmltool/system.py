@@ -12,7 +12,7 @@ from fmltool.common.files import PathLike
 from fmltool.common.text import counted, listed
 from fmltool.engine import Engine, Outside, RowCaller
 from fmltool.errors import InputError
-from fmltool.model import FuzzySystem, Interval, Variable
+from fmltool.model import FuzzySystem, Interval, Rule, Variable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -117,7 +117,7 @@ class System(FuzzySystem):
 
         return editing.checked(self, editing.with_rules(self, rules, replacing))
 
-    def without_rules(self, *rules: str | int) -> Self:
+    def without_rules(self, *rules: str | int | Rule | Iterable[str | int | Rule]) -> Self:
         """A copy without these rules, given by name or by the number that `show` prints.
 
         >>> len(tipper.without_rules("rule1", 3).rules)

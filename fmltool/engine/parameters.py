@@ -19,11 +19,13 @@ from fmltool.model import (
     AxisVariable,
     DataCloud,
     FuzzySystem,
+    FuzzyVariable,
     Parametric,
     PointSet,
     Role,
     TskTerm,
     TskVariable,
+    TsukamotoVariable,
     Variable,
     classes_of,
 )
@@ -151,9 +153,7 @@ class Parameters:
     def _addresses(self, layout: Numbers) -> Iterator[tuple[int, int]]:
         for name, places in self._places.items():
             for place in places:
-                if at := layout.terms.get(
-                    (name, self.system.by_name[name].terms[place.term].name)
-                ):
+                if at := layout.terms.get((name, self.system.by_name[name].terms[place.term].name)):
                     yield from enumerate(range(place.span.start, place.span.stop), at.start)
         yield from ((at, self._first_weight + rule) for rule, at in layout.weights.items())
 
@@ -219,21 +219,30 @@ def _by_term(variable: Variable, system: FuzzySystem) -> Iterator[list[_Paramete
         for term in variable.terms:
             parts = zip(names, term.coefficients, reach, strict=False)
             yield [_Parameter(name, value, -size / x, size / x) for name, value, x in parts]
-    elif isinstance(variable, AxisVariable) and not classes_of(variable):
+    elif isinstance(variable, FuzzyVariable | TsukamotoVariable) and not classes_of(variable):
         encoding = system.encodings.get(variable.name)
         for each in () if encoding and encoding.labels else variable.terms:
-            yield list(_of_shape(each.shape, *variable.span))
+            yield list(_of_shape(each.shape, *variable.span, variable.is_output))
 
 
-def _of_shape(shape: Any, left: float, right: float) -> Iterator[_Parameter]:
+def _of_shape(shape: Any, left: float, right: float, is_output: bool) -> Iterator[_Parameter]:
     width = right - left
+
+    def position(x: float) -> tuple[float, float, float]:
+        # If the corners that cover an end of an input moved inwards, no rule would fire there.
+        for end, foot, outwards in zip((left, right), shape.support, (-1, 1), strict=True):
+            beyond = (x - end) * outwards >= 0 and math.isfinite(foot) and not is_output
+            if beyond and getattr(shape, "linear", True) and shape(end) > 0:
+                return x, min(end, end + outwards * width / 2), max(end, end + outwards * width / 2)
+        return x, left, right
+
     if isinstance(shape, PointSet):
         for number, (x, _) in enumerate(shape.sorted_points, 1):
-            yield _Parameter(f"x{number}", x, left, right)
+            yield _Parameter(f"x{number}", *position(x))
     elif isinstance(shape, Parametric):
         for field, value, role in zip(fields(shape), shape.parameters, shape.roles, strict=True):
             limits = {
-                Role.POSITION: (value, left, right),
+                Role.POSITION: position(value),
                 Role.WIDTH: (abs(value), width / 1000, width, width * _NARROWEST),
                 Role.RATE: (value, *sorted((0, math.copysign(200 / width, value)))),
                 Role.EXPONENT: (value, 0.1, 10, 0.01),

@@ -124,12 +124,14 @@ class Rule(Located):
         return self.text(RulePrinter())
 
 
-def find_rules(rules: Sequence[Rule], key: str | int) -> list[int]:
+def find_rules(rules: Sequence[Rule], key: str | int | Rule) -> list[int]:
     """The places of the rules with this name, or else of the one that `show` gives this number.
 
     A number counts from 1, and may be written 7, "7" or "#7". A nameless rule is also "rule7",
     as it will be once it is saved.
     """
+    if isinstance(key, Rule):
+        return [at for at, rule in enumerate(rules) if rule == key]
     named = [at for at, rule in enumerate(rules) if key == (rule.name or f"rule{at + 1}")]
     named = [at for at in named if rules[at].name] or named
     return named or [at for at in range(len(rules)) if str(key).removeprefix("#") == str(at + 1)]
@@ -151,3 +153,6 @@ class RuleBase(Located):
         if rule.connector == Connector.AND:
             return rule.and_method or self.and_method
         return rule.or_method or self.or_method
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.rules))

@@ -129,6 +129,11 @@ def test_a_rule_is_named_as_show_prints_it(key):
         assert system.without_rules(key).rules == system.rules[:2] + system.rules[3:]
 
 
+def test_rules_come_singly_or_in_lists():
+    assert PD.without_rules([1, 2], PD.rules[2]) == PD.without_rules(1, 2, 3)
+    assert PD.without_rules(range(1, 9)).with_rules([PD.rules[:3], PD.rules[3:]]) == PD
+
+
 def test_new_rules_take_the_methods_of_the_others():
     own = tuple(replace(rule, and_method="PROD") for rule in PD.rules)
     by_rule = replace(PD, rule_bases=(replace(PD.rule_bases[0], rules=own),))

@@ -92,6 +92,14 @@ def test_a_copy_is_a_system_of_its_own():
     assert str(tuned.explain(inputs)) == str(replace(tuned).explain(inputs))
 
 
+def test_the_bounds_keep_the_ends_of_an_input_covered():
+    system = f.build([Input("x", (0, 1), list("ab")), OUTPUTS["tsk"]], "always y is a")
+    low, high = system.parameter_bounds().T
+    for shares in np.random.default_rng(0).uniform(size=(20, len(low))):
+        first, last = system.with_parameters(low + shares * (high - low)).inputs[0].terms
+        assert first.shape(0) > 0 and last.shape(1) > 0
+
+
 def test_the_positions_of_classes_are_no_parameters():
     system = system_with(OUTPUTS["singletons"])
     system = system.with_variables(replace(system.outputs[0], classes=Classes(("p", "q", "r"))))
