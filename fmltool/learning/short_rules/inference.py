@@ -118,16 +118,17 @@ def _softmax_hessian(
 class Centroid:
     """A number. The parameters are the logarithms of the weights, and the terms' positions.
 
-    The target is standardised. The middle term stays between the others, which keep their side
-    of the mean, so whether a rule is true does not depend on the positions.
+    The target is standardised. Each term stays near its first position, on its side of the mean,
+    so its name stays apt, and whether a rule is true does not depend on the positions.
     """
 
     ridge = 1e-9
 
     def __init__(self, target: Floats, row_weights: Floats, positions: Floats, unit: float) -> None:
         self._unit = unit
-        self._middle = len(positions) // 2
-        self.bases = (self._middle,)
+        self.bases = (len(positions) // 2,)
+        plays = settings.OUTPUT_PLAY * np.diff(positions)
+        self._bounds = positions - np.append(0, plays), positions + np.append(plays, 0)
         self._target, self._positions = target.astype(np.float32), positions
         self._row_weights = (row_weights / row_weights.sum()).astype(np.float32)
         self._total = float(row_weights.sum())
@@ -184,24 +185,13 @@ class Centroid:
     def moved(self, votes: Votes, step: Floats) -> Votes:
         count = len(votes.weights)
         weights = votes.weights * np.exp(step[:count].clip(-2, 2))
-        positions = (votes.positions + step[count:]).clip(*self._bounds(votes.positions))
+        positions = (votes.positions + step[count:]).clip(*self._bounds)
         return votes._replace(weights=weights, positions=positions)
 
     def held(self, votes: Votes, step: Floats) -> Floats:
-        count, (lows, highs) = len(votes.weights), self._bounds(votes.positions)
+        count, (lows, highs) = len(votes.weights), self._bounds
         rooms = np.where(step[count:] < 0, votes.positions - lows, highs - votes.positions)
         return np.append(np.zeros(count), rooms < 0.1 * abs(step[count:]))
-
-    def _bounds(self, positions: Floats) -> tuple[Floats, Floats]:
-        """Terms stay within the data, on their side of the mean, and apart from each other."""
-        gaps = np.diff(self._positions) * settings.LEAST_OUTPUT_GAP
-        rooms = np.maximum(np.diff(positions) - gaps, 0) / 2
-        lows = np.append(self._positions[0], positions[1:] - rooms)
-        highs = np.append(positions[:-1] + rooms, self._positions[-1])
-        below, above = self._middle - 1, self._middle + 1
-        highs[below] = min(highs[below], -gaps[below])
-        lows[above] = max(lows[above], gaps[self._middle])
-        return lows, highs
 
 
 Inference = Softmax | Centroid

@@ -44,6 +44,7 @@ from fmltool.model import (
 )
 
 _GRADES = ("", "very_", "extremely_")
+_MEDIUM = 0.25  # the most of the rows that lie between the median and the top of `medium`
 _HEIGHT = 0.99  # the most that the votes for one term add up to, so a bounded sum is their sum
 
 
@@ -195,23 +196,27 @@ class _Partition:
             low = min(low, last - 1)
             edges.append(Edge(edges[0].column if edges else 0, low, max(high, low + 1)))
             edges.sort()
-        self._names = self._term_names()
+        self._names = self._term_names(bool(wanted))
 
     def _share(self, top: tuple[int, int]) -> float:
         """Of the rows, on a term's top; less than none if there is no room for an edge."""
         first, last = top
         return float(self._below[last] - self._below[first] * (first > 0)) if first < last else -1
 
-    def _term_names(self) -> Sequence[str]:
+    def _term_names(self, is_wanted: bool) -> Sequence[str]:
+        """Named by where they lie among the rows, unless the user has asked for so many."""
         count = len(self._edges) + 1
         if len(self._corners) == 2 and np.isin(self._sample, self._corners).all():
             return [*map(exactly, self._corners)]
-        if not 3 < count <= 5:
+        if is_wanted or not 2 < count <= settings.MOST_TERMS:
             return term_names(count)
-        middles = [(self._below[edge.low] + self._below[edge.high]) / 2 for edge in self._edges]
-        median = int(np.clip(np.searchsorted(middles, 0.5), 1, count - 2))
-        lows = [f"{grade}low" for grade in _GRADES[:median]]
-        return [*lows[::-1], "medium", *(f"{g}high" for g in _GRADES[: count - 1 - median])]
+        tops = self._below[[(a.high, b.low) for a, b in pairwise(self._edges)]]
+        offsets = np.clip(0.5, *tops.T) - 0.5
+        middle = int(np.abs(offsets).argmin())
+        has_medium = bool(abs(offsets[middle]) <= _MEDIUM)
+        lows = 1 + (middle if has_medium else int((offsets < 0).sum()))
+        highs = count - lows - has_medium
+        return [*_graded("low", lows)[::-1], *["medium"] * has_medium, *_graded("high", highs)]
 
     def clauses(self, part: Antecedent) -> Iterator[Clause]:
         sides = sorted((self._edges.index(c.edge), c.above) for c in part if isinstance(c, Side))
@@ -250,3 +255,8 @@ class _Partition:
 
     def _ends(self, edge: Edge) -> tuple[float, float]:
         return float(self._corners[edge.low]), float(self._corners[edge.high])
+
+
+def _graded(word: str, count: int) -> list[str]:
+    """From the mildest to the strongest."""
+    return [grade + word for grade in ("fairly_",) * (count > len(_GRADES)) + _GRADES][:count]
