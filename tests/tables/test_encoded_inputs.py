@@ -62,6 +62,11 @@ def test_other_formats_say_how_inputs_are_encoded(tsk, suffix):
         assert said in notes
 
 
+def test_the_pre_standard_dialect_says_so_too(run):
+    tipper = fmltool.load("tipper.fml").with_encodings(ENCODINGS)
+    assert "'bad' = 1" in "".join(tipper.save("old.fml", dialect="pre-standard"))
+
+
 @pytest.mark.parametrize("suffix", ["npz", "fml"])
 def test_encodings_are_kept_under_a_projection_too(tsk, suffix):
     components = (Component("food", 0, (1, 0)), Component("service", 1, (0, 0.5)))
