@@ -32,6 +32,7 @@ _MEASUREMENT = (
     r"t|(.* )?(time\w*|year|yr|quarter|month|week|day|date|hour|minute|second|period|step|trial"
     r"|epoch|age|rank|price|cost|income|salary|amount|dose|size|height|weight|temp\w*)s?( .*)?"
 )
+_WITH_UNIT = r"^\s*(-?\p{Sc}\s*-?[\d.,]+|-?[\d.,]+\s*[\p{L}\p{Sc}%°/²³]{1,8})\s*$"
 _DATE = rf"\b(\d{{1,4}}[-/. ]+\d\d?|(\d\d?[-/. ]+)?({'|'.join(MONTHS)})\w*)[-/., ]+\d+"
 
 
@@ -86,6 +87,9 @@ def _why_no_category(column: "Column") -> str | None:
     counts = cells.alias("").value_counts(sort=True)["count"]
     if len(counts) < 2 and column.labels().null_count() < COMMON_BLANKS:
         return "is constant"
+    with_units = cells.filter(cells.str.contains(_WITH_UNIT))
+    if len(counts) > _FEW_VALUES and 2 * len(with_units) > len(cells):
+        return f"holds numbers with a unit, such as {with_units[0]!r} (remove the unit to use it)"
     if 2 * len(counts) > len(cells) + 1 or 2 * counts.head(MOST_LABELS).sum() < len(cells):
         return f"holds ids or free text ({len(counts):,} different in {len(cells):,} rows)"
     is_prose = 2 * (cells.str.count_matches(r"\S+") > 5).sum() > len(cells)
@@ -142,8 +146,8 @@ def _category(column: "Column", rows: Bools, notes: list[str]) -> Encoding:
     labels = sorted(commonest[:MOST_LABELS], key=natural_order)
     if column.has_numbers_and_words:
         notes.append(f"{column.name!r} holds both numbers and words, and is taken as a category")
-    if len(set(map(folded, labels))) < len(labels):
-        notes.append(f"{column.name!r} has labels that differ only in case; they are kept apart")
+    if len({folded(label).rstrip(".") for label in labels}) < len(labels):
+        notes.append(f"{column.name!r} has labels that differ only in case or form; they stay apart")
     if counts.get(None, 0) < COMMON_BLANKS and labels:
         return Encoding(tuple(labels))
     labels = [*(label for label in labels if label != "blank"), "blank"]

@@ -41,6 +41,7 @@ def data_with(name, cells, **options):
         ("who", [f"person {n}" for n in COUNTER]),
         ("ticket", [f"{'PC ' * (n % 4 == 0)}{n * 31}" for n in COUNTER.tolist()]),
         ("remark", [f"called about bill {n % 40} and was told to wait" for n in COUNTER]),
+        ("share", [f"{n % 40}%" for n in COUNTER]),
         ("day", [f"{1 + n % 12}/{1 + n % 11}/2020" for n in COUNTER]),
     ],
 )
