@@ -148,7 +148,7 @@ def _category(column: "Column", rows: Bools, notes: list[str]) -> Encoding:
         notes.append(f"{column.name!r} holds both numbers and words, and is taken as a category")
     if len({folded(label).rstrip(".") for label in labels}) < len(labels):
         notes.append(
-            f"{column.name!r} has labels that differ only in case or form; they stay apart"
+            f"{column.name!r} has labels that differ only in case or form, kept apart"
         )
     if counts.get(None, 0) < COMMON_BLANKS and labels:
         return Encoding(tuple(labels))
