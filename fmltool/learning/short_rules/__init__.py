@@ -49,8 +49,13 @@ def fit(task: Task, options: GeneticOptions) -> Fit:
 
 def _columns(data: Dataset, options: GeneticOptions) -> list[Column]:
     categories = {name: each.labels for name, each in data.encodings.items() if each.labels}
-    directions = _directions(data, options, set(categories))
-    _check_inputs(options.freeze, data.input_names, "freeze")
+    directions = dict.fromkeys(options.rising, 1) | dict.fromkeys(options.falling, -1)
+    if directions and len(data.labels or ()) > 2:
+        message = "rising and falling need a number or two classes, as classes have no order"
+        raise LearningError(message, hint="leave them out")
+    for name in sorted(set(options.freeze).difference(data.input_names)):
+        message = f"cannot freeze {name!r}: without a system, only the table's inputs can be named"
+        raise LearningError(message, hint=near_or_listed(name, data.input_names))
     is_tuned = options.tune is None or "terms" in options.tune
     columns = []
     for name, values in zip(data.input_names, data.inputs.T, strict=True):
@@ -63,26 +68,6 @@ def _columns(data: Dataset, options: GeneticOptions) -> list[Column]:
                 Column(values, corners_for(values), np.zeros(0), directions.get(name, 0), is_free)
             )
     return columns
-
-
-def _directions(data: Dataset, options: GeneticOptions, categories: set[str]) -> Mapping[str, int]:
-    numeric = [name for name in data.input_names if name not in categories]
-    _check_inputs(options.rising, numeric, "rising")
-    _check_inputs(options.falling, numeric, "falling")
-    for name in set(options.rising) & set(options.falling):
-        raise LearningError(f"the output cannot both rise and fall with {name!r}")
-    if (options.rising or options.falling) and len(data.labels or ()) > 2:
-        message = "rising and falling need a number or two classes, as classes have no order"
-        raise LearningError(message, hint="leave them out")
-    return dict.fromkeys(options.rising, 1) | dict.fromkeys(options.falling, -1)
-
-
-def _check_inputs(names: Sequence[str], known: Sequence[str], option: str) -> None:
-    for name in names:
-        if name not in known:
-            kind = "inputs" if option == "freeze" else "numeric inputs"
-            message = f"{option} takes {kind} of the table, and {name!r} is none"
-            raise LearningError(message, hint=near_or_listed(name, known))
 
 
 class _Learner:
