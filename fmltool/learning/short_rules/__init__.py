@@ -5,7 +5,6 @@ and `inference` turns the votes into probabilities or a number. `mining` finds n
 `search` grows a first rule set and evolves it. `vocabulary` names the terms and makes the system.
 """
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
