@@ -36,11 +36,15 @@ class FrontSystem:
 
 
 def fold_numbers(data: Dataset, folds: int, seed: int) -> Ints:
-    """A fold for each row, at random, with each class spread evenly over the folds."""
+    """A fold for each row, with each class spread evenly. A class's only row gets -1."""
     order = np.random.default_rng(seed).permutation(len(data))
     if data.labels:
-        order = order[np.argsort(data.targets[order, 0], kind="stable")]
-    return np.argsort(order) % folds
+        classes = data.targets[:, 0].astype(np.int64)
+        order = order[np.bincount(classes)[classes[order]] > 1]
+        order = order[np.argsort(classes[order], kind="stable")]
+    numbers = np.full(len(data), -1)
+    numbers[order] = np.arange(len(order)) % folds
+    return numbers
 
 
 def spreads(folds: Sequence[Stages]) -> dict[str, dict[str, dict[str, Spread]]]:

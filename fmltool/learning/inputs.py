@@ -69,7 +69,7 @@ def _why_no_input(column: "Column") -> str | None:
     if column.is_text:
         return _why_no_category(column)
     if column.is_constant:
-        return "is constant"
+        return "is constant" if column.labels().null_count() < COMMON_BLANKS else None
     if _named(f"{_ID}|{_ROW_NUMBER}", column.name) and column.identifies_rows:
         return "numbers the rows"
     is_id = _named(_ID, column.name) and column.is_whole and len(column.distinct) > _FEW_VALUES
@@ -130,6 +130,8 @@ def choose_encodings(
             encodings[column.name] = Encoding(fill=median)
             if len(values) - len(filled) >= COMMON_BLANKS:
                 parts = [Encoding(PART_LABELS[Part.ENTRY], 0.0, column.name, Part.ENTRY)]
+                if column.is_constant:  # a tick or a blank
+                    del encodings[column.name]
         elif not _holds_dates(column):
             encodings[column.name] = _category(column, rows, notes)
         elif not (parts := list(_date_parts(column, columns, rows))):
@@ -147,9 +149,7 @@ def _category(column: "Column", rows: Bools, notes: list[str]) -> Encoding:
     if column.has_numbers_and_words:
         notes.append(f"{column.name!r} holds both numbers and words, and is taken as a category")
     if len({folded(label).rstrip(".") for label in labels}) < len(labels):
-        notes.append(
-            f"{column.name!r} has labels that differ only in case or form, kept apart"
-        )
+        notes.append(f"{column.name!r} has labels that differ only in case or form, kept apart")
     if counts.get(None, 0) < COMMON_BLANKS and labels:
         return Encoding(tuple(labels))
     labels = [*(label for label in labels if label != "blank"), "blank"]

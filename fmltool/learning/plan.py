@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 MOST_CLASSES, MOST_INPUTS, FEWEST_CLASS_ROWS = 30, 199, 5
 """Beyond these, a page of short rules cannot tell the classes apart."""
+_MOST_CLASSES_ON_REQUEST = 100
 Scores = Mapping[str, Stages]
 """By rows ("train", "test"), then by system, then by target.
 
@@ -334,11 +335,14 @@ def make_plan(
     if special and chosen is not SHORT_RULES:
         hint = f"leave out {special[0]}, or the {'system' if system else 'method'}"
         raise OptionError(f"only ga without a system takes {special[0]!r}", hint=hint)
+    if chosen is SHORT_RULES and len(rows.labels or ()) > _MOST_CLASSES_ON_REQUEST:
+        message = f"ga takes at most {_MOST_CLASSES_ON_REQUEST} classes"
+        raise LearningError(message, hint="choose the method nefclass-m, or another target")
     if balanced and not labelled:
         raise OptionError("balanced is for classes, and the target is a number")
     if cv is not None:
         check_value("cv", cv, int, 2, max(len(rows), 2))
-        if len(rows) * (cv - 1) // cv < FEWEST_ROWS:
+        if len(rows) * (cv - 1) // cv < FEWEST_ROWS or fold_numbers(rows, cv, seed).max() < cv - 1:
             raise LearningError(f"{len(rows)} rows are too few for {cv} folds")
     settings = chosen.make_options(options | _monotone_inputs(options, rows))
     folder = None if path is None else _checked_folder(path)

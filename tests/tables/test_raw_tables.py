@@ -103,6 +103,10 @@ def test_dates_give_the_parts_that_vary(cells, parts):
     assert data_with("d", cells).input_names[1:] == tuple(f"d_{part}" for part in parts.split())
 
 
+def test_a_column_of_ticks_gives_its_entry():
+    assert data_with("tick", np.where(X > 0, 1, np.nan)).input_names == ("x", "tick_entry")
+
+
 def test_a_part_that_another_column_holds_is_left_out():
     data = make_plan({"d": DAYS, "wday": DAYS.day_name(), "m": DAYS.month, "y": X}).task.data
     assert data.input_names == ("d_year", "d_day", "wday", "m")
@@ -215,6 +219,11 @@ def test_folds_hold_each_class_alike():
     data = make_plan(TABLE, target="kind").task.data
     folds = fold_numbers(data, 4, seed=0)
     assert np.bincount(folds * 3 + data.targets[:, 0].astype(int)).tolist() == [10] * 12
+
+
+def test_the_only_row_of_a_class_is_never_held_out():
+    result = fmltool.learn({"x": X, "y": ["rare", *KIND[1:]]}, cv=2, **QUICK)
+    assert result.cv["after"]["y"]["rows"].mean == (ROWS - 1) / 2
 
 
 def test_the_command_cross_validates_and_saves_the_front(run):
