@@ -1,5 +1,6 @@
 """The columns of the user's tables, and the choice of inputs and targets among them."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,15 +13,33 @@ from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, folded, quoted
 from fmltool.errors import LearningError, TableError
 from fmltool.learning.classes import labels_of, output_named, spelled_as
-from fmltool.learning.inputs import default_inputs, is_unnamed
 from fmltool.model import FuzzySystem, Output, classes_of
 from fmltool.model.dependencies import used_inputs
+from fmltool.model.encoding import MONTHS, dates_of
 from fmltool.tables import Chunk, Table, open_tables
 from fmltool.tables.header import match_names, split_names
 from fmltool.tables.numbers import Numbers, looks_numeric
 
 MOST_CELLS = 50_000_000
 _FEW_LABELS = 20
+MOST_LABELS = 250
+COMMON_BLANKS = 10  # with so many, being blank can be a condition
+_FEW_VALUES = 30  # an id with more stands for individuals, and with fewer for groups
+_UNLIKELY_REPEATS = 8  # where chance gives so many repeats, it gives none once in 3,000 times
+_SAMPLE_ROWS = 20_000
+
+_ID = r"(.* )?(id|uid|uuid|guid)|id .*|(patient|subject|participant|respondent)(id| no| number)?"
+_ROW_NUMBER = (
+    r"index|idx|level 0|#|key|(.* )?(no|nr)|序號|編號|序号|编号"
+    r"|(row|sample|record|serial|case|obs|observation|customer|account|order|user|person|ticket)"
+    r" ?(id|no|num|number|names?)?"
+)
+_MEASUREMENT = (
+    r"t|(.* )?(time\w*|year|yr|quarter|month|week|day|date|hour|minute|second|period|step|trial"
+    r"|epoch|age|rank|price|cost|income|salary|amount|dose|size|height|weight|temp\w*)s?( .*)?"
+)
+_WITH_UNIT = r"^\s*(-?\p{Sc}\s*-?[\d.,]+|-?[\d.,]+\s*[\p{L}\p{Sc}%°/²³]{1,8})\s*$"
+_DATE = rf"\b(\d{{1,4}}[-/. ]+\d\d?|(\d\d?[-/. ]+)?({'|'.join(MONTHS)})\w*)[-/., ]+\d+"
 
 
 @dataclass
@@ -306,7 +325,7 @@ def _roles_in_table(
     columns = tables.filled_columns() if not (target and inputs) else []
     target = target or [_default_target(columns, [*inputs, weights or ""])]
     if not inputs:
-        inputs, left_out = default_inputs([c for c in columns if c.name not in (*target, weights)])
+        inputs, left_out = _default_inputs([c for c in columns if c.name not in (*target, weights)])
         filled = {column.name for column in columns}
         left_out |= {name: "is empty" for name in header if name and name not in filled}
         reasons = [f"{repr(name) if name else 'a column'} {why}" for name, why in left_out.items()]
@@ -339,10 +358,89 @@ def _is_class(column: Column, classifies: bool | None, targets: int, notes: list
 def _default_target(columns: Sequence[Column], inputs: Sequence[str]) -> str:
     """The last column that has a name and is no input."""
     taken = set(map(folded, inputs))
-    names = [c.name for c in columns if not is_unnamed(c.name) and folded(c.name) not in taken]
+    names = [c.name for c in columns if not _is_unnamed(c.name) and folded(c.name) not in taken]
     if not names:
         raise LearningError("the table has no named column to take as the target")
     return names[-1]
+
+
+def _is_unnamed(name: str) -> bool:
+    return _named(r"(unnamed \d+)?", name)
+
+
+def _words(name: str) -> str:
+    """`PassengerId` and `passenger_id` both give "passenger id"."""
+    return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.:()-]", " ", name))
+
+
+def _named(pattern: str, name: str) -> bool:
+    return bool(re.fullmatch(pattern, _words(name)))
+
+
+def _default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str]]:
+    """The names of those columns that can be learned from, and why each other is left out."""
+    left_out = {column.name: why for column in columns if (why := _why_no_input(column))}
+    usable = [column for column in columns if column.name not in left_out]
+    # Without other inputs a counter is the input, such as the time.
+    if len(counters := [column for column in usable if _counts_rows(column)]) < len(usable):
+        left_out |= {column.name: "numbers the rows" for column in counters}
+    return [column.name for column in usable if column.name not in left_out], left_out
+
+
+def _why_no_input(column: Column) -> str | None:
+    if _is_unnamed(column.name):
+        return "has no name"
+    if folded(column.name) == "file" and not column.is_float:
+        return "names files"
+    if _named("row ?names?", column.name):
+        return "names the rows"
+    if column.is_text:
+        return _why_no_category(column)
+    if column.is_constant:
+        return "is constant" if column.labels().null_count() < COMMON_BLANKS else None
+    if _named(f"{_ID}|{_ROW_NUMBER}", column.name) and column.identifies_rows:
+        return "numbers the rows"
+    is_id = _named(_ID, column.name) and column.is_whole and len(column.distinct) > _FEW_VALUES
+    return "is an id" if is_id else None
+
+
+def _why_no_category(column: Column) -> str | None:
+    cells = column.labels().drop_nulls()
+    if holds_dates(column):
+        try:
+            dates_of(cells.unique(maintain_order=True).head(_SAMPLE_ROWS).to_list())
+        except ValueError as error:
+            return f"cannot be read as dates ({error})"
+        return None
+    counts = cells.alias("").value_counts(sort=True)["count"]
+    if len(counts) < 2 and column.labels().null_count() < COMMON_BLANKS:
+        return "is constant"
+    with_units = cells.filter(cells.str.contains(_WITH_UNIT))
+    if len(counts) > _FEW_VALUES and 2 * len(with_units) > len(cells):
+        return f"holds numbers with a unit, such as {with_units[0]!r} (remove the unit to use it)"
+    if 2 * len(counts) > len(cells) + 1 or 2 * counts.head(MOST_LABELS).sum() < len(cells):
+        return f"holds ids or free text ({len(counts):,} different in {len(cells):,} rows)"
+    is_prose = 2 * (cells.str.count_matches(r"\S+") > 5).sum() > len(cells)
+    if len(counts) > _FEW_VALUES and (is_prose or _named(_ID, column.name)):
+        return "holds free text" if is_prose else "is an id"
+    return None
+
+
+def holds_dates(column: Column) -> bool:
+    cells = column.labels().drop_nulls().head(_SAMPLE_ROWS)
+    has_year = cells.str.contains(r"\d{4}[-/.]\d+[-/.]\d|\d[-/., ]+\w+[-/., ]+\d\d|\d, ?\d{4}")
+    return 2 * (cells.str.contains(rf"(?i)^\s*(\w+,? )?{_DATE}") & has_year).sum() > len(cells)
+
+
+def _counts_rows(column: Column) -> bool:
+    """Whether its whole numbers lie so close, without a repeat, that no measuring gave them."""
+    if column.is_text or _named(_MEASUREMENT, column.name) or not column.identifies_rows:
+        return False
+    values = column.distinct
+    if values[0] >= 1500 and values[-1] <= 2200:  # years
+        return False
+    chance_repeats = len(values) ** 2 / (2 * (values[-1] - values[0] + 1))
+    return chance_repeats >= _UNLIKELY_REPEATS or (column.parts[0][1] == 0 and column.counts_rows)
 
 
 def training_columns(
@@ -363,7 +461,7 @@ def training_columns(
         taken = {column.parts[0][1] for column in targets}
         others = [column for column in tables.filled_columns() if column.parts[0][1] not in taken]
         # A model was trained on its constant columns too, and they hold their places.
-        unfit = {name for name, why in default_inputs(others)[1].items() if why != "is constant"}
+        unfit = {name for name, why in _default_inputs(others)[1].items() if why != "is constant"}
         sources = [column for column in others if column.name not in unfit]
         sources = [column for column in sources if len(column.distinct)]
     observe([*sources, *targets])

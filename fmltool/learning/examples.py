@@ -31,7 +31,7 @@ from fmltool.learning.columns import (
     respelled,
     used_columns,
 )
-from fmltool.learning.inputs import choose_encodings, recoded
+from fmltool.learning.encodings import choose_encodings, recoded
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.scoring import Scorer, Targets
 from fmltool.learning.task import Dataset

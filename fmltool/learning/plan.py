@@ -161,23 +161,28 @@ class Plan:
         return result
 
     def fit(self) -> Fit:
-        if self.method is SHORT_RULES:
-            return self.method.fit(self.task, self.options)
-        if not self.system:
-            return self._fit_on_numbers()
-        fit = self.method.fit(self.task, self.options)
-        start = fit.start and with_marks_of(fit.start, self.system)
-        return replace(fit, system=with_marks_of(fit.system, self.system), start=start)
+        """Only short rules are learned from the encodings. The other learners see numbers."""
+        from fmltool.learning.encodings import with_ordered_labels
 
-    def _fit_on_numbers(self) -> Fit:
-        """Run a learner that knows nothing of encodings, and give them to its inputs."""
-        from fmltool.learning.inputs import with_ordered_labels
+        task, options = self.task, self.options
+        if self.method is SHORT_RULES or not task.data:
+            return self.method.fit(task, options)
+        if task.start:
+            encodings = task.start.encodings
+            task = replace(task, start=task.start.with_encodings({}) if encodings else task.start)
+            if self.method.name == "ga":  # a category's terms are sets of labels, and must stay so
+                categories = [name for name, encoding in encodings.items() if encoding.labels]
+                options = replace(options, freeze=(*options.freeze, *categories))
+        else:
+            data = with_ordered_labels(task.data)
+            task, encodings = replace(task, data=data), dict(data.encodings)
 
-        assert self.task.data
-        data = with_ordered_labels(self.task.data)
-        fit = self.method.fit(replace(self.task, data=data), self.options)
-        start = fit.start and fit.start.with_encodings(data.encodings)
-        return replace(fit, system=fit.system.with_encodings(data.encodings), start=start)
+        def restored(system: FuzzySystem) -> FuzzySystem:
+            system = system.with_encodings(encodings) if encodings else system
+            return with_marks_of(system, self.system) if self.system else system
+
+        fit = self.method.fit(task, options)
+        return replace(fit, system=restored(fit.system), start=fit.start and restored(fit.start))
 
     def measure(self, fit: Fit) -> Result:
         """Score the fit, save its front, and cross-validate."""

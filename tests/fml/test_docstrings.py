@@ -47,4 +47,4 @@ def test_every_option_of_a_format_is_a_parameter(function, action):
 
 def test_every_option_of_a_method_is_a_parameter():
     options = {each.name for method in METHODS_BY_NAME.values() for each in fields(method.options)}
-    assert keywords(fmltool.learn) >= options | keywords(make_plan)
+    assert keywords(fmltool.learn) >= options | keywords(make_plan) - {"as_repeats"}

@@ -178,6 +178,8 @@ def test_every_saved_system_answers_every_row_as_reported_and_can_be_tuned(optio
     tuned = fmltool.learn(table, system=system, **tuning)
     assert tuned.scores["train"]["before"][target].as_dict() == pytest.approx(score.as_dict())
     assert tuned.system.encodings == system.encodings
+    if target == "missed":
+        assert tuned.system.by_name["visit"] == system.by_name["visit"]
 
 
 def test_learners_of_numbers_get_labels_in_the_order_of_the_target():

@@ -236,7 +236,8 @@ def test_training_goes_on_through_a_projection(method):
 @pytest.mark.parametrize("records", [0, 10])
 def test_stopping_returns_the_best_model_so_far(method, records):
     rows = np.column_stack(list(hills().values()))
-    progress = Progress(stopped=not records)
+    progress = Progress()
+    progress.stopped = not records
     progress.on_step = lambda step, _: setattr(progress, "stopped", step.generation >= records)
     task = Task(Dataset(("x1", "x2"), ("y",), rows[:, :2], rows[:, 2:]), progress=progress)
     fit = METHODS[method].fit(task, METHODS[method].options(generations=200))
