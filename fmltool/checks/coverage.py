@@ -17,6 +17,7 @@ from fmltool.model import (
     Circular,
     Connector,
     FuzzySystem,
+    FuzzyVariable,
     Inference,
     Interval,
     Term,
@@ -81,10 +82,12 @@ def find_covered(variable: AxisVariable) -> list[tuple[str, str]]:
 def exempt_variables(system: FuzzySystem) -> frozenset[str]:
     """The inputs whose terms are not meant to partition their axis."""
     names = frozenset(clause.variable for rule in system.rules for clause in rule.conditions)
+    fuzzy = (variable for variable in system.inputs if isinstance(variable, FuzzyVariable))
+    categories = frozenset(v.name for v in fuzzy if v.encoding and v.encoding.labels)
     if any(rule.connector != Connector.AND for rule in system.rules):
-        return frozenset()
+        return categories
     is_exempt = _is_scatter(system, names) or _is_gaussian_classifier(system, names)
-    return names if is_exempt else frozenset()
+    return names | categories if is_exempt else categories
 
 
 def _is_scatter(system: FuzzySystem, names: frozenset[str]) -> bool:

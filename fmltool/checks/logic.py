@@ -46,7 +46,8 @@ def check_logic(system: FuzzySystem, errors: Sequence[Diagnostic] = ()) -> Itera
     sound = _sound_part(system, errors) if errors else system
     supports = Supports(sound)
     yield from _poor_coverage(sound)
-    yield from _repeated_rules(sound)
+    if not _is_padded(sound):
+        yield from _repeated_rules(sound)
     yield from _dead_rules(sound, supports)
     yield from _unused_parts(system)
     if system.inputs and not errors:  # Whether no rule fires depends on every rule.
@@ -57,6 +58,12 @@ def check_logic(system: FuzzySystem, errors: Sequence[Diagnostic] = ()) -> Itera
         except ModelError as error:  # It holds a custom label that only another tool knows.
             message = f"regions where no rule fires were not searched: {error.message}"
             yield note("partial-search", message, error.line)
+
+
+def _is_padded(system: FuzzySystem) -> bool:
+    """Whether its one rule is repeated with the weight 0, as a .fis file must do for Octave."""
+    rules = system.rules
+    return len(rules) == 2 and rules[1] == replace(rules[0], name=rules[1].name, weight=0)
 
 
 def _sound_part(system: FuzzySystem, errors: Sequence[Diagnostic]) -> FuzzySystem:
@@ -125,6 +132,8 @@ def _unused_parts(system: FuzzySystem) -> Iterator[Diagnostic]:
     idle_outputs = set(system.output_names) - {name for name, _ in concluded}
     for variable in system.variables:
         name = variable.name
+        if isinstance(variable, FuzzyVariable) and variable.encoding:
+            continue  # it stands for a column of a table, of which learning uses what pays
         if name in idle_outputs:
             message = f"no rule concludes on the output {name!r}, so it is always its default"
             yield warning("unused-variable", message, variable.line, "add rules, or remove it")
@@ -176,7 +185,8 @@ def _repeats_and_conflicts(rules: list[Rule]) -> Iterator[Diagnostic]:
 
 def _dead_rules(system: FuzzySystem, supports: Supports) -> Iterator[Diagnostic]:
     """Rules whose strength is 0 for every input."""
-    for rule, support in zip(system.rules, supports.rules, strict=True):
+    rules = system.rules[:1] if _is_padded(system) else system.rules
+    for rule, support in zip(rules, supports.rules, strict=False):
         if rule.weight == 0:
             cause, hint = "its weight is 0", "give it a weight above 0, or remove it"
         elif not support.boxes:

@@ -1,4 +1,4 @@
-"""Everything that is wrong with a file, in one run."""
+"""Everything that is wrong with a file or a system, in one run."""
 
 import re
 from contextlib import suppress
@@ -20,6 +20,7 @@ from fmltool.formats.fml.document import Element, codec_of, line_of, show
 from fmltool.formats.fml.portability import find_unportable
 from fmltool.model import FuzzySystem
 from fmltool.model.diagnostics import Diagnostic, Severity, error
+from fmltool.model.faults import find_faults
 
 _READER_CODES = {
     "dangling-reference": {"undefined-term", "undefined-variable"},
@@ -45,7 +46,7 @@ _SURROUNDINGS = ('""', "''", "><", "< ", "<>", "</", " =", "  ")
 
 @collection_paused()
 def validate(
-    path: PathLike,
+    path: PathLike | FuzzySystem,
     *,
     strict: bool = False,
     portability: bool = False,
@@ -58,11 +59,17 @@ def validate(
 
     There is an error exactly if the file cannot be loaded or, with `strict`, if it is FML but not
     valid IEEE 1855. `portability` adds warnings on what JFML computes differently. The other
-    options settle an ambiguous file, as they do for `load`.
+    options settle an ambiguous file, as they do for `load`. In place of a path it takes a system,
+    which has no syntax to check.
 
         for diagnostic in fmltool.validate("tipper.fml", strict=True):
             print(diagnostic.line, diagnostic.code, diagnostic.message)
     """
+    if isinstance(path, FuzzySystem):
+        faults = list(find_faults(path))
+        faults += Context().run(_logic, path, faults)
+        faults += find_unportable(path, None) if portability else ()
+        return [replace(fault, file=path.file) for fault in sorted(faults, key=_place)]
     data = None
     switches = {"dialect": dialect, "shapes": shapes, "tsk_constant": tsk_constant}
     try:
@@ -78,11 +85,15 @@ def validate(
         found = found + Context().run(_logic, result.system, result.findings)
         if portability:
             found += find_unportable(result.system, result.root)
-    found = sorted(found, key=lambda each: (each.line or 0, each.severity != Severity.ERROR))
+    found = sorted(found, key=_place)
     lines = _lines(data, result.root, encoding) if data and any(f.line for f in found) else {}
     return [
         replace(f, file=str(path), source=_excerpt(lines.get(f.line), f.message)) for f in found
     ]
+
+
+def _place(diagnostic: Diagnostic) -> tuple[int, bool]:
+    return diagnostic.line or 0, diagnostic.severity != Severity.ERROR
 
 
 def find_violations(root: Element) -> list[schema.Violation]:

@@ -14,7 +14,7 @@ from fmltool.engine import Outside
 @click.argument("system")
 @click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
 @options.columns_option("--target", "The columns of right values. Default: the outputs.")
-@click.option("--rules", "by_rule", is_flag=True, help="Also each rule's use, and its error.")
+@click.option("--rules", "by_rule", is_flag=True, help="Also each rule's support and error.")
 @options.threshold_option
 @options.outside_option
 @options.json_option
@@ -36,21 +36,19 @@ def score(
     """Compare a system's outputs with the right values in a table.
 
     For a number: RMSE, MSE, MAE and R², beside the error of guessing the mean. For a class: the
-    rows that are right, wrong and unrecognised, and a confusion matrix.
+    rows that are right, wrong and unrecognised, balanced accuracy, AUC, log loss, and a confusion
+    matrix with each class's recall and precision.
 
     \b
     Example:
       fmltool score tipper.fml tipper.csv
     """
-    from fmltool.learning.scoring import Scoring
-    from fmltool.model.dependencies import used_inputs
-    from fmltool.tables import open_tables
-    from fmltool.tables.header import split_names
-    from fmltool.views.summary import RuleUsage, describe_scores, scores_as_dict
+    from fmltool.learning.scoring import Scoring, open_for
+    from fmltool.views.summary import describe_scores, scores_as_dict
+    from fmltool.views.usage import RuleUsage
 
     model = formats.load(system, **reading)
-    targets = split_names(target, ()) or model.output_names
-    opened = open_tables(tables, used_inputs(model), targets, reading["encoding"], decimal)
+    opened = open_for(model, tables, target, encoding=reading["encoding"], decimal=decimal)
     scoring = Scoring.of(model, opened, target, outside, threshold)
     usage = RuleUsage(scoring.engine) if by_rule else None
     scores = scoring.run(threads, watch=usage.add if usage else None)

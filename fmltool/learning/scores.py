@@ -2,14 +2,18 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from fmltool.common.arrays import Floats
+from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.scaling import Scaling
 from fmltool.common.text import finite_or_none
+
+_MOST_LEVELS = 1_000_000  # of all classes together
+_LEAST_SCORE = float(np.finfo(float).eps)  # as in scikit-learn, it keeps the log loss finite
 
 
 @dataclass
@@ -66,12 +70,78 @@ class NumericScore:
         return {name: finite_or_none(getattr(self, name)) for name in names}
 
 
+class Ranking:
+    """For each level of a class's score, rising, the rows of other classes and of this one."""
+
+    def __init__(self, most_levels: int) -> None:
+        self._most_levels = most_levels
+        self._levels: Floats = np.empty(0)
+        self._counts: Floats = np.empty((2, 0))
+
+    def add(self, scores: Floats, members: Bools) -> None:
+        levels, places = np.unique(np.append(self._levels, scores), return_inverse=True)
+        pairs = np.hstack([self._counts, [~members, members]])
+        counts = np.array([np.bincount(places, each) for each in pairs])
+        if len(levels) > self._most_levels:  # neighbours merge into groups of equally many rows
+            below = counts.sum(axis=0).cumsum()
+            groups = np.ceil(below / below[-1] * (self._most_levels // 2))
+            starts = np.unique(groups, return_index=True)[1]
+            levels, counts = levels[starts], np.add.reduceat(counts, starts, axis=1)
+        self._levels, self._counts = levels, counts
+
+    @property
+    def auc(self) -> float:
+        """The chance that a row of the class outscores one of another. A draw counts half."""
+        others, members = self._counts
+        pairs = others.sum() * members.sum()
+        return float(members @ (others.cumsum() - others / 2) / pairs) if pairs else math.nan
+
+
 @dataclass
 class ClassScore:
     """`counts` has the rows of each (right label, given label). None is unrecognised."""
 
     labels: tuple[str, ...]
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    rankings: dict[str, Ranking] = field(default_factory=dict, repr=False, compare=False)
+    summed_log_loss: float = field(default=0.0, repr=False)
+
+    def add_scores(self, scores: Mapping[str, Floats], right: Ints) -> None:
+        """Take in the score of each class. `right` has places among them, or -1 for none."""
+        of_right = np.zeros(len(right))
+        for place, (label, values) in enumerate(scores.items()):
+            ranking = self.rankings.setdefault(label, Ranking(_MOST_LEVELS // len(scores)))
+            ranking.add(values, right == place)
+            of_right = np.where(right == place, values, of_right)
+        self.summed_log_loss -= float(np.log(of_right.clip(_LEAST_SCORE)).sum())
+
+    @property
+    def log_loss(self) -> float:
+        return self.summed_log_loss / self.rows if self.rankings else math.nan
+
+    @property
+    def auc(self) -> float:
+        """The mean over the classes, each against the rest."""
+        return _mean([ranking.auc for ranking in self.rankings.values()])
+
+    @property
+    def recall(self) -> dict[str, float]:
+        return self._right_among(self.class_sizes)
+
+    @property
+    def precision(self) -> dict[str, float]:
+        given: Counter[Any] = Counter()
+        for (_, label), count in self.counts.items():
+            given[label] += count
+        return self._right_among(given)
+
+    def _right_among(self, sizes: Counter[str]) -> dict[str, float]:
+        return {c: self.counts[c, c] / (sizes[c] or math.nan) for c in self.class_sizes}
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that occur."""
+        return _mean(list(self.recall.values()))
 
     @property
     def rows(self) -> int:
@@ -113,7 +183,14 @@ class ClassScore:
 
     def as_dict(self) -> dict[str, Any]:
         names = ("rows", "accuracy", "right", "wrong", "unrecognised", "baseline_accuracy")
-        return {name: getattr(self, name) for name in names}
+        more = ("balanced_accuracy", "auc", "log_loss")
+        return {name: finite_or_none(getattr(self, name)) for name in (*names, *more)}
+
+
+def _mean(values: list[float]) -> float:
+    """Of those that are defined."""
+    defined = [value for value in values if not math.isnan(value)]
+    return sum(defined) / len(defined) if defined else math.nan
 
 
 Score = NumericScore | ClassScore

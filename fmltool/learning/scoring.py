@@ -21,7 +21,8 @@ from fmltool.learning.classes import (
 from fmltool.learning.columns import holds_labels, respelled, target_columns
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.model import FuzzySystem, Output, classes_of
-from fmltool.tables import Table
+from fmltool.model.dependencies import used_inputs
+from fmltool.tables import Table, open_tables
 from fmltool.tables.header import split_names
 from fmltool.tables.inference import evaluate_tables
 
@@ -36,7 +37,8 @@ class Scorer:
         self.engine = engine
         self.scores: dict[str, Score] = {}
 
-    def add(self, evaluation: Evaluation, targets: Targets) -> None:
+    def add(self, evaluation: Evaluation, targets: Targets, rows: Floats | None = None) -> None:
+        """With the `rows` that were evaluated, a class also gets its AUC and log loss."""
         known = ~evaluation.flagged(Flag.BLANK)
         predicted = self.engine.named(evaluation)
         for name, right in targets.items():
@@ -48,11 +50,18 @@ class Scorer:
                 pairs = pl.DataFrame({"right": right, "given": given}).filter(pl.Series(known))
                 counted = pairs.drop_nulls("right").group_by(pl.all(), maintain_order=True).len()
                 score.counts.update({(true, label): n for true, label, n in counted.rows()})
+                if rows is not None and classes_of(output):
+                    used = known & right.is_not_null().to_numpy()
+                    places = right.replace_strict(
+                        score.labels, range(len(score.labels)), default=-1
+                    )
+                    scores = self.engine.class_scores(rows[used])[name]
+                    score.add_scores(scores, places.to_numpy()[used])
             else:
                 score = self.scores.setdefault(name, NumericScore())
                 assert isinstance(score, NumericScore)
-                rows = known & ~np.isnan(right)
-                score.add(predicted[name][rows], right[rows])
+                used = known & ~np.isnan(right)
+                score.add(predicted[name][used], right[used])
 
 
 def _given_labels(output: Output, values: Any, evaluation: Evaluation) -> pl.Series:
@@ -77,13 +86,16 @@ class Scoring:
         system: FuzzySystem,
         tables: Sequence[Table],
         target: str | None,
-        outside: Outside,
-        threshold: float | None,
+        outside: Outside = "hold",
+        threshold: float | None = None,
+        *,
+        needs_target: bool = True,
     ) -> "Scoring":
         named = split_names(target, tables[0].header)
         for table in tables:
             table.name_by_place((*system.input_names, *(named or system.output_names)))
-        columns = target_columns(system, tables[0], named)
+        has_target = named or {*tables[0].find(system.column_names)} & {*system.output_names}
+        columns = target_columns(system, tables[0], named) if has_target or needs_target else {}
         places = {table: _places(table, system, columns) for table in tables}
         firsts = [chunk for table in tables if (chunk := table.peek())]
         labels = {
@@ -110,12 +122,20 @@ class Scoring:
                 else part.chunk.numbers(place)
                 for name, place in self.places[part.chunk.table].items()
             }
-            scorer.add(part.evaluation, targets)
+            scorer.add(part.evaluation, targets, part.rows)
             rows += len(part.chunk)
             if watch:
                 watch(part.rows, _comparable(self.engine, targets))
         _check_scored(scorer.scores, rows, tables[0].source)
         return scorer.scores
+
+
+def open_for(
+    system: FuzzySystem, tables: Any, target: str | None, **reading: str | None
+) -> list[Table]:
+    """Open tables that hold the system's inputs, and perhaps the right values."""
+    targets = split_names(target, ()) or system.output_names
+    return open_tables(tables, used_inputs(system), targets, **reading)
 
 
 def _places(table: Table, system: FuzzySystem, columns: Mapping[str, str]) -> dict[str, int]:

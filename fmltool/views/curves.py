@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmltool.common.arrays import Bools, Floats
+from fmltool.common.text import listed, number
 from fmltool.engine import Engine, Flag, memberships
 from fmltool.errors import InputError, near_or_listed
 from fmltool.model import (
@@ -17,6 +18,7 @@ from fmltool.model import (
     Interval,
     classes_of,
 )
+from fmltool.views.formatting import categories_of, encoding_of, input_text
 
 # The colours of Okabe and Ito, which colour-blind readers can tell apart; grey stands for yellow,
 # which is hard to see on white.
@@ -81,6 +83,57 @@ def term_curves(variable: AxisVariable) -> tuple[Floats, Floats]:
     """Points of the axis, and the degree of each term at them."""
     xs = sample_axis(variable)
     return xs, memberships(variable, xs)
+
+
+def category_axis(variable: Input | AxisVariable) -> Floats:
+    """The numbers of a category's labels, after 0 if that is what a blank counts as."""
+    encoding = encoding_of(variable)
+    first = 0.0 if encoding and encoding.fill == 0 else 1.0
+    return np.arange(first, len(categories_of(variable)) + 1)
+
+
+def terms_in_words(variable: AxisVariable) -> list[str]:
+    """Where each term holds, in the variable's own numbers or labels; "" if that is not simple."""
+    if categories_of(variable):
+        codes = category_axis(variable)
+        holding = (codes[curve >= 0.5].tolist() for curve in memberships(variable, codes))
+        return [listed((input_text(variable, x) for x in xs), last="or") for xs in holding]
+    xs, degrees = term_curves(variable)
+    pairs = zip(variable.terms, degrees, strict=True)
+    return [_in_words(xs, curve, term.endless) for term, curve in pairs]
+
+
+def _in_words(xs: Floats, curve: Floats, endless: bool) -> str:
+    level, how, digits = (0.5, "over half", 3) if endless else (0.0, "partly", 6)
+    top, some = np.flatnonzero(curve >= 1 - 1e-14), np.flatnonzero(curve > level)
+    if not len(top) or np.ptp(top) >= len(top) or np.ptp(some) >= len(some):
+        return ""
+
+    def text(x: float) -> str:
+        """The samples lie just beside the corners; rounding gives back the corner itself."""
+        return number(round(x, 9 - int(np.log10(np.ptp(xs)))), max(digits, resolving))
+
+    def border(inner: int, outer: int) -> str:
+        if not 0 <= outer < len(xs):
+            return ""
+        return text(np.interp(level, curve[[outer, inner]], xs[[outer, inner]]))
+
+    resolving = 3 + int(np.log10(np.abs(xs).max() / np.ptp(xs)))  # for years, and the like
+    low, high = text(xs[top[0]]), text(xs[top[-1]])
+    core = {
+        (True, True): "everywhere",
+        (True, False): f"below {high}",
+        (False, True): f"above {low}",
+        (False, False): f"{low} to {high}",
+    }[top[0] == 0, top[-1] == len(xs) - 1]
+    core = f"at {low}" if low == high else core
+    start, end = border(some[0], some[0] - 1), border(some[-1], some[-1] + 1)
+    if start in ("", low) and end in ("", high):
+        return core
+    reach = (
+        f"from {start} to {end}" if start and end else f"from {start}" if start else f"up to {end}"
+    )
+    return f"{core}, {how} {reach}"
 
 
 def output_curves(

@@ -1,8 +1,11 @@
 """The parts of a system as text, and text in aligned columns."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +17,25 @@ from fmltool.model import (
     Clause,
     Combination,
     Defuzzifier,
+    Encoding,
     FuzzySystem,
     FuzzyVariable,
+    Input,
     Junction,
+    Modifier,
     Output,
     Parametric,
     PointSet,
     Rule,
     Shape,
+    Singleton,
     Term,
     TermName,
     TskTerm,
     Variable,
     classes_of,
 )
+from fmltool.model.dependencies import dependency_graph, reachable
 from fmltool.model.rules import RulePrinter
 
 MOST_CLAUSES = 8
@@ -62,8 +70,8 @@ def with_unit(system: FuzzySystem, name: str) -> str:
 
 def method_of(output: Output) -> str:
     """How the firings become one value."""
-    if classes_of(output):
-        return "strongest class"
+    if classes := classes_of(output):
+        return "most probable class" if classes.gain else "strongest class"
     keyword = output.defuzzifier if isinstance(output, FuzzyVariable) else output.combination
     return _METHODS.get(keyword, keyword)
 
@@ -86,7 +94,70 @@ def rule_data(rule: Rule, index: int) -> dict[str, Any]:
 
 def rule_text(rule: Rule, most: int | None = MOST_CLAUSES) -> str:
     """The rule as IF … THEN …, with at most so many clauses in each part."""
-    return rule.text(RulePrinter(str.upper, _clause_text, number, " AND ", most))
+    return _printed(rule, RulePrinter(str.upper, _clause_text, number, " AND ", most))
+
+
+def sentence(system: FuzzySystem, rule: Rule, most: int | None = MOST_CLAUSES) -> str:
+    """As `rule_text`. Beside base rules, weights are left out and singletons get their values."""
+    if not has_base_rules(system):
+        return rule_text(rule, most)
+
+    def clause_text(clause: Clause) -> str:
+        output = system.by_name[clause.variable]
+        if isinstance(output, FuzzyVariable) and output.is_output and not output.classes:
+            shape = output.term(clause.term).shape
+            if isinstance(shape, Singleton):
+                return f"{clause} ({number(shape.position)})"
+        return _clause_text(clause)
+
+    printer = RulePrinter(str.upper, clause_text, number, " AND ", most)
+    return _printed(replace(rule, weight=1), printer)
+
+
+def _printed(rule: Rule, printer: RulePrinter) -> str:
+    if is_base_rule(rule):
+        return "ALWAYS" + replace(rule, conditions=()).text(printer).removeprefix("THEN")
+    return rule.text(printer)
+
+
+def is_base_rule(rule: Rule) -> bool:
+    """Whether the rule fires fully, whatever the inputs are."""
+    return all(clause.modifier == Modifier.ANY for clause in rule.conditions)
+
+
+def has_base_rules(system: FuzzySystem) -> bool:
+    """Whether the first rule is a base rule, to which the others add their votes."""
+    return bool(system.rules) and is_base_rule(system.rules[0])
+
+
+def odds_text(gain: float, strength: float) -> str:
+    """The factor by which a rule of this strength multiplies the odds of its class."""
+    return f"×{number(math.exp(min(gain * strength, 700)), 3)}"
+
+
+def used_variables(system: FuzzySystem) -> list[Input]:
+    """The inputs on whose terms the outputs depend. A base rule depends on none."""
+    bases = [replace(b, rules=tuple(filterfalse(is_base_rule, b.rules))) for b in system.rule_bases]
+    graph = dependency_graph(FuzzySystem(system.variables, tuple(bases)))
+    used = {name for name, _ in reachable(graph, [(name, "") for name in system.output_names])}
+    return [variable for variable in system.inputs if variable.name in used]
+
+
+def encoding_of(variable: Variable | AxisVariable | None) -> Encoding | None:
+    return variable.encoding if isinstance(variable, FuzzyVariable) else None
+
+
+def categories_of(variable: Variable | AxisVariable | None) -> tuple[str, ...]:
+    """The labels of an input, which count from 1. A numeric input has none."""
+    return encoding.labels if (encoding := encoding_of(variable)) else ()
+
+
+def input_text(variable: Variable | AxisVariable | None, value: float, digits: int = 6) -> str:
+    """An input's number as the user knows it."""
+    labels = dict(enumerate(categories_of(variable), 1))
+    if value in labels:
+        return labels[int(value)]
+    return "blank" if labels and value == 0 else number(value, digits)
 
 
 def _clause_text(clause: Clause) -> str:

@@ -1,5 +1,6 @@
 """The variables, terms and rules that were added, removed or changed."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from fmltool.model import (
     AxisVariable,
     Clause,
     DataCloud,
+    Encoding,
     FuzzySystem,
     FuzzyVariable,
     Parametric,
@@ -29,7 +31,14 @@ from fmltool.model import (
 from fmltool.model.operators import SYNONYMS
 from fmltool.views.curves import visible_range
 from fmltool.views.difference.matching import Matching, VariablePair, rounded
-from fmltool.views.formatting import definition, method_of, rule_label, rule_text, unit_of
+from fmltool.views.formatting import (
+    definition,
+    encoding_of,
+    method_of,
+    rule_label,
+    rule_text,
+    unit_of,
+)
 
 _MOST_NAMES = 6
 _ALL_DIGITS = 12
@@ -117,6 +126,13 @@ def _settings(variable: Variable) -> dict[str, str]:
     if classes := classes_of(variable):
         settings["classes"] = ", ".join(classes.labels)
         settings["threshold"] = number(classes.threshold, _ALL_DIGITS)
+        settings["gain"] = number(classes.gain, _ALL_DIGITS)
+        settings["least probability"] = number(classes.floor, _ALL_DIGITS)
+    if isinstance(variable, FuzzyVariable) and not variable.is_output:
+        encoding = encoding_of(variable) or Encoding(fill=math.nan)
+        settings["labels"] = ", ".join(encoding.labels) or "none"
+        settings["a blank counts as"] = number(encoding.fill, _ALL_DIGITS)
+        settings["source"] = f"{encoding.part} of {encoding.column}" if encoding.part else "itself"
     return settings
 
 
