@@ -58,8 +58,8 @@ def plot(
 
     check_picture_path(out)
     refuse_to_overwrite(out, [system, original], "-o")
-    values = parse_assignments(assignments)
     loaded = formats.load(system, **reading)
+    values = parse_assignments(assignments, loaded)
     before = formats.load(original, **reading) if original else None
 
     from fmltool.views import plots

@@ -27,7 +27,7 @@ def score(
     target: str | None,
     by_rule: bool,
     threshold: float | None,
-    outside: Outside,
+    outside: Outside | None,
     as_json: bool,
     threads: int | None,
     decimal: str | None,

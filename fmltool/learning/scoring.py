@@ -86,7 +86,7 @@ class Scoring:
         system: FuzzySystem,
         tables: Sequence[Table],
         target: str | None,
-        outside: Outside = "hold",
+        outside: Outside | None = None,
         threshold: float | None = None,
         *,
         needs_target: bool = True,
@@ -135,7 +135,8 @@ def open_for(
 ) -> list[Table]:
     """Open tables that hold the system's inputs, and perhaps the right values."""
     targets = split_names(target, ()) or system.output_names
-    return open_tables(tables, used_inputs(system), targets, **reading)
+    needed = list(dict.fromkeys(map(system.column_of, used_inputs(system))))
+    return open_tables(tables, needed, targets, **reading)
 
 
 def _places(table: Table, system: FuzzySystem, columns: Mapping[str, str]) -> dict[str, int]:

@@ -18,7 +18,13 @@ from fmltool.model import (
     Interval,
     classes_of,
 )
-from fmltool.views.formatting import categories_of, encoding_of, input_text
+from fmltool.views.formatting import (
+    categories_of,
+    encoding_of,
+    has_base_rules,
+    input_text,
+    used_variables,
+)
 
 # The colours of Okabe and Ito, which colour-blind readers can tell apart; grey stands for yellow,
 # which is hard to see on white.
@@ -43,6 +49,8 @@ class Surface:
     """A class is the index of its label, and NaN where it is unrecognised."""
     unfired: dict[str, Bools]
     """Where no rule fires for an output."""
+    probabilities: dict[str, dict[str, Floats]]
+    """Of each class, for the outputs that have them."""
 
 
 def visible_range(variable: Input | AxisVariable) -> Interval:
@@ -122,8 +130,8 @@ def _in_words(xs: Floats, curve: Floats, endless: bool) -> str:
     low, high = text(xs[top[0]]), text(xs[top[-1]])
     core = {
         (True, True): "everywhere",
-        (True, False): f"below {high}",
-        (False, True): f"above {low}",
+        (True, False): f"{high} or less",
+        (False, True): f"{low} or more",
         (False, False): f"{low} to {high}",
     }[top[0] == 0, top[-1] == len(xs) - 1]
     core = f"at {low}" if low == high else core
@@ -164,7 +172,7 @@ def peak(xs: Floats, degrees: Floats) -> float:
 
 
 def input_ranges(system: FuzzySystem) -> dict[str, Interval]:
-    """A range for each value that the user supplies."""
+    """A range for each number that the engine takes."""
     ranges = {variable.name: visible_range(variable) for variable in system.inputs}
     if not system.projection:
         return ranges
@@ -176,14 +184,26 @@ def input_ranges(system: FuzzySystem) -> dict[str, Interval]:
     radii = np.linalg.norm(inverse * np.ptp(ends, axis=1) / 2, axis=1)
     radii[radii == 0] = 1.0
     lows, highs = (middles - radii).tolist(), (middles + radii).tolist()
-    return dict(zip(system.input_names, zip(lows, highs, strict=True), strict=True))
+    return dict(zip(system.encoded_names, zip(lows, highs, strict=True), strict=True))
 
 
 def surface(
-    engine: Engine, ranges: Mapping[str, Interval], held: Mapping[str, float], points: int
+    engine: Engine,
+    ranges: Mapping[str, Interval],
+    held: Mapping[str, float],
+    points: int,
+    *,
+    by_label: bool = False,
 ) -> Surface:
-    """Sweep the inputs in `ranges`, with the others at their `held` values."""
-    axes = tuple(np.linspace(*interval, points) for interval in ranges.values())
+    """Sweep the inputs in `ranges`, with the others at their `held` values.
+
+    With `by_label`, a category has one point for each of its labels.
+    """
+    counts = {name: len(e.labels) for name, e in engine.system.encodings.items() if by_label}
+    axes = tuple(
+        np.arange(1.0, counts[name] + 1) if counts.get(name) else np.linspace(*interval, points)
+        for name, interval in ranges.items()
+    )
     grids = np.meshgrid(*axes)
     shape = grids[0].shape
     rows = np.repeat(engine.rows_of(held), grids[0].size, axis=0)
@@ -192,23 +212,28 @@ def surface(
     evaluation = engine.evaluate(rows)
     flagged = evaluation.flagged(Flag.SILENT)
     answers = engine.named(evaluation)
-    values, unfired = {}, {}
+    values, unfired, probabilities = {}, {}, {}
     for output in engine.system.outputs:
         heights = answers[output.name]
         if classes := classes_of(output):
             places = {label: place for place, label in enumerate(classes.labels)}
             heights = np.array([places.get(label, np.nan) for label in heights], dtype=float)
+            if classes.gain:
+                scores = engine.class_scores(rows)[output.name].items()
+                probabilities[output.name] = {label: p.reshape(shape) for label, p in scores}
         is_default = np.isclose(heights, output.default, rtol=0, atol=0, equal_nan=True)
         missing = np.isnan(heights) if classes else flagged & is_default
         heights = np.where(np.abs(heights) < HUGE, heights, np.nan)
         values[output.name], unfired[output.name] = heights.reshape(shape), missing.reshape(shape)
-    return Surface(tuple(ranges), axes, values, unfired)
+    return Surface(tuple(ranges), axes, values, unfired, probabilities)
 
 
 def axis_variables(system: FuzzySystem, names: Sequence[str] = ()) -> list[AxisVariable]:
     """The named variables, or all that have membership functions."""
     drawable = {v.name: v for v in system.variables if isinstance(v, AxisVariable)}
     check_names(names, list(drawable), "a variable with membership functions")
+    if has_base_rules(system) and not names:
+        names = [*(variable.name for variable in used_variables(system)), *system.output_names]
     return [drawable[name] for name in names or drawable]
 
 

@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from fmltool.common.text import abridged, counted, number, percent, printable
 from fmltool.errors import InputError, near_or_listed
 from fmltool.model import (
@@ -32,9 +30,8 @@ from fmltool.views.formatting import (
     encoding_of,
     has_base_rules,
     input_text,
-    is_base_rule,
     method_of,
-    odds_text,
+    odds_texts,
     rule_label,
     sentence,
     title_of,
@@ -48,7 +45,7 @@ if TYPE_CHECKING:
 
 _KINDS = {name.lower(): name for name in ("Mamdani", "TSK", "Tsukamoto", "AnYa")}
 _PARTS = {Part.DAY: "the day of the month in {}", Part.ENTRY: "whether {} is filled in"}
-_LABELS_A_ROW = 6
+_LABELS_A_ROW = 7
 _MOST_ROWS_UNFOLDED = 25
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&$~@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 _LATEX_SIGNS = str.maketrans(
@@ -78,7 +75,7 @@ WHOLE = UNCUT._replace(redundant=True)
 
 
 class Passage(NamedTuple):
-    """A variable or some rules: a heading, a table whose columns may have a header, what was cut."""
+    """A variable or some rules: a heading, a table that may have a header, and what was cut."""
 
     heading: str
     detail: str = ""
@@ -144,14 +141,18 @@ def passages(
         omitted = _more(len(rows) - len(rows[: most.rules]), "input")
         rules.append(Passage("Importance", detail, rows[: most.rules], omitted, right={1}))
     if votes:
-        return [*rules, *_variable_passages(system, most._replace(variables=None), words=True)]
+        return [
+            *rules,
+            *_variable_passages(system, most._replace(variables=None, terms=None), words=True),
+        ]
     return [*_variable_passages(system, most, words=bool(usage)), *rules]
 
 
 def _variable_passages(system: FuzzySystem, most: Cutoffs, words: bool) -> Iterator[Passage]:
     if system.projection:
         columns = abridged(system.projection.columns, most.variables)
-        yield Passage("Columns", f"{columns}; the inputs are weighted sums of these")
+        rows = [row for n, each in system.encodings.items() for row in _label_rows(n, each.labels)]
+        yield Passage("Columns", f"{columns}; the inputs are weighted sums of these", rows)
     hides = has_base_rules(system) and not most.redundant
     inputs = used_variables(system) if hides else system.inputs
     aggregates = [v for v in system.variables if isinstance(v, AggregatedVariable)]
@@ -165,7 +166,7 @@ def _variable_passages(system: FuzzySystem, most: Cutoffs, words: bool) -> Itera
     if hides and (
         unused := [variable.name for variable in system.inputs if variable not in inputs]
     ):
-        yield Passage("Unused inputs", abridged(unused, most.terms))
+        yield Passage("Unused inputs", abridged(unused, most.rules))
 
 
 def _variable_passage(
@@ -179,18 +180,17 @@ def _variable_passage(
     omitted = _more(len(variable.terms) - len(rows), "term")
     detail, labels = unit_of(variable), categories_of(variable)
     if classes := classes_of(variable):
-        rows = [(row[0], f"class {c}") for row, c in zip(rows, classes.labels, strict=False)]
+        pairs = zip(rows, classes.labels, strict=False)
+        rows = [(name, shape if name == c else f"class {c}") for (name, shape), c in pairs]
+    elif labels and has_base_rules(system) and not most.redundant:
+        rows = []  # each term is named by its labels
     elif isinstance(variable, AxisVariable):
         if variable.domain:
             detail = f"{' to '.join(map(number, variable.domain))} {detail}".strip()
         if words and not most.redundant:
-            pairs = zip(rows, terms_in_words(variable), strict=False)
-            rows = [(name, text or shape) for (name, shape), text in pairs if text != name]
-    if labels:
-        numbered = [f"{code} = {label}" for code, label in enumerate(labels, 1)]
-        starts = range(0, len(labels), _LABELS_A_ROW)
-        lines = [", ".join(numbered[start : start + _LABELS_A_ROW]) for start in starts]
-        rows = [*(("" if n else "(labels)", line) for n, line in enumerate(lines)), *rows]
+            texts = zip(rows, terms_in_words(variable), strict=False)
+            rows = [(name, text or shape) for (name, shape), text in texts]
+    rows = [*_label_rows("(labels)", labels), *rows]
     if encoding_of(variable):
         detail = "; ".join(filter(None, ("category" if labels else detail, *_encoding(variable))))
     if not isinstance(variable, AggregatedVariable) and variable.is_output:
@@ -202,6 +202,12 @@ def _variable_passage(
     return Passage(heading, detail, rows, omitted)
 
 
+def _label_rows(title: str, labels: Sequence[str]) -> Iterator[tuple[str, str]]:
+    numbered = [f"{code} = {label}" for code, label in enumerate(labels, 1)]
+    for start in range(0, len(labels), _LABELS_A_ROW):
+        yield "" if start else title, ", ".join(numbered[start : start + _LABELS_A_ROW])
+
+
 def _encoding(variable: Variable) -> Iterator[str]:
     encoding = encoding_of(variable)
     assert encoding
@@ -209,7 +215,12 @@ def _encoding(variable: Variable) -> Iterator[str]:
         yield _PARTS.get(encoding.part, f"the {encoding.part} of {{}}").format(encoding.column)
     if encoding.part != Part.ENTRY:
         blank = "a blank or another label" if encoding.labels and not encoding.part else "a blank"
-        fill = input_text(variable, encoding.fill) if encoding.fill else "0"
+        fill = input_text(variable, encoding.fill)
+        fill = (
+            "0, where each term has a degree of its own"
+            if encoding.labels and not encoding.fill
+            else fill
+        )
         yield f"{blank} counts as {fill}"
 
 
@@ -252,21 +263,18 @@ def _vote_passages(
             for clause in rules[n].all_conclusions
             if clause.variable == output.name
         }
-        bases, classes = [n for n in terms if is_base_rule(rules[n])], classes_of(output)
-        heading, detail = "weight", f"the {method_of(output)}, by weight × degree"
-        cells = [number(rule.weight, 3) for rule in rules]
-        if classes and classes.gain:
-            heading, detail = "odds", "each rule that holds multiplies the odds of its class"
-            cells = [odds_text(classes.gain, rule.weight) for rule in rules]
-            heights = np.bincount(
-                [terms[n] for n in bases], [rules[n].weight for n in bases], len(output.terms)
-            )
-            odds = np.exp(classes.gain * (heights - heights.max()))
-            for n in bases:
-                cells[n] = percent(odds[terms[n]] / odds.sum())
-        elif not classes and isinstance(output, AxisVariable):
-            detail = "the mean of the rules' values, each counted by weight × degree"
+        bases, classes = [n for n in terms if rules[n].always_fires], classes_of(output)
         order = sorted(terms, key=lambda n: (n not in bases, terms[n], -rules[n].weight))
+        if classes:
+            heading = "odds"
+            detail = "each class starts at ALWAYS; a rule that holds multiplies its odds"
+            texts = odds_texts(output, classes.gain, [(rules[n], rules[n].weight) for n in order])
+        else:
+            heading, unit = "weight", sum(rules[n].weight for n in bases) or 1
+            detail = "the mean of their values, by weight × degree; ALWAYS weighs 1 in all"
+            texts = [number(rules[n].weight / unit, 3) for n in order]
+        by_place = dict(zip(order, texts, strict=True))
+        cells = [by_place.get(n, "") for n in range(len(rules))]
         listing = _listing(system, base, order, most, {heading: cells} | measures)
         if order:
             yield listing._replace(heading=f"Rules for {output.name}", detail=detail)

@@ -7,10 +7,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, counted, finite_or_none, number, percent, printable
 from fmltool.engine import Engine, Trace, memberships
+from fmltool.errors import InputError
 from fmltool.model import (
     AxisVariable,
     Clause,
@@ -21,14 +23,19 @@ from fmltool.model import (
     Rule,
     classes_of,
 )
-from fmltool.views.curves import sample_axis, visible_range
+from fmltool.views.curves import check_names, sample_axis, visible_range
 from fmltool.views.formatting import (
     MOST_CLAUSES,
     aligned,
+    has_base_rules,
+    input_text,
     method_of,
+    odds_texts,
     rule_data,
     rule_label,
     rule_text,
+    sentence,
+    used_variables,
     value_text,
 )
 
@@ -81,6 +88,7 @@ class Explanation:
 
     system: FuzzySystem = field(compare=False)
     inputs: dict[str, float]
+    """As numbers: a label is given by its number, and a blank by what it counts as."""
     values: dict[str, float]
     """The value at which each variable's terms were read: inputs, and outputs that rules read."""
     degrees: dict[str, dict[str, float]]
@@ -89,8 +97,21 @@ class Explanation:
     nearest: dict[str, NearestRule]
     """For each output that no rule fired for."""
     scores: dict[str, dict[str, float]]
-    """For each class output, the share of each class."""
+    """For each class output, the share or the probability of each class."""
     outputs: dict[str, Any]
+    blanks: dict[str, str | None] = field(default_factory=dict)
+    """The inputs that counted as blank, each with its unseen label, or None if it was empty."""
+
+    def output_set(self, output: str, positions: ArrayLike | None = None) -> tuple[Floats, Floats]:
+        """Positions on a Mamdani output's axis, and the degrees of its aggregated set at them."""
+        check_names([output], self.system.output_names, "an output")
+        variable = self.system.by_name[output]
+        if not isinstance(variable, FuzzyVariable):
+            message = f"{output!r} is no Mamdani output, so it has no aggregated set"
+            raise InputError(message, hint="each of its firings has a proposal and a share")
+        ys = sample_axis(variable) if positions is None else np.ravel(positions).astype(float)
+        engine = Engine(self.system)
+        return ys, engine.output_set(engine.rows_of(self.inputs)[0], output, ys).total
 
     def as_dict(self) -> dict[str, Any]:
         """The same as plain values that JSON can hold."""
@@ -101,7 +122,7 @@ class Explanation:
             "nearest": {name: self._nearest_data(*each) for name, each in self.nearest.items()},
             "scores": {name: _json_safe(shares) for name, shares in self.scores.items()},
             "outputs": _json_safe(self.outputs),
-        }
+        } | ({"blanks": self.blanks} if self.system.encodings else {})
 
     def why_unfired(self, output: str) -> list[str]:
         """Lines that say why no rule fired for an output."""
@@ -115,7 +136,7 @@ class Explanation:
         for clause, degree, holds_at, _ in blockers[:MOST_CLAUSES]:
             cause = ""
             if holds_at is not None:
-                value = self._assignment(clause.variable)
+                value = self.assignment(clause.variable)
                 cause = f": {value}, and that begins to hold at {number(holds_at)}"
             elif degree > 0:
                 cause = f", whose degree {number(degree, 3)} is too weak for its method"
@@ -136,14 +157,32 @@ class Explanation:
     def _degree_lines(self) -> list[str]:
         names = list(dict.fromkeys([*self.values, *self.degrees]))
         shown = names[:_MOST_VARIABLES]
-        rows = [(self._assignment(n), _degrees_text(self.degrees.get(n, {}))) for n in shown]
+        if has_base_rules(self.system):
+            shown = names = [variable.name for variable in used_variables(self.system)]
+        rows = [(self.assignment(name), self._degrees_of(name)) for name in shown]
         lines = ["Degrees", *aligned(rows, indent="  ")]
         if rest := len(names) - len(rows):
             lines.append(f"  … {counted(rest, 'more variable')}")
         return lines
 
-    def _assignment(self, name: str) -> str:
-        return f"{name} = {number(self.values[name])}" if name in self.values else name
+    def _degrees_of(self, name: str) -> str:
+        degrees = self.degrees.get(name, {})
+        if has_base_rules(self.system):
+            degrees = {term: degree for term, degree in degrees.items() if degree}
+        if name not in self.blanks or name not in self.values:
+            return _degrees_text(degrees)
+        value = input_text(self.system.by_name[name], self.values[name])
+        counted_as = "" if value == "blank" else f" {value}:"
+        return f"counts as{counted_as} {_degrees_text(degrees)}"
+
+    def assignment(self, name: str) -> str:
+        """A variable with its value or label."""
+        if name in self.blanks:
+            unseen = self.blanks[name]
+            return f"{name} is blank" if unseen is None else f"{name} = {unseen} (unseen)"
+        if name not in self.values:
+            return name
+        return f"{name} = {input_text(self.system.by_name[name], self.values[name])}"
 
     def _firing_lines(self, output: Output) -> list[str]:
         firings = self.firings[output.name]
@@ -152,7 +191,17 @@ class Explanation:
             return [f"No rule fires for {output.name}", *reasons]
         shown, rest = firings[:_MOST_FIRINGS], firings[_MOST_FIRINGS:]
         rows = [["share", "strength", "value", "rule", ""], *map(_firing_cells, shown)]
-        if isinstance(output, FuzzyVariable):
+        classes = classes_of(output)
+        if has_base_rules(self.system):
+            shown, rest = sorted(firings, key=lambda each: not each.rule.always_fires), []
+            effects = [percent(each.share) for each in shown]
+            if classes:
+                effects = odds_texts(output, classes.gain, [(x.rule, x.strength) for x in shown])
+            rows = [["odds" if classes else "share", "degree", "rule", ""]]
+            for each, effect in zip(shown, effects, strict=True):
+                degree = number(each.strength / (each.rule.weight or 1), 3)
+                rows.append([effect, degree, each.label, sentence(self.system, each.rule)])
+        elif isinstance(output, FuzzyVariable):
             rows = [row[:2] + row[3:] for row in rows]
         fired = counted(self.rule_count(output.name), "rule")
         lines = [f"{output.name} is the {method_of(output)} of {fired}"]
@@ -162,7 +211,8 @@ class Explanation:
         if scores := self.scores.get(output.name):
             ranked = sorted(scores.items(), key=lambda score: -score[1])
             shares = [f"{label} {percent(share)}" for label, share in ranked]
-            lines.append(f"  Scores: {abridged(shares, _MOST_TERMS)}")
+            title = "Probabilities" if classes and classes.gain else "Scores"
+            lines.append(f"  {title}: {abridged(shares, _MOST_TERMS)}")
         return lines
 
     def _nearest_data(self, index: int, blockers: list[Blocker]) -> dict[str, object]:
@@ -173,10 +223,12 @@ class Explanation:
         return rule_data(self.system.rules[index], index) | {"blocked_by": data}
 
 
-def explain(engine: Engine, values: Mapping[str, float], *, quiet: bool = False) -> Explanation:
+def explain(engine: Engine, values: Mapping[str, Any], *, quiet: bool = False) -> Explanation:
     """Explain one inference. Unless `quiet`, it has the checks and warnings of evaluating it."""
     system, outputs = engine.system, {} if quiet else engine.predict_row(values)
-    rows = engine.rows_of(values)
+    encoded = engine.encode(values)
+    rows, unseen = encoded.numbers, {name: next(iter(x)) for name, x in encoded.unseen.items() if x}
+    blanks = {name: unseen.get(name) for name, blank in encoded.blanks.items() if blank.any()}
     if quiet:
         outputs = {name: y.item() for name, y in engine.named(engine.evaluate(rows)).items()}
     trace = engine.trace(rows)
@@ -203,7 +255,7 @@ def explain(engine: Engine, values: Mapping[str, float], *, quiet: bool = False)
             nearest[name] = rule
         if classes_of(output):
             scores[name] = {label: x.item() for label, x in engine.class_scores(rows)[name].items()}
-    return Explanation(system, inputs, crisp, degrees, firings, nearest, scores, outputs)
+    return Explanation(system, inputs, crisp, degrees, firings, nearest, scores, outputs, blanks)
 
 
 def _firings(engine: Engine, rows: Floats, trace: Trace, output: Output) -> list[FiredRule]:

@@ -5,11 +5,10 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from fmltool.common.text import UNRECOGNISED, abridged, number, printable
+from fmltool.common.text import UNRECOGNISED, abridged, number, percent, printable
 from fmltool.model import (
     AggregatedTerm,
     AxisVariable,
@@ -22,7 +21,6 @@ from fmltool.model import (
     FuzzyVariable,
     Input,
     Junction,
-    Modifier,
     Output,
     Parametric,
     PointSet,
@@ -94,7 +92,7 @@ def rule_data(rule: Rule, index: int) -> dict[str, Any]:
 
 def rule_text(rule: Rule, most: int | None = MOST_CLAUSES) -> str:
     """The rule as IF … THEN …, with at most so many clauses in each part."""
-    return _printed(rule, RulePrinter(str.upper, _clause_text, number, " AND ", most))
+    return rule.text(RulePrinter(str.upper, _clause_text, number, " AND ", most))
 
 
 def sentence(system: FuzzySystem, rule: Rule, most: int | None = MOST_CLAUSES) -> str:
@@ -111,33 +109,36 @@ def sentence(system: FuzzySystem, rule: Rule, most: int | None = MOST_CLAUSES) -
         return _clause_text(clause)
 
     printer = RulePrinter(str.upper, clause_text, number, " AND ", most)
-    return _printed(replace(rule, weight=1), printer)
-
-
-def _printed(rule: Rule, printer: RulePrinter) -> str:
-    if is_base_rule(rule):
-        return "ALWAYS" + replace(rule, conditions=()).text(printer).removeprefix("THEN")
-    return rule.text(printer)
-
-
-def is_base_rule(rule: Rule) -> bool:
-    """Whether the rule fires fully, whatever the inputs are."""
-    return all(clause.modifier == Modifier.ANY for clause in rule.conditions)
+    return replace(rule, weight=1).text(printer)
 
 
 def has_base_rules(system: FuzzySystem) -> bool:
-    """Whether the first rule is a base rule, to which the others add their votes."""
-    return bool(system.rules) and is_base_rule(system.rules[0])
+    """Whether it was learned as rules that add their votes to those of base rules."""
+    plain_classes = any(c and not c.gain for c in map(classes_of, system.outputs))
+    learned = bool(system.encodings) and not plain_classes
+    return learned and any(rule.always_fires for rule in system.rules)
 
 
-def odds_text(gain: float, strength: float) -> str:
-    """The factor by which a rule of this strength multiplies the odds of its class."""
-    return f"×{number(math.exp(min(gain * strength, 700)), 3)}"
+def odds_texts(output: Output, gain: float, votes: Sequence[tuple[Rule, float]]) -> list[str]:
+    """For rules with their strengths, the factor by which each multiplies the odds of its class.
+
+    A base rule gets the probability at which its class starts.
+    """
+    factors = [math.exp(min(gain * strength, 600)) for _, strength in votes]
+    starts = [x for (rule, _), x in zip(votes, factors, strict=True) if rule.always_fires]
+    total = sum(starts) + len(output.terms) - len(starts)
+    return [
+        percent(factor / total) if rule.always_fires else f"×{number(factor, 3)}"
+        for (rule, _), factor in zip(votes, factors, strict=True)
+    ]
 
 
 def used_variables(system: FuzzySystem) -> list[Input]:
     """The inputs on whose terms the outputs depend. A base rule depends on none."""
-    bases = [replace(b, rules=tuple(filterfalse(is_base_rule, b.rules))) for b in system.rule_bases]
+    bases = [
+        replace(base, rules=tuple(rule for rule in base.rules if not rule.always_fires))
+        for base in system.rule_bases
+    ]
     graph = dependency_graph(FuzzySystem(system.variables, tuple(bases)))
     used = {name for name, _ in reachable(graph, [(name, "") for name in system.output_names])}
     return [variable for variable in system.inputs if variable.name in used]

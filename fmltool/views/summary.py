@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from fmltool.common.text import (
@@ -21,6 +22,8 @@ from fmltool.views.formatting import aligned, has_base_rules
 _WIDEST_MATRIX = 12
 _MOST_CONFUSIONS = 20
 _MOST_NAMES = 30
+_FOLD_MEASURES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "accuracy": "right"}
+_FOLD_MEASURES |= {"balanced_accuracy": "balanced", "auc": "AUC", "log_loss": "log loss"}
 
 
 def describe_scores(scores: Mapping[str, Score]) -> str:
@@ -86,7 +89,7 @@ def _confusions(score: ClassScore) -> list[str]:
     rest = f"{len(rows) - _MOST_CONFUSIONS:,} more; " if rows[_MOST_CONFUSIONS:] else ""
     return [
         *(shown if rows else ()),
-        f"  ({rest}--json has the whole confusion matrix, recall and precision)",
+        f"  ({rest}--json has the whole matrix, recall and precision)",
     ]
 
 
@@ -113,6 +116,8 @@ def describe_result(result: Result, file: str) -> str:
     lines = [line for target in result.targets for line in (*_comparison(result, target), "")]
     if has_base_rules(result.system):
         lines = [rules_text(result.system), "", *lines]
+    for target in result.targets:
+        lines += [*_cross_validation(result, target), *_front(result, target)]
     saved = "Interrupted; saved the best system so far as" if result.stopped else "Saved"
     terms = f", {counted(result.terms_tuned, 'term')} tuned" if result.terms_tuned else ""
     return "\n".join([*lines, f"{saved} {printable(file)}: {_rules(result.rules)}{terms}"])
@@ -120,20 +125,57 @@ def describe_result(result: Result, file: str) -> str:
 
 def _comparison(result: Result, target: str) -> list[str]:
     numeric = isinstance(result.scores["train"]["after"][target], NumericScore)
-    measures = ("RMSE", "MSE") if numeric else ("right", "wrong", UNRECOGNISED)
+    measures = _measures(result.scores["train"]["after"][target])
     header = (target, *(f"{part} {measure}" for part in result.scores for measure in measures))
-    titles = {"baseline": "least squares" if numeric else "commonest class"}
     rows = []
     for stage in result.scores["train"]:
-        cells = (cell for part in result.scores.values() for cell in _cells(part[stage][target]))
-        rows.append((titles.get(stage, stage), *cells))
+        parts = (_measures(part[stage][target]) for part in result.scores.values())
+        cells = (part.get(measure, "") for part in parts for measure in measures)
+        rows.append((_title(stage, numeric), *cells))
     return aligned([header, *rows], right=range(1, len(header)))
 
 
-def _cells(score: Score) -> list[str]:
+def _title(stage: str, numeric: bool) -> str:
+    return {"baseline": "least squares" if numeric else "commonest class"}.get(stage, stage)
+
+
+def _measures(score: Score) -> dict[str, str]:
     if isinstance(score, NumericScore):
-        return [number(score.rmse), number(score.mse)]
-    return [percent(count / score.rows) for count in (score.right, score.wrong, score.unrecognised)]
+        return {"RMSE": number(score.rmse), "MSE": number(score.mse)}
+    counts = {"right": score.right, "wrong": score.wrong, UNRECOGNISED: score.unrecognised}
+    return {word: percent(count / score.rows) for word, count in counts.items()}
+
+
+def _cross_validation(result: Result, target: str) -> list[str]:
+    if not result.cv:
+        return []
+    keys = [key for key in _FOLD_MEASURES if key in result.cv["after"][target]]
+    rows = [[f"{result.folds} folds, mean ± deviation", *(_FOLD_MEASURES[key] for key in keys)]]
+    for stage, by_target in result.cv.items():
+        rows.append([_title(stage, "rmse" in keys)])
+        for key in keys:
+            text = percent if key.endswith("accuracy") else partial(number, digits=4)
+            spread = by_target[target].get(key)
+            rows[-1].append(f"{text(spread.mean)} ± {text(spread.deviation)}" if spread else "")
+    return [*aligned(rows, right=range(1, len(keys) + 1)), ""]
+
+
+def _front(result: Result, target: str) -> list[str]:
+    """The systems that no other beats in both size and error."""
+    rows = []
+    for each in result.front:
+        row = {"rules": str(each.rules), "conditions": str(each.conditions)}
+        for part, scores in each.scores.items():
+            score = scores[target]
+            measure, cell = next(iter(_measures(score).items()))
+            row[f"{part} {measure}"] = cell
+            if isinstance(score, ClassScore) and score.rankings:
+                row[f"{part} log loss"] = f"{score.log_loss:.3f}"
+        rows.append(row | {"file": each.file})
+    if not rows:
+        return []
+    table = [list(rows[0]), *(list(row.values()) for row in rows)]
+    return [*aligned(table, right=range(len(rows[0]) - 1)), ""]
 
 
 def _rules(rules: RuleChanges) -> str:

@@ -9,7 +9,7 @@ from places import EVALUATING_PROBES, ROOT, SAMPLES, right_values
 import fmltool
 from fmltool.engine import Engine
 from fmltool.errors import InputError
-from fmltool.views.summary import RuleUsage
+from fmltool.views.usage import RuleUsage
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 PROBE_FOLDER = ROOT / "tests/data/probes"

@@ -14,7 +14,7 @@ from fmltool.model import (
     TskTerm,
     TskVariable,
 )
-from fmltool.views.description import as_html, as_text
+from fmltool.views.description import WHOLE, as_html, as_text, describe
 from fmltool.views.formatting import aligned
 
 
@@ -52,9 +52,8 @@ def test_every_readable_file_shows_each_rule():
     probes = [path for path in PROBES if path.stem != "shape_pi_reversed"]
     for path in probes + corpus("evaluates", "no rules"):
         system = fmltool.load(path)
-        assert as_text(system).count(" THEN ") == sum(
-            min(len(b.rules), 100) for b in system.rule_bases
-        ), path
+        text = describe(system, most=WHOLE)
+        assert text.count(" THEN ") + text.count("  ALWAYS ") == len(system.rules), path
 
 
 @pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")

@@ -108,7 +108,7 @@ def _gap_lines(gap: OutputGap) -> Iterator[str]:
     else:
         largest = f"{number(gap.largest, 4)} ({percent(gap.share)} of its range)"
         yield f"  {gap.output} differs by up to {largest}, on average by {number(gap.mean, 4)}"
-    place = abridged([f"{name}={number(value)}" for name, value in gap.at.items()], 12, " ")
+    place = abridged([f"{name}={value_text(value)}" for name, value in gap.at.items()], 12, " ")
     yield f"    {value_text(gap.before)} → {value_text(gap.after)} at {place}"
 
 

@@ -96,7 +96,10 @@ def remarks(matching: Matching) -> Iterator[str]:
     ]
     lists = {"renamed variables": variables, "renamed terms": terms, "units": units}
     yield from (f"{title}: {abridged(x, _MOST_NAMES)}" for title, x in lists.items() if x)
-    ours, theirs = matching.a.input_names, tuple(map(matching.name_in_a, matching.b.input_names))
+    ours, theirs = (
+        matching.a.encoded_names,
+        tuple(map(matching.name_in_a, matching.b.encoded_names)),
+    )
     if ours != theirs and set(ours) == set(theirs):
         yield "the inputs are in another order"
 

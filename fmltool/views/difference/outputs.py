@@ -10,6 +10,7 @@ from fmltool.common.arrays import Floats
 from fmltool.engine import Engine
 from fmltool.errors import ModelError
 from fmltool.model import AxisVariable, Output
+from fmltool.model.encoding import spelled
 from fmltool.model.sampling import sample_inputs
 from fmltool.views.curves import HUGE, input_ranges, visible_range
 from fmltool.views.difference.matching import Matching
@@ -25,7 +26,7 @@ class OutputGap:
     """The inputs at which an output was found to differ most."""
 
     output: str
-    at: dict[str, float]
+    at: dict[str, float | str]
     before: float | str | None
     after: float | str | None
     largest: float
@@ -52,6 +53,10 @@ class _GapSearch:
         ranges = input_ranges(matching.a)
         for name, ends in input_ranges(matching.b).items():
             ranges.setdefault(matching.name_in_a(name), ends)
+        self._encodings = matching.b.encodings | matching.a.encodings
+        self._labelled = [
+            name in self._encodings and bool(self._encodings[name].labels) for name in ranges
+        ]
         self._places = {name: place for place, name in enumerate(ranges)}
         self._lows, self._highs = np.array(list(ranges.values())).T
         self._random = random = np.random.default_rng(0)
@@ -82,15 +87,25 @@ class _GapSearch:
         worst = points[[gaps.argmax()]]
         before, after = (values[output.name] for values in self._evaluate(worst))
         largest = float(_gaps(before, after)[0])
-        at = dict(zip(self._places, worst[0].tolist(), strict=True))
+        at: dict[str, float | str] = {
+            name: spelled(round(x), self._encodings[name]) if labelled else x
+            for name, x, labelled in zip(
+                self._places, worst[0].tolist(), self._labelled, strict=True
+            )
+        }
         share = None if classes else largest / scale
         return OutputGap(output.name, at, before.item(), after.item(), largest, mean, share)
 
     def _evaluate(self, points: Floats) -> list[dict[str, NDArray[Any]]]:
         """Both systems' outputs, under their names in the first."""
-        found = []
+        found, points = [], np.where(self._labelled, points.round(), points)
         for engine, rename in self._sides:
             rows = points.take([self._places[rename(name)] for name in engine.inputs], axis=1)
+            for column, name in zip(rows.T, engine.inputs, strict=True):
+                own, common = engine.system.encodings.get(name), self._encodings.get(rename(name))
+                if own and common and own.labels and common.labels and own != common:
+                    codes = [own.fill, *(own.numbers.get(x, own.fill) for x in common.labels)]
+                    column[:] = np.take(codes, column.astype(int), mode="clip")
             found.append({rename(n): y for n, y in engine.named(engine.evaluate(rows)).items()})
         return found
 

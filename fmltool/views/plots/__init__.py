@@ -1,6 +1,8 @@
 """Pictures of a system and of its training, as Matplotlib figures."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -22,29 +24,33 @@ _LOG_SCALE_RATIO = 10
 
 def plot(
     system: FuzzySystem,
-    values: Mapping[str, float] | None = None,
+    values: Mapping[str, Any] | None = None,
     *,
     surface: Sequence[str] = (),
     original: FuzzySystem | None = None,
     only: Sequence[str] = (),
+    ax: Any = None,
 ) -> Figure:
     """Draw the terms; with `values`, one inference; with `surface`, the outputs over inputs.
 
     `surface` names one or two inputs, and `values` then holds the others. `original` is a system
-    to lay under this one, and `only` names the variables to draw.
+    to lay under this one, and `only` names the variables to draw. `ax` is Matplotlib axes to
+    draw on, or a list with axes for each variable.
     """
     surface, only = ([x] if isinstance(x, str) else [*dict.fromkeys(x)] for x in (surface, only))
     if surface:
-        return plot_surface(system, surface, values or {}, original, only)
+        return plot_surface(system, surface, values or {}, original, only, ax)
     if not values:
-        return plot_terms(system, original, only)
+        return plot_terms(system, original, only, ax)
     if original:
         hint = "leave out the input values, or name the inputs of a surface"
         raise InputError("an original can be laid under terms or a surface only", hint=hint)
-    return plot_inference(Engine(system), values, only)
+    return plot_inference(Engine(system), values, only, ax)
 
 
-def plot_history(history: Sequence[Generation], measure: str = "error") -> Figure:
+def plot_history(
+    history: Sequence[Generation], measure: str = "error", *, ax: Any = None
+) -> Figure:
     """Draw the best error of each generation, with the mean and the worst of a population.
 
     `history` is that of a result of `learn`, and `measure` labels the vertical axis.
@@ -55,8 +61,9 @@ def plot_history(history: Sequence[Generation], measure: str = "error") -> Figur
     table = [(step.generation, step.best, step.mean, step.worst) for step in history]
     steps, best, mean, worst = np.ma.masked_invalid(np.reshape(table, (-1, 4))).T
     population = any(step.best != step.worst for step in history)
-    with drawing(6, 3.4) as figure:
-        panel = figure.subplots()
+    figure: Figure
+    with nullcontext(ax.figure) if ax else drawing(6, 3.4) as figure:
+        panel = ax or figure.subplots()
         if population:
             panel.plot(steps, worst, color=colour(6), lw=1, ls=":", label="worst")
             panel.plot(steps, mean, color=colour(1), ls="--", label="mean")

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,14 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fmltool.common.arrays import Floats
-from fmltool.common.text import counted, number, percent, shortened
-from fmltool.engine import Engine
+from fmltool.common.text import counted, percent, shortened
+from fmltool.engine import Engine, memberships
 from fmltool.errors import ModelError
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output, TskVariable, classes_of
 from fmltool.views.curves import (
     HUGE,
     PALETTE,
     axis_variables,
+    category_axis,
     check_names,
     output_curves,
     peak,
@@ -28,11 +30,15 @@ from fmltool.views.curves import (
 from fmltool.views.explanation import Explanation, FiredRule, explain, strength_text
 from fmltool.views.formatting import (
     MOST_CLAUSES,
+    categories_of,
     display_width,
+    has_base_rules,
+    input_text,
     method_of,
-    rule_text,
+    sentence,
     title_of,
     unit_of,
+    used_variables,
     with_unit,
 )
 from fmltool.views.plots import figures
@@ -51,21 +57,29 @@ _LINES_A_PANEL = 14
 _LEAST_DRAWN = 0.002
 
 
-def plot_terms(system: FuzzySystem, original: FuzzySystem | None, only: Sequence[str]) -> Figure:
+def plot_terms(
+    system: FuzzySystem, original: FuzzySystem | None, only: Sequence[str], ax: Any
+) -> Figure:
     variables = figures.first_few(axis_variables(system, only), _MOST_PANELS, "variable")
     if not variables:
         hint = "plot its surface"
         raise ModelError("has no membership functions to draw", file=system.file, hint=hint)
+
+    def draw(panel: Axes, variable: AxisVariable) -> None:
+        before = original.by_name.get(variable.name) if original else None
+        if isinstance(before, AxisVariable) and not categories_of(variable):
+            _draw_terms(panel, system, variable, *visible_range(before))
+            _draw_original(panel, before, variable)
+        else:
+            _draw_terms(panel, system, variable)
+
+    if ax is not None:
+        return figures.draw_on(ax, variables, draw)
     rows, columns = figures.grid_shape(len(variables))
     with figures.drawing(columns * PANEL_WIDTH, rows * PANEL_HEIGHT + 0.4) as figure:
         figure.suptitle(shortened(title_of(system), 40 * columns))
         for panel, variable in figures.panels(figure, variables):
-            before = original.by_name.get(variable.name) if original else None
-            if isinstance(before, AxisVariable):
-                _draw_terms(panel, system, variable, *visible_range(before))
-                _draw_original(panel, before, variable)
-            else:
-                _draw_terms(panel, system, variable)
+            draw(panel, variable)
         if original:
             keys = [Line2D([], [], color=INK, lw=1, ls=_ORIGINAL_DASHES), Line2D([], [], color=INK)]
             figure.legend(keys, ["original", "tuned"], loc="outside lower center", ncols=2)
@@ -76,6 +90,9 @@ def _draw_terms(
     panel: Axes, system: FuzzySystem, variable: AxisVariable, *including: float, thin: bool = False
 ) -> None:
     """Draw the variable's curves with their names, on an axis that includes some more values."""
+    if categories_of(variable):
+        _draw_bars(panel, variable)
+        return
     xs, degrees = term_curves(variable)
     ends = [xs[0], xs[-1], *(x for x in including if abs(x) < HUGE)]
     panel.set_xlim(min(ends), max(ends))
@@ -95,6 +112,20 @@ def _draw_terms(
     panel.locator_params(axis="x", nbins=6)
     if classes_of(variable):
         panel.set_xticks(())  # the positions of classes mean nothing
+
+
+def _draw_bars(panel: Axes, variable: AxisVariable) -> None:
+    """A row for each term of a category, with a bar as high as each label's degree."""
+    codes, count = category_axis(variable), len(variable.terms)
+    for index, degrees in enumerate(memberships(variable, codes)):
+        floor, name = count - 1 - index, shortened(variable.terms[index].name, _LETTERS_ACROSS)
+        panel.bar(codes, 0.55 * degrees, bottom=floor, color=colour(index))
+        panel.axhline(floor, color=colour(index), lw=0.5)
+        panel.text(codes[0] - 0.4, floor + 0.6, name, size=8, va="bottom", in_layout=False)
+    figures.label_ticks(panel.xaxis, codes, [input_text(variable, code) for code in codes])
+    panel.set(xlim=(codes[0] - 0.5, codes[-1] + 0.5), ylim=(0, max(count, 1)), yticks=())
+    panel.set_xlabel(shortened(variable.name, 40))
+    panel.spines["left"].set_visible(False)
 
 
 def _without_zeros(curve: Floats) -> Floats:
@@ -141,13 +172,25 @@ def _places(peaks: Sequence[float], widths: Sequence[float]) -> dict[int, tuple[
     return places
 
 
-def plot_inference(engine: Engine, values: Mapping[str, float], only: Sequence[str]) -> Figure:
+def plot_inference(
+    engine: Engine, values: Mapping[str, Any], only: Sequence[str], ax: Any
+) -> Figure:
     system = engine.system
     explanation = explain(engine, values)
     read = [system.by_name[name] for name in explanation.values if name not in engine.outputs]
     inputs = {variable.name: variable for variable in read if isinstance(variable, AxisVariable)}
     check_names(only, [*inputs, *engine.outputs], "a variable")
-    chosen_inputs = [inputs[name] for name in only if name in inputs] or list(inputs.values())
+
+    def draw(panel: Axes, variable: Any) -> None:
+        if variable.name in inputs:
+            _draw_input(panel, explanation, variable)
+        else:
+            _draw_output(panel, engine, explanation, variable)
+
+    if ax is not None:
+        return figures.draw_on(ax, [system.by_name[n] for n in only or engine.outputs], draw)
+    used = [each.name for each in used_variables(system)] if has_base_rules(system) else inputs
+    chosen_inputs = [inputs[name] for name in only if name in inputs] or [inputs[n] for n in used]
     chosen_outputs = [output for output in system.outputs if output.name in only] or system.outputs
     variables = figures.first_few(chosen_inputs, _MOST_INPUTS, "input")
     outputs = figures.first_few(chosen_outputs, _MOST_OUTPUTS, "output")
@@ -174,12 +217,17 @@ def plot_inference(engine: Engine, values: Mapping[str, float], only: Sequence[s
 def _draw_input(panel: Axes, explanation: Explanation, variable: AxisVariable) -> None:
     value = explanation.values[variable.name]
     _draw_terms(panel, explanation.system, variable, value)
-    _mark(panel, value)
-    for index, degree in enumerate(explanation.degrees[variable.name].values()):
-        if degree > _LEAST_DRAWN and abs(value) < HUGE:
-            panel.plot(value, degree, "o", color=colour(index), mec="white", clip_on=False)
+    if categories_of(variable):
+        panel.axvspan(value - 0.5, value + 0.5, color=INK, alpha=0.12, lw=0)
+    else:
+        _mark(panel, value)
+        for index, degree in enumerate(explanation.degrees[variable.name].values()):
+            if degree > _LEAST_DRAWN and abs(value) < HUGE:
+                panel.plot(value, degree, "o", color=colour(index), mec="white", clip_on=False)
     unit = shortened(unit_of(variable), 15)
-    panel.set_xlabel(f"{shortened(variable.name, 30)} = {number(value)} {unit}".rstrip(), size=10)
+    panel.set_xlabel(
+        f"{shortened(explanation.assignment(variable.name), 52)} {unit}".rstrip(), size=10
+    )
 
 
 def _mark(panel: Axes, value: float) -> None:
@@ -202,10 +250,11 @@ def _draw_firings(panel: Axes, explanation: Explanation, output: Output, letters
     rows = max(len(shown), 3)
     # Where only their ratios count, strengths can be too small to see.
     by_share = isinstance(output, TskVariable) or bool(classes_of(output))
+    by_share |= has_base_rules(explanation.system)
     for row, firing in enumerate(shown):
         length = firing.share if by_share else firing.strength
         panel.barh(row + 0.5, length, 0.88, color=_colour_of(output, firing), alpha=0.35)
-        text = _fitted(firing, letters, _LINES_A_PANEL // rows)
+        text = _fitted(explanation.system, firing, letters, _LINES_A_PANEL // rows)
         panel.text(0.01, row + 0.5, text, size=7.5, va="center", in_layout=False)
     title = f"{counted(explanation.rule_count(output.name), 'rule')} fired"
     if len(shown) < len(firings):
@@ -218,10 +267,10 @@ def _draw_firings(panel: Axes, explanation: Explanation, output: Output, letters
     panel.spines["left"].set_visible(False)
 
 
-def _fitted(firing: FiredRule, letters: int, lines: int) -> str:
+def _fitted(system: FuzzySystem, firing: FiredRule, letters: int, lines: int) -> str:
     """The rule within so many lines. Conditions go first, so that the conclusion stays."""
     for clauses in range(MOST_CLAUSES, 0, -1):
-        text = f"{firing.label}: {rule_text(firing.rule, clauses)}"
+        text = f"{firing.label}: {sentence(system, firing.rule, clauses)}"
         width = letters * len(text) // display_width(text)
         if len(textwrap.wrap(text, width)) <= lines:
             break
@@ -262,7 +311,7 @@ def _draw_output_set(panel: Axes, engine: Engine, rows: Floats, output: FuzzyVar
     panel.scatter(*singleton_tops(output, ys, total).T, color=INK, clip_on=False, zorder=3)
     panel.set_ylim(top=max(panel.get_ylim()[1], np.nan_to_num(total).max() * 1.04))
     if output.classes:
-        panel.set_ylabel("score")
+        panel.set_ylabel("probability" if output.classes.gain else "score")
 
 
 def _colour_of(output: Output, firing: FiredRule) -> str:
