@@ -81,7 +81,7 @@ class Ranking:
     def add(self, scores: Floats, members: Bools) -> None:
         levels, places = np.unique(np.append(self._levels, scores), return_inverse=True)
         pairs = np.hstack([self._counts, [~members, members]])
-        counts = np.array([np.bincount(places, each) for each in pairs])
+        counts = np.array([np.bincount(places, each) for each in pairs], dtype=float)
         if len(levels) > self._most_levels:  # neighbours merge into groups of equally many rows
             below = counts.sum(axis=0).cumsum()
             groups = np.ceil(below / below[-1] * (self._most_levels // 2))

@@ -104,7 +104,7 @@ class RuleUsage:
         """One entry for each rule, in the system's order."""
         entries = []
         for index, rule in enumerate(self._rules):
-            entry = rule_data(rule, index) | {
+            entry: dict[str, Any] = rule_data(rule, index) | {
                 "rows": int(self._covered[index]),
                 "strength": float(self._strength[index] / max(self.rows, 1)),
                 "support": float(self._support[index] / max(self.rows, 1)),
