@@ -15,6 +15,7 @@ from fmltool.errors import InputError
 from fmltool.model import FuzzySystem, Interval, Rule, Variable
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from fmltool.building import Declaration
@@ -96,16 +97,30 @@ class System(FuzzySystem):
         surface: Sequence[str] = (),
         original: FuzzySystem | None = None,
         only: Sequence[str] = (),
+        ax: "Axes | None" = None,
     ) -> "Figure":
         """Draw the terms; with `values`, one inference; with `surface`, outputs over inputs.
 
         `original` adds another system's terms as dashes, and `only` names the variables to draw.
+        `ax` takes a picture of one panel: one variable's terms, or a surface of one output.
 
         >>> tipper.plot(surface=["food", "service"]).savefig("surface.svg")
         """
         from fmltool.views.plots import plot
 
-        return plot(self, values, surface=surface, original=original, only=only)
+        return plot(self, values, surface=surface, original=original, only=only, ax=ax)
+
+    def describe(self, on: Any = None, *, target: str | None = None, format: str = "text") -> str:
+        """What `fmltool show` prints, uncut, as "text", "markdown" or "latex".
+
+        `on` is a table, as for `learn`. It adds each rule's support and each input's importance.
+
+        >>> "support" in tipper.describe("samples/tipper.csv")
+        True
+        """
+        from fmltool.views.description import describe
+
+        return describe(self, on, target=target, format=format)
 
     def with_rules(self, rules: str | Iterable[str], *, replacing: str | int | None = None) -> Self:
         """A copy with more rules, as `build` takes them, or with these in the place of one.
