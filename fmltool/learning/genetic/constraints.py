@@ -25,7 +25,7 @@ from fmltool.checks.coverage import (
     outlines_of,
 )
 from fmltool.common.arrays import Floats, Ints
-from fmltool.engine.compiling import kernel
+from fmltool.engine.jit import kernel
 from fmltool.learning.genetic.coverage import Anchors
 from fmltool.model import AxisVariable, PointSet
 

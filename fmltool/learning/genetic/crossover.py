@@ -1,7 +1,7 @@
 """Crossover of a whole generation. Every child meets the constraints."""
 
 from fmltool.common.arrays import Floats, Ints
-from fmltool.engine.compiling import compiled, kernel
+from fmltool.engine.jit import compiled, kernel
 from fmltool.learning.genetic.constraints import Constraints, project
 from fmltool.learning.genetic.fitness import RowErrors, shortfall
 from fmltool.learning.genetic.genome import TermTable, blend, count_terms, nearest_term

@@ -1,13 +1,10 @@
-"""How good a candidate is: its error on a table plus a penalty, or the user's own loss.
+"""How good a candidate is: its error on a table plus a penalty.
 
 Penalties are in the units of a log-likelihood and are divided by the sample size. So a few noisy
 rows support only a few rules and small moves, while many rows or exact ones support more.
 """
 
-import hashlib
-import math
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -15,7 +12,7 @@ import numpy as np
 
 from fmltool.common.arrays import Bytes, Floats, Ints
 from fmltool.engine import Engine, Flag
-from fmltool.engine.compiling import compiled, kernel
+from fmltool.engine.jit import compiled, kernel
 from fmltool.engine.threads import even_slices, share, thread_count
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.genome import Genome
@@ -172,9 +169,9 @@ class TableObjective:
 
     def _unanswered_penalties(self, flags: Bytes) -> Floats:
         """An author's system may lose none of the probes."""
-        penalties = UNANSWERED_PENALTY * _count_unanswered(flags).astype(np.float64)
+        penalties = UNANSWERED_PENALTY * count_unanswered(flags).astype(np.float64)
         if len(self.criteria.probes) and not self.genome.scope.from_data:
-            penalties[_count_unanswered(flags[:, len(self.data) :]) > 0] = np.inf
+            penalties[count_unanswered(flags[:, len(self.data) :]) > 0] = np.inf
         return penalties
 
     def _targets(self) -> tuple[Floats, Floats, float]:
@@ -236,54 +233,12 @@ class ClassObjective(TableObjective):
         return np.zeros((len(self.data), 1))
 
 
-class LossObjective:
-    """Calls the loss once for each different candidate, unless no rule fires on some probe."""
-
-    def __init__(
-        self,
-        genome: Genome,
-        loss: Callable[[FuzzySystem], float],
-        executor: Executor | None,
-        probes: Floats,
-    ) -> None:
-        self._genome, self._loss, self._probes = genome, loss, probes
-        self._map = executor.map if executor else map
-        self._known: dict[bytes, float] = {}
-
-    def score(self, candidates: Floats) -> Population:
-        keys = [hashlib.blake2b(genes.tobytes(), digest_size=16).digest() for genes in candidates]
-        triples = zip(keys, candidates, self._answers_all(candidates), strict=True)
-        fresh = {key: genes for key, genes, ok in triples if ok and key not in self._known}
-        systems = [self._genome.system_of(genes) for genes in fresh.values()]
-        self._known.update(zip(fresh, map(_as_loss, self._map(self._loss, systems)), strict=True))
-        losses = np.array([self._known.get(key, math.inf) for key in keys])
-        return Population(candidates, losses, losses)
-
-    def row_errors(self, genes: Floats) -> RowErrors:
-        return RowErrors(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
-
-    def _answers_all(self, candidates: Floats) -> list[bool]:
-        if not len(self._probes):
-            return [True] * len(candidates)
-        answers = self._genome.variants.evaluate(self._genome.numbers_of(candidates), self._probes)
-        return [count == 0 for count in _count_unanswered(answers.flags)]
-
-
-def _as_loss(result: float) -> float:
-    """NaN counts as the worst."""
-    try:
-        loss = float(result)
-    except (TypeError, ValueError):
-        raise LearningError(f"the loss must return one number, not {result!r}") from None
-    return math.inf if math.isnan(loss) else loss
-
-
 def _mean_squares(residuals: Floats) -> Floats:
     """Summed row by row, so that a candidate's result does not depend on the others in a call."""
     return np.asarray(np.vecdot(residuals, residuals).sum(axis=1) / residuals[0].size)
 
 
-def _count_unanswered(flags: Bytes) -> Ints:
+def count_unanswered(flags: Bytes) -> Ints:
     """For each candidate, the rows on which no rule fires. Most candidates have none."""
     counts = np.zeros(len(flags), np.int64)
     suspects = flags.max(axis=1) >= Flag.SILENT.value

@@ -9,12 +9,14 @@ from fmltool.checks.coverage import exempt_variables, outlines_of
 from fmltool.checks.outlines import Outline
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.engine import Variants
-from fmltool.engine.compiling import kernel
+from fmltool.engine.jit import compiled, kernel
 from fmltool.learning.genetic.constraints import (
     NO_CONSTRAINTS,
     AxisConstraints,
+    Constraints,
     constraints_of,
     pack,
+    project,
     ranges_of,
 )
 from fmltool.learning.genetic.coverage import Anchors, Coverage
@@ -66,6 +68,13 @@ class Genome:
     def system_of(self, genes: Floats) -> FuzzySystem:
         with_spares = self.variants.system_of(self.numbers_of(genes))
         return without_spares(with_spares, self.system, self.pool, self.scope)
+
+    def conformed(self, children: Floats, parents: Floats, push: bool = True) -> Floats:
+        """The children, changed to meet the equations among the genes. Here there are none.
+
+        A variable that then breaks a constraint is pushed back within it, or gets the parent's.
+        """
+        return children
 
     def live_rules(self, genes: Floats) -> Ints:
         return np.flatnonzero(genes[self.rules.weights] > 0)
@@ -246,6 +255,17 @@ def blend(genes: Floats, partner: Floats, terms: TermTable, variable: int, share
                 genes[gene] = partner[gene]
             else:
                 genes[gene] += share * (partner[gene] - genes[gene])
+
+
+@compiled
+def project_all(
+    children: Floats, parents: Floats, terms: TermTable, constraints: Constraints
+) -> None:
+    """Bring children within the constraints; a variable that resists gets the parent's genes."""
+    for child in range(len(children)):
+        for variable in range(len(terms.of_variable)):
+            if not project(children[child], constraints, variable, terms.steps):
+                blend(children[child], parents[child], terms, variable, 1.0)
 
 
 @kernel

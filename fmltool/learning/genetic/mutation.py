@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
-from fmltool.engine.compiling import compiled, kernel
+from fmltool.engine.jit import compiled, kernel
 from fmltool.learning.genetic.constraints import Constraints, project
 from fmltool.learning.genetic.fitness import RowErrors, shortfall
 from fmltool.learning.genetic.genome import Genome, TermTable, count_terms, nearest_term

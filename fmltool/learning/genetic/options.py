@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fmltool.errors import near_or_listed
-from fmltool.learning.options import MethodOptions, OptionError, option
+from fmltool.learning.options import MethodOptions, OptionError, check_value, option
 
-TUNABLE = ("terms", "consequents", "rules", "weights")
+TUNABLE = ("terms", "gains", "consequents", "rules", "weights")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,13 +26,21 @@ class GeneticOptions(MethodOptions):
     mutation_rate: float = option(0.9, "The chance that a child is mutated.", 0, 1)
     tune: tuple[str, ...] | None = option(None, f"What to tune: any of {', '.join(TUNABLE)}.")
     freeze: tuple[str, ...] = option((), "What must not change: VARIABLE, VARIABLE.TERM or RULE.")
+    symmetric: bool | None = option(None, "Keep a given system odd about its domains' middles.")
+    sum_to_one: bool = option(False, "Keep the degrees of each variable's terms summing to 1.")
     validation: float = option(0.15, "The share of rows held back to choose the result.", 0, 0.5)
     refine: bool = option(True, "Refine the best candidate by least squares now and then.")
 
-    loss: Callable[[Any], float] | None = None
+    loss: Callable[[Any], Any] | None = None
     """A function of a system to minimise, in place of the error on a table."""
     executor: Executor | None = None
     """Where to run `loss`."""
+    evaluations: int | None = None
+    """The most candidates that `loss` is given."""
+    vectorized: bool = False
+    """Whether `loss` takes a whole generation, and gives a number for each candidate."""
+    callback: Callable[[Any], Any] | None = None
+    """Gets each generation's entry of the history. A true result ends the search."""
 
     def __post_init__(self) -> None:
         for name in ("tune", "freeze", "rising", "falling"):
@@ -47,6 +55,18 @@ class GeneticOptions(MethodOptions):
                 raise OptionError(f"cannot tune {part!r}", hint=near_or_listed(part, TUNABLE))
         if self.loss is not None and not callable(self.loss):
             raise OptionError(f"loss must be a function of a system, not {self.loss!r}")
+        if "gains" in (self.tune or ()) and len(set(self.tune or ())) > 1:
+            raise OptionError("gains are tuned alone", hint="tune them first, and then the rest")
+        if self.callback is not None and not callable(self.callback):
+            raise OptionError(f"callback must be a function, not {self.callback!r}")
+        if self.evaluations is not None:
+            check_value("evaluations", self.evaluations, int, least=1)
+        if (self.evaluations or self.vectorized) and self.loss is None:
+            hint = "give loss=, or use generations= to limit a run on a table"
+            raise OptionError("evaluations and vectorized are for a loss function", hint=hint)
+        if self.vectorized and self.executor is not None:
+            hint = "leave out either executor or vectorized"
+            raise OptionError("a vectorized loss takes a whole generation at once", hint=hint)
         if self.executor is not None and self.loss is None:
             raise OptionError(
                 "an executor runs a loss function, and none was given",
@@ -60,8 +80,12 @@ NANOSECONDS = 4.5e9  # of breeding on up to 1,000 rows
 POPULATIONS = (24, 96)
 GENERATIONS = (10, 1000)
 WANTED_GENERATIONS = 200  # a smaller population is better than fewer generations than this
-LOSS_POPULATION, LOSS_GENERATIONS = 32, 60  # nothing tells how slow a simulation is
 HALL_OF_FAME = 5
+
+# Tuning on a loss.
+EVALUATIONS = 2_000  # nothing tells how slow a simulation is
+MOST_IDLE_GENERATIONS = 50  # in a row without a new candidate
+LOSS_DIGITS = 4  # of a variable's range; candidates are rounded before they are scored
 
 # The rows that each stage sees. More hardly change a system that is small enough to read.
 START_ROWS = 50_000

@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
-from fmltool.engine.compiling import compiled
 from fmltool.errors import LearningError
-from fmltool.learning.genetic.constraints import Constraints, project, still_holds
+from fmltool.learning.genetic.constraints import still_holds
 from fmltool.learning.genetic.fitness import Objective, TableObjective
-from fmltool.learning.genetic.genome import Genome, TermTable, blend
+from fmltool.learning.genetic.genome import Genome, project_all
 from fmltool.learning.genetic.options import LIGHTEST, MOST_REFINED_GENES
-from fmltool.learning.genetic.rule_genes import differs, is_valid
+from fmltool.learning.genetic.rule_genes import differs, is_valid_rule
 from fmltool.learning.partitions import shorten
 
 _DIFFERENCE = 0.02  # of a step; wide enough to see past the kinks of min and max
@@ -28,7 +27,6 @@ _ACTIVE_SET_ROUNDS = 3
 _DIGITS = range(3, 13)
 _MOST_EDITS = 400
 
-_is_valid = compiled(is_valid)
 
 
 class Refiner:
@@ -117,7 +115,9 @@ class Refiner:
         trials = np.tile(genes, (len(_STEP_LENGTHS) + 1, 1))
         trials[:-1, moving] += _STEP_LENGTHS[:, np.newaxis] * np.nan_to_num(direction)
         trials[:-1, weights] = trials[:-1, weights].clip(self._lightest[weights], 1)
-        _project_all(trials, genes, terms.table, terms.constraints)
+        parents = np.tile(genes, (len(trials), 1))
+        project_all(trials, parents, terms.table, terms.constraints)
+        trials = self._genome.conformed(trials, parents)
         best = int(np.argmin(np.nan_to_num(self._objective.score(trials).costs, nan=np.inf)))
         length = _STEP_LENGTHS[best] if best < len(_STEP_LENGTHS) else _STEP_LENGTHS[-1]
         self._damping = float(np.clip(self._damping / (2 * length), 1e-3, 1e4))
@@ -147,17 +147,6 @@ def _solve_within(curvature: Floats, descent: Floats, normals: Floats, slacks: F
         curvature += stiffness * normals[broken].T @ normals[broken]
         descent -= stiffness * normals[broken].T @ slacks[broken]
     return np.asarray(move)
-
-
-@compiled
-def _project_all(
-    candidates: Floats, fallback: Floats, terms: TermTable, constraints: Constraints
-) -> None:
-    """Bring candidates within the constraints; a variable that resists gets the fallback's."""
-    for genes in candidates:
-        for variable in range(len(terms.of_variable)):
-            if not project(genes, constraints, variable, terms.steps):
-                blend(genes, fallback, terms, variable, 1.0)
 
 
 def keep_needed_rules(genome: Genome, objective: Objective) -> None:
@@ -257,11 +246,12 @@ def _edited(genome: Genome, genes: Floats, edit: _Edit) -> Floats:
     """The candidate as it is, if the edit would break a constraint."""
     trial = genes.copy()
     trial[edit.genes] = edit.values
+    trial = genome.conformed(trial[np.newaxis], genes, push=False)[0]
     if edit.variable is not None and not still_holds(
         trial, genome.terms.constraints, edit.variable
     ):
         return genes
-    return trial if edit.rule is None or _is_valid(trial, genome.rules, edit.rule) else genes
+    return trial if edit.rule is None or is_valid_rule(trial, genome.rules, edit.rule) else genes
 
 
 def with_short_numbers(genome: Genome, objective: Objective, genes: Floats) -> Floats:
@@ -291,7 +281,7 @@ def _rounded(genome: Genome, genes: Floats, digits: int) -> Floats:
     for gene, full in zip(genome.rules.weights, genome.rules.full_weights, strict=True):
         if changed[gene]:
             rounded[gene] = shorten(genes[gene], 0.99 * full, digits - 1)
-    return rounded
+    return np.asarray(genome.conformed(rounded[np.newaxis], genes, push=False)[0])
 
 
 def _short_gene(genome: Genome, genes: Floats, gene: int, digits: int) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from fmltool.checks.coverage import exempt_variables
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.engine import Variants
-from fmltool.engine.compiling import kernel
+from fmltool.engine.jit import compiled, kernel
 from fmltool.learning.genetic.options import MOST_INPUTS
 from fmltool.learning.genetic.scope import Scope
 from fmltool.model import (
@@ -279,6 +279,9 @@ def is_valid(genes: Floats, rules: RuleTable, rule: int) -> bool:
         if may_clash and is_live(genes, rules, other) and _repeats(genes, rules, rule, other):
             return False
     return True
+
+
+is_valid_rule = compiled(is_valid)
 
 
 @kernel

@@ -41,7 +41,7 @@ def choose_scope(
     usual = ("terms", "rules" if changes_count else "consequents", *["weights"] * from_data)
     parts = options.tune or usual
     frozen_terms, frozen_rules = _named_parts(system, options.freeze)
-    if "terms" not in parts:
+    if not {"terms", "gains"}.intersection(parts):
         frozen_terms = {key for keys in _terms_by_variable(system).values() for key in keys}
     relevant = reachable(dependency_graph(system), [(name, "") for name in targets])
     outputs = frozenset(name for name in system.output_names if (name, "") in relevant)

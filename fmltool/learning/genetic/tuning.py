@@ -16,7 +16,7 @@ from fmltool.learning.genetic.crossover import cross
 from fmltool.learning.genetic.evolution import Cost, Individual, evolve, new_toolbox
 from fmltool.learning.genetic.fitness import (
     Criteria,
-    LossObjective,
+
     Objective,
     Penalty,
     TableObjective,
@@ -127,7 +127,7 @@ def _same_genes(one: Individual, other: Individual) -> bool:
 def _fit_to_loss(
     start: Start, options: GeneticOptions, random: np.random.Generator, progress: Progress
 ) -> Fit:
-    def objective_for(genome: Genome) -> LossObjective:
+    def objective_for(genome: Genome):
         assert options.loss
         return LossObjective(genome, options.loss, options.executor, _probes(genome, random))
 

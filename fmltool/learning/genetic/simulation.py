@@ -1,0 +1,309 @@
+"""Tuning on a loss function, which is costly to call: the budget, and the stages that spend it."""
+
+import hashlib
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from deap.cma import Strategy
+
+from fmltool.checks.coverage import find_gaps, outlines_of
+from fmltool.checks.outlines import with_handles
+from fmltool.common.arrays import Floats
+from fmltool.common.text import quoted
+from fmltool.engine import Variants
+from fmltool.errors import InputError, LearningError
+from fmltool.learning.genetic import options as settings
+from fmltool.learning.genetic.equalities import ReducedGenome, middle_of
+from fmltool.learning.genetic.fitness import RowErrors, count_unanswered
+from fmltool.learning.genetic.genome import Genome, TermVariable
+from fmltool.learning.genetic.options import GeneticOptions
+from fmltool.learning.genetic.selection import Population, survivors
+from fmltool.learning.task import Progress
+from fmltool.model import FuzzySystem, Plain, Role, Trapezoid, Triangle, TskVariable
+from fmltool.model.variables import classes_of
+
+
+class Batch:
+    """The candidates of one generation, as a vectorized loss gets them."""
+
+    def __init__(self, versions: Sequence[tuple[Variants, Floats]]) -> None:
+        self._versions, system = versions, versions[0][0].system
+        self._inputs, self._outputs = system.input_names, system.output_names
+        self._buffers: dict[tuple[int, ...], tuple[Floats, Floats, list[Callable[[], None]]]] = {}
+
+    def __len__(self) -> int:
+        return len(self._versions)
+
+    def __call__(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
+        """Each candidate's outputs for its own inputs: the first axis is the candidate."""
+        given = {**(values or {}), **named}
+        if given.keys() != set(self._inputs):
+            raise InputError(f"give the inputs {quoted(self._inputs)}, not {quoted(given)}")
+        # Transposed, arrays broadcast from their first axis.
+        columns = [np.asarray(given[name], float).T for name in self._inputs]
+        try:
+            shape = np.broadcast(*columns, np.empty(len(self))).shape[::-1]
+        except ValueError:
+            shape = (0,)
+        if shape[0] != len(self):
+            found = ", ".join(f"{name} has {np.shape(value)}" for name, value in given.items())
+            raise InputError(f"inputs need a row for each of {len(self)} candidates, but {found}")
+        rows, results, calls = self._buffers.get(shape) or self._new_buffers(shape)
+        for row, column in zip(rows.T, columns, strict=True):
+            row[...] = column
+        for call in calls:
+            call()
+        return {name: results[:, k].copy() for k, name in enumerate(self._outputs)}
+
+    def _new_buffers(self, shape: tuple[int, ...]) -> tuple[Floats, Floats, list[Any]]:
+        rows = np.zeros((*shape, len(self._inputs)))
+        results = np.empty((len(self), len(self._outputs), *shape[1:]))
+        calls = [
+            variants.bound(numbers, own.reshape(-1, own.shape[-1]), out.reshape(len(out), -1))
+            for (variants, numbers), own, out in zip(self._versions, rows, results, strict=True)
+        ]
+        return self._buffers.setdefault(shape, (rows, results, calls))
+
+
+class Gains:
+    """Systems whose variables are stretched about their middles. The genes are the factors."""
+
+    def __init__(self, genome: Genome) -> None:
+        self.system, scope, anchors = genome.system, genome.scope, genome.coverage.anchors
+        # Stretching an input with anchored terms would move the region where no rule fires.
+        held = {name for name, _ in scope.frozen_terms | anchors.left | anchors.right | anchors.fixed}
+        self.variables = [
+            v
+            for v in genome.terms.variables
+            if v.name in (scope.inputs | scope.outputs) - held and not classes_of(v)
+            if v.is_output or not any(getattr(term, "is_singleton", False) for term in v.terms)
+        ]
+        self.start = np.ones(len(self.variables))
+
+    def decode(self, logarithms: Floats) -> Floats:
+        return np.vectorize(lambda x: float(f"{math.exp(x):.3g}"))(logarithms.clip(-5, 5))  # type: ignore[no-any-return]
+
+    def system_of(self, genes: Floats) -> FuzzySystem:
+        factors = {v.name: factor for v, factor in zip(self.variables, genes.tolist(), strict=True)}
+        changed = [v for v in self.system.variables if v.name in factors or isinstance(v, TskVariable)]
+        return self.system.with_variables(*(self._stretched(v, factors) for v in changed))
+
+    def _stretched(self, variable: Any, factors: dict[str, float]) -> Any:
+        factor, middle = factors.get(variable.name, 1.0), middle_of(variable, self.system)
+
+        def moved(x: float, about: float = middle) -> float:
+            return x if factor == 1 else float(f"{about + factor * (x - about):.12g}")
+
+        if variable.is_output:
+            variable = replace(variable, default=moved(variable.default))
+        if isinstance(variable, TskVariable):
+            inputs = [(factors.get(v.name, 1), getattr(v, "span", ())) for v in self.system.inputs]
+            functions = []
+            for term in variable.terms:
+                pairs = list(zip(term.coefficients[1:], inputs, strict=False))
+                shift = sum((slope - slope / f) * sum(span) / 2 for slope, (f, span) in pairs)
+                slopes = [moved(slope / f, 0) for slope, (f, _) in pairs]
+                functions.append(replace(term, values=(moved(term.values[0] + shift), *slopes)))
+            return replace(variable, terms=tuple(functions))
+        terms, (left, right) = list(variable.terms), variable.span
+        shouldered = terms.copy()
+        for n, outline in outlines_of(variable).items():
+            shape: Plain = terms[n].shape
+            roles = getattr(shape, "roles", [Role.POSITION] * len(outline.handles))
+            pairs = zip(outline.handles.tolist(), roles, strict=True)
+            handles = [
+                x if role == Role.EXPONENT else moved(x, middle * (role == Role.POSITION))
+                for x, role in pairs
+            ]
+            terms[n] = shouldered[n] = replace(terms[n], shape=with_handles(shape, np.array(handles)))
+            first, last = outline.xs[list(outline.top)]
+            if isinstance(shape, Triangle | Trapezoid) and (first <= left or last >= right):
+                rise = [left, left] if first <= left else handles[:2]
+                fall = [right, right] if last >= right else handles[-2:]
+                shouldered[n] = replace(terms[n], shape=Trapezoid(*rise, *fall))
+        # An input keeps its domain if its outer terms can reach the ends as shoulders.
+        kept = replace(variable, terms=tuple(shouldered))
+        if factor < 1 and not variable.is_output and not find_gaps(kept):
+            return kept
+        return replace(variable, terms=tuple(terms), domain=(moved(left), moved(right)))
+
+
+class Spacings:
+    """A few numbers that move all of a variable's terms together, within its domain.
+
+    A corner at distance t from the middle, as a share of the way to the end, moves so that the
+    logit of t is shifted (a gain near the middle) and scaled (the spacing). Terms also widen about
+    their tops, and without symmetry they shift towards one end.
+    """
+
+    def __init__(self, genome: ReducedGenome) -> None:
+        self._genome = genome
+        everything = 4 * len(genome.terms.variables)
+        self._used = np.arange(everything)
+        trials = self.decode(0.3 * np.eye(everything))
+        self._used = np.flatnonzero((trials != genome.start).any(axis=1))
+        self.count = len(self._used)
+
+    def decode(self, parameters: Floats) -> Floats:
+        genome = self._genome
+        every = np.zeros((len(parameters), 4 * len(genome.terms.variables)))
+        every[:, self._used] = parameters.clip(-8, 8)
+        genes = np.tile(genome.start, (len(parameters), 1))
+        for number, variable in enumerate(genome.terms.variables):
+            self._move(genes, number, variable, every[:, 4 * number : 4 * number + 4])
+        genes = np.where(genome.terms.steps > 0, genes, genome.start)
+        return genome.shortened(genome.conformed(genes, genome.start), genome.start)
+
+    def _move(self, genes: Floats, number: int, variable: TermVariable, numbers: Floats) -> None:
+        genome, table = self._genome, self._genome.terms.table
+        gain, spacing, width, skew = numbers.T[:, :, np.newaxis]
+        own, middle = genome.genes_of_variable(number), middle_of(variable, genome.system)
+        is_position, start = table.is_position[own], genome.start[own]
+        if isinstance(variable, TskVariable):
+            # The gain scales the whole function, and the spacing bends the constants.
+            half = np.abs(start[is_position] - middle).max() or 1.0
+            bent = np.abs((start - middle) / half) ** (np.exp(spacing / 2) - 1) * (start != middle)
+            genes[:, own] = np.exp(gain / 2) * np.where(
+                is_position, (start - middle) * np.nan_to_num(bent), start * np.exp(width)
+            )
+            genes[:, own] += middle * is_position
+            return
+        half = variable.span[1] - middle
+
+        def warped(xs: Floats) -> Floats:
+            share = np.abs(xs - middle) / half
+            logit = np.log(share / (1 - share)) * np.exp(spacing / 2) + gain
+            t = np.sign(xs - middle) / (1 + np.exp(-logit))
+            t = np.tanh(np.arctanh(t) + skew / 3 * (not genome.symmetric))
+            return np.where(share < 1 - 1e-9, middle + half * t, xs)
+
+        for term in range(*table.of_variable[number]):
+            where, top = slice(*table.genes[term]), genome.start[table.tops[term]]
+            xs, is_position = genome.start[where], table.is_position[where]
+            tops = warped(xs.clip(*sorted(top)))
+            reach = (warped(top[0] + xs) - warped(top[0] - xs)) / 2
+            factor = np.exp(width * WIDTH * (not genome.sums_to_one))
+            genes[:, where] = np.where(is_position, tops + (warped(xs) - tops) * factor, reach * factor)
+
+WIDTH = 0.3
+
+class _Sample(list[float]):
+    """A point as DEAP's strategy takes it. The higher fitness is the better."""
+
+    fitness: float
+
+
+class LossSearch:
+    """Calls the loss once for each different candidate, and never more often than is allowed."""
+
+    def __init__(
+        self,
+        space: Genome | Gains,
+        options: GeneticOptions,
+        probes: Floats | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._space, self._options, self._probes = space, options, probes
+        self._progress = progress or Progress()
+        self._known: dict[bytes, float] = {}
+        is_open_ended = options.evaluations is None and options.generations is not None
+        self.budget = math.inf if is_open_ended else options.evaluations or settings.EVALUATIONS
+        self.calls = self._idle_generations = 0
+        self.population = self.score(space.start[np.newaxis])
+
+    def score(self, candidates: Floats) -> Population:
+        """A candidate that is over the budget, or leaves a probe unanswered, counts as the worst."""
+        keys = [hashlib.blake2b(genes.tobytes(), digest_size=16).digest() for genes in candidates]
+        fresh: dict[bytes, Floats] = {}
+        for key, genes, ok in zip(keys, candidates, self._answers_all(candidates), strict=True):
+            if ok and key not in self._known and self.calls + len(fresh) < self.budget:
+                fresh[key] = genes
+        self.calls += len(fresh)
+        if fresh:
+            self._known.update(zip(fresh, self._losses([*fresh.values()]), strict=True))
+        losses = np.array([self._known.get(key, math.inf) for key in keys])
+        return Population(candidates, losses, losses)
+
+    def row_errors(self, genes: Floats) -> RowErrors:
+        return RowErrors(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
+
+    def goes_on(self, share: float) -> bool:
+        """Whether less than this share of the run is over."""
+        generations, done = self._options.generations, len(self._progress.logbook)
+        if generations is None:
+            is_over = self._idle_generations >= settings.MOST_IDLE_GENERATIONS
+        else:
+            is_over = done > share * generations
+        return not (is_over or self._progress.stopped or self.calls >= share * self.budget)
+
+    def advance(self, children: Floats) -> Population:
+        """One generation: score the children, and let the best survive."""
+        calls, scored = self.calls, self.score(children)
+        self._idle_generations = 0 if self.calls > calls else self._idle_generations + 1
+        self.population = survivors(self.population, scored, self._options.population or SURV)
+        finite = self.population.errors[self.population.errors < np.inf]
+        errors = finite if len(finite) else np.array([np.inf])
+        done, generations = len(self._progress.logbook), self._options.generations
+        steps = min((done + 1) * self.budget / self.calls, math.inf if generations is None else generations + 1)
+        mean = errors.mean().clip(errors.min(), errors.max())
+        self._progress.record(errors.min(), mean, errors.max(), of=int(steps))
+        return scored
+
+    def adapt(
+        self,
+        decode: Callable[[Floats], Floats],
+        count: int,
+        step: float,
+        size: int,
+        share: float,
+        random: np.random.Generator,
+    ) -> None:
+        """CMA-ES over `count` parameters, from 0, until it converges or its share is spent."""
+        strategy = Strategy(np.zeros(count), step, lambda_=size)
+        while self.goes_on(share) and strategy.sigma * strategy.diagD.max() > step * CONV:
+            # The strategy's own sampling would draw from the global random state.
+            noise = random.standard_normal((size, count)) @ strategy.BD.T
+            points = strategy.centroid + strategy.sigma * noise
+            with np.errstate(all="ignore"):
+                candidates = decode(points)
+            samples = [_Sample(point) for point in points]
+            for sample, cost in zip(samples, self.advance(candidates).costs, strict=True):
+                sample.fitness = -cost
+            strategy.update(samples)
+            if self._idle_generations or not strategy.cond < 1e6:
+                break
+
+    def _losses(self, candidates: list[Floats]) -> Floats:
+        """NaN counts as the worst."""
+        options, space = self._options, self._space
+        assert options.loss
+        if options.vectorized:
+            results = options.loss(Batch([self._version_of(genes) for genes in candidates]))
+        else:
+            spread = options.executor.map if options.executor else map
+            results = [*spread(options.loss, map(space.system_of, candidates))]
+        try:
+            losses = np.array([float(result) for result in results]).reshape(len(candidates))
+        except (TypeError, ValueError):
+            wanted = f" for each of the {len(candidates)} candidates" * options.vectorized
+            found = results if options.vectorized else results[0]
+            raise LearningError(f"the loss must return one number{wanted}, not {found!r}") from None
+        return np.asarray(np.fmin(losses, np.inf))
+
+    def _version_of(self, genes: Floats) -> tuple[Variants, Floats]:
+        if isinstance(self._space, Genome):
+            return self._space.variants, self._space.numbers_of(genes)
+        variants = Variants(self._space.system_of(genes))
+        return variants, variants.numbers
+
+    def _answers_all(self, candidates: Floats) -> list[bool]:
+        genome = self._space
+        if self._probes is None or not len(self._probes) or not isinstance(genome, Genome):
+            return [True] * len(candidates)
+        answers = genome.variants.evaluate(genome.numbers_of(candidates), self._probes)
+        return [count == 0 for count in count_unanswered(answers.flags)]
+SURV=8
+CONV=0.03
