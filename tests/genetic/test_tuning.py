@@ -180,20 +180,10 @@ def test_every_system_that_evaluates_can_be_tuned(path, tmp_path):
 
 
 def test_several_outputs_in_different_units_all_improve(tune):
-    result = tune({"x": XS, "y": XS**2, "z": np.sin(XS / 2) / 1000}, target=["y", "z"])
+    outputs = [Output("y", (0, 100), WORDS), Output("z", (-0.001, 0.001), WORDS)]
+    start = replace(fmltool.build([*line().inputs, *outputs], RISING), rule_bases=())
+    result = tune({"x": XS, "y": XS**2, "z": np.sin(XS / 2) / 1000}, system=start)
     assert all(error(result, "after", name) < error(result, "before", name) for name in "yz")
-
-
-def test_a_start_from_many_inputs_is_readable_and_finds_those_that_matter(tune):
-    rows = np.random.default_rng(0).random((400, 30))
-    table = {f"x{n}": column for n, column in enumerate(rows.T)}
-    result = tune({**table, "y": 100 + np.sin(3 * rows[:, 27]) + rows[:, 4]}, terms=3)
-    assert len(result.system.rules) <= 30
-    assert [term.name for term in result.system.inputs[0].terms] == WORDS
-    assert error(result, "after") < 0.5 * error(result, "baseline")
-    with pytest.warns(fmltool.FmlWarning, match="outside"):
-        far_away = result.system.predict(np.random.default_rng(1).normal(0, 9, (200, 30)))["y"]
-    assert far_away.min() > 99 and far_away.max() < 103
 
 
 def test_a_system_without_rules_keeps_its_words_and_gains_rules(tune):
@@ -261,15 +251,3 @@ def test_stopping_gives_the_best_so_far(tipper, tips):
 def test_impossible_requests_are_explained(tune, tipper, tips, options, message):
     with pytest.raises(LearningError, match=message):
         tune(tips, system=tipper, **options)
-
-
-def test_held_out_rows_are_predicted_nearly_as_well_as_the_noise_allows(tune):
-    def table(count):
-        a, b, unrelated = draw.uniform(0, 10, (3, count))
-        y = 4 * np.sin(a / 2) + a * b / 10 + draw.normal(0, 0.3, count)
-        return {"a": a, "b": b, "unrelated": unrelated, "y": y}
-
-    draw = np.random.default_rng(0)
-    scores = tune(table(600), test=table(600), generations=150).scores["test"]
-    assert scores["after"]["y"].rmse < 0.5
-    assert scores["baseline"]["y"].rmse > 1.5

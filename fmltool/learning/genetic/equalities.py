@@ -48,7 +48,9 @@ def genome_for(start: Start, data: Dataset | None, options: GeneticOptions) -> t
     if not np.array_equal(reduced.nearest, reduced.start):
         aims = ["is symmetric"] * wanted[0] + ["has terms that sum to 1"] * wanted[1]
         note = f"changed the start so that it {' and '.join(aims)}"
-        start = replace(start, system=reduced.system_of(reduced.nearest), notes=(*start.notes, note))
+        start = replace(
+            start, system=reduced.system_of(reduced.nearest), notes=(*start.notes, note)
+        )
         reduced = ReducedGenome(start, data, *wanted)
     if options.symmetric and not _is_odd(start.system):
         raise _not_symmetric("its methods, hedges or defaults treat the two sides differently")
@@ -230,7 +232,7 @@ class ReducedGenome(Genome):
     def _share_rule_genes(self) -> None:
         """Allow a rule only what its mirror image is allowed, and make the two agree at first."""
         rules, partners = self.rules, self._partners
-        for allowed in (rules.may_drop, rules.may_conclude, rules.may_weigh):
+        for allowed in (rules.may_conclude, rules.may_weigh):
             allowed &= allowed[partners]
         for rule, k in np.argwhere((rules.consequents >= 0) & ~rules.is_open[:, np.newaxis]):
             variable = self.terms.variables[rules.outputs[rule, k]]
@@ -265,6 +267,7 @@ class ReducedGenome(Genome):
                 for owner, term in zip(owners, genes[own[1:]], strict=True)
             ]
             is_fine = partner != rule or (genes[own] == image).all()
+            is_fine &= image[0] > 0 or image[0] == genes[other[0]] or rules.may_drop[partner]
             genes[other] = image
             if not (is_fine and all(is_valid_rule(genes, rules, n) for n in (rule, partner))):
                 genes[table[table >= 0]] = parents[child, table[table >= 0]]

@@ -1,5 +1,6 @@
 """The evolutionary loop: draw parents, cross, mutate, and let the best survive."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from deap import base, tools
 
 from fmltool.learning.genetic.options import REFINE_EVERY
 from fmltool.learning.genetic.selection import Population, spin_roulette, survivors
-from fmltool.learning.task import Progress
+from fmltool.learning.task import Generation, Progress
 
 
 class Cost(base.Fitness):  # type: ignore[misc]
@@ -34,6 +35,19 @@ def new_toolbox(size: int, random: np.random.Generator) -> base.Toolbox:
     toolbox.register("select", spin_roulette, couples=size, random=random)
     toolbox.register("survive", survivors, size=size)
     return toolbox
+
+
+def report_to(callback: Callable[[Generation], Any] | None, progress: Progress) -> None:
+    """Hand each generation to the user's callback too. A true result ends the run."""
+    shown = progress.on_step
+
+    def on_step(step: Generation, of: int) -> None:
+        if shown:
+            shown(step, of)
+        if callback and callback(step):
+            progress.stopped = True
+
+    progress.on_step = on_step
 
 
 def evolve(

@@ -119,11 +119,14 @@ class TableObjective:
     def __init__(self, criteria: Criteria, data: Dataset, sample_size: int) -> None:
         self.criteria, self.genome = criteria, criteria.genome
         self.real_rows, self.sample_size = len(data), sample_size
+        self._weights = data.row_weights()
+        self._factors = np.sqrt(self._weights)  # for each row's residuals
         if criteria.synthetic:
+            self._factors = np.append(self._factors, criteria.synthetic[1])
             inputs = np.concatenate([data.inputs, criteria.synthetic[0].inputs])
             targets = np.concatenate([data.targets, criteria.synthetic[0].targets])
             data = replace(data, inputs=inputs, targets=targets)
-        self.data = data
+        self.data, self._has_factors = data, bool((self._factors != 1).any())
         self._rows = np.concatenate([engine_rows(self.genome.system, data), criteria.probes])
         self.wanted, positions, self.floor = self._targets()
         self._examples = np.column_stack([data.inputs, positions])
@@ -165,7 +168,10 @@ class TableObjective:
         for first in range(0, len(numbers), at_once):
             part = slice(first, first + at_once)
             answers = self.genome.variants.evaluate(numbers[part], self._rows, threads)
-            yield part, self._residuals(answers.values[:, :, :count]), answers.flags
+            residuals = self._residuals(answers.values[:, :, :count])
+            if self._has_factors:
+                residuals *= self._factors
+            yield part, residuals, answers.flags
 
     def _unanswered_penalties(self, flags: Bytes) -> Floats:
         """An author's system may lose none of the probes."""
@@ -185,8 +191,6 @@ class TableObjective:
         if outputs != targets:
             values = values[:, [outputs.index(name) for name in targets]]
         values -= self.wanted
-        if self.criteria.synthetic:
-            values[:, :, self.real_rows :] *= self.criteria.synthetic[1]
         if len(targets) > 1:
             values *= self.criteria.importances[:, np.newaxis]
         return values
@@ -200,7 +204,7 @@ class TableObjective:
 
 
 class ClassObjective(TableObjective):
-    """The residuals are those of each class's share of the score, which unlike the count of
+    """The residuals are those of each class's score, which unlike the count of
     wrong rows tell a near miss from a bad one.
     """
 
@@ -214,20 +218,19 @@ class ClassObjective(TableObjective):
                 file=system.file,
                 hint="leave the system out to learn a classifier from the table",
             )
-        self._threshold = max(output.classes.threshold, 1e-300)
+        self._classes, self._threshold = output.classes, max(output.classes.threshold, 1e-300)
         positions = np.array([getattr(term.shape, "position", 0.0) for term in output.terms])
         one_hot = np.eye(len(positions))[:, labels[:, 0]].copy()
         return one_hot, positions[labels], 0.02 / len(positions)
 
     def _residuals(self, values: Floats) -> Floats:
-        values /= np.maximum(values.sum(axis=1, keepdims=True), 1e-300)
-        values -= self.wanted
-        return values
+        return self._classes.scores(values.swapaxes(0, 1)).swapaxes(0, 1) - self.wanted
 
     def _errors(self, residuals: Floats, squares: Floats) -> Floats:
-        shares = residuals + self.wanted
+        shares = residuals / self._factors + self.wanted
         is_right = shares.argmax(axis=1) == self.data.targets[:, 0]
-        return np.asarray(1 - (is_right & (shares.max(axis=1) >= self._threshold)).mean(axis=1))
+        is_right &= shares.max(axis=1) >= self._threshold
+        return np.asarray((~is_right * self._weights).mean(axis=1))
 
     def _shortfalls(self, residuals: Floats) -> Floats:
         return np.zeros((len(self.data), 1))
@@ -253,10 +256,10 @@ def answered(system: FuzzySystem, rows: Floats) -> Floats:
 
 def engine_rows(system: FuzzySystem, data: Dataset) -> Floats:
     """The inputs in the system's order. One that the table lacks has no bearing on the outputs."""
-    rows = np.zeros((len(data), len(system.input_names)))
+    rows = np.zeros((len(data), len(system.encoded_names)))
     for name, values in zip(data.input_names, data.inputs.T, strict=True):
-        if name in system.input_names:
-            rows[:, system.input_names.index(name)] = values
+        if name in system.encoded_names:
+            rows[:, system.encoded_names.index(name)] = values
     return rows
 
 
@@ -264,9 +267,10 @@ def errors_of(system: FuzzySystem, data: Dataset, threads: int | None) -> Floats
     """For each target, the mean squared error or the share of wrong rows."""
     engine = Engine(system)
     answers = engine.named(engine.evaluate(engine_rows(system, data), threads))
+    weights = data.row_weights()
     if data.labels:
         right = np.array(data.labels, dtype=object)[data.targets[:, 0].astype(np.int64)]
-        return np.array([np.mean(answers[data.target_names[0]] != right)])
+        return np.array([np.mean(weights * (answers[data.target_names[0]] != right))])
     pairs = zip(data.target_names, data.targets.T, strict=True)
-    errors = [np.mean(np.square(answers[name] - right)) for name, right in pairs]
+    errors = [np.mean(weights * np.square(answers[name] - right)) for name, right in pairs]
     return np.nan_to_num(errors, nan=np.inf, posinf=np.inf)

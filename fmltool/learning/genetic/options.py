@@ -1,5 +1,6 @@
 """The genetic algorithm's settings: the user's options, and the constants of the search."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -28,7 +29,9 @@ class GeneticOptions(MethodOptions):
     freeze: tuple[str, ...] = option((), "What must not change: VARIABLE, VARIABLE.TERM or RULE.")
     symmetric: bool | None = option(None, "Keep a given system odd about its domains' middles.")
     sum_to_one: bool = option(False, "Keep the degrees of each variable's terms summing to 1.")
-    validation: float = option(0.15, "The share of rows held back to choose the result.", 0, 0.5)
+    validation: float | None = option(
+        None, "The share of rows held back to choose the result.", 0, 0.5
+    )
     refine: bool = option(True, "Refine the best candidate by least squares now and then.")
 
     loss: Callable[[Any], Any] | None = None
@@ -42,11 +45,20 @@ class GeneticOptions(MethodOptions):
     callback: Callable[[Any], Any] | None = None
     """Gets each generation's entry of the history. A true result ends the search."""
 
+    @property
+    def budget(self) -> float:
+        """How many candidates a loss may be given."""
+        return self.evaluations or (EVALUATIONS if self.generations is None else math.inf)
+
     def __post_init__(self) -> None:
         for name in ("tune", "freeze", "rising", "falling"):
             names = getattr(self, name)
             if names is not None:
-                object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
+                object.__setattr__(
+                    self,
+                    name,
+                    (str(names),) if isinstance(names, str | int) else tuple(map(str, names)),
+                )
         super().__post_init__()
         if self.tune == ():
             raise OptionError("tune names nothing", hint=f"choose from {', '.join(TUNABLE)}")
@@ -84,6 +96,9 @@ HALL_OF_FAME = 5
 
 # Tuning on a loss.
 EVALUATIONS = 2_000  # nothing tells how slow a simulation is
+LOSS_POPULATIONS = (8, 48)
+SPACING_SHARE, SPACING_EVALUATIONS = 0.3, 250  # the most for the first stage
+UNDOING_SHARE = 0.02
 MOST_IDLE_GENERATIONS = 50  # in a row without a new candidate
 LOSS_DIGITS = 4  # of a variable's range; candidates are rounded before they are scored
 
@@ -91,13 +106,11 @@ LOSS_DIGITS = 4  # of a variable's range; candidates are rounded before they are
 START_ROWS = 50_000
 BREEDING_ROWS = 4_000
 REFINING_ROWS = 20_000
-FEWEST_VALIDATION_ROWS = 20
+VALIDATION, FEWEST_VALIDATION_ROWS = 0.15, 20
 SYNTHETIC_ROWS, MOST_ROWS_FOR_SYNTHESIS = 600, 2_000
 CHAIN_PROBES, DATA_PROBES = 1_024, 48  # sampled inputs, on which some rule should go on firing
 
-# A start from the data.
-INPUT_TERMS, OUTPUT_TERMS = 4, 9
-OUTPUT_MARGIN = 0.25  # a centroid cannot reach the ends of its domain
+# The rules for a system that has none.
 FIRST_RULES, MOST_RULES = 27, 60
 
 # Crossover and mutation.

@@ -28,7 +28,6 @@ _DIGITS = range(3, 13)
 _MOST_EDITS = 400
 
 
-
 class Refiner:
     """Damped Gauss-Newton steps within the constraints. The damping adapts from step to step."""
 

@@ -7,8 +7,9 @@ from fmltool.checks.coverage import find_covers, is_linguistic, outlines_of
 from fmltool.errors import LearningError, did_you_mean
 from fmltool.learning.genetic.coverage import TermKey
 from fmltool.learning.genetic.options import GeneticOptions
-from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, TskVariable
+from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Modifier, TskVariable
 from fmltool.model.dependencies import dependency_graph, reachable
+from fmltool.model.rules import find_rules
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,11 @@ def choose_scope(
     relevant = reachable(dependency_graph(system), [(name, "") for name in targets])
     outputs = frozenset(name for name in system.output_names if (name, "") in relevant)
     for number, rule in enumerate(system.rules):
-        if rule.weight == 0 or not any(
-            clause.variable in outputs for clause in rule.all_conclusions
+        is_base_rule = all(clause.modifier == Modifier.ANY for clause in rule.conditions)
+        if (
+            is_base_rule
+            or rule.weight == 0
+            or not any(clause.variable in outputs for clause in rule.all_conclusions)
         ):
             frozen_rules.add(number)
     readable = [variable.name for variable in system.inputs] if system.projection else inputs
@@ -100,18 +104,17 @@ def _named_parts(system: FuzzySystem, names: Iterable[str]) -> tuple[set[TermKey
     for keys in list(terms.values()):
         for variable, term in keys:
             terms.setdefault(f"{variable}.{term}", []).append((variable, term))
-    rules: dict[str, list[int]] = {}
-    for number, rule in enumerate(system.rules):
-        rules.setdefault(rule.name, []).append(number)
     frozen_terms: set[TermKey] = set()
     frozen_rules: set[int] = set()
     for name in names:
-        if name not in terms and name not in rules:
+        rules = find_rules(system.rules, name)
+        if name not in terms and not rules:
             raise LearningError(
                 f"cannot freeze {name!r}: the system has no variable, term or rule of that name",
                 file=system.file,
-                hint=did_you_mean(name, [*terms, *rules]) or "name a term as VARIABLE.TERM",
+                hint=did_you_mean(name, [*terms, *(rule.name for rule in system.rules)])
+                or "name a term as VARIABLE.TERM",
             )
         frozen_terms.update(terms.get(name, ()))
-        frozen_rules.update(rules.get(name, ()))
+        frozen_rules.update(rules)
     return frozen_terms, frozen_rules

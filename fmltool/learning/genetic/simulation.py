@@ -21,6 +21,7 @@ from fmltool.learning.genetic.fitness import RowErrors, count_unanswered
 from fmltool.learning.genetic.genome import Genome, TermVariable
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.selection import Population, survivors
+from fmltool.learning.partitions import shorten
 from fmltool.learning.task import Progress
 from fmltool.model import FuzzySystem, Plain, Role, Trapezoid, Triangle, TskVariable
 from fmltool.model.variables import classes_of
@@ -31,7 +32,7 @@ class Batch:
 
     def __init__(self, versions: Sequence[tuple[Variants, Floats]]) -> None:
         self._versions, system = versions, versions[0][0].system
-        self._inputs, self._outputs = system.input_names, system.output_names
+        self._inputs, self._outputs = system.encoded_names, system.output_names
         self._buffers: dict[tuple[int, ...], tuple[Floats, Floats, list[Callable[[], None]]]] = {}
 
     def __len__(self) -> int:
@@ -74,7 +75,9 @@ class Gains:
     def __init__(self, genome: Genome) -> None:
         self.system, scope, anchors = genome.system, genome.scope, genome.coverage.anchors
         # Stretching an input with anchored terms would move the region where no rule fires.
-        held = {name for name, _ in scope.frozen_terms | anchors.left | anchors.right | anchors.fixed}
+        held = {
+            name for name, _ in scope.frozen_terms | anchors.left | anchors.right | anchors.fixed
+        }
         self.variables = [
             v
             for v in genome.terms.variables
@@ -82,13 +85,19 @@ class Gains:
             if v.is_output or not any(getattr(term, "is_singleton", False) for term in v.terms)
         ]
         self.start = np.ones(len(self.variables))
+        if not self.variables or not self.system.rules or scope.from_data:
+            hint = "freeze less, and give a system that has rules"
+            raise LearningError("no variable has a gain that may be tuned", hint=hint)
 
     def decode(self, logarithms: Floats) -> Floats:
-        return np.vectorize(lambda x: float(f"{math.exp(x):.3g}"))(logarithms.clip(-5, 5))  # type: ignore[no-any-return]
+        factors = np.exp(logarithms.clip(-8, 8) / 2).tolist()
+        return np.array([[shorten(factor, factor) for factor in row] for row in factors])
 
     def system_of(self, genes: Floats) -> FuzzySystem:
         factors = {v.name: factor for v, factor in zip(self.variables, genes.tolist(), strict=True)}
-        changed = [v for v in self.system.variables if v.name in factors or isinstance(v, TskVariable)]
+        changed = [
+            v for v in self.system.variables if v.name in factors or isinstance(v, TskVariable)
+        ]
         return self.system.with_variables(*(self._stretched(v, factors) for v in changed))
 
     def _stretched(self, variable: Any, factors: dict[str, float]) -> Any:
@@ -118,7 +127,9 @@ class Gains:
                 x if role == Role.EXPONENT else moved(x, middle * (role == Role.POSITION))
                 for x, role in pairs
             ]
-            terms[n] = shouldered[n] = replace(terms[n], shape=with_handles(shape, np.array(handles)))
+            terms[n] = shouldered[n] = replace(
+                terms[n], shape=with_handles(shape, np.array(handles))
+            )
             first, last = outline.xs[list(outline.top)]
             if isinstance(shape, Triangle | Trapezoid) and (first <= left or last >= right):
                 rise = [left, left] if first <= left else handles[:2]
@@ -135,13 +146,13 @@ class Spacings:
     """A few numbers that move all of a variable's terms together, within its domain.
 
     A corner at distance t from the middle, as a share of the way to the end, moves so that the
-    logit of t is shifted (a gain near the middle) and scaled (the spacing). Terms also widen about
-    their tops, and without symmetry they shift towards one end.
+    logit of t is shifted (a gain near the middle) and scaled (the spacing). Without symmetry,
+    the corners also shift towards one end.
     """
 
     def __init__(self, genome: ReducedGenome) -> None:
         self._genome = genome
-        everything = 4 * len(genome.terms.variables)
+        everything = 3 * len(genome.terms.variables)
         self._used = np.arange(everything)
         trials = self.decode(0.3 * np.eye(everything))
         self._used = np.flatnonzero((trials != genome.start).any(axis=1))
@@ -149,25 +160,29 @@ class Spacings:
 
     def decode(self, parameters: Floats) -> Floats:
         genome = self._genome
-        every = np.zeros((len(parameters), 4 * len(genome.terms.variables)))
+        every = np.zeros((len(parameters), 3 * len(genome.terms.variables)))
         every[:, self._used] = parameters.clip(-8, 8)
         genes = np.tile(genome.start, (len(parameters), 1))
-        for number, variable in enumerate(genome.terms.variables):
-            self._move(genes, number, variable, every[:, 4 * number : 4 * number + 4])
+        with np.errstate(all="ignore"):
+            for number, variable in enumerate(genome.terms.variables):
+                self._move(genes, number, variable, every[:, 3 * number : 3 * number + 3])
         genes = np.where(genome.terms.steps > 0, genes, genome.start)
         return genome.shortened(genome.conformed(genes, genome.start), genome.start)
 
     def _move(self, genes: Floats, number: int, variable: TermVariable, numbers: Floats) -> None:
         genome, table = self._genome, self._genome.terms.table
-        gain, spacing, width, skew = numbers.T[:, :, np.newaxis]
+        gain, spacing, skew = numbers.T[:, :, np.newaxis]
         own, middle = genome.genes_of_variable(number), middle_of(variable, genome.system)
+        if not table.steps[own].any():
+            return
         is_position, start = table.is_position[own], genome.start[own]
         if isinstance(variable, TskVariable):
-            # The gain scales the whole function, and the spacing bends the constants.
+            # The gain scales the whole function, the spacing bends the constants, and the
+            # third number scales the slopes.
             half = np.abs(start[is_position] - middle).max() or 1.0
             bent = np.abs((start - middle) / half) ** (np.exp(spacing / 2) - 1) * (start != middle)
             genes[:, own] = np.exp(gain / 2) * np.where(
-                is_position, (start - middle) * np.nan_to_num(bent), start * np.exp(width)
+                is_position, (start - middle) * np.nan_to_num(bent), start * np.exp(skew / 2)
             )
             genes[:, own] += middle * is_position
             return
@@ -181,14 +196,11 @@ class Spacings:
             return np.where(share < 1 - 1e-9, middle + half * t, xs)
 
         for term in range(*table.of_variable[number]):
-            where, top = slice(*table.genes[term]), genome.start[table.tops[term]]
-            xs, is_position = genome.start[where], table.is_position[where]
-            tops = warped(xs.clip(*sorted(top)))
-            reach = (warped(top[0] + xs) - warped(top[0] - xs)) / 2
-            factor = np.exp(width * WIDTH * (not genome.sums_to_one))
-            genes[:, where] = np.where(is_position, tops + (warped(xs) - tops) * factor, reach * factor)
+            where, top = slice(*table.genes[term]), genome.start[table.tops[term, 0]]
+            xs = genome.start[where]
+            widths = (warped(top + xs) - warped(top - xs)) / 2
+            genes[:, where] = np.where(table.is_position[where], warped(xs), widths)
 
-WIDTH = 0.3
 
 class _Sample(list[float]):
     """A point as DEAP's strategy takes it. The higher fitness is the better."""
@@ -203,19 +215,22 @@ class LossSearch:
         self,
         space: Genome | Gains,
         options: GeneticOptions,
+        budget: float,
         probes: Floats | None = None,
         progress: Progress | None = None,
     ) -> None:
         self._space, self._options, self._probes = space, options, probes
         self._progress = progress or Progress()
         self._known: dict[bytes, float] = {}
-        is_open_ended = options.evaluations is None and options.generations is not None
-        self.budget = math.inf if is_open_ended else options.evaluations or settings.EVALUATIONS
+        # A vectorized loss costs little more for a larger generation.
+        wanted = min(budget, settings.EVALUATIONS) * (3 if options.vectorized else 1) // 125
+        self.size = options.population or int(np.clip(wanted, *settings.LOSS_POPULATIONS))
+        self.budget = budget
         self.calls = self._idle_generations = 0
-        self.population = self.score(space.start[np.newaxis])
+        self.population = Population(space.start[np.newaxis], *np.full((2, 1), np.inf))
 
     def score(self, candidates: Floats) -> Population:
-        """A candidate that is over the budget, or leaves a probe unanswered, counts as the worst."""
+        """A candidate over the budget, or with a probe unanswered, counts as the worst."""
         keys = [hashlib.blake2b(genes.tobytes(), digest_size=16).digest() for genes in candidates]
         fresh: dict[bytes, Floats] = {}
         for key, genes, ok in zip(keys, candidates, self._answers_all(candidates), strict=True):
@@ -230,24 +245,26 @@ class LossSearch:
     def row_errors(self, genes: Floats) -> RowErrors:
         return RowErrors(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
 
-    def goes_on(self, share: float) -> bool:
-        """Whether less than this share of the run is over."""
+    def goes_on(self, share: float = 1, reserve: float = 0) -> bool:
+        """Whether less than this share of the run is over, with a share of calls in reserve."""
         generations, done = self._options.generations, len(self._progress.logbook)
         if generations is None:
             is_over = self._idle_generations >= settings.MOST_IDLE_GENERATIONS
         else:
             is_over = done > share * generations
-        return not (is_over or self._progress.stopped or self.calls >= share * self.budget)
+        is_spent = self.calls + 1 > (share - reserve) * self.budget
+        return not (is_over or is_spent or self._progress.stopped)
 
     def advance(self, children: Floats) -> Population:
         """One generation: score the children, and let the best survive."""
         calls, scored = self.calls, self.score(children)
         self._idle_generations = 0 if self.calls > calls else self._idle_generations + 1
-        self.population = survivors(self.population, scored, self._options.population or SURV)
+        self.population = survivors(self.population, scored, self.size)
         finite = self.population.errors[self.population.errors < np.inf]
         errors = finite if len(finite) else np.array([np.inf])
-        done, generations = len(self._progress.logbook), self._options.generations
-        steps = min((done + 1) * self.budget / self.calls, math.inf if generations is None else generations + 1)
+        steps = (len(self._progress.logbook) + 1) * self.budget / max(self.calls, self.size)
+        if self._options.generations is not None:
+            steps = min(steps, self._options.generations + 1)
         mean = errors.mean().clip(errors.min(), errors.max())
         self._progress.record(errors.min(), mean, errors.max(), of=int(steps))
         return scored
@@ -256,21 +273,20 @@ class LossSearch:
         self,
         decode: Callable[[Floats], Floats],
         count: int,
-        step: float,
-        size: int,
         share: float,
         random: np.random.Generator,
     ) -> None:
         """CMA-ES over `count` parameters, from 0, until it converges or its share is spent."""
-        strategy = Strategy(np.zeros(count), step, lambda_=size)
-        while self.goes_on(share) and strategy.sigma * strategy.diagD.max() > step * CONV:
+        if not count:
+            return
+        size = self._options.population or max(self.size // 2, settings.LOSS_POPULATIONS[0])
+        strategy = Strategy(np.zeros(count), 1.0, lambda_=size)
+        while self.goes_on(share) and strategy.sigma * strategy.diagD.max() > settings.FINEST_STEP:
             # The strategy's own sampling would draw from the global random state.
             noise = random.standard_normal((size, count)) @ strategy.BD.T
             points = strategy.centroid + strategy.sigma * noise
-            with np.errstate(all="ignore"):
-                candidates = decode(points)
             samples = [_Sample(point) for point in points]
-            for sample, cost in zip(samples, self.advance(candidates).costs, strict=True):
+            for sample, cost in zip(samples, self.advance(decode(points)).costs, strict=True):
                 sample.fitness = -cost
             strategy.update(samples)
             if self._idle_generations or not strategy.cond < 1e6:
@@ -284,7 +300,7 @@ class LossSearch:
             results = options.loss(Batch([self._version_of(genes) for genes in candidates]))
         else:
             spread = options.executor.map if options.executor else map
-            results = [*spread(options.loss, map(space.system_of, candidates))]
+            results = [*spread(options.loss, [space.system_of(genes) for genes in candidates])]
         try:
             losses = np.array([float(result) for result in results]).reshape(len(candidates))
         except (TypeError, ValueError):
@@ -305,5 +321,3 @@ class LossSearch:
             return [True] * len(candidates)
         answers = genome.variants.evaluate(genome.numbers_of(candidates), self._probes)
         return [count == 0 for count in count_unanswered(answers.flags)]
-SURV=8
-CONV=0.03

@@ -1,4 +1,4 @@
-"""The system that evolution begins from: the user's with its gaps closed, or one from the data."""
+"""The system to begin from: the user's with its gaps closed, and rules if it has none."""
 
 from dataclasses import dataclass, replace
 from itertools import count
@@ -11,16 +11,12 @@ from fmltool.errors import LearningError
 from fmltool.learning.classes import nearest_terms, output_named
 from fmltool.learning.genetic.options import (
     FIRST_RULES,
-    INPUT_TERMS,
     MOST_RULES,
-    OUTPUT_MARGIN,
-    OUTPUT_TERMS,
     START_ROWS,
     GeneticOptions,
 )
 from fmltool.learning.genetic.repair import close_gaps
 from fmltool.learning.genetic.scope import Scope, choose_scope
-from fmltool.learning.partitions import domain_of, even_peaks, partition, peaks_among, shorten
 from fmltool.learning.task import Dataset
 from fmltool.model import (
     Clause,
@@ -28,7 +24,6 @@ from fmltool.model import (
     FuzzyVariable,
     Rule,
     RuleBase,
-    TNorm,
     TskVariable,
 )
 from fmltool.model.diagnostics import raise_errors
@@ -43,15 +38,9 @@ class Start:
     notes: tuple[str, ...]
 
 
-def prepare(given: FuzzySystem | None, data: Dataset | None, options: GeneticOptions) -> Start:
-    if given:
-        _check(given, data, options)
-        system = given
-    elif data:
-        system = _variables_for(data, options.terms)
-    else:
-        raise LearningError("a loss function needs a system to tune", hint="give system=")
-    inputs = data.input_names if data else system.input_names
+def prepare(system: FuzzySystem, data: Dataset | None, options: GeneticOptions) -> Start:
+    _check(system, data, options)
+    inputs = data.input_names if data else system.encoded_names
     targets = data.target_names if data else system.output_names
     from_data = not system.rules
     scope = choose_scope(system, options, inputs, targets, from_data)
@@ -69,46 +58,20 @@ def prepare(given: FuzzySystem | None, data: Dataset | None, options: GeneticOpt
 
 def _check(system: FuzzySystem, data: Dataset | None, options: GeneticOptions) -> None:
     raise_errors(find_faults(system), system.file)
-    if options.terms is not None:
-        raise LearningError(
-            "terms is for a system that is built from the table, and this one has its own",
-            file=system.file,
-            hint="leave out either the option or the system",
-        )
+    for name in ("terms", "max_conditions", "rising", "falling"):
+        if getattr(options, name):
+            raise LearningError(
+                f"{name} is for a system that is built from the table, "
+                "and this one has its own terms and rules",
+                file=system.file,
+                hint="leave out either the option or the system",
+            )
     if data is None and not system.rules:
         raise LearningError(
             "has no rules, and a loss function gives no rows to make them from",
             file=system.file,
             hint="write some rules, or learn from a table first",
         )
-
-
-def _variables_for(data: Dataset, terms: int | None) -> FuzzySystem:
-    """A system without rules that has a variable for each column."""
-    inputs = [
-        _input(name, values, terms or INPUT_TERMS)
-        for name, values in zip(data.input_names, data.inputs.T, strict=True)
-    ]
-    outputs = [
-        _output(name, values)
-        for name, values in zip(data.target_names, data.targets.T, strict=True)
-    ]
-    # Unlike min, a product responds to every condition, which fits unseen rows markedly better.
-    base = RuleBase((), name="rules", and_method=TNorm.PROD)
-    return FuzzySystem((*inputs, *outputs), (base,), name="learned")
-
-
-def _input(name: str, values: Floats, terms: int) -> FuzzyVariable:
-    domain = domain_of(values)
-    peaks = peaks_among(values, domain, max(min(terms, len(np.unique(values))), 2))
-    return FuzzyVariable(name, partition(peaks), domain)
-
-
-def _output(name: str, values: Floats) -> FuzzyVariable:
-    domain = domain_of(values, OUTPUT_MARGIN)
-    terms = partition(even_peaks(domain, OUTPUT_TERMS))
-    default = shorten(values.mean(), domain[1] - domain[0])
-    return FuzzyVariable(name, terms, domain, default=default, is_output=True)
 
 
 def _wang_mendel(system: FuzzySystem, data: Dataset, most_rules: int) -> FuzzySystem:
@@ -136,6 +99,7 @@ def _wang_mendel(system: FuzzySystem, data: Dataset, most_rules: int) -> FuzzySy
     best_terms = {column: degree.argmax(axis=0) for column, degree in degrees.items()}
     columns, cells = _purest_cells(best_terms, _explained(data), most_rules)
     fit = np.prod([degrees[column].max(axis=0) for column in columns], axis=0) + 1e-9
+    fit *= data.row_weights()
     rules: list[Rule] = []
     for cell in np.sort(np.argsort(-np.bincount(cells), kind="stable")[:most_rules]):
         rows = np.flatnonzero(cells == cell)

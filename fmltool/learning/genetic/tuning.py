@@ -13,10 +13,10 @@ from fmltool.learning.classes import output_named
 from fmltool.learning.gaussian_process import synthetic_dataset
 from fmltool.learning.genetic import options as settings
 from fmltool.learning.genetic.crossover import cross
-from fmltool.learning.genetic.evolution import Cost, Individual, evolve, new_toolbox
+from fmltool.learning.genetic.equalities import ReducedGenome, genome_for
+from fmltool.learning.genetic.evolution import Cost, Individual, evolve, new_toolbox, report_to
 from fmltool.learning.genetic.fitness import (
     Criteria,
-
     Objective,
     Penalty,
     TableObjective,
@@ -36,7 +36,8 @@ from fmltool.learning.genetic.refinement import (
     undo_idle_changes,
     with_short_numbers,
 )
-from fmltool.learning.genetic.selection import Population, random_stream
+from fmltool.learning.genetic.selection import Population, random_stream, spin_roulette
+from fmltool.learning.genetic.simulation import Gains, LossSearch, Spacings
 from fmltool.learning.genetic.start import Start, prepare, renumbered
 from fmltool.learning.partitions import shorten
 from fmltool.learning.task import Dataset, Fit, Progress, Task, one_blas_thread, validation_split
@@ -49,12 +50,16 @@ _NO_GAIN = "found nothing better than the start"
 
 def fit(task: Task, options: GeneticOptions) -> Fit:
     """The tuned system, which is never worse than the repaired start."""
-    start = prepare(task.start, task.data, options)
+    assert task.start
+    start, data, progress = prepare(task.start, task.data, options), task.data, task.progress
     random = np.random.default_rng(task.seed)
-    if options.loss or not task.data:
-        return _fit_to_loss(start, options, random, task.progress)
+    report_to(options.callback, progress)
+    if "gains" in start.scope.parts:
+        return _fit_gains(start, task, options, random)
+    if data is None:
+        return _fit_to_loss(start, options, random, progress)
     with one_blas_thread(), np.errstate(all="ignore"):
-        return _TableRun(start, task.data, options, random, task.threads).fit(task.progress)
+        return _TableRun(start, data, options, random, task.threads).fit(progress)
 
 
 class Breeder:
@@ -69,7 +74,7 @@ class Breeder:
         refiner: Refiner | None = None,
         validation: Objective | None = None,
     ) -> None:
-        self._start, self._objective, self._options = genome.start, objective, options
+        self._genome, self._objective, self._options = genome, objective, options
         self._random, self._refiner, self._validation = random, refiner, validation
         self._tables = genome.terms.table, genome.rules, genome.terms.constraints
         self._stream, self._wheel = random_stream(random), mutation_wheel(genome)
@@ -84,7 +89,7 @@ class Breeder:
         toolbox.register("evaluate", self._objective.score)
         for operator in (self.mate, self.mutate, self.refine, self.nominate):
             toolbox.register(operator.__name__, operator)
-        first = np.tile(self._start, (size if generations else 1, 1))
+        first = np.tile(self._genome.start, (size if generations else 1, 1))
         for _ in range(settings.FIRST_MUTATIONS):
             self.mutate(first[1:], rate=0.5)
         hall_of_fame = tools.HallOfFame(settings.HALL_OF_FAME, similar=_same_genes)
@@ -96,13 +101,13 @@ class Breeder:
         cross(
             children, parents.candidates, couples, rate, *self._tables, self._errors, self._stream
         )
-        return children
+        return self._genome.conformed(children, parents.candidates[couples[:, 0]])
 
     def mutate(self, children: Floats, rate: float | None = None) -> Floats:
         rate = float(self._options.mutation_rate if rate is None else rate)
-        guides = self._errors, self._stream
+        guides, parents = (self._errors, self._stream), children.copy()
         mutate(children, children.copy(), rate, self._wheel, *self._tables, *guides)
-        return children
+        return self._genome.conformed(children, parents)
 
     def refine(self, population: Population) -> Population:
         """Improve the best candidate, and aim the operators at the rows that it gets wrong."""
@@ -127,25 +132,63 @@ def _same_genes(one: Individual, other: Individual) -> bool:
 def _fit_to_loss(
     start: Start, options: GeneticOptions, random: np.random.Generator, progress: Progress
 ) -> Fit:
-    def objective_for(genome: Genome):
-        assert options.loss
-        return LossObjective(genome, options.loss, options.executor, _probes(genome, random))
+    """A few parameters that move many genes come first, and then breeding changes single genes."""
+    budget = options.budget
 
-    start = _within_rule_limit(start, None, objective_for)
-    genome = Genome(start, None)
-    objective = objective_for(genome)
-    keep_needed_rules(genome, objective)
-    generations = settings.LOSS_GENERATIONS if options.generations is None else options.generations
-    size = options.population or settings.LOSS_POPULATION
-    genes = Breeder(genome, objective, options, random).run(size, generations, progress)[0]
+    def search_for_rule_limit(genome: Genome) -> LossSearch:
+        nonlocal budget
+        allowance = budget // 4 if budget < np.inf else np.inf
+        budget -= allowance if budget < np.inf else 0
+        return LossSearch(genome, options, allowance, _probes(genome, random))
+
+    start = _within_rule_limit(start, None, search_for_rule_limit)
+    start, genome = genome_for(start, None, options)
+    assert isinstance(genome, ReducedGenome)
+    search = LossSearch(genome, options, budget, _probes(genome, random), progress)
+    breeder, spacings = Breeder(genome, search, options, random), Spacings(genome)
+    search.advance(genome.start[np.newaxis])
+    keep_needed_rules(genome, search)
+    share = min(settings.SPACING_SHARE, settings.SPACING_EVALUATIONS / budget or 1)
+    search.adapt(spacings.decode, spacings.count, share, random)
+    while search.goes_on(reserve=settings.UNDOING_SHARE):
+        couples = spin_roulette(search.population, search.size, random)
+        children = breeder.mutate(breeder.mate(search.population, couples))
+        search.advance(genome.shortened(children, search.population.candidates[couples[:, 0]]))
+    genes = search.population.candidates[0]
     if not progress.stopped:
-        genes = undo_idle_changes(genome, objective, genes)
-    genes = with_short_numbers(genome, objective, genes)
-    before, after = objective.score(np.array([genome.start, genes])).errors
+        genes = undo_idle_changes(genome, search, genes)
+    return _fit_if_better(search, start, genome, genes)
+
+
+def _fit_gains(
+    start: Start, task: Task, options: GeneticOptions, random: np.random.Generator
+) -> Fit:
+    if data := task.data:
+        sample = data.take(slice(None, None, -(-len(data) // settings.REFINING_ROWS)))
+        power = 1 if data.labels else 0.5
+        options = replace(
+            options, loss=lambda system: errors_of(system, sample, task.threads).mean() ** power
+        )
+    if options.symmetric or options.sum_to_one:  # gains keep both, if the start has them
+        start = genome_for(start, task.data, options)[0]
+    gains = Gains(Genome(start, task.data))
+    search = LossSearch(gains, options, options.budget, progress=task.progress)
+    search.advance(gains.start[np.newaxis])
+    search.adapt(gains.decode, len(gains.start), 1, random)
+    factors = search.population.candidates[0]
+    pairs = zip(gains.variables, factors, strict=True)
+    note = "stretched " + ", ".join(f"{variable.name} by {factor:g}" for variable, factor in pairs)
+    return _fit_if_better(search, start, gains, factors, note)
+
+
+def _fit_if_better(
+    search: LossSearch, start: Start, space: Genome | Gains, genes: Floats, *notes: str
+) -> Fit:
+    before, after = search.score(np.array([space.start, genes])).errors
     if after == np.inf:
         raise LearningError("the loss was NaN or infinite for the start and for every candidate")
     if after < before:
-        return Fit(genome.system_of(genes), start.system, start.notes)
+        return Fit(space.system_of(genes), start.system, (*start.notes, *notes))
     return Fit(start.system, start.system, (*start.notes, _NO_GAIN))
 
 
@@ -195,8 +238,10 @@ class _TableRun:
         start = _within_rule_limit(
             self.start, sample, lambda g: self._criteria(g, sample).on(sample)
         )
-        with_means = start.system.with_variables(*self._with_mean_defaults(sample))
-        genome = Genome(replace(start, system=with_means), sample)
+        start, genome = genome_for(start, sample, self.options)
+        if not self.options.symmetric and (means := [*self._with_mean_defaults(sample)]):
+            with_means = replace(start, system=start.system.with_variables(*means))
+            genome = genome_for(with_means, sample, self.options)[1]
         criteria = self._criteria(genome, sample)
         objective = criteria.on(sample)
         keep_needed_rules(genome, objective)
@@ -221,14 +266,15 @@ class _TableRun:
             errors = errors.clip(1e-4 * variances, 1e4 * variances)
             importances = np.sqrt(errors.mean() / errors)
         synthetic, is_small = None, len(sample) <= settings.MOST_ROWS_FOR_SYNTHESIS
-        if genome.scope.from_data and is_small and not sample.labels:
+        if genome.scope.from_data and is_small and not sample.labels and sample.weights is None:
             synthetic = synthetic_dataset(sample, settings.SYNTHETIC_ROWS, self.random)
         probes = _probes(genome, self.random)
         return Criteria(genome, penalty_for(genome), importances, probes, self.threads, synthetic)
 
     def _evolve(self, criteria: Criteria, sample: Dataset, progress: Progress) -> Floats:
         options, random = self.options, self.random
-        training, held_back = validation_split(sample, options.validation, random)
+        share = settings.VALIDATION if options.validation is None else options.validation
+        training, held_back = validation_split(sample, share, random)
         validates = len(held_back) >= settings.FEWEST_VALIDATION_ROWS
         training = self._at_most(settings.BREEDING_ROWS, training if validates else sample)
         objective, validation = criteria.on(training), None
@@ -275,7 +321,10 @@ class _TableRun:
             low, high = np.quantile(values, [0.1, 0.9])
             is_unset = np.isnan(output.default) or (output.default == 0 and not low <= 0 <= high)
             if is_unset and not classes_of(output) and name not in self.options.freeze:
-                yield replace(output, default=shorten(values.mean(), np.ptp(values)))
+                yield replace(
+                    output,
+                    default=shorten(np.average(values, weights=data.weights), np.ptp(values)),
+                )
 
 
 def _for_pruning(penalty: Penalty, genome: Genome, data: Dataset) -> Penalty:
