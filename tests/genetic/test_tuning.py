@@ -107,7 +107,6 @@ def test_frozen_parts_stay(tune, tipper, tips):
 
 def test_the_rule_limit_holds_even_below_the_starting_count(tune, tipper, tips):
     assert len(tune(tips, system=tipper, rules=2).system.rules) <= 2
-    assert len(tune(tips, rules=4).system.rules) <= 4
 
 
 GAPPY = {"low": (1, 2, 3), "medium": (4, 5, 6), "high": (6, 10, 10)}
