@@ -216,11 +216,7 @@ def _encoding(variable: Variable) -> Iterator[str]:
     if encoding.part != Part.ENTRY:
         blank = "a blank or another label" if encoding.labels and not encoding.part else "a blank"
         fill = input_text(variable, encoding.fill)
-        fill = (
-            "0, where each term has a degree of its own"
-            if encoding.labels and not encoding.fill
-            else fill
-        )
+        fill = "0" if encoding.labels and not encoding.fill else fill
         yield f"{blank} counts as {fill}"
 
 
@@ -267,7 +263,9 @@ def _vote_passages(
         order = sorted(terms, key=lambda n: (n not in bases, terms[n], -rules[n].weight))
         if classes:
             heading = "odds"
-            detail = "each class starts at ALWAYS; a rule that holds multiplies its odds"
+            detail = (
+                "a class starts at its ALWAYS probability; each rule that holds multiplies its odds"
+            )
             texts = odds_texts(output, classes.gain, [(rules[n], rules[n].weight) for n in order])
         else:
             heading, unit = "weight", sum(rules[n].weight for n in bases) or 1

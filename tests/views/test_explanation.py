@@ -117,3 +117,10 @@ def test_rule_usage_weighs_errors_by_share(tipper):
     errors = [entry["error"]["tip"] for entry in entries]
     assert errors == pytest.approx([3, math.sqrt((2 / 3 * 9 + 1) / (5 / 3)), None])
     assert str(usage).endswith("1 rule never fired on 4 rows.")
+
+
+def test_the_aggregated_set_has_the_output_as_its_centroid(tipper):
+    explanation = tipper.explain(food=8, service=3)
+    ys, degrees = explanation.output_set("tip", np.linspace(0, 30, 30_001))
+    assert ys @ degrees / degrees.sum() == pytest.approx(explanation.outputs["tip"], abs=1e-3)
+    assert explanation.output_set("tip")[1].max() == pytest.approx(2 / 3)

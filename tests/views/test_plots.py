@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from lxml import etree
 from matplotlib import font_manager
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from places import ROOT, SAMPLES
 
@@ -179,3 +180,26 @@ def test_history(errors, lines, scale):
     figure = plot_history([Generation(step, *each) for step, each in enumerate(errors)])
     assert (len(figure.axes[0].lines), figure.axes[0].get_yscale()) == (lines, scale)
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_it_draws_on_given_axes(tipper):
+    figure = Figure()
+    terms, surface, inference = figure.subplots(1, 3)
+    assert plot(tipper, only=["food"], ax=terms) is figure
+    plot(tipper, surface=["food", "service"], ax=surface)
+    plot(tipper, {"food": 8, "service": 3}, ax=inference)
+    assert "rancid" in texts(terms)
+    assert surface.get_ylabel().startswith("service")
+    assert inference.get_title().startswith("tip = 13.01")
+    with pytest.raises(fmltool.FmlError, match="axes for each of 'food'"):
+        plot(tipper, ax=terms)
+
+
+def test_pyplot_knows_a_figure_until_it_is_saved(tipper, tmp_path):
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    figure = plot(tipper, only=["food"])
+    assert pyplot.gcf() is figure
+    figure.savefig(tmp_path / "terms.svg")
+    assert not pyplot.fignum_exists(figure.number)

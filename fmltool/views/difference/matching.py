@@ -25,6 +25,7 @@ from fmltool.model import (
     Variable,
 )
 from fmltool.views.curves import corners, sample_axis, visible_range
+from fmltool.views.formatting import encoding_of
 
 ROUNDING = 1e-9
 # Terms of the later kinds refer to variables of the earlier ones.
@@ -97,7 +98,8 @@ class Matching:
             if renamed is not None:
                 pair.same[ours] = free.pop(renamed)
         # What is left in the same place of both lists was renamed and changed at once.
-        left = set(unnamed) - set(pair.same)
+        # Learned terms are named by what they mean, so there another name is another term.
+        left = set() if encoding_of(a) else set(unnamed) - set(pair.same)
         pair.changed |= {place: place for place in free.values() if place in left}
         return pair
 

@@ -14,6 +14,7 @@ from fmltool.model.encoding import spelled
 from fmltool.model.sampling import sample_inputs
 from fmltool.views.curves import HUGE, input_ranges, visible_range
 from fmltool.views.difference.matching import Matching
+from fmltool.views.formatting import has_base_rules, used_variables
 
 _EVEN_POINTS, _AIMED_POINTS, _CORNER_POINTS = 3000, 500, 1000
 _NEARBY_POINTS = 200
@@ -57,6 +58,14 @@ class _GapSearch:
         self._labelled = [
             name in self._encodings and bool(self._encodings[name].labels) for name in ranges
         ]
+        used = {
+            variable.name for side in (matching.a, matching.b) for variable in used_variables(side)
+        }
+        self._unused = (
+            set(self._encodings) - used
+            if has_base_rules(matching.a) and has_base_rules(matching.b)
+            else set()
+        )
         self._places = {name: place for place, name in enumerate(ranges)}
         self._lows, self._highs = np.array(list(ranges.values())).T
         self._random = random = np.random.default_rng(0)
@@ -93,6 +102,7 @@ class _GapSearch:
                 self._places, worst[0].tolist(), self._labelled, strict=True
             )
         }
+        at = {name: x for name, x in at.items() if name not in self._unused}
         share = None if classes else largest / scale
         return OutputGap(output.name, at, before.item(), after.item(), largest, mean, share)
 

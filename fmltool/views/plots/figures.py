@@ -105,10 +105,13 @@ def draw_on(ax: Any, items: Sequence[Any], draw: Callable[[Axes, Any], None]) ->
 
 
 def label_ticks(axis: Axis, positions: Floats, labels: Sequence[str]) -> None:
-    """Name the labels of a category; upright, where they would not fit side by side."""
+    """Name the labels of a category; slanted, where they would not fit side by side."""
     names = [shortened(label, 16) for label in labels]
     crowded = axis.axis_name == "x" and max(map(len, names)) * len(names) > 45  # type: ignore[attr-defined]
-    axis.set_ticks(positions, names, rotation=90 * crowded, size=6 if len(names) > 15 else 8)
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    )
+    axis.set_ticks(positions, names, **slant, size=6 if len(names) > 15 else 8)
     axis.set_tick_params(length=0)
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fmltool.common.arrays import Floats
-from fmltool.common.text import counted, percent, shortened
+from fmltool.common.text import counted, number, percent, shortened
 from fmltool.engine import Engine, memberships
 from fmltool.errors import ModelError
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output, TskVariable, classes_of
@@ -51,6 +51,7 @@ _NAME_ROWS = 6
 _ROW_HEIGHT = 0.08  # of a panel's height
 _ORIGINAL_DASHES = (0, (3, 2))
 _MOST_INPUTS, _MOST_OUTPUTS, _MOST_FIRINGS = 6, 4, 6
+_LABELS_HEIGHT = 0.5  # inches
 _OUTPUT_HEIGHT = 2.9  # inches
 _LETTERS_AN_INCH = 15
 _LINES_A_PANEL = 14
@@ -76,7 +77,8 @@ def plot_terms(
     if ax is not None:
         return figures.draw_on(ax, variables, draw)
     rows, columns = figures.grid_shape(len(variables))
-    with figures.drawing(columns * PANEL_WIDTH, rows * PANEL_HEIGHT + 0.4) as figure:
+    height = PANEL_HEIGHT + _LABELS_HEIGHT * any(map(categories_of, variables))
+    with figures.drawing(columns * PANEL_WIDTH, rows * height + 0.4) as figure:
         figure.suptitle(shortened(title_of(system), 40 * columns))
         for panel, variable in figures.panels(figure, variables):
             draw(panel, variable)
@@ -225,6 +227,8 @@ def _draw_input(panel: Axes, explanation: Explanation, variable: AxisVariable) -
             if degree > _LEAST_DRAWN and abs(value) < HUGE:
                 panel.plot(value, degree, "o", color=colour(index), mec="white", clip_on=False)
     unit = shortened(unit_of(variable), 15)
+    if variable.name in explanation.blanks and not categories_of(variable):
+        unit = f"and counts as {number(value)} {unit}"
     panel.set_xlabel(
         f"{shortened(explanation.assignment(variable.name), 52)} {unit}".rstrip(), size=10
     )
@@ -279,6 +283,20 @@ def _fitted(system: FuzzySystem, firing: FiredRule, letters: int, lines: int) ->
 
 def _draw_output(panel: Axes, engine: Engine, explanation: Explanation, output: Output) -> None:
     firings = explanation.firings[output.name]
+    if (classes := classes_of(output)) and classes.gain:
+        places, scores = (
+            np.arange(len(classes.labels), dtype=float),
+            explanation.scores[output.name],
+        )
+        bars = panel.bar(places, [*scores.values()], color=[*map(colour, range(len(places)))])
+        panel.bar_label(bars, [percent(x) if x >= 0.01 else "" for x in scores.values()], size=8)
+        figures.label_ticks(panel.xaxis, places, classes.labels)
+        panel.set(
+            ylim=(0, 1.1),
+            ylabel="probability",
+            title=shortened(explanation.answer(output.name), 45),
+        )
+        return
     answers = [] if classes_of(output) else [explanation.outputs[output.name]]
     least = _LEAST_DRAWN * firings[0].share if firings else 0
     drawn = [each for each in firings if each.share > least and abs(each.proposal or 0) < HUGE]
@@ -311,7 +329,7 @@ def _draw_output_set(panel: Axes, engine: Engine, rows: Floats, output: FuzzyVar
     panel.scatter(*singleton_tops(output, ys, total).T, color=INK, clip_on=False, zorder=3)
     panel.set_ylim(top=max(panel.get_ylim()[1], np.nan_to_num(total).max() * 1.04))
     if output.classes:
-        panel.set_ylabel("probability" if output.classes.gain else "score")
+        panel.set_ylabel("score")
 
 
 def _colour_of(output: Output, firing: FiredRule) -> str:

@@ -91,7 +91,9 @@ def plot_surface(
     others = [
         f"{n} = {input_text(system.by_name.get(n), held[n], 4)}" for n in read if n not in over
     ]
-    title = title_of(system) + (f", at {abridged(others, 4)}" if others else "")
+    title = title_of(system) + (
+        f", at {abridged(others, 2 if _has_labels(system, over) else 4)}" if others else ""
+    )
     maps, only_classes = len(over) == 2, all(map(classes_of, outputs))
     hatched = [before, tuned] if before and maps else [tuned]
     columns = len(hatched) + (not only_classes and bool(before or not _has_labels(system, over)))
