@@ -93,5 +93,4 @@ def baseline_notes(
 def _errors(score: Score, balanced: bool) -> float:
     if isinstance(score, NumericScore):
         return score.mse * score.rows
-    recalls = [score.counts[x, x] / size for x, size in score.class_sizes.items() if size]
-    return (1 - fmean(recalls)) * score.rows if balanced else score.rows - score.right
+    return (1 - score.balanced_accuracy) * score.rows if balanced else score.rows - score.right

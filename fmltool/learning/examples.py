@@ -109,7 +109,8 @@ class Examples:
         scorer = Scorer(engine)
         for start in range(0, len(self), _BLOCK_ROWS):
             block = self.take(slice(start, start + _BLOCK_ROWS))
-            scorer.add(engine.evaluate(block._rows_for(system), threads=threads), block.targets)
+            rows = block._rows_for(system)
+            scorer.add(engine.evaluate(rows, threads=threads), block.targets, rows)
         return scorer.scores
 
     def _rows_for(self, system: FuzzySystem) -> Floats:
@@ -149,6 +150,10 @@ class Examples:
                 score.counts.update(
                     {(true, guess): n for true, n in right.alias("").value_counts().rows()}
                 )
+                shares = dict(known.alias("").value_counts(normalize=True).sort("").rows())
+                places = right.replace_strict(list(shares), range(len(shares)), default=-1)
+                priors = {x: np.broadcast_to(share, len(right)) for x, share in shares.items()}
+                score.add_scores(priors, places.to_numpy())
             else:
                 most = max(_MOST_BASELINE_CELLS // self.slopes, 2 * self.slopes)
                 drawn = np.random.default_rng(0).permutation(len(train)) < most

@@ -174,6 +174,7 @@ class Plan:
                 categories = [name for name, encoding in encodings.items() if encoding.labels]
                 options = replace(options, freeze=(*options.freeze, *categories))
         else:
+            assert task.data
             data = with_ordered_labels(task.data)
             task, encodings = replace(task, data=data), dict(data.encodings)
 
