@@ -27,6 +27,7 @@ from fmltool.views.curves import check_names, sample_axis, visible_range
 from fmltool.views.formatting import (
     MOST_CLAUSES,
     aligned,
+    categories_of,
     has_base_rules,
     input_text,
     method_of,
@@ -169,6 +170,8 @@ class Explanation:
         degrees = self.degrees.get(name, {})
         if has_base_rules(self.system):
             degrees = {term: degree for term, degree in degrees.items() if degree}
+            if categories_of(self.system.by_name[name]) and set(degrees.values()) <= {1}:
+                return "; ".join(degrees)
         if name not in self.blanks or name not in self.values:
             return _degrees_text(degrees)
         value = input_text(self.system.by_name[name], self.values[name])
