@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from fmltool.common.text import (
@@ -154,10 +153,16 @@ def _cross_validation(result: Result, target: str) -> list[str]:
     for stage, by_target in result.cv.items():
         rows.append([_title(stage, "rmse" in keys)])
         for key in keys:
-            text = percent if key.endswith("accuracy") else partial(number, digits=4)
             spread = by_target[target].get(key)
-            rows[-1].append(f"{text(spread.mean)} ± {text(spread.deviation)}" if spread else "")
+            pair = (spread.mean, spread.deviation) if spread else ()
+            rows[-1].append(" ± ".join(_fold_text(key, value) for value in pair))
     return [*aligned(rows, right=range(1, len(keys) + 1)), ""]
+
+
+def _fold_text(measure: str, value: float) -> str:
+    if measure.endswith("accuracy"):
+        return percent(value)
+    return number(value, 4) if measure in ("rmse", "mae") else f"{value:.3f}"
 
 
 def _front(result: Result, target: str) -> list[str]:
