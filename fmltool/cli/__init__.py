@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import click
 
 from fmltool.common.text import printable
-from fmltool.engine import quick_start
 from fmltool.errors import FmlError, did_you_mean
 
 COMMANDS = (
@@ -43,7 +42,7 @@ class _Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # a name may not fit the console's code page
                 stream.reconfigure(errors="backslashreplace")
-        with warnings.catch_warnings(), quick_start():
+        with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             # NumPy's own remarks on overflow name nothing that the user could fix.
             warnings.filterwarnings("ignore", ".* encountered in ", RuntimeWarning)

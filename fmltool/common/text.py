@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +12,11 @@ UNRECOGNISED = "unrecognised"
 
 # What a terminal would obey, and what reorders the text around it.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def is_watched() -> bool:
+    """Whether someone sees progress on standard error: on a terminal, or in a notebook."""
+    return bool(sys.stderr and (sys.stderr.isatty() or "ipykernel" in sys.modules))
 
 
 def listed(items: Iterable[str], most: int | None = None, *, last: str = "") -> str:

@@ -20,13 +20,15 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from fmltool.common.garbage_collection import collection_paused
+from fmltool.common.text import is_watched
 from fmltool.engine.kernels import elementary
 from fmltool.model import formulas
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_INTERPRETING_SECONDS = 0.4  # about what loading the compiled code takes
+_LOADING_SECONDS = 0.4  # about what importing Numba and reading its cache take
+_COMPILING_SECONDS = 12.0
 _VECTOR_MATH = {"exp": elementary.exp, "log": elementary.log, "sqrt": np.sqrt}  # for `formulas`
 
 # Two private names of Numba's. Without them everything works, but more slowly.
@@ -36,7 +38,8 @@ _CACHE_READER = "_load_overload"  # the public way first imports the compiler, i
 _kernels: dict[Any, dict[str, Any]] = {}  # with their options
 _entries: dict[tuple[str, str], Any] = {}  # by module and name
 _lock = threading.RLock()
-_allowance: ContextVar[list[float] | None] = ContextVar("allowance", default=None)
+_children: dict[Any, Any] = {}  # the process that compiles each `Compiled`, or None if none can
+_may_interpret = ContextVar("may_interpret", default=True)
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -56,13 +59,13 @@ for _function in filter(inspect.isfunction, (vars(formulas) | vars(elementary)).
 
 
 @contextmanager
-def quick_start() -> Iterator[None]:
-    """Within this block, interpret small jobs for as long as that beats loading Numba."""
-    token = _allowance.set(_allowance.get() or [_INTERPRETING_SECONDS])
+def compiled_only() -> Iterator[None]:
+    """Within this block nothing is interpreted, so the last bit of a result is always the same."""
+    token = _may_interpret.set(False)
     try:
         yield
     finally:
-        _allowance.reset(token)
+        _may_interpret.reset(token)
 
 
 class Compiled(Generic[Arguments, Result]):
@@ -78,6 +81,7 @@ class Compiled(Generic[Arguments, Result]):
         self._entry = _entries[entry.__module__, entry.__qualname__] = entry
         self._any_layout = any_layout
         self.function: Any = None  # until it is loaded
+        self._spent = 0.0  # on interpreting; estimated, so that every run switches at the same job
 
     def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         result: Result = (self.function or self.loaded(*arguments))(*arguments, **named)
@@ -87,40 +91,55 @@ class Compiled(Generic[Arguments, Result]):
     def interpreted(self) -> Callable[Arguments, Result]:
         return np.errstate(all="ignore")(_copy(self._entry, compiling=False))
 
-    def for_job(self, interpreted_seconds: float) -> Callable[Arguments, Result]:
+    def for_job(self, interpreted_seconds: float, *example: Any) -> Any:
         """The quicker way to run a job that would take about this long without compiling."""
-        allowance = _allowance.get()
-        if self.function or not allowance or allowance[0] < interpreted_seconds:
-            return self
-        allowance[0] -= interpreted_seconds
-        return self.interpreted
+        if not self.function and _may_interpret.get() and interpreted_seconds < _COMPILING_SECONDS:
+            self._spent += interpreted_seconds
+            if self._spent > _LOADING_SECONDS:
+                self.prepare(*example)
+            if self._is_compiling() or self._spent < _COMPILING_SECONDS:
+                return self.function or self.interpreted
+        return self.function or self.loaded(*example)
+
+    def prepare(self, *example: Any) -> None:
+        """Read the cache, or else let another process fill it. This does not wait."""
+        with _lock, collection_paused():
+            if not self.function and not self._is_compiling():
+                self._load(example, compile_here=False)
 
     def loaded(self, *example: Any) -> Any:
         """The compiled function, for arguments like these."""
-        with _lock, collection_paused():
-            self.function = self.function or self._load(example)
+        self.prepare(*example)
+        if not self.function:
+            _wait_for(_children.get(self))
+            with _lock, collection_paused():
+                if not self.function:
+                    self._load(example, compile_here=True)
         return self.function
 
-    def _load(self, example: tuple[Any, ...]) -> Any:
+    def _is_compiling(self) -> bool:
+        child = _children.get(self)
+        return child is not None and child.poll() is None
+
+    def _load(self, example: tuple[Any, ...], compile_here: bool) -> None:
         import numba
 
         if numba.config.DISABLE_JIT:
-            return self.interpreted
+            self.function = self.interpreted
+            return
         names = inspect.signature(self._entry).parameters
         signature = tuple(
             kind.copy(layout="A", readonly=True) if name in self._any_layout else kind
             for name, kind in zip(names, map(numba.typeof, example), strict=True)
         )
         dispatcher = _dispatcher(self._entry, signature)
-        if not _read_cache(dispatcher, signature):
-            if sys.stderr and sys.stderr.isatty():
-                print("Compiling a part of fmltool for this machine, once only…", file=sys.stderr)
-            if dispatcher.stats.cache_path:
-                _compile_in_child(self._entry, signature)
-            if not _read_cache(dispatcher, signature):
-                with suppress(OSError):  # on a full disk, the result is there but is not cached
-                    dispatcher.compile(signature)
-        return dispatcher.get_overload(signature) if self._any_layout else dispatcher
+        if not _read_cache(dispatcher, signature) and compile_here:
+            with suppress(OSError):  # on a full disk, the result is there but is not cached
+                dispatcher.compile(signature)
+        if dispatcher.signatures:
+            self.function = dispatcher.get_overload(signature) if self._any_layout else dispatcher
+        elif self not in _children:
+            _children[self] = dispatcher.stats.cache_path and _start_child(self._entry, signature)
 
 
 compiled = Compiled
@@ -210,20 +229,46 @@ def _read_cache(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
     return bool(dispatcher.signatures)
 
 
-def _compile_in_child(entry: Any, signature: tuple[Any, ...]) -> None:
-    """Let another process fill the cache. LLVM ignores Ctrl-C for seconds, but a wait does not."""
+def _start_child(entry: Any, signature: tuple[Any, ...]) -> Any:
+    """Let another process fill the cache. It finishes even if this one ends first."""
     import pickle
-    import subprocess
+    from subprocess import DEVNULL, PIPE, Popen
 
     if not Path(sys.executable or "").name.lower().startswith("python"):
-        return  # Python is embedded in another program
+        return None  # Python is embedded in another program
+    command = [sys.executable, "-P", "-c", f"import {__name__} as jit; jit._compile_for_parent()"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     with suppress(OSError, pickle.PicklingError):
-        subprocess.run(
-            [sys.executable, "-P", "-c", f"import {__name__} as jit; jit._compile_for_parent()"],
-            input=pickle.dumps((entry.__module__, entry.__qualname__, signature)),
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            capture_output=True,
-        )
+        job = pickle.dumps((entry.__module__, entry.__qualname__, signature))
+        child: Any = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env=environment)
+        with child.stdin:
+            child.stdin.write(job)
+        return child
+    return None
+
+
+def _wait_for(child: Any) -> None:
+    """Show a dot a second. LLVM ignores Ctrl-C for seconds, but a wait does not."""
+    from subprocess import TimeoutExpired
+
+    def show(text: str) -> None:
+        if is_watched():
+            print(text, end="", file=sys.stderr, flush=True)
+
+    show("Compiling a part of fmltool for this machine, once only...")
+    try:
+        while child and child.poll() is None:
+            with suppress(TimeoutExpired):
+                child.wait(1)
+            show(".")
+    except KeyboardInterrupt:
+        while _children:
+            if other := _children.popitem()[1]:
+                other.kill()
+                other.wait()
+        raise
+    finally:
+        show("\n")
 
 
 def _compile_for_parent() -> None:
@@ -231,5 +276,19 @@ def _compile_for_parent() -> None:
 
     module, name, signature = pickle.load(sys.stdin.buffer)
     import_module(module)
-    with collection_paused():
-        _dispatcher(_entries[module, name], signature).compile(signature)
+    dispatcher = _dispatcher(_entries[module, name], signature)
+    turn = Path(dispatcher.stats.cache_path, f"{dispatcher.py_func.__qualname__}.lock")
+    with turn.open("w") as file, collection_paused():
+        with suppress(ImportError, OSError):  # of many workers, one compiles and the rest wait
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)
+        dispatcher.compile(signature)
+    turn.unlink(missing_ok=True)
+
+
+if hasattr(os, "register_at_fork"):  # never in the middle of loading, and without the children
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+    os.register_at_fork(after_in_child=_children.clear)

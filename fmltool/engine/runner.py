@@ -16,7 +16,6 @@ from fmltool.engine.threads import even_slices, share, thread_count
 RowCaller = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 _COMPILED_SECONDS = 2e-10  # for one unit of effort
-_INTERPRETED_SECONDS = 5e-6
 _WORTH_A_THREAD = 3e-4  # seconds
 _BETWEEN_INTERRUPTS = 0.2  # seconds
 
@@ -48,7 +47,10 @@ def run_versions(
     reusable = versions is program.numbers  # so plans from an earlier run still hold
     total += program.planning_effort * len(versions) * (not (reusable and program.idle))
     entry = RUN[program.general]
-    kernel = entry.for_job(total * _INTERPRETED_SECONDS)
+    if not (kernel := entry.function):  # any wait is in this thread, which Ctrl-C can reach
+        example = (program.code, versions, rows, values, flags, 0, program.workspace(1), 1, False)
+        interpreting = len(versions) * _interpreted_seconds(program, len(rows), planned=False)
+        kernel = entry.for_job(interpreting, *example, program.general)
 
     def work_through(parts: Iterable[tuple[slice, slice]]) -> None:
         try:
@@ -59,7 +61,7 @@ def run_versions(
             job = (program.code, versions[some], rows[span], values[some], flags[some], span.start)
             kernel(*job, work, block, planned, program.general)
             planned = reusable
-        if planned == reusable:
+        if planned == reusable and kernel is entry.function:  # interpreted plans round otherwise
             program.idle.append(work)
 
     seconds = total * _COMPILED_SECONDS
@@ -68,11 +70,13 @@ def run_versions(
     else:
         workers = min(thread_count(threads), int(seconds / _WORTH_A_THREAD))
         count = max(int(seconds / _BETWEEN_INTERRUPTS), 2 * workers if workers > 1 else 1)
-        if kernel is entry and not entry.function:  # in this thread, which Ctrl-C can reach
-            job = (program.code, versions, rows, values, flags, 0, program.workspace(1))
-            entry.loaded(*job, 1, False, program.general)
         share(work_through, _parts(len(versions), len(rows), block, count), workers)
     return Evaluation(values, flags)
+
+
+def _interpreted_seconds(program: Program, rows: int, planned: bool) -> float:
+    once = len(program.code.steps) + 50 + (0 if planned else program.planning_effort)
+    return 4e-6 * once + 4e-7 * (program.effort + 50) * rows
 
 
 def _parts(versions: int, rows: int, block: int, count: int) -> list[tuple[slice, slice]]:
@@ -99,16 +103,26 @@ def row_caller(
     pack = struct.Struct("".join("d" if name in needed else "8x" for name in inputs)).pack_into
     known, usual_count, only = frozenset(inputs), len(needed), outputs[0]
     several_inputs, one_number = len(needed) > 1, len(outputs) == 1 and not labels
-    idle: list[tuple[Any, ...]] = []  # calls that run at the same time need their own buffers
+    idle: list[list[Any]] = []  # calls that run at the same time need their own buffers
 
-    def new_buffers() -> tuple[Any, ...]:
+    def new_buffers() -> list[Any]:
         row, results = np.zeros((1, len(inputs))), np.empty((1, len(outputs), 1))
         flags = np.empty((1, 1), np.uint8)
         arguments = (program.code, program.numbers, row, results, flags, 0, program.workspace(1), 1)
-        run = RUN[program.general].loaded(*arguments, False, program.general)
-        run(*arguments, False, program.general)
-        evaluate = partial(run, *arguments, True, program.general)
-        return row.data, evaluate, results.ravel().data, flags.ravel().data
+        entry, planned = RUN[program.general], False
+
+        def evaluate_until_compiled() -> None:
+            nonlocal planned
+            seconds = _interpreted_seconds(program, 1, planned)
+            run = entry.for_job(seconds, *arguments, False, program.general)
+            is_compiled = run is entry.function
+            run(*arguments, planned and not is_compiled, program.general)
+            planned = True
+            if is_compiled:
+                buffers[1] = partial(run, *arguments, True, program.general)
+
+        buffers = [row.data, evaluate_until_compiled, results.ravel().data, flags.ravel().data]
+        return buffers
 
     def call(values: Mapping[str, float]) -> dict[str, Any]:
         if len(values) != usual_count and not known.issuperset(values):

@@ -5,7 +5,6 @@ import pytest
 from brute_force import defuzzify
 from random_outputs import SHAPES, driven, random_output, round_output
 
-from fmltool.engine.jit import Compiled
 from fmltool.engine.kernels.elementary import exp, log, mills_ratio
 from fmltool.engine.mamdani import MamdaniOutput
 from fmltool.engine.program import Method
@@ -147,9 +146,9 @@ def test_quadrature_finds_the_same_maxima_as_the_envelope(shape, modifier, defuz
 @pytest.mark.parametrize("defuzzifier", ["COG", "COA", "MOM"])
 @pytest.mark.parametrize("shape", [Triangle(1, 2, 3), Gaussian(2, 1), Singleton(2)])
 def test_an_empty_set_gives_the_default_without_numba(
-    shape, defuzzifier, accumulation, activation, monkeypatch
+    shape, defuzzifier, accumulation, activation, interpret
 ):
-    monkeypatch.setattr(Compiled, "for_job", lambda self, _: self.interpreted)
+    interpret()
     options = {"defuzzifier": defuzzifier, "accumulation": accumulation, "default": 7}
     output = FuzzyVariable("y", (Term("t", shape),), (0, 10), is_output=True, **options)
     assert driven(output, activation).predict([[0]])["y"] == [7]

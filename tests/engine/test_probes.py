@@ -4,7 +4,6 @@ from places import EVALUATING_PROBES, PROBES, WORKLOADS, right_values
 
 import fmltool
 from fmltool.engine import Engine, Variants
-from fmltool.engine.jit import Compiled
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 each_system = pytest.mark.parametrize(
@@ -42,14 +41,18 @@ def test_one_row_and_a_batch_agree(path):
 
 
 @each_system
-def test_the_kernels_agree_without_numba(path, monkeypatch):
+def test_the_kernels_agree_without_numba(path, interpret):
     system, _, rows = loaded(path)
-    rows = rows[len(rows) // 3 :][:2]
+    rows = rows[len(rows) // 3 :][:4]
     compiled = Engine(system).evaluate(rows)
-    monkeypatch.setattr(Compiled, "for_job", lambda self, _: self.interpreted)
+    interpret()
     interpreted = Engine(system).evaluate(rows)
     assert interpreted.values == pytest.approx(compiled.values, abs=1e-7)
     assert (interpreted.flags == compiled.flags).all()
+    if not system.encodings:
+        calls = [system(**dict(zip(system.input_names, row, strict=True))) for row in rows]
+        for name, column in Engine(system).named(compiled).items():
+            assert [call[name] for call in calls] == pytest.approx(list(column), abs=1e-7)
 
 
 @each_system

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from fmltool import FmlError, Gaussian, Input, Output, Triangle, build
-from fmltool.engine import Engine, quick_start
+from fmltool.engine import Engine
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 
@@ -18,9 +18,14 @@ def changed(system, name, **changes):
     return replace(system, variables=tuple(variables))
 
 
+@pytest.fixture(autouse=True, params=["compiled", "interpreted"])
+def both_ways(request, interpret):
+    if request.param == "interpreted":
+        interpret()
+
+
 def infer(system, x):
-    with quick_start():
-        return Engine(system).predict_row({"x": x})
+    return Engine(system).predict_row({"x": x})
 
 
 def two_terms(domain, first, second, **changes):

@@ -9,7 +9,7 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.common.scaling import Scaling, varies
 from fmltool.common.text import UniqueNames, listed
-from fmltool.engine import Engine, quick_start
+from fmltool.engine import Engine
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import Exported, Imported
 from fmltool.formats.trained.arrays import shaped_array
@@ -122,8 +122,7 @@ def _compare(
     count = min(POINTS, _MOST_CHECKED // decoded.model.coefficients.size)
     rows = sample_inputs(system, count, np.random.default_rng(0))
     wanted = outputs.undo((decoded.original or decoded.model.predict)(inputs.apply(rows)))
-    with quick_start():
-        found = Engine(system).evaluate(rows, threads=1).values
+    found = Engine(system).evaluate(rows, threads=1).values
     differences = list(map(output_difference, system.outputs, wanted.T, found))
     if not np.isfinite(wanted).all():
         return replace(differences[0], share=np.inf, absolute=np.inf)
