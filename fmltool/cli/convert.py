@@ -43,6 +43,15 @@ _SCALINGS = click.Choice(["standard", "minmax", "center"])
     is_flag=True,
     help="Turn bells and sigmoids into point sets, which other FML tools can read.",
 )
+@click.option(
+    "--precision",
+    type=click.Choice(["single", "double", "fixed"]),
+    help="The arithmetic of generated code; fixed is 16-bit fixed point, for C. "
+    "Default: single for .h and .st, double for .js and .py.",
+)
+@click.option(
+    "--self-test", is_flag=True, default=None, help="Add test vectors and a self-test to the code."
+)
 @reading_options
 @click.option("--htsk/--no-htsk", default=None, help="Whether a PyTSK model is of the HTSK kind.")
 @click.option(
@@ -84,12 +93,15 @@ def convert(
 
     The suffixes name the formats: FML (.fml, .xml), MATLAB (.fis), FCL (.fcl), fuzzylite (.fll),
     and trained TSK models as NumPy arrays (.npz), MBGD_RDA files (.mat) or PyTSK weights (.pt).
+    OUT can also be code that computes the system: C (.h), JavaScript (.js), Python or
+    MicroPython (.py), or Structured Text (.st).
     OUT is written only if it gives the same outputs as IN, or differs by no more than is stated.
 
     \b
     Examples:
       fmltool convert tipper.fml tipper.fis
       fmltool convert tipper.fml valid.fml --strict
+      fmltool convert pendulum.fml pendulum.h --precision fixed
       fmltool convert model.pt model.fml --htsk --table train.csv --scaling standard
     """
     _check_suffix(source, destination)

@@ -9,7 +9,7 @@ from fmltool.common.decoding import find_encoding
 from fmltool.common.files import PathLike, replacing
 from fmltool.errors import ConversionError, FmlError, FormatError, ModelError, naming
 from fmltool.formats import fml
-from fmltool.formats.registry import FML, Exported, Format, Imported, format_of
+from fmltool.formats.registry import CODE, FML, Exported, Format, Imported, format_of
 from fmltool.model import FuzzySystem
 from fmltool.model.diagnostics import note, raise_errors, warn_once
 from fmltool.model.faults import find_faults
@@ -86,22 +86,26 @@ def save(
 ) -> list[str]:
     """Write a system in the format that the suffix names, and return notes on what changed.
 
-    Nothing is written unless the file reads back with the same outputs.
+    Nothing is written unless the file reads back with the same outputs or, if it is code,
+    computes them within a stated error.
     """
     file_format = format_of(path)
     if str(path).lower().endswith(".t2fis"):
         raise ConversionError("a .t2fis file is for a type-2 system", file=path, hint="use .fis")
-    options["strict"] = options.get("strict") or None
+    options |= {switch: options.get(switch) or None for switch in ("strict", "self_test")}
     options = {name: value for name, value in options.items() if value is not None}
     raise_errors(find_faults(system), system.file)
     notes: list[str] = []
     with naming(system.file):
         if sample_shapes:
             system, notes = _sampled(system)
+        if file_format is CODE:
+            options["path"] = path  # it names the language and the functions
         exported = file_format.write(system, **options)
         notes += exported.notes
         converting = bool(options) or {file_format, format_of(system.file or "")} != {FML}
-        if converting or not (system.source and exported.data is system.source.data):
+        unchanged = system.source and exported.data is system.source.data
+        if file_format is not CODE and (converting or not unchanged):
             verdict = _check(system, exported, file_format, options)
             if converting:
                 notes.append(verdict)

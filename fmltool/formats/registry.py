@@ -76,6 +76,7 @@ class Format:
 
 FML = Format("FML", "fmltool.formats.fml")
 FML_SUFFIXES = (".fml", ".xml", ".flc", ".txt")
+CODE = Format("generated code", "fmltool.formats.codegen")
 BY_SUFFIX = {
     ".fis": Format("MATLAB .fis", "fmltool.formats.fis"),
     ".t2fis": Format("MATLAB .fis", "fmltool.formats.fis"),
@@ -85,6 +86,7 @@ BY_SUFFIX = {
     ".mat": Format("MBGD_RDA .mat", "fmltool.formats.trained.mat", holds_only_tsk=True),
     ".pt": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk", holds_only_tsk=True),
     ".pth": Format("PyTSK state_dict", "fmltool.formats.trained.pytsk", holds_only_tsk=True),
+    **dict.fromkeys((".h", ".js", ".py", ".st"), CODE),
 }
 
 

@@ -93,6 +93,31 @@ def sigmoid(x: float, center: float, slope: float) -> float:
     return 1 / (1 + exp(min(slope * (center - x), LARGEST_EXPONENT)))
 
 
+def line(x: float, left: float, first: float, right: float, last: float) -> float:
+    """Between two points of a point set. A vertical edge takes the higher degree."""
+    share = rising_ramp(x, left, right)
+    return first * (1 - share) + last * share if left < right else max(first, last)
+
+
+def hermite_bulge(share: float, rise: float, leaving: float, arriving: float) -> float:
+    """What a cubic adds to that line. Its two tangents are per unit of the share of the way."""
+    return share * (1 - share) * ((1 - share) * (leaving - rise) - share * (arriving - rise))
+
+
+def log_logistic(t: float) -> float:
+    """log(1 / (1 + exp(−t))), which stays exact where that degree underflows."""
+    return min(t, 0.0) - log(1 + exp(-abs(t)))
+
+
+def log_bell(x: float, center: float, width: float, slope: float) -> float:
+    z = abs((x - center) / width)
+    return log_logistic(-2 * slope * log(z)) if z > 0 else 0.0
+
+
+def log_sigmoid(x: float, center: float, slope: float) -> float:
+    return log_logistic(slope * (x - center))
+
+
 # Inverses of the monotonic shapes, for Tsukamoto outputs: the x that has this degree.
 
 

@@ -1,0 +1,279 @@
+"""Generated code: a system as C, JavaScript, Python or Structured Text, with its error measured.
+
+`lowering` makes one `program` of a system, and each language prints that.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from fmltool.common.arrays import Bools, Floats
+from fmltool.common.files import PathLike
+from fmltool.engine import Engine
+from fmltool.errors import FormatError
+from fmltool.formats.codegen.c import CPrinter
+from fmltool.formats.codegen.lowering import lower
+from fmltool.formats.codegen.outputs import FEWEST_SAMPLES
+from fmltool.formats.codegen.printer import Printer
+from fmltool.formats.codegen.program import ONE, Port, Precision, Program, identifier, refuse
+from fmltool.formats.codegen.scripts import JavaScriptPrinter, PythonPrinter
+from fmltool.formats.codegen.structured_text import StructuredTextPrinter
+from fmltool.formats.registry import Exported
+from fmltool.model import FuzzySystem
+from fmltool.model.dependencies import dependency_graph, output_order, reachable
+from fmltool.model.sampling import sample_inputs
+
+PRINTERS: dict[str, type[Printer]] = {
+    ".h": CPrinter,
+    ".js": JavaScriptPrinter,
+    ".py": PythonPrinter,
+    ".st": StructuredTextPrinter,
+}
+BOUNDS: dict[Precision, float] = {"double": 1e-9, "single": 1e-4, "fixed": 1e-3}
+"""The greatest error of a closed form, as a share of the output's range."""
+SAMPLED_BOUND = 1e-3
+POINTS = 600
+
+_MARGIN = 3  # sampling is refined beyond its bound, for the points that were not measured
+_MOST_SAMPLES = 1024
+_NEIGHBOURS = 48
+_ROUNDING: dict[Precision, float] = {"double": 1e-13, "single": 3e-7, "fixed": 1.5 / (2 * ONE)}
+"""How far rounding can move an input against the terms, as a share of its range."""
+_TEST_VECTORS = 12
+
+
+def read(data: bytes) -> NoReturn:
+    raise FormatError("is generated code, which cannot be read", hint="use the system's own file")
+
+
+def write(
+    system: FuzzySystem,
+    path: PathLike,
+    precision: Precision | None = None,
+    self_test: bool = False,
+    trace: bool = False,
+) -> Exported:
+    """The code in the language of the path's suffix, under the name of its stem.
+
+    With `trace`, JavaScript and Python also offer `degrees(inputs)` and `strengths(inputs)`.
+    """
+    printer = PRINTERS[Path(path).suffix.lower()]
+    precision = precision or printer.precisions[0]
+    if precision not in printer.precisions:
+        hint = f"choose {' or '.join(printer.precisions)}"
+        raise FormatError(f"{printer.title} cannot have the precision {precision!r}", hint=hint)
+    samples, measurement = _refined(system, precision)
+    program = lower(system, precision, samples, trace=trace)
+    if self_test:
+        measurement.add_self_test(program)
+    name, errors = identifier(Path(path).stem), measurement.report()
+    source = " in ".join(filter(None, (system.name, Path(system.file or "").name))) or "unnamed"
+    text = printer(program, name).text(source, errors)
+    notes = [f"its names begin with {name}_"] * (name != Path(path).stem and printer.prefixed)
+    return Exported(text.encode(), (*notes, *(line.strip() for line in errors)))
+
+
+def _refined(system: FuzzySystem, precision: Precision) -> tuple[dict[str, int], "_Measurement"]:
+    """Try closed forms, then ever more samples, until every output is within its bound."""
+    engine, graph = (
+        Engine(system, outside="extend" if system.outside == "extend" else "hold"),
+        dependency_graph(system),
+    )
+    samples: dict[str, int] = {}
+    while True:
+        program = lower(system, precision, samples)
+        measurement = _Measurement(engine, program)
+        ports = {port.name: port for port in program.outputs}
+        for name in output_order(graph):
+            sources = [
+                port for port in ports.values() if (port.name, "") in reachable(graph, [(name, "")])
+            ]
+            sampled = [port.name for port in sources if port.sampled]
+            measurement.bounds[name] = SAMPLED_BOUND if sampled else BOUNDS[precision]
+        open_ended = {
+            name
+            for name, port in ports.items()
+            if port.sampled and samples.get(name, 0) < _MOST_SAMPLES
+        }
+        failed = measurement.run(
+            {
+                name: bound / (_MARGIN if name in open_ended else 1)
+                for name, bound in measurement.bounds.items()
+            }
+        )
+        if failed is None:
+            return samples, measurement
+        sources = [
+            port for port in ports.values() if (port.name, "") in reachable(graph, [(failed, "")])
+        ]
+        if coarse := [port.name for port in sources if port.name in open_ended]:
+            samples |= {name: 2 * samples.get(name, FEWEST_SAMPLES) for name in coarse}
+        elif ports[failed].can_be_sampled and failed not in samples:
+            samples[failed] = FEWEST_SAMPLES
+        else:
+            found = f"its error reaches {measurement.errors[failed]:.2g} of its range"
+            finer = {"fixed": "use single precision", "single": "use double precision"}
+            refuse(
+                f"{failed!r} within {measurement.bounds[failed]:g}: {found}", finer.get(precision)
+            )
+
+
+class _Vector(NamedTuple):
+    inputs: list[float]
+    outputs: Floats
+
+
+class _Measurement:
+    """Runs a program in its target's arithmetic, against the engine.
+
+    Where an output jumps within the rounding of the inputs, either side of the jump is right.
+    """
+
+    def __init__(self, engine: Engine, program: Program) -> None:
+        self._engine, self._program, self._random = engine, program, np.random.default_rng(0)
+        self.bounds: dict[str, float] = {}
+        self.errors = {port.name: 0.0 for port in program.outputs}
+        self._owners = [*self.errors, *(name for _, name, _ in program.details)]
+        self._jumps = 0
+        self._vectors: list[_Vector] = []
+        rows = self._rows()
+        self._widths = np.ptp(rows, axis=0) * [not port.labels for port in program.inputs]
+        self._exact, self._given = rows, self._held(rows, program.inputs)
+        self._rounded = self._meant(self._given, program.inputs)
+        self._wanted = self._reference(self._rounded)
+        self._ranges = np.ones(len(self._owners))
+        for k, port in enumerate(program.outputs):
+            ends = np.array(port.span or self._wanted[np.isfinite(self._wanted[:, k]), k])
+            # Far from 0, even a constant output has rounding errors of its own size.
+            least = 0 if port.span else 0.01 * abs(ends).max(initial=0)
+            self._ranges[k] = max(np.ptp(ends) if len(ends) else 0, least) or 1.0
+
+    def _rows(self) -> Floats:
+        system, random = self._engine.system, self._random
+        count = POINTS * (4 if self._program.fixed else 1)
+        rows = random.permutation(sample_inputs(system, count, random, on_corners=0.1))
+        for column, port in zip(rows.T, self._program.inputs, strict=True):
+            if port.encoding and port.labels:
+                column[:] = random.choice([port.encoding.fill, *port.labels.values()], count)
+        return rows
+
+    def _held(self, rows: Floats, ports: list[Port]) -> Floats:
+        """Values as the program holds them."""
+        if not self._program.fixed:
+            return (
+                rows.astype(np.float32).astype(float)
+                if self._program.precision == "single"
+                else rows
+            )
+        lefts, rights = np.array([port.span for port in ports]).T
+        held: Floats = (((rows - lefts) / (rights - lefts)).clip(0, 1) * 2 * ONE).round() - ONE
+        return held
+
+    def _meant(self, rows: Floats, ports: list[Port]) -> Floats:
+        if not self._program.fixed:
+            return rows
+        lefts, rights = np.array([port.span for port in ports]).T
+        return np.where(rows < -ONE, np.nan, lefts + (rows + ONE) / (2 * ONE) * (rights - lefts))
+
+    def _reference(self, rows: Floats) -> Floats:
+        program = self._program
+        values = self._engine.evaluate(rows, threads=1).values.T
+        if program.fixed:  # a default may lie outside the domain
+            values = values.clip(*np.array([port.span for port in program.outputs]).T)
+        scores = self._engine.class_scores(rows) if program.details else {}
+        return np.column_stack(
+            [values, *(scores[name][label] for _, name, label in program.details)]
+        )
+
+    def run(self, limits: dict[str, float]) -> str | None:
+        """The first output that exceeds its limit, if any does."""
+        program, run = self._program, self._program.runner()
+        allowed = np.array([limits[name] for name in self._owners])
+        for k, (given, wanted) in enumerate(zip(self._given.tolist(), self._wanted, strict=True)):
+            found = self._results(run, given)
+            errors = self._distance(found, wanted[None])
+            if (errors > allowed).any():
+                steps = (
+                    self._random.uniform(-1, 1, (_NEIGHBOURS, len(given)))
+                    * _ROUNDING[program.precision]
+                )
+                near = [
+                    self._exact[k],
+                    self._rounded[k],
+                    *(self._rounded[k] + steps * self._widths),
+                ]
+                errors = self._distance(found, self._reference(np.array(near)))
+                self._jumps += 1
+            elif np.isfinite(wanted).all() and (self._exact[k] != self._exact[k].round(6)).any():
+                self._vectors.append(_Vector(given, wanted[: len(program.outputs)]))
+            for name, error in zip(self._owners, errors.tolist(), strict=True):
+                self.errors[name] = max(self.errors[name], error)
+            if failed := [name for name, error in self.errors.items() if error > limits[name]]:
+                return failed[0]
+        return None
+
+    def _results(self, run: Callable[[list[float]], list[float]], given: list[float]) -> Floats:
+        try:
+            with np.errstate(all="ignore"):
+                return self._meant(np.array(run(given)), self._program.outputs)
+        except (ArithmeticError, ValueError):
+            return np.full(len(self._owners), np.inf)
+
+    def _distance(self, found: Floats, wanted: Floats) -> Floats:
+        """From the range of each column of the wanted rows, as a share of the output's range."""
+        low, high = np.fmin.reduce(wanted), np.fmax.reduce(wanted)
+        undefined: Bools = np.isnan(found) & np.isnan(wanted).any(axis=0)
+        gaps = np.nan_to_num(
+            np.maximum(low - found, found - high).clip(min=0), nan=np.inf, posinf=np.inf
+        )
+        return np.where(undefined, 0.0, gaps / self._ranges)
+
+    def report(self) -> list[str]:
+        lines = [
+            f"Largest error against fmltool on {len(self._given):,} points, as a share of the range:"
+        ]
+        lines += [
+            f"  {name}: {error:.2g} (the bound is {self.bounds[name]:g})"
+            for name, error in self.errors.items()
+        ]
+        if self._jumps:
+            lines.append(
+                f"  At {self._jumps} of them, this allows for a jump within the rounding of the inputs."
+            )
+        return lines
+
+    def add_self_test(self, program: Program) -> None:
+        """Define `self_test`, on some of the measured points, with the engine's results."""
+        vectors, ports = self._vectors[:_TEST_VECTORS], program.outputs
+        if not vectors:
+            refuse("a self-test, since no test point gives a number")
+        rows = [[*map(program.number, vector.inputs)] for vector in vectors]
+        inputs = program.table("test", "inputs", rows, "The inputs of the test vectors")
+        rows = [
+            [program.position(p.span, y) for p, y in zip(ports, v.outputs, strict=True)]
+            for v in vectors
+        ]
+        outputs = program.table("test", "outputs", rows, "What fmltool computes for them")
+        extents = [2 * ONE if program.fixed else extent for extent in self._ranges]
+        limits = [
+            program.number(self.bounds[port.name] * x)
+            for port, x in zip(ports, extents, strict=False)
+        ]
+        tolerances = program.table("test", "tolerances", limits, "How far each output may be off")
+        program.define(f"""
+            def self_test() -> int:
+                failures: int = 0
+                inputs = [0] * {len(program.inputs)}
+                outputs = [0] * {len(ports)}
+                details = [0] * {len(program.details)}
+                for j in range({len(vectors)}):
+                    for k in range({len(program.inputs)}):
+                        inputs[k] = {inputs}[j][k]
+                    status: int = infer(inputs, outputs{", details" * bool(program.details)})
+                    for k in range({len(ports)}):
+                        error: int32 = int32(outputs[k]) - {outputs}[j][k]
+                        if status == BLANK or not -{tolerances}[k] <= error <= {tolerances}[k]:
+                            failures += 1
+                return failures""")

@@ -1,0 +1,156 @@
+"""Printing a program as one C99 header, which is also C++ and an Arduino include."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import ClassVar
+
+from fmltool.formats.codegen.printer import (
+    TIGHTEST,
+    WIDTH,
+    CompiledPrinter,
+    indented,
+    parameters_of,
+)
+from fmltool.formats.codegen.program import FLAGS, INTEGERS, ONE, Table
+
+_FLASH_READERS = {"float": "float", "int8": "byte", "int16": "word", "int32": "dword"}
+
+
+class CPrinter(CompiledPrinter):
+    title = "C99"
+    precisions = ("single", "double", "fixed")
+    words: ClassVar = {"and": "&&", "or": "||", "not": "!", "nan": "NAN"}
+    brackets = "{}"
+
+    def usage(self) -> list[str]:
+        name = self.name
+        ends = f"The macros that end in _MIN and _MAX give what {-ONE} and {ONE} stand for."
+        return [
+            f"  {name}_real inputs[{name}_INPUTS] = {{...}}, outputs[{name}_OUTPUTS];",
+            f"  int flags = {name}_evaluate(inputs, outputs);",
+            *[ends] * self.program.fixed,
+            *self.scores_usage(),
+            "It keeps no state, and needs no heap. On an AVR, its tables stay in flash.",
+        ]
+
+    def head(self, lines: Sequence[str]) -> list[str]:
+        return ["/*", *(f" * {line}".rstrip() for line in self.wrapped(lines)), " */"]
+
+    def body(self) -> list[list[str]]:
+        program, name = self.program, self.name
+        real = {"single": "float", "double": "double", "fixed": "int16_t"}[program.precision]
+        includes = ["#include <stdint.h>", *["#include <math.h>"] * (not program.fixed)]
+        if program.precision == "double":
+            includes += ["#include <float.h>", "#if DBL_MANT_DIG < 53"]
+            includes += [
+                '#error "double is too short here: generate this file in single precision"',
+                "#endif",
+            ]
+        sizes = {"INPUTS": program.inputs, "OUTPUTS": program.outputs, "SCORES": program.details}
+        macros = {key: str(len(each)) for key, each in sizes.items() if each} | FLAGS
+        macros |= {key: self.literal(value) for key, value in program.constants.items()}
+        for port in (*program.inputs, *program.outputs):
+            if port.span and program.fixed:
+                macros |= {
+                    program.name(port.name, end): repr(float(x))
+                    for end, x in zip(("MIN", "MAX"), port.span, strict=True)
+                }
+        selections = [
+            f"static inline {name}_real {name}_{which}({name}_real a, {name}_real b) {{ return a {sign} b ? a : b; }}"
+            for which, sign in (("min", "<"), ("max", ">"))
+            if which in self.used
+        ]
+        return [
+            [f"#ifndef FMLTOOL_{name}_H", f"#define FMLTOOL_{name}_H"],
+            includes,
+            [f"typedef {real} {name}_real;"],
+            [
+                f"#define {name}_{key} " + (f"({x})" if "-" in str(x) else str(x))
+                for key, x in macros.items()
+            ],
+            self._flash(),
+            *(self._table(*each) for each in self.tables.items()),
+            selections,
+            *map(self._function, self.functions),
+            ["#endif"],
+        ]
+
+    def _flash(self) -> list[str]:
+        kinds = sorted({table.kind for table in self.tables.values()})
+        readers = {f"#define {self._reader(kind)}(x)": kind for kind in kinds}
+        return [
+            "#ifdef __AVR__",
+            "#include <avr/pgmspace.h>",
+            f"#define {self.name}_FLASH PROGMEM",
+            *(
+                f"{macro} (({self._type(kind)})pgm_read_{_FLASH_READERS[kind]}(&(x)))"
+                for macro, kind in readers.items()
+            ),
+            "#else",
+            f"#define {self.name}_FLASH",
+            *(f"{macro} (x)" for macro in readers),
+            "#endif",
+        ] * bool(kinds)
+
+    def _reader(self, kind: str) -> str:
+        return f"{self.name}_{kind.upper()}"
+
+    def _type(self, kind: str) -> str:
+        return f"{kind}_t" if kind in INTEGERS else "int" if kind == "int" else f"{self.name}_real"
+
+    def _table(self, name: str, table: Table) -> list[str]:
+        sizes = "".join(f"[{size}]" for size in table.shape)
+        declared = f"static const {self._type(table.kind)} {self.global_name(name)}{sizes}"
+        return [
+            *self.comment(table.comment),
+            f"{declared} {self.name}_FLASH = {{",
+            *self.rows(table),
+            "};",
+        ]
+
+    def _function(self, function: ast.FunctionDef) -> list[str]:
+        comment, statements = self.parts(function)
+        parameters = [
+            f"{'const ' * (kind == 'Given')}{self._type(kind)} {name}{'[]' * bool(size)}"
+            for name, kind, size in parameters_of(function)
+        ]
+        by_type = defaultdict(list)
+        for name, (kind, size) in self.locals(function).items():
+            by_type[self._type(kind)].append(f"{name}[{size}] = {{0}}" if size else name)
+        declarations: list[str] = []
+        for kind, names in by_type.items():
+            declarations.append(f"{kind} {names[0]};")
+            for name in names[1:]:
+                if len(declarations[-1] + name) < WIDTH - 6:
+                    declarations[-1] = f"{declarations[-1][:-1]}, {name};"
+                else:
+                    declarations.append(f"{kind} {name};")
+        if function.name == "infer" and "inputs" not in ast.dump(ast.Module(function.body, [])):
+            declarations.append("(void)inputs;")
+        assert function.returns
+        returned = self._type(ast.unparse(function.returns))
+        header = f"static inline {returned} {self.global_name(function.name)}({', '.join(parameters) or 'void'}) {{"
+        return [*comment, header, *indented([*declarations, *statements]), "}"]
+
+    def literal(self, value: float) -> str:
+        return super().literal(value) + "f" * (
+            isinstance(value, float) and self.program.precision == "single"
+        )
+
+    def reference(self, name: str) -> str:
+        return f"({-ONE} - 1)" if name == "nan" and self.program.fixed else super().reference(name)
+
+    def call(self, name: str, arguments: Sequence[ast.expr]) -> str:
+        if name == "real" or name in INTEGERS:
+            return f"({self._type(name)}){self.expression(arguments[0], TIGHTEST)}"
+        if name in ("abs", "exp", "log", "sqrt"):
+            suffix = "f" * (self.program.precision == "single")
+            return f"{name.replace('abs', 'fabs')}{suffix}({self.expression(arguments[0])})"
+        return super().call(name, arguments)
+
+    def element(self, name: str, indexes: Sequence[str]) -> str:
+        element = super().element(name, indexes)
+        return (
+            f"{self._reader(self.tables[name].kind)}({element})" if name in self.tables else element
+        )

@@ -1,0 +1,386 @@
+"""Lowering terms, hedges and norms to expressions for their degrees, or for their logarithms."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from fmltool.engine import memberships
+from fmltool.engine.builder import _interpolation_aids
+from fmltool.engine.degrees import _TAIL_POWERS, _peak
+from fmltool.formats.codegen.program import Program, block, nested, refuse, refuse_fixed
+from fmltool.model import (
+    AggregatedVariable,
+    AxisVariable,
+    Circular,
+    Clause,
+    FuzzySystem,
+    Interpolation,
+    Junction,
+    Modifier,
+    Parametric,
+    Plain,
+    PointSet,
+    SNorm,
+    Term,
+    TermName,
+    TNorm,
+    formulas,
+    shapes,
+)
+from fmltool.model.operators import AXIS_MODIFIERS, POWERS
+from fmltool.model.variables import Interval
+
+NEVER = -1e30
+"""Stands for the logarithm of 0."""
+TINY = -30.0
+"""Below e to this power, norms are linear in their operands. Single precision holds its square."""
+
+Points = list[tuple[float, float]]
+
+
+def polyline(term: Term, span: Interval, *, negated: bool = False) -> Points:
+    """The corners of a straight term, from one end of the span to the other."""
+    shape, (left, right) = term.shape, span
+    assert isinstance(shape, Plain)
+    if isinstance(shape, PointSet):
+        points = list(shape.sorted_points)
+    else:
+        points = [(float(np.dot(w, shape.parameters)), y) for w, y in shape.outline()]
+    points = [(x, 1.0 - y if term.complement != negated else float(y)) for x, y in points]
+    points = [(min(left, points[0][0]), points[0][1]), *points]
+    points.append((max(right, points[-1][0]), points[-1][1]))
+    ends = [
+        (end, formulas.line(end, *a, *b)) for a, b in pairwise(points) for end in span
+        if a[0] < end < b[0]
+    ]  # fmt: skip
+    inside = sorted([*ends, *(p for p in points if left <= p[0] <= right)], key=lambda p: p[0])
+    return [inside[0], *(b for a, b in pairwise(inside) if a != b)]
+
+
+class Conditions:
+    """Writes expressions for conditions, and into `lines` the statements that these need.
+
+    `values` has the name of each variable's crisp value, and `held` that of the value within its
+    domain. Without `held`, the expressions are for an output's curves, and need no statements.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        system: FuzzySystem,
+        values: dict[str, str],
+        held: dict[str, str] | None = None,
+    ) -> None:
+        self.program, self._system = program, system
+        self._values, self._held, self._inline = values, held or values, held is None
+        self.lines: list[str] = []
+        self._known: dict[tuple[Clause, bool], str] = {}
+        self._arrays: dict[str, tuple[str, str]] = {}
+
+    def let(self, expression: str, *words: str) -> str:
+        if self._inline:
+            return f"({expression})"
+        name = self.program.name(*words)
+        self.lines.append(f"{name} = {expression}")
+        return name
+
+    def of(self, clause: Clause, logarithmic: bool = False) -> str:
+        if (clause, logarithmic) not in self._known:
+            write = self._logarithm if logarithmic else self._degree
+            self._known[clause, logarithmic] = write(clause)
+        return self._known[clause, logarithmic]
+
+    def fold(self, method: str, operands: Sequence[str], logarithmic: bool = False) -> str:
+        """Fold from the left. Long folds are broken into statements."""
+        if method not in formulas.NORMS:
+            refuse(f"the norm {method!r}")
+        norm = formulas.NORMS[method]
+        pair = partial(self._log_norm, method) if logarithmic else partial(self.program.call, norm)
+        while len(operands) > 6:
+            operands = [self.let(reduce(pair, operands[:5]), "partial", "fold"), *operands[5:]]
+        return reduce(pair, operands)
+
+    def log_of(self, degree: str) -> str:
+        self.program.define(f"""
+            def log_of(degree: float) -> float:
+                return log(degree) if degree > 0.0 else {NEVER}""")
+        return f"log_of({degree})"
+
+    def _degree(self, clause: Clause) -> str:
+        program, variable = self.program, self._system.by_name[clause.variable]
+        if clause.modifier == Modifier.ANY:
+            return str(program.one)
+        if clause.modifier:
+            return self._hedge(clause, self.of(Clause(clause.variable, clause.term)))
+        if isinstance(variable, AggregatedVariable):
+            tree = self._tree(variable.term(clause.term).tree, variable.name, False)
+            return self.let(tree, clause.variable, "is", clause.term)
+        assert isinstance(variable, AxisVariable)
+        term = variable.term(clause.term)
+        if variable.name in self._arrays or (program.fixed and self._trapezoids(variable)):
+            return f"{self.array(variable)[0]}[{variable.term_index[term.name]}]"
+        return self.let(self._term(variable, term), clause.variable, "is", clause.term)
+
+    def _hedge(self, clause: Clause, degree: str) -> str:
+        variable, modifier = self._system.by_name[clause.variable], clause.modifier or ""
+        if modifier not in formulas.HEDGES:
+            refuse(f"the modifier {modifier!r}")
+        extra: list[object] = []
+        if modifier in AXIS_MODIFIERS:
+            assert isinstance(variable, AxisVariable)
+            height, place = _peak(variable, clause.term)
+            x = self._position(variable, variable.term(clause.term))
+            place = self.program.position(variable.span, place)
+            extra = [height] if modifier == Modifier.NORM else [x, place]
+        return self.program.call(formulas.HEDGES[modifier], degree, *extra)
+
+    def _tree(self, tree: Junction[Any], variable: str, logarithmic: bool) -> str:
+        def operand(node: Any) -> str:
+            if isinstance(node, Junction):
+                return self._tree(node, variable, logarithmic)
+            if isinstance(node, TermName):
+                node = Clause(variable, node.name, Modifier.NOT if node.complement else None)
+            return self.of(node, logarithmic)
+
+        return self.fold(tree.method, [*map(operand, tree.operands)], logarithmic)
+
+    def _position(self, variable: AxisVariable, term: Term) -> str:
+        return (self._values if term.endless else self._held)[variable.name]
+
+    def _term(self, variable: AxisVariable, term: Term) -> str:
+        program, shape, x = self.program, term.shape, self._position(variable, term)
+        title = f"the term {term.name!r} of {variable.name!r}"
+        if (encoding := self._system.encodings.get(variable.name)) and encoding.labels:
+            return self._category(variable, term)
+        if isinstance(shape, Circular):
+            degree = self._tree(shape.tree, variable.name, False)
+        elif not isinstance(shape, Plain):
+            refuse(f"the custom shape of {title}")
+        elif program.fixed and not term.straight:
+            refuse_fixed(f"the curve of {title}")
+        elif program.fixed or isinstance(shape, PointSet):
+            return f"{self._through_points(variable, term)}({x})"
+        elif term.endless:
+            degree = f"exp({self.log_shape(shape, x, *map(float, shape.parameters))})"
+        else:
+            degree = program.call(shape.formula, x, *map(float, shape.parameters))
+        return program.call(formulas.complement, degree) if term.complement else degree
+
+    def _category(self, variable: AxisVariable, term: Term) -> str:
+        program, encoding = self.program, self._system.encodings[variable.name]
+        codes = {encoding.fill: str(program.position(variable.span, encoding.fill))}
+        codes |= {x: program.labels[variable.name, name] for name, x in encoding.numbers.items()}
+        degrees = memberships(variable, list(codes))[variable.term_index[term.name]]
+        tests = defaultdict(list)
+        for code, degree in zip(codes.values(), degrees, strict=True):
+            tests[program.degree(degree)].append(f"{self._held[variable.name]} == {code}")
+        *listed, commonest = sorted(tests, key=lambda degree: (len(tests[degree]), -degree))
+        return "".join(f"{y} if {' or '.join(tests[y])} else " for y in listed) + str(commonest)
+
+    def _through_points(self, variable: AxisVariable, term: Term) -> str:
+        """Define the function of a point set or, in fixed point, of any straight term."""
+        program, shape, call = self.program, term.shape, self.program.call
+        owner, comment = f"{variable.name} {term.name}", f"{variable.name} is {term.name}"
+        if program.fixed:
+            corners = polyline(term, variable.span)
+            rows: Any = [
+                (program.position(variable.span, x), program.degree(y)) for x, y in corners
+            ]
+        else:
+            assert isinstance(shape, PointSet)
+            rows = np.array(shape.sorted_points * (1 + (len(shape.points) == 1)), dtype=float)
+            if not shape.linear:
+                rows = np.column_stack([rows, _interpolation_aids(term)])
+        columns = "position, degree" + ", tangent or weight" * (len(rows[0]) > 2)
+        table = program.table(owner, "points", rows, f"{comment}: {columns}")
+        (left, first, leaving), (right, last, arriving) = (
+            [f"{table}[{k}][{column}]" for column in range(3)] for k in ("k", "k + 1")
+        )
+        if program.fixed:
+            rise = "(int32(last) - first) * (int32(x) - left) // (int32(right) - left)"
+            piece = f"degree = max(degree, int16(first + {rise}) if left < right else last)"
+        elif len(rows[0]) == 2:
+            piece = f"degree = max(degree, {call(formulas.line, 'x, left, first, right, last')})"
+        elif getattr(shape, "interpolation", None) == Interpolation.LAGRANGE:
+            piece = f"""
+                degree = first if x == left else last
+                if left < x < right:
+                    above = 0.0
+                    below = 0.0
+                    for j in range({len(rows)}):
+                        weight = {table}[j][2] / (x - {table}[j][0])
+                        above += weight * {table}[j][1]
+                        below += weight
+                    degree = above / below"""
+        else:
+            tangents = f"{leaving} * (right - left), {arriving} * (right - left)"
+            bulge = call(
+                formulas.hermite_bulge, "(x - left) / (right - left), last - first", tangents
+            )
+            piece = f"degree = {call(formulas.line, 'x, left, first, right, last')} + {bulge}"
+        degree = call(formulas.clamp, "degree", program.zero, program.one)
+        if term.complement and not program.fixed:
+            degree = call(formulas.complement, degree)
+        name = program.name(owner, "degree")
+        ends = (program.number(rows[0][0]), program.number(rows[-1][0]))
+        search = f"""
+            {comment!r}
+            x = {call(formulas.clamp, "position", *ends)}
+            degree = {program.zero}
+            for k in range({len(rows) - 1}):
+                left = {left}
+                right = {right}
+                if left <= x <= right:"""
+        body = nested(search, f"first = {first}", f"last = {last}", piece)
+        program.define(nested(f"def {name}(position: float) -> float:", body, f"return {degree}"))
+        return name
+
+    def array(self, variable: AxisVariable) -> tuple[str, str]:
+        """An array of all the degrees of a variable, and the range of those that can be above 0."""
+        if variable.name not in self._arrays:
+            program, count = self.program, len(variable.terms)
+            degrees, active = program.name(variable.name, "degrees"), f"range({count})"
+            self.lines.append(f"{degrees} = [{program.zero}] * {count}")
+            if corners := self._trapezoids(variable):
+                active = self._search(variable, corners, degrees)
+            else:
+                for k, term in enumerate(variable.terms):
+                    degree = self._term(variable, term)
+                    self.lines += [
+                        repr(f"{variable.name} is {term.name}"),
+                        f"{degrees}[{k}] = {degree}",
+                    ]
+            self._arrays[variable.name] = degrees, active
+        return self._arrays[variable.name]
+
+    def _trapezoids(self, variable: AxisVariable) -> list[Points]:
+        """Each term as two feet and two top corners within the domain, if all have that form."""
+        encoding = self._system.encodings.get(variable.name)
+        bounded = variable.domain and self._system.outside != "extend"
+        if self._inline or (encoding and encoding.labels) or not (bounded or self.program.fixed):
+            return []
+        found = []
+        for term in variable.terms:
+            shape = term.shape
+            is_step = (
+                isinstance(shape, shapes.RisingRamp | shapes.FallingRamp)
+                and shape.start == shape.end
+            )
+            if not term.straight or term.complement or is_step:
+                return []
+            points = polyline(term, variable.span)
+            high = [k for k, (_, y) in enumerate(points) if y > 0]
+            tops = [k for k in high if points[k][1] == 1]
+            if not tops or len(tops) <= tops[-1] - tops[0]:
+                return []
+            places = (max(tops[0] - 1, 0), tops[0], tops[-1], min(tops[-1] + 1, len(points) - 1))
+            if any(not tops[0] <= k <= tops[-1] and 0 < k < len(points) - 1 for k in high):
+                return []
+            if high[0] < places[0] or high[-1] > places[-1]:
+                return []
+            found.append([points[k] for k in places])
+        return found
+
+    def _search(self, variable: AxisVariable, trapezoids: list[Points], degrees: str) -> str:
+        """Write a loop that computes only the degrees above 0, and without dividing."""
+        program, owner, x = self.program, variable.name, self._held[variable.name]
+        corners = [[program.position(variable.span, x) for x, _ in each] for each in trapezoids]
+        feet = [[program.degree(each[k][1]) for k in (0, 3)] for each in trapezoids]
+        unit: Callable[[float], float] = (
+            (lambda x: math.floor(x * 65536)) if program.fixed else float
+        )
+        slopes = [
+            [
+                unit((program.one - y) / run if run else 0)
+                for y, run in zip(ys, (b - a, d - c), strict=True)
+            ]
+            for (a, b, c, d), ys in zip(corners, feet, strict=True)
+        ]
+        table = partial(program.table, owner, names=list(variable.term_index))
+        at = table("corners", corners, f"The terms of {owner}: foot, top, top, foot") + "[k]"
+        slope = table("slopes", slopes, "The steepness of their left and right edges") + "[k]"
+        edges = [
+            f"scaled({slope}[0], uint16(int32({x}) - {at}[0]))",
+            f"scaled({slope}[1], uint16(int32({at}[3]) - {x}))",
+        ]
+        if any(0 < y < program.one for ys in feet for y in ys):
+            cut = table("feet", feet, "The degrees at their feet, which the domain may cut off")
+            edges = [f"{cut}[k][{side}] + {edge}" for side, edge in enumerate(edges)]
+        rising, falling = (f"int16({e})" if program.fixed else f"min(1.0, {e})" for e in edges)
+        first, end = program.name(owner, "first"), program.name(owner, "end")
+        self.lines.append(
+            block(f"""
+            {first}: int = {len(corners)}
+            {end}: int = 0
+            for k in range({len(corners)}):
+                if {at}[0] <= {x} <= {at}[3]:
+                    if {x} < {at}[1]:
+                        {degrees}[k] = {rising}
+                    elif {x} > {at}[2]:
+                        {degrees}[k] = {falling}
+                    else:
+                        {degrees}[k] = {program.one}
+                    {first} = k if k < {first} else {first}
+                    {end} = k + 1""")
+        )
+        return f"range({first}, {end})"
+
+    def log_shape(self, shape: Parametric, x: str, *parameters: object) -> str:
+        """The logarithm of a shape that never reaches 0."""
+        if not isinstance(shape, shapes.Normal):
+            formula = formulas.log_bell if isinstance(shape, shapes.Bell) else formulas.log_sigmoid
+            return self.program.call(formula, x, *parameters)
+        distance = f"{x} - {parameters[0]}"
+        if shape.open_left or shape.open_right:
+            distance = f"{'max' if shape.open_left else 'min'}({distance}, 0.0)"
+        return self.program.call(formulas.log_gaussian, distance, parameters[1])
+
+    def _logarithm(self, clause: Clause) -> str:
+        variable, modifier = self._system.by_name[clause.variable], clause.modifier
+        bare = Clause(clause.variable, clause.term)
+        if modifier in POWERS:
+            return f"({float(POWERS[modifier])} * {self.of(bare, True)})"
+        if modifier in _TAIL_POWERS:  # scale a tiny degree up, and the result back down
+            logarithm = self.of(bare, True)
+            degree = self._hedge(clause, f"exp(max({logarithm}, {TINY}))")
+            back = f"{float(_TAIL_POWERS[modifier])} * min(0.0, {logarithm} + {-TINY})"
+            return f"({self.log_of(degree)} + {back})"
+        if isinstance(variable, AggregatedVariable) and not modifier:
+            logarithm = self._tree(variable.term(clause.term).tree, variable.name, True)
+        elif modifier or not isinstance(variable, AxisVariable):
+            return self.log_of(self.of(clause))
+        elif (
+            isinstance(shape := (term := variable.term(clause.term)).shape, Circular)
+            and not term.complement
+        ):
+            logarithm = self._tree(shape.tree, variable.name, True)
+        elif isinstance(shape, Parametric) and shape.endless and not term.complement:
+            logarithm = self.log_shape(
+                shape, self._values[variable.name], *map(float, shape.parameters)
+            )
+        else:
+            logarithm = self.log_of(self.of(clause))
+        return self.let(logarithm, clause.variable, "is", clause.term, "log")
+
+    def _log_norm(self, method: str, p: str, q: str) -> str:
+        """Scale tiny operands up, apply the norm itself, and scale its result back down."""
+        norm = formulas.NORMS[method]
+        if method in (TNorm.MIN, SNorm.MAX, TNorm.PROD):
+            return f"({p} + {q})" if method == TNorm.PROD else self.program.call(norm, p, q)
+        if method == TNorm.HPROD or method in list(SNorm):
+            leading = f"{'min' if method == TNorm.HPROD else 'max'}(p, q)"
+            scale = f"min(0.0, {leading} + {-TINY})"
+            operands = [f"exp(min(0.0, {each} - scale))" for each in "pq"]
+        else:
+            scale = f"min(0.0, p + {-TINY}) + min(0.0, q + {-TINY})"
+            operands = [f"exp(max({each}, {TINY}))" for each in "pq"]
+        self.program.define(f"""
+            def log_{norm.__name__}(p: float, q: float) -> float:
+                scale = {scale}
+                return {self.log_of(self.program.call(norm, *operands))} + scale""")
+        return f"log_{norm.__name__}({p}, {q})"

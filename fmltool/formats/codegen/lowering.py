@@ -1,0 +1,419 @@
+"""Lowering a system to a program: its inputs, then each output after those that it reads."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import product
+
+from fmltool.formats.codegen.conditions import NEVER, TINY, Conditions
+from fmltool.formats.codegen.outputs import Firing, OutputWriter, writer_for
+from fmltool.formats.codegen.program import (
+    ONE,
+    Port,
+    Precision,
+    Program,
+    block,
+    nested,
+    refuse_fixed,
+)
+from fmltool.model import (
+    AxisVariable,
+    Clause,
+    Connector,
+    CustomShape,
+    DataCloud,
+    FuzzySystem,
+    Gaussian,
+    Inference,
+    Output,
+    Rule,
+    RuleBase,
+    TNorm,
+    TskVariable,
+    formulas,
+)
+from fmltool.model.dependencies import dependency_graph, output_order, reachable, used_inputs
+from fmltool.model.sampling import span_of
+
+_FEWEST_IN_A_TABLE = 6
+_MOST_CELLS_A_RULE = 8
+_MOST_DIMENSIONS = 8
+
+
+def lower(
+    system: FuzzySystem,
+    precision: Precision,
+    samples: dict[str, int] | None = None,
+    *,
+    trace: bool = False,
+) -> Program:
+    """`samples` asks for outputs to be sampled, that often between two corners of their terms.
+
+    With `trace`, the details also hold each term's degree and each rule's weighted strength.
+    """
+    return _Lowering(system, Program(precision), samples or {}).lowered(trace)
+
+
+class _Lowering:
+    def __init__(self, system: FuzzySystem, program: Program, samples: dict[str, int]) -> None:
+        self._system, self._program, self._samples = system, program, samples
+        self._graph = dependency_graph(system)
+        self._values: dict[str, str] = {}
+        self._held: dict[str, str] = {}
+        self._conditions = Conditions(program, system, self._values, self._held)
+        self._lines = self._conditions.lines
+        self._rules = [(base, rule) for base in system.rule_bases for rule in base.rules]
+        self._densities: dict[int, dict[str, str]] = {}
+        self._ports: dict[str, Port] = {}
+
+    def lowered(self, trace: bool) -> Program:
+        system, program, lines = self._system, self._program, self._lines
+        self._read_inputs()
+        early = len(lines)
+        for name in output_order(self._graph):
+            self._write_output(system.outputs[system.output_names.index(name)])
+        program.outputs = [self._ports[name] for name in system.output_names]
+        lines += [
+            f"outputs[{k}] = {self._values[name]}" for k, name in enumerate(system.output_names)
+        ]
+        if trace:
+            self._write_trace()
+        sizes = {"outputs": len(program.outputs), "details": len(program.details)}
+        arrays = [f"{name}: Filled[{size}]" for name, size in sizes.items() if size]
+        checked = any(port.needed and not port.encoding for port in program.inputs)
+        stops = ["blank"] * (checked and not program.fixed) + ["outside"] * (
+            system.outside == "refuse"
+        )
+        if stops:
+            undefined = [
+                f"for k in range({n}):\n    {name}[k] = nan" for name, n in sizes.items() if n
+            ]
+            leave = nested(f"if {' + '.join(stops)} > 0:", *undefined, "return outside + blank")
+            lines.insert(early, leave)
+        header = f"def infer(inputs: Given[{len(program.inputs)}], {', '.join(arrays)}) -> int:"
+        flags = [f"{flag}: int = 0" for flag in ("outside", "blank", "unfired")]
+        program.define(nested(header, *flags, *lines, "return outside + unfired"))
+        return program
+
+    def _read_inputs(self) -> None:
+        system, program = self._system, self._program
+        needed = used_inputs(system, self._graph)
+        if system.projection and program.fixed:
+            refuse_fixed("a projection of the inputs")
+        for k, name in enumerate(system.encoded_names):
+            variable = None if system.projection else system.inputs[k]
+            encoding = system.encodings.get(name)
+            port = Port(name, variable and span_of(variable), getattr(variable, "scale", ""))
+            port.encoding, port.needed = encoding, name in needed
+            port.labels = dict(encoding.numbers) if encoding else {}
+            program.inputs.append(port)
+            self._name_labels(port)
+            x = self._values[name] = self._held[name] = program.name(name, "value")
+            self._lines.append(f"{x} = inputs[{k}]")
+            if port.needed:
+                self._check(port, x, variable if isinstance(variable, AxisVariable) else None)
+        if system.projection:
+            columns = [self._values[name] for name in system.encoded_names]
+            for component in system.projection.components:
+                x = program.name(component.variable, "value")
+                terms = [
+                    f"{float(w)} * {c}" for w, c in zip(component.weights, columns, strict=True)
+                ]
+                self._lines.append(f"{x} = {float(component.offset)}")
+                self._lines += [
+                    f"{x} += {' + '.join(terms[k : k + 2])}" for k in range(0, len(terms), 2)
+                ]
+                self._hold(component.variable, x)
+
+    def _name_labels(self, port: Port) -> None:
+        program = self._program
+        for label, number in port.labels.items():
+            name = program.labels[port.name, label] = program.name(port.name, label)
+            program.constants[name] = program.position(port.span, number)
+
+    def _check(self, port: Port, x: str, variable: AxisVariable | None) -> None:
+        """Write what a blank and a value outside the domain do."""
+        program, system, lines = self._program, self._system, self._lines
+        if port.encoding:
+            first, last = (program.position(port.span, k) for k in (1, len(port.labels)))
+            blank = f"{x} == nan" if program.fixed else f"{x} != {x}"
+            blank = f"not {first} <= {x} <= {last}" if port.labels else blank
+            lines.append(
+                f"if {blank}:\n    {x} = {program.position(port.span, port.encoding.fill)}"
+            )
+        elif program.fixed:
+            lines.append(f"if {x} < {-ONE}:\n    outside = OUTSIDE\n    {x} = {-ONE}")
+        else:
+            lines.append(f"if {x} != {x}:\n    blank = BLANK")
+        if program.fixed or port.labels or not variable or not variable.domain:
+            return
+        left, right = map(float, variable.domain)
+        terms = (t for v in system.outputs if isinstance(v, TskVariable) for t in v.terms)
+        if any(term.order for term in terms) or any(term.endless for term in variable.terms):
+            self._hold(variable.name, x)  # these need the value as it is given
+            hold = ""
+        else:
+            hold = f"{x} = {program.call(formulas.clamp, x, left, right)}" * (
+                system.outside != "extend"
+            )
+        lines.append(nested(f"if {x} < {left} or {x} > {right}:", "outside = OUTSIDE", hold))
+
+    def _hold(self, name: str, x: str) -> None:
+        self._values[name] = self._held[name] = x
+        domain = getattr(self._system.by_name[name], "domain", None)
+        if domain and self._system.outside != "extend" and not self._program.fixed:
+            held = self._program.call(formulas.clamp, x, *map(float, domain))
+            self._held[name] = self._conditions.let(held, name, "held")
+
+    def _write_output(self, variable: Output) -> None:
+        program, system, name = self._program, self._system, variable.name
+        firings = [
+            Firing(number, clause, base.activation, place >= len(rule.conclusions))
+            for number, (base, rule) in enumerate(self._rules)
+            for place, clause in enumerate(rule.all_conclusions)
+            if clause.variable == name
+        ]
+        terms = {node: parts for node, parts in self._graph.items() if node[1]}
+        read = [(system.by_name[v], term) for v, term in reachable(terms, self._graph[name, ""])]
+        endless = any(isinstance(v, AxisVariable) and t and v.term(t).endless for v, t in read)
+        logarithmic = endless and not program.fixed
+        writer = writer_for(
+            program,
+            system,
+            variable,
+            firings,
+            self._values,
+            logarithmic,
+            self._samples.get(name, 0),
+        )
+        port = self._ports[name] = writer.port
+        self._name_labels(port)
+        y = program.name(name, "value")
+        default = "nan" if math.isnan(port.default) else program.position(port.span, port.default)
+        unfired = f"{y} = {default}\nunfired = NO_RULE_FIRES"
+        if firings:
+            rules = self._fire(firings, writer, logarithmic)
+            steps, fired, value = writer.finish()
+            self._lines += [writer.start, *rules, repr(f"{name}: {port.method}"), steps]
+            self._lines += [nested(f"if {fired}:", f"{y} = {value}"), nested("else:", unfired)]
+        else:
+            self._lines.append(unfired)
+        for source in system.outputs:  # shapes and norms would lose a NaN
+            if (source, "") in read and self._may_be_undefined(source.name):
+                x = self._values[source.name]
+                self._lines.append(
+                    f"if {x} {'== nan' if program.fixed else f'!= {x}'}:\n    {y} = nan"
+                )
+        self._hold(name, y)
+
+    def _may_be_undefined(self, name: str) -> bool:
+        sources = reachable(self._graph, [(name, "")])
+        return any(math.isnan(v.default) for v in self._system.outputs if (v.name, "") in sources)
+
+    def _fire(self, firings: list[Firing], writer: OutputWriter, logarithmic: bool) -> list[str]:
+        """The statements for an output's rules. Those for their degrees are written at once."""
+        slots = dict(enumerate(writer.slots))
+        lines = [] if logarithmic else self._grids(firings, slots, writer)
+        if not slots:
+            return lines
+        if writer.pools and not logarithmic:
+            for k, slot in slots.items():
+                strength = self._strength(firings[k], False)
+                lines += [self._comment(firings[k]), writer.fire(strength, str(slot))]
+            return lines
+        program, owner, count = self._program, writer.port.name, len(slots)
+        strengths = program.name(owner, "logarithms" if logarithmic else "strengths")
+        lines.append(f"{strengths} = [{program.zero}] * {count}")
+        if logarithmic and (loop := self._gaussian_rules(firings, strengths)):
+            lines.append(loop)
+        else:
+            for place, k in enumerate(slots):
+                strength = self._strength(firings[k], logarithmic)
+                lines += [self._comment(firings[k]), f"{strengths}[{place}] = {strength}"]
+        slot = "r"
+        if list(slots.values()) != list(range(count)):
+            comment = f"For each of these rules, the term of {owner}"
+            slot = program.table(owner, "conclusions", list(slots.values()), comment) + "[r]"
+        loop = f"for r in range({count}):"
+        if not logarithmic:
+            return [*lines, nested(loop, writer.fire(f"{strengths}[r]", slot))]
+        scaling = f"""
+            "Strengths too small for a float are all scaled up alike."
+            shortfall = {NEVER}
+            {loop}
+                shortfall = max(shortfall, {strengths}[r])
+            shortfall = min(0.0, shortfall + {-TINY}) if shortfall > {NEVER / 100} else 0.0"""
+        return [
+            *lines,
+            scaling,
+            nested(loop, writer.fire(f"exp({strengths}[r] - shortfall)", slot)),
+        ]
+
+    def _comment(self, firing: Firing) -> str:
+        rule = self._rules[firing.number][1]
+        return repr(f"{rule.name or firing.number + 1}{', else' * firing.otherwise}: {rule}")
+
+    def _strength(self, firing: Firing, logarithmic: bool) -> str:
+        (base, rule), program, conditions = (
+            self._rules[firing.number],
+            self._program,
+            self._conditions,
+        )
+        if logarithmic and (firing.otherwise or base.kind == Inference.ANYA or not rule.weight):
+            return conditions.log_of(self._strength(firing, False))
+        if base.kind == Inference.ANYA:
+            degree = self._relative_density(base, rule)
+        else:
+            operands = [conditions.of(clause, logarithmic) for clause in rule.conditions]
+            degree = conditions.fold(base.method_of(rule), operands, logarithmic)
+        if rule.weight != 1:
+            weight = math.log(rule.weight) if logarithmic else program.degree(rule.weight)
+            weighted = conditions.fold(TNorm.PROD, [str(weight), degree], logarithmic)
+            degree = str(weight) if degree == str(program.one) else weighted
+        return program.call(formulas.complement, degree) if firing.otherwise else degree
+
+    def _relative_density(self, base: RuleBase, rule: Rule) -> str:
+        program, let = self._program, self._conditions.let
+        if program.fixed:
+            refuse_fixed("an AnYa rule base")
+        if id(base) not in self._densities:
+            names = [each.conditions[0].variable for each in base.rules]
+            densities = self._densities[id(base)] = {}
+            for name in dict.fromkeys(names):
+                cloud = self._system.by_name[name]
+                assert isinstance(cloud, DataCloud)
+                data = program.table(name, "data", [*map(float, cloud.data)], f"The cloud {name}")
+                self._lines.append(
+                    block(f"""
+                    distance = 0.0
+                    for k in range({len(cloud.data)}):
+                        distance += abs({self._values[name]} - {data}[k])""")
+                )
+                densities[name] = let(
+                    f"1.0 / (1.0 + distance / {len(cloud.data)}.0)", name, "density"
+                )
+            total = self._conditions.fold("custom_SUM", [densities[name] for name in names])
+            densities[""] = let(total, "total", "density")
+        densities = self._densities[id(base)]
+        return f"({densities[rule.conditions[0].variable]} / {densities['']})"
+
+    def _form(self, firing: Firing) -> tuple[str, tuple[AxisVariable, ...]] | None:
+        """The t-norm and the variables of a rule that has one plain term of each."""
+        base, rule = self._rules[firing.number]
+        found = [
+            self._system.by_name[name]
+            for name in sorted({c.variable for c in rule.conditions if not c.modifier})
+        ]
+        variables = tuple(each for each in found if isinstance(each, AxisVariable))
+        if firing.otherwise or len(variables) < len(rule.conditions):
+            return None
+        if len(variables) == 1:
+            return TNorm.MIN, variables
+        return (base.method_of(rule), variables) if rule.connector == Connector.AND else None
+
+    def _terms(self, firing: Firing, variables: Sequence[AxisVariable]) -> tuple[int, ...]:
+        terms = {c.variable: c.term for c in self._rules[firing.number][1].conditions}
+        return tuple(variable.term_index[terms[variable.name]] for variable in variables)
+
+    def _grids(
+        self, firings: list[Firing], slots: dict[int, int], writer: OutputWriter
+    ) -> list[str]:
+        """Loops that look up only those rules of a grid that can fire. They leave `slots`."""
+        program, owner, lines = self._program, writer.port.name, []
+        grids: dict[tuple[str, ...], dict[tuple[int, ...], int]] = defaultdict(dict)
+        for k, firing in enumerate(firings):
+            if form := self._form(firing):
+                key = (form[0], *(variable.name for variable in form[1]))
+                grids[key].setdefault(self._terms(firing, form[1]), k)
+        for (method, *names), cells in grids.items():
+            variables = [
+                v for v in map(self._system.by_name.get, names) if isinstance(v, AxisVariable)
+            ]
+            *outer, width = sizes = [len(variable.terms) for variable in variables]
+            sparse = math.prod(sizes) > _MOST_CELLS_A_RULE * len(cells)
+            if sparse or len(cells) < _FEWEST_IN_A_TABLE or len(sizes) > _MOST_DIMENSIONS:
+                continue
+            grid = [
+                [cells.get((*row, k)) for k in range(width)] for row in product(*map(range, outer))
+            ]
+            titles = [", ".join(row) for row in product(*(v.term_index for v in variables[:-1]))]
+            row = " + ".join(
+                f"{math.prod(outer[k + 1 :])} * i{k}".removeprefix("1 * ")
+                for k in range(len(outer))
+            )
+            cell = f"[{row or 0}][i{len(outer)}]"
+            weights = {
+                k: program.degree(self._rules[firings[k].number][1].weight) for k in cells.values()
+            }
+            comment = f"The term of {owner}, or -1, for each rule on {' and '.join(names)}"
+            concluded = [[-1 if k is None else slots.pop(k) for k in row] for row in grid]
+            table = program.table(owner, "rules", concluded, comment, titles)
+            arrays = [self._conditions.array(variable) for variable in variables]
+            operands = [f"{degrees}[i{k}]" for k, (degrees, _) in enumerate(arrays)]
+            strength = operands[0]
+            for operand in operands[1:]:
+                strength = self._conditions.fold(method, [strength, operand])
+            if set(weights.values()) != {program.one}:
+                rows = [[program.zero if k is None else weights[k] for k in row] for row in grid]
+                strength = f"times({program.table(owner, 'weights', rows, 'Their weights', titles)}{cell}, {strength})"
+            body = writer.fire(strength, "term")
+            body = nested("if term >= 0:", body) if len(cells) < math.prod(sizes) else body
+            body = block(f"term: int = {table}{cell}", body)
+            for k, (_, active) in reversed(list(enumerate(arrays))):
+                body = nested(f"for i{k} in {active}:", body)
+            lines += [*(self._comment(firings[k]) for k in cells.values()), body]
+        return lines
+
+    def _gaussian_rules(self, firings: list[Firing], logarithms: str) -> str | None:
+        """One loop over a table, if all the rules join Gaussians of the same variables."""
+        form = self._form(firings[0])
+        if len(firings) < _FEWEST_IN_A_TABLE or not form or form[0] not in (TNorm.MIN, TNorm.PROD):
+            return None
+        (method, variables), rows = form, []
+        for firing in firings:
+            weight = self._rules[firing.number][1].weight
+            if self._form(firing) != form or not weight:
+                return None
+            rows.append([math.log(weight)])
+            for variable, k in zip(variables, self._terms(firing, variables), strict=True):
+                term = variable.terms[k]
+                if not isinstance(term.shape, Gaussian) or term.complement:
+                    return None
+                rows[-1] += term.shape.parameters
+        comment = (
+            "For each rule: the logarithm of its weight, then the centre and sigma for each of "
+        )
+        names = [self._rules[firing.number][1].name for firing in firings]
+        owner = firings[0].clause.variable
+        at = (
+            self._program.table(
+                owner, "gaussians", rows, comment + ", ".join(v.name for v in variables), names
+            )
+            + "[r]"
+        )
+        body = ["strength = 0.0"]
+        for k, variable in enumerate(variables):
+            distance = f"{self._values[variable.name]} - {at}[{2 * k + 1}]"
+            factor = self._program.call(formulas.log_gaussian, distance, f"{at}[{2 * k + 2}]")
+            body.append(f"strength = {self._conditions.fold(method, ['strength', factor], True)}")
+        loop = nested(
+            f"for r in range({len(rows)}):", *body, f"{logarithms}[r] = strength + {at}[0]"
+        )
+        return block(*map(self._comment, firings), loop)
+
+    def _write_trace(self) -> None:
+        traced = {
+            ("degrees", variable.name, term.name): self._conditions.of(
+                Clause(variable.name, term.name)
+            )
+            for variable in self._system.variables
+            if isinstance(variable, AxisVariable)
+            for term in variable.terms
+            if not isinstance(term.shape, CustomShape)
+        }
+        for number, (_, rule) in enumerate(self._rules):
+            firing = Firing(number, rule.conclusions[0], "", False)
+            traced["strengths", "", str(number)] = self._strength(firing, False)
+        for detail, expression in traced.items():
+            self._lines.append(f"details[{len(self._program.details)}] = {expression}")
+            self._program.details.append(detail)

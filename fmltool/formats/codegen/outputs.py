@@ -1,0 +1,717 @@
+"""Lowering each kind of output: where its rules' strengths go, and how they become a value.
+
+The statements sum a `mass` and a `moment` wherever the value is a mean.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fmltool.engine.mamdani import _LOWEST_CLIP
+from fmltool.formats.codegen.conditions import TINY, Conditions, Points, polyline
+from fmltool.formats.codegen.program import ONE, Port, Program, block, nested, refuse, refuse_fixed
+from fmltool.model import (
+    Clause,
+    Combination,
+    Defuzzifier,
+    FuzzySystem,
+    FuzzyVariable,
+    Modifier,
+    Output,
+    Parametric,
+    PointSet,
+    SNorm,
+    Term,
+    TNorm,
+    TskVariable,
+    TsukamotoVariable,
+    formulas,
+    shapes,
+)
+from fmltool.model.operators import SYNONYMS
+from fmltool.model.sampling import span_of
+
+FEWEST_SAMPLES = 4
+_MOST_CORNERS = 500  # for a closed form, whose tables take cubic time to work out
+_TITLES = {
+    Defuzzifier.COG: "the centroid",
+    Defuzzifier.COA: "the bisector",
+    Defuzzifier.LM: "the leftmost maximum",
+    Defuzzifier.RM: "the rightmost maximum",
+    Defuzzifier.MOM: "the mean of the maxima",
+}
+
+Ending = tuple[str, str, str]
+"""Statements, then the expressions for whether a rule fired and for the value."""
+
+
+class Firing(NamedTuple):
+    """One conclusion of the rule with this number."""
+
+    number: int
+    clause: Clause
+    activation: str
+    otherwise: bool
+
+
+@dataclass
+class OutputWriter:
+    """`start` stands before the rules. Each firing goes to its slot, such as a term's height."""
+
+    program: Program
+    system: FuzzySystem
+    firings: list[Firing]
+    values: dict[str, str]
+    logarithmic: bool  # the strengths are divided by exp(shortfall)
+    port: Port
+
+    def __post_init__(self) -> None:
+        self.slots: list[int] = []
+        self.start, self.pools, self.origin = "", True, 0.0
+        self.zero = self.program.zero
+        self.sums = f"mass: int32 = {self.zero}\nmoment: int32 = {self.zero}"
+        self.tie = 1e-6 if self.program.precision == "single" else 1e-9
+        self.halvings = 30 if self.program.precision == "single" else 55
+
+    def fire(self, strength: str, slot: str) -> str:
+        raise NotImplementedError
+
+    def finish(self) -> Ending:
+        raise NotImplementedError
+
+    @property
+    def unit(self) -> float:
+        """The offset that 1 is on the output's axis."""
+        span = self.port.span
+        return 2 * ONE / (span[1] - span[0]) if span and self.program.fixed else 1.0
+
+    def offset(self, y: float) -> float:
+        """Moments are taken about the origin or, in fixed point, about the left end."""
+        span = self.port.span
+        origin = span[0] if span and self.program.fixed else self.origin
+        return self.program.number((y - origin) * self.unit)
+
+    def mean(self, steps: str) -> Ending:
+        shifted = self.origin and not self.program.fixed
+        return (
+            steps,
+            f"mass > {self.zero}",
+            f"{self.origin} + " * bool(shifted) + "centroid(moment, mass)",
+        )
+
+    def add(self, weight: str, offset: str) -> str:
+        """Add a degree at an offset. Fixed point has room for a sum of 250."""
+        if self.program.fixed:
+            return f"mass += int32({weight}) * 128\nmoment += scaled(int32({weight}) * 256, within({offset}))"
+        return f"mass += {weight}\nmoment += {weight} * {offset}"
+
+
+def writer_for(
+    program: Program,
+    system: FuzzySystem,
+    variable: Output,
+    firings: list[Firing],
+    values: dict[str, str],
+    logarithmic: bool,
+    samples: int,
+) -> OutputWriter:
+    port = Port(
+        variable.name, getattr(variable, "span", None), variable.scale, default=variable.default
+    )
+    writer = _Mamdani if isinstance(variable, FuzzyVariable) else _Average
+    made = writer(program, system, firings, values, logarithmic, port)
+    made.prepare(variable, samples)  # type: ignore[arg-type]
+    return made
+
+
+class _Average(OutputWriter):
+    """A TSK or Tsukamoto output: the weighted average of what the rules give."""
+
+    def prepare(self, variable: TskVariable | TsukamotoVariable, _: int) -> None:
+        if variable.combination not in list(Combination):
+            refuse(f"the combination {variable.combination!r}")
+        self._divided = variable.combination == Combination.WA
+        self.port.method = "the weighted " + ("average" if self._divided else "sum")
+        if self.program.fixed and not (self._divided and isinstance(variable, TskVariable)):
+            refuse_fixed(f"the Tsukamoto output or weighted sum {variable.name!r}")
+        self.slots = [variable.term_index[firing.clause.term] for firing in self.firings]
+        self.start, self.pools = self.sums, False
+        tsk = isinstance(variable, TskVariable)
+        self._level = self._linear(variable) if tsk else self._inverse(variable)  # type: ignore[arg-type]
+
+    def fire(self, strength: str, slot: str) -> str:
+        body = self._level.replace("[slot]", f"[{slot}]").replace("(slot,", f"({slot},")
+        return block(
+            f"strength = {strength}",
+            nested(f"if strength > {self.zero}:", body, self.add("strength", "level")),
+        )
+
+    def finish(self) -> Ending:
+        total = "moment * exp(shortfall)" if self.logarithmic else "moment"
+        return self.mean("") if self._divided else ("", "mass > 0.0", total)
+
+    def _linear(self, variable: TskVariable) -> str:
+        program, inputs = self.program, self.system.inputs
+        rows = np.zeros((len(variable.terms), 1 + len(inputs)))
+        for row, term in zip(rows, variable.terms, strict=True):
+            row[: len(term.coefficients)] = term.coefficients
+        used = np.flatnonzero(rows[:, 1:].any(axis=0))
+        xs = [self.values[inputs[k].name] for k in used]
+        if program.fixed:
+            lefts, rights = np.array([span_of(each) for each in inputs]).T
+            starts, rises = rows[:, 0] + rows[:, 1:] @ lefts, rows[:, 1:] * (rights - lefts)
+            low = float((starts + rises.clip(max=0).sum(axis=1)).min())
+            high = float((starts + rises.clip(min=0).sum(axis=1)).max())
+            self.port.span = (low, high) if low < high else (low - 1, high + 1)
+            rows = np.column_stack(
+                [[*map(self.offset, starts)], rises * self.unit * 65536 / (2 * ONE)]
+            )
+            rows, xs = rows.round().astype(int), [f"uint16(int32({x}) + {ONE})" for x in xs]
+        comment = ", ".join(
+            [
+                f"The terms of {variable.name}: the constant",
+                *(f"the slope for {inputs[k].name}" for k in used),
+            ]
+        )
+        table = program.table(
+            variable.name, "terms", rows[:, [0, *used + 1]].tolist(), comment, variable.term_index
+        )
+        slopes = (f"level += scaled({table}[slot][{k}], {x})" for k, x in enumerate(xs, 1))
+        return block(f"level: int32 = {table}[slot][0]", *slopes)
+
+    def _inverse(self, variable: TsukamotoVariable) -> str:
+        gaussian = any(
+            isinstance(t.shape, shapes.Normal) and not t.complement for t in variable.terms
+        )
+        extra = ", shortfall" * (self.logarithmic and gaussian)
+        cases = [
+            block(
+                repr(term.name),
+                nested(f"if term == {k}:", self._inverse_of(variable, term, bool(extra))),
+            )
+            for k, term in enumerate(variable.terms)
+        ]
+        name = self.program.name(variable.name, "inverse")
+        header = f"def {name}(term: int, degree: float{extra and extra + ': float'}) -> float:"
+        comment = repr(f"Where a term of {variable.name} has this degree.")
+        self.program.define(nested(header, comment, *cases, "return 0.0"))
+        return f"level = {name}(slot, strength{extra})"
+
+    def _inverse_of(self, variable: TsukamotoVariable, term: Term, scaled: bool) -> str:
+        shape, degree = term.shape, "1.0 - degree" if term.complement else "degree"
+        if isinstance(shape, Parametric) and shape.inverse:
+            end = ""
+            if isinstance(shape, shapes.Normal):
+                degree = f"log({degree})" + " + shortfall" * (scaled and not term.complement)
+                end = (
+                    f"{float(variable.span[shape.open_left])} if degree >= 1.0 else "
+                    * term.complement
+                )
+            return f"return {end}{self.program.call(shape.inverse, degree, *map(float, shape.parameters))}"
+        if not isinstance(shape, PointSet):
+            refuse(f"the custom shape of the term {term.name!r} of {variable.name!r}")
+        ends = shape.sorted_points[0], shape.sorted_points[-1]
+        short, reached = (
+            float(x) for x, _ in sorted(ends, key=lambda p: p[1], reverse=term.complement)
+        )
+        curves = Conditions(self.program, self.system, {variable.name: "middle"})
+        curve = curves.of(Clause(variable.name, term.name))
+        return f"""
+            below = {short}
+            above = {reached}
+            middle = above
+            level = min(degree, {curve}) * {1 - self.tie * 1e-1 if self.halvings < 50 else 1 - 1e-15}
+            for k in range({self.halvings}):
+                middle = 0.5 * (below + above)
+                if {curve} < level:
+                    below = middle
+                else:
+                    above = middle
+            return above"""
+
+
+class _Mamdani(OutputWriter):
+    """Each slot holds the height of a singleton, or the strength that activates a curve."""
+
+    def prepare(self, variable: FuzzyVariable, samples: int) -> None:
+        program, firings = self.program, self.firings
+        self._variable, self._samples = variable, samples
+        self._reading = SYNONYMS.get(variable.defuzzifier, variable.defuzzifier)
+        self._accumulation = self._pooling = SYNONYMS.get(
+            variable.accumulation, variable.accumulation
+        )
+        if self._reading not in _TITLES or self._accumulation not in formulas.NORMS:
+            refuse(f"the defuzzifier or accumulation of {variable.name!r}")
+        if program.fixed and self._reading != Defuzzifier.COG:
+            refuse_fixed(f"the defuzzifier {self._reading} of {variable.name!r}")
+        self.port.method = _TITLES[Defuzzifier(self._reading)]
+        places = [_place(variable.term(f.clause.term), f.clause.modifier) for f in firings]
+        self._positions: list[float] = []
+        if None not in places:
+            count = self._prepare_singletons(places)
+        elif set(places) != {None} and self._reading in (Defuzzifier.COG, Defuzzifier.COA):
+            refuse(f"{variable.name!r}, whose rules conclude both singletons and wider terms")
+        else:
+            count = self._prepare_curves()
+        self._count, self._heights = count, program.name(variable.name, "heights")
+        self.start = f"{self._heights} = [{self.zero}] * {count}"
+
+    def _prepare_singletons(self, places: list[float | None]) -> int:
+        variable, (left, right) = self._variable, self._variable.span
+        terms = [(_place(term, None), k) for k, term in enumerate(variable.terms)]
+        inside = sorted((y, k) for y, k in terms if y is not None and left <= y <= right)
+        self._positions = sorted({y for y, _ in inside})
+        count = len(self._positions)  # those outside the domain go to a slot that is not read
+        self.slots = [self._positions.index(y) if y in self._positions else count for y in places]
+        if not count:
+            refuse(f"{variable.name!r}, whose singletons all lie outside its domain")
+        if variable.classes:
+            self.port.labels = {variable.classes.labels[k]: y for y, k in inside}
+            if self._pooling not in (SNorm.MAX, SNorm.SUM, SNorm.BSUM) or count < len(terms):
+                refuse(f"the classes of {variable.name!r}, with their places and accumulation")
+            self._pooling = SNorm.MAX if self._pooling == SNorm.MAX else SNorm.SUM
+        return max([count - 1, *self.slots]) + 1
+
+    def _prepare_curves(self) -> int:
+        """Firings share a slot where they can be accumulated before their curve is activated."""
+        keys = [
+            (Clause(f.clause.variable, f.clause.term, f.clause.modifier), f.activation)
+            for f in self.firings
+        ]
+        self._activations = {activation for _, activation in keys}
+        if unknown := self._activations - formulas.NORMS.keys():
+            refuse(f"the activation {min(unknown)!r}")
+        adding = self._activations == {TNorm.PROD} and self._pooling in (SNorm.SUM, SNorm.BSUM)
+        shared = self._pooling == SNorm.MAX or (adding and not self.program.fixed)
+        self._pooling = SNorm.SUM if shared and adding else SNorm.MAX
+        self._layers: dict[tuple[Clause, str], range] = {}
+        count = 0
+        for key in sorted(
+            dict.fromkeys(keys), key=lambda key: self._variable.term_index[key[0].term]
+        ):
+            self._layers[key] = range(count, count := count + (1 if shared else keys.count(key)))
+        free = {key: iter(slots) for key, slots in self._layers.items()}
+        self.slots = [self._layers[key][0] if shared else next(free[key]) for key in keys]
+        return count
+
+    def fire(self, strength: str, slot: str) -> str:
+        height = f"{self._heights}[{slot}]"
+        return f"{height} = {self.program.call(formulas.NORMS[self._pooling], height, strength)}"
+
+    def finish(self) -> Ending:
+        if self._positions:
+            return self._singletons()
+        variable = self._variable
+        self.origin, self.port.can_be_sampled = float(sum(variable.span) / 2), True
+        curves = [clause for (clause, _), slots in self._layers.items() for _ in slots]
+        if (
+            not self._samples
+            and self._reading == Defuzzifier.COG
+            and self._accumulation in (SNorm.MAX, SNorm.SUM)
+            and all(
+                variable.term(c.term).straight and c.modifier in (None, Modifier.NOT)
+                for c in curves
+            )
+        ):
+            lines = [
+                polyline(variable.term(c.term), variable.span, negated=bool(c.modifier))
+                for c in curves
+            ]
+            names = [f"{slot}: {clause}" for slot, clause in enumerate(curves)]
+            few = sum(map(len, lines)) <= _MOST_CORNERS and any(
+                y for each in lines for _, y in each
+            )
+            if few and self._activations == {TNorm.MIN}:
+                return self.mean(self._clipped(lines, names))
+            if few and self._activations == {TNorm.PROD} and not self.program.fixed:
+                return self.mean(self._scaled(lines, names))
+        return self._sampled()
+
+    def _singletons(self) -> Ending:
+        program, name, count = self.program, self.port.name, len(self._positions)
+        positions = [self.offset(y) for y in self._positions]
+        table = program.table(name, "positions", positions, f"The singletons of {name}")
+        loop, height = f"for k in range({count}):", f"{self._heights}[k]"
+        scoring, accepted = self._scores(loop) if self._variable.classes else ("", "")
+        if self._pooling != self._accumulation:
+            height = f"min(1.0, {height})"
+        if self._reading == Defuzzifier.COG:
+            steps, fired, value = self.mean(
+                block(self.sums, nested(loop, self.add(height, f"{table}[k]")))
+            )
+        elif self._reading == Defuzzifier.COA:
+            steps, fired, value = self._bisector(
+                loop,
+                f"part = {height}",
+                f"{table}[k]",
+                self.tie * 1e-3 if self.halvings > 50 else self.tie,
+            )
+        else:
+            steps = f"""
+                top = 0.0
+                {loop}
+                    top = max(top, {height})
+                first = 0.0
+                last = 0.0
+                count = 0.0
+                total = 0.0
+                {loop}
+                    if {height} >= top * {1 - self.tie}:
+                        first = {table}[k] if count == 0.0 else first
+                        last = {table}[k]
+                        count += 1.0
+                        total += {table}[k]"""
+            if self._reading == Defuzzifier.LM:
+                steps = (
+                    steps[: steps.index("first = 0.0")]
+                    + f"""first = 0.0
+                {loop}
+                    if {height} >= top * {1 - self.tie}:
+                        first = {table}[k]
+                        break"""
+                )
+            fired, value = (
+                "top > 0.0",
+                {"LM": "first", "RM": "last"}.get(self._reading, "total / count"),
+            )
+        return block(scoring, steps), fired + accepted, value
+
+    def _scores(self, loop: str) -> tuple[str, str]:
+        """Statements for the scores of the classes, and the test of the threshold."""
+        classes, details = self._variable.classes, self.program.details
+        assert classes
+        if self.program.fixed:
+            refuse_fixed(f"the classes of {self.port.name!r}")
+        score, height = f"details[{len(details)} + k]".replace("[0 + ", "["), f"{self._heights}[k]"
+        details += [("scores", self.port.name, label) for label in self.port.labels]
+        share = f"{score} / total if total > 0.0 else 0.0"
+        if classes.gain:
+            rest = 1.0 - len(classes.labels) * classes.floor
+            share = f"{float(classes.floor)} + {rest} * {score} / total"
+        steps = f"""
+            top = 0.0
+            {loop}
+                top = max(top, {height})
+            total = 0.0
+            {loop}
+                {score} = {f"exp({float(classes.gain)} * ({height} - top))" if classes.gain else height}
+                total += {score}
+            best = 0.0
+            {loop}
+                {score} = {share}
+                best = max(best, {score})"""
+        return steps, f" and best >= {float(classes.threshold)}" if classes.threshold else ""
+
+    def _bisector(self, loop: str, part: str, place: str, tie: float) -> Ending:
+        """`place` says where in a part the `share` of it is reached. A gap gives its middle."""
+        halves = [
+            f"""
+            if passed < {half} <= passed + part:
+                share = ({half} - passed) / part
+                {end} = {place}"""
+            for end, half in (("first", f"{0.5 - tie} * mass"), ("last", f"{0.5 + tie} * mass"))
+        ]
+        start = block(*(f"{name} = 0.0" for name in ("mass", "passed", "first", "last")))
+        steps = block(
+            start, nested(loop, part, "mass += part"), nested(loop, part, *halves, "passed += part")
+        )
+        return steps, "mass > 0.0", "0.5 * (first + last)"
+
+    def _clipped(self, lines: list[Points], names: list[str]) -> str:
+        """Green's theorem: the area and moment of a set are sums over the edges of its outline.
+
+        An edge is part of the outline up to the height of its term, and above the heights of the
+        terms that cover it.
+        """
+        program, name, heights, degree = (
+            self.program,
+            self.port.name,
+            self._heights,
+            self.program.degree,
+        )
+        pieces = _outline(lines, overlapping=self._accumulation == SNorm.MAX)
+        titles = [names[piece.layer] for piece in pieces]
+        step = self.unit * (65536 / ONE if program.fixed else 1) / 2
+        covers = [(layer, degree(cap)) for piece in pieces for layer, cap in piece.covers.items()]
+        ends = np.cumsum([0, *(len(piece.covers) for piece in pieces)])
+        starts = program.table(
+            name,
+            "starts",
+            np.searchsorted([p.layer for p in pieces], range(len(lines) + 1)).tolist(),
+            f"The first edge of each term of {name}",
+        )
+        levels = program.table(
+            name,
+            "levels",
+            [(degree(p.low), degree(p.high)) for p in pieces],
+            "Each edge's lowest and highest degree",
+            titles,
+        )
+        rows = [
+            (
+                self.offset(p.foot),
+                program.number(p.run * step),
+                program.number(abs(p.run) * step / math.sqrt(3)),
+            )
+            for p in pieces
+        ]
+        edges = program.table(
+            name,
+            "edges",
+            rows,
+            "Its offset at the degree 0, half its run, and that over sqrt(3)",
+            titles,
+        )
+        rows = [
+            (int(piece.rising), *pair) for piece, pair in zip(pieces, pairwise(ends), strict=True)
+        ]
+        links = program.table(
+            name, "links", rows, "Whether it rises, and the range of its covers", titles
+        )
+        covering = ""
+        if covers:
+            layers = program.table(
+                name, "covers", [layer for layer, _ in covers], "The terms that cover the edges"
+            )
+            caps = program.table(
+                name, "caps", [cap for _, cap in covers], "The degrees up to which they do"
+            )
+            covering = f"""
+                for j in range({links}[edge][1], {links}[edge][2]):
+                    low = max(low, min({heights}[{layers}[j]], {caps}[j]))"""
+        loop = f"""
+            "Sum over the edges of the outline: each term's own, up to its height, where no other covers them."
+            for k in range({len(lines)}):
+                if {heights}[k] > {self.zero}:
+                    for edge in range({starts}[k], {starts}[k + 1]):"""
+        strip = f"""
+            if low < high:
+                depth = high - low
+                middle: uint16 = within({edges}[edge][0] + scaled({edges}[edge][1], uint16(low) + uint16(high)))
+                spread: uint16 = uint16(scaled({edges}[edge][2], uint16(depth)))
+                part: int32 = weighted(depth, middle)
+                torque: int32 = scaled(part, middle) + scaled(weighted(depth, spread), spread)
+                if {links}[edge][0] == 1:
+                    mass -= part
+                    moment -= torque
+                else:
+                    mass += part
+                    moment += torque"""
+        bounds = f"low = {levels}[edge][0]\nhigh = min({heights}[k], {levels}[edge][1])"
+        # The sum over an edge is of x², which is twice the moment.
+        halved = "" if program.fixed else "moment *= 0.5"
+        return block(self.sums, nested(loop, bounds, covering, strip), halved)
+
+    def _scaled(self, lines: list[Points], names: list[str]) -> str:
+        """Between two corners each scaled term is a line, which counts where it is the highest."""
+        program, name, heights = self.program, self.port.name, self._heights
+        rows: list[tuple[float, ...]] = []
+        ranges: list[tuple[int, ...]] = []
+        for left, right in pairwise(sorted({x for points in lines for x, _ in points})):
+            cell = [
+                (layer, formulas.line(left, *a, *b), formulas.line(right, *a, *b))
+                for layer, points in enumerate(lines)
+                for a, b in pairwise(points)
+                if a[0] <= left and right <= b[0] and a[1] + b[1] > 0
+            ]
+            ranges += [(layer, len(rows), len(rows) + len(cell)) for layer, _, _ in cell]
+            rows += [(self.offset(left), right - left, first, last) for _, first, last in cell]
+        titles = [names[layer] for layer, _, _ in ranges]
+        at = program.table(
+            name, "lines", rows, f"Lines of {name}: offset, length, first and last degree", titles
+        )
+        links = program.table(
+            name, "links", ranges, "Each line's term, and the range of its rivals", titles
+        )
+        loop = f"""
+            for k in range({len(rows)}):
+                height = {heights}[{links}[k][0]]
+                if height > 0.0:
+                    first = height * {at}[k][2]
+                    last = height * {at}[k][3]
+                    low = 0.0
+                    high = 1.0
+                    for j in range({links}[k][1], {links}[k][2]):
+                        before = {heights}[{links}[j][0]] * {at}[j][2]
+                        after = {heights}[{links}[j][0]] * {at}[j][3]
+                        if first > before and last < after:
+                            high = min(high, (first - before) / (first - before + (after - last)))
+                        elif first < before and last > after:
+                            low = max(low, (before - first) / (before - first + (last - after)))
+                        elif first < before or last < after or (first == before and last == after and j < k):
+                            high = 0.0
+                    if low < high:
+                        length = (high - low) * {at}[k][1]
+                        middle = 0.5 * (low + high)
+                        part = length * (first + (last - first) * middle)
+                        mass += part
+                        moment += part * ({at}[k][0] + middle * {at}[k][1])
+                        moment += (high - low) * {program.call(formulas.parabola_moment, "first, last, length")}"""
+        if self._accumulation == SNorm.SUM:
+            loop = loop[: loop.index("for j in")] + loop[loop.index("if low < high") :]
+        return block(self.sums, loop)
+
+    def _sampled(self) -> Ending:
+        """Sample the set equally often between each two corners of its terms."""
+        program, variable, port = self.program, self._variable, self.port
+        samples, (left, right) = self._samples or FEWEST_SAMPLES, variable.span
+        found = {x for shape in variable.plain_shapes for x in (*shape.positions, *shape.extent)}
+        corners = sorted(
+            {
+                program.position(variable.span, x)
+                for x in (left, right, *found)
+                if left <= x <= right
+            }
+        )
+        table = program.table(
+            port.name, "corners", corners, f"The corners of the terms of {port.name}"
+        )
+        port.sampled, port.method = (
+            True,
+            f"{port.method}, from {samples * (len(corners) - 1)} samples",
+        )
+        degree = self._set_function()
+        by_maxima = self._reading not in (Defuzzifier.COG, Defuzzifier.COA)
+        loop = f"""
+            for cell in range({len(corners) - 1}):
+                start = {table}[cell]
+                length: int32 = int32({table}[cell + 1]) - start
+                for k in range({samples + by_maxima}):"""
+        if by_maxima:
+            share = f"share = real(k) / {samples}.0"
+            return self._maxima(
+                loop, block(share, f"y = start * (1.0 - share) + {table}[cell + 1] * share"), degree
+            )
+        if program.fixed:
+            place = f"y = int16(start + scaled(length, uint16(2 * k + 1) * {32768 // samples}))"
+            part = f"part: int32 = length * {degree.format('y')} // {2 * samples}"
+            moment = f"moment += scaled(part, uint16(int32(y) + {ONE})) * 2"
+        else:
+            place = f"y = start + length * (real(k) + 0.5) / {samples}.0"
+            part, moment = f"part = length * {degree.format('y')}", "moment += part * y"
+            self.origin = 0.0
+        if self._reading == Defuzzifier.COG:
+            return self.mean(block(self.sums, nested(loop, place, part, "mass += part", moment)))
+        within = f"start + length * (real(k) + share) / {samples}.0"
+        return self._bisector(loop, block(place, part), within, max(self.tie, 2e-7))
+
+    def _set_function(self) -> str:
+        """Define the accumulated set as a function. Return its call, with {} for the position."""
+        program, variable = self.program, self._variable
+        curves = Conditions(program, self.system, {variable.name: "y"})
+        body, extra = [], ""
+        for (clause, activation), slots in self._layers.items():
+            if self.logarithmic and activation == TNorm.MIN and variable.term(clause.term).endless:
+                # A curve is clipped at the true strength, so it is scaled up like the strength.
+                lowest, extra = math.log(_LOWEST_CLIP) - TINY, ", shortfall"
+                curve = f"exp(min(0.0, {curves.of(clause, True)} - max(shortfall, {lowest:.1f})))"
+            else:
+                curve = curves.of(clause)
+            height = f"heights[{'k' if len(slots) > 1 else slots[0]}]"
+            layer = program.call(formulas.NORMS[activation], height, curve)
+            total = program.call(formulas.NORMS[self._accumulation], "degree", layer)
+            step = f"if {height} > {self.zero}:\n    degree = {total}"
+            loop = f"for k in range({slots.start}, {slots.stop}):"
+            body += [repr(str(clause)), nested(loop, step) if len(slots) > 1 else step]
+        name = program.name(variable.name, "set")
+        header = f"def {name}(y: float, heights: Given[{self._count}]{extra and extra + ': float'}) -> float:"
+        comment = repr(f"The degree at y of the set that the rules make of {variable.name}.")
+        program.define(nested(header, comment, f"degree = {self.zero}", *body, "return degree"))
+        return f"{name}({{}}, {self._heights}{extra})"
+
+    def _maxima(self, loop: str, place: str, degree: str) -> Ending:
+        """Find the samples at the top, and the ends of their stretches by bisection."""
+        left, right = map(float, self._variable.span)
+        names = ("top", "first", "last", "count", "total", "mass", "moment")
+        stretch = f"""
+            now: int = 1 if {degree.format("y")} >= top * {1 - self.tie} else 0
+            inner = y if now == 1 else previous
+            outer = previous if now == 1 else y
+            for j in range({self.halvings} if now != was else 0):
+                middle = 0.5 * (inner + outer)
+                if {degree.format("middle")} >= top * {1 - self.tie}:
+                    inner = middle
+                else:
+                    outer = middle
+            if now > was:
+                first = inner if count == 0.0 else first
+                last = inner
+                count += 1.0
+                total += y
+            if now + was > 0:
+                reach = y if now == 1 else inner
+                mass += reach - last
+                moment += (reach - last) * 0.5 * (reach + last)
+                last = reach
+            was = now
+            previous = y"""
+        steps = block(
+            *(f"{name} = 0.0" for name in names),
+            nested(loop, place, f"top = max(top, {degree.format('y')})"),
+            f"previous = {left}\nwas: int = 0",
+            nested(loop, place, stretch),
+        )
+        mean = f"moment / mass if mass > {(right - left) * self.tie * 10:.3g} else total / count"
+        return steps, "top > 0.0", {"LM": "first", "RM": "last"}.get(self._reading, mean)
+
+
+def _place(term: Term, modifier: str | None) -> float | None:
+    """The position of a term that is 1 at one point and 0 elsewhere."""
+    shape = term.shape
+    if modifier or term.complement or not isinstance(shape, shapes.Singleton | shapes.Triangle):
+        return None
+    return float(shape.extent[0]) if shape.extent[0] == shape.extent[1] else None
+
+
+class _Edge(NamedTuple):
+    """A line x = foot + run × degree, and up to which degree each other layer covers it."""
+
+    layer: int
+    low: float
+    high: float
+    foot: float
+    run: float
+    rising: bool
+    covers: dict[int, float]
+
+
+def _outline(layers: list[Points], overlapping: bool) -> list[_Edge]:
+    """The edges of all layers, cut so that whatever covers a piece does so from its low end."""
+    edges = []
+    for layer, points in enumerate(layers):
+        for (a, first), (b, last) in pairwise([(points[0][0], 0.0), *points, (points[-1][0], 0.0)]):
+            low, high = sorted((round(first, 13), round(last, 13)))
+            if low < high:
+                run = (b - a) / (last - first)
+                foot = a - run * first if first < last else b - run * last
+                edges.append(_Edge(layer, low, high, foot, run, first < last, {}))
+    if not overlapping:
+        return edges
+    levels = {level for edge in edges for level in (edge.low, edge.high)}
+    for one, other in combinations(edges, 2):
+        if not math.isclose(one.run, other.run):
+            level = round((other.foot - one.foot) / (one.run - other.run), 13)
+            levels |= (
+                {level} if max(one.low, other.low) < level < min(one.high, other.high) else set()
+            )
+    pieces: dict[int, list[_Edge]] = defaultdict(list)
+    for low, high in pairwise(sorted(levels)):
+        inside: set[int] = set()  # the layers that the walk from left to right is in
+        met = [
+            (e.foot + e.run * (low + high) / 2, k)
+            for k, e in enumerate(edges)
+            if e.low <= low < e.high
+        ]
+        for _, k in sorted(met):
+            edge, own = edges[k], pieces[k]
+            covers = dict.fromkeys(sorted(inside - {edge.layer}), high)
+            if own and all(own[-1].covers.get(layer) == low for layer in covers):
+                own[-1] = own[-1]._replace(high=high, covers=own[-1].covers | covers)
+            else:
+                own.append(edge._replace(low=low, high=high, covers=covers))
+            inside ^= {edge.layer}
+    return [piece for k in sorted(pieces) for piece in pieces[k]]

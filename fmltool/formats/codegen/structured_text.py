@@ -1,0 +1,183 @@
+"""Printing a program as Structured Text (IEC 61131-3): functions, and a block that calls them."""
+
+import ast
+from collections.abc import Sequence
+from typing import ClassVar
+
+from fmltool.formats.codegen.printer import CompiledPrinter, indented, parameters_of
+from fmltool.formats.codegen.program import FLAGS, Port, Program, names_in, variables_of
+
+# The names of the program's variables that are keywords or standard functions in this language.
+_RESERVED = frozenset({"left", "right"})
+
+
+class StructuredTextPrinter(CompiledPrinter):
+    title = "Structured Text (IEC 61131-3)"
+    precisions = ("single", "double")
+    words: ClassVar = {
+        **{word: word.upper() for word in ("and", "or", "min", "max", "abs", "exp", "sqrt")},
+        **{"not": "NOT ", "==": "=", "!=": "<>", "log": "LN"},
+    }
+    blocks: ClassVar = {
+        "if": "IF {} THEN",
+        "elif": "ELSIF {} THEN",
+        "else": "ELSE",
+        "end if": "END_IF;",
+        "end for": "END_FOR;",
+        "assign": "{} := {};",
+        "break": "EXIT;",
+        "choice": "SEL({0}, {2}, {1})",
+        "comment": "(* {} *)",
+    }
+    brackets = ""
+
+    def __init__(self, program: Program, name: str) -> None:
+        super().__init__(program, name)
+        self._real = "REAL" if program.precision == "single" else "LREAL"
+        self._pins = {id(port): program.name(port.name, "in") for port in program.inputs}
+        self._pins |= {id(port): program.name(port.name, "out") for port in program.outputs}
+        self._last: ast.stmt | None = None
+
+    def entries(self) -> list[str]:
+        self.program.define("""
+            def not_a_number(zero: float) -> float:
+                "The language has no literal for it."
+                return zero / zero""")
+        functions = self.program.reachable(["infer"])
+        return ["not_a_number"] * any(
+            "nan" in names_in(each) for each in functions
+        ) + super().entries()
+
+    def place(self, index: int, port: Port) -> str:
+        return f"[{index}] {self._pins[id(port)]}, for {port.name}"
+
+    def usage(self) -> list[str]:
+        given = ", ".join(f"{self._pins[id(port)]} := ..." for port in self.program.inputs[:3])
+        more = ", ..." * (len(self.program.inputs) > 3)
+        return [
+            f"  VAR fuzzy : {self.name}_block; END_VAR",
+            f"  fuzzy({given}{more});",
+            f"Then read fuzzy.{self._pins[id(self.program.outputs[0])]} and fuzzy.flags. The block keeps no state.",
+            *["The named constants are outputs of the block."] * bool(self.program.constants),
+            f"The function {self.name}_evaluate(inputs, outputs) does the same on arrays.",
+            *self.scores_usage(),
+        ]
+
+    def head(self, lines: Sequence[str]) -> list[str]:
+        return ["(*", *(f"  {line}".rstrip() for line in self.wrapped(lines)), "*)"]
+
+    def body(self) -> list[list[str]]:
+        program, real = self.program, self._real
+        inputs, outputs = (
+            [self._pins[id(port)] for port in ports] for ports in (program.inputs, program.outputs)
+        )
+        results = [*(f"{pin} : {real};" for pin in outputs), "flags : DINT;"]
+        arrays = [
+            f"inputs : {self._type('', len(inputs))};",
+            f"outputs : {self._type('', len(outputs))};",
+        ]
+        block = [
+            f"FUNCTION_BLOCK {self.name}_block",
+            *_section("VAR_INPUT", [f"{pin} : {real};" for pin in inputs]),
+            *_section("VAR_OUTPUT", results + self._constants(program.constants)),
+            *_section("VAR", arrays),
+            *indented(f"inputs[{k}] := {pin};" for k, pin in enumerate(inputs)),
+            f"    flags := {self.name}_evaluate(inputs, outputs);",
+            *indented(f"{pin} := outputs[{k}];" for k, pin in enumerate(outputs)),
+            "END_FUNCTION_BLOCK",
+        ]
+        return [*map(self._function, self.functions), block]
+
+    def _constants(self, values: dict[str, float]) -> list[str]:
+        return [
+            f"{self.global_name(name)} : {'DINT' if name in FLAGS else self._real} := {self.literal(value)};"
+            for name, value in values.items()
+        ]
+
+    def _type(self, kind: str, *sizes: int) -> str:
+        scalar = "DINT" if kind.startswith("int") else self._real
+        ranges = ", ".join(f"0..{size - 1}" for size in sizes if size)
+        return f"ARRAY[{ranges}] OF {scalar}" if ranges else scalar
+
+    def _function(self, function: ast.FunctionDef) -> list[str]:
+        self._last, used = function.body[-1], names_in(function)
+        comment, statements = self.parts(function)
+        constants = self._constants(
+            {k: x for k, x in (FLAGS | self.program.constants).items() if k in used}
+        )
+        for name, table in self.tables.items():
+            if name in used:
+                declared = f"{self.global_name(name)} : {self._type(table.kind, *table.shape)} := ["
+                constants += [
+                    *self.comment(table.comment),
+                    declared,
+                    *self.rows(table, last=""),
+                    "];",
+                ]
+        parameters = [
+            (kind, f"{self.reference(name)} : {self._type(kind, size)};")
+            for name, kind, size in parameters_of(function)
+        ]
+        variables = [
+            f"{self.reference(name)} : {self._type(*kind)};"
+            for name, kind in variables_of(function).items()
+        ]
+        assert function.returns
+        return [
+            *comment,
+            f"FUNCTION {self.global_name(function.name)} : {self._type(ast.unparse(function.returns))}",
+            *_section(
+                "VAR_INPUT",
+                [text for kind, text in parameters if kind != "Filled"] or ["ignored : BOOL;"],
+            ),
+            *_section("VAR_IN_OUT", [text for kind, text in parameters if kind == "Filled"]),
+            *_section("VAR CONSTANT", constants),
+            *_section("VAR", variables),
+            *indented(statements),
+            "END_FUNCTION",
+        ]
+
+    def statement(self, node: ast.stmt) -> list[str]:
+        match node:
+            case ast.Return(ast.expr() as value):
+                result = ast.Name(self.global_name(self.function_name))
+                return self.statement(ast.Assign([result], value)) + ["RETURN;"] * (
+                    node is not self._last
+                )
+            case ast.Assign([target], ast.IfExp() as choice) | ast.AnnAssign(
+                target, _, ast.IfExp() as choice
+            ):
+                # SEL would also compute the branch that is not taken, which may divide by 0.
+                branches: list[list[ast.stmt]] = [
+                    [ast.Assign([target], x)] for x in (choice.body, choice.orelse)
+                ]
+                return super().statement(ast.If(choice.test, *branches))
+            case ast.AugAssign(target, operator, value):
+                return super().statement(ast.Assign([target], ast.BinOp(target, operator, value)))
+        return super().statement(node)
+
+    def loop(self, counter: str, start: ast.expr, end: ast.expr) -> str:
+        known = isinstance(end, ast.Constant)
+        last = int(ast.unparse(end)) - 1 if known else f"{self.expression(end)} - 1"
+        return f"FOR {counter} := {self.expression(start)} TO {last} DO"
+
+    def literal(self, value: float) -> str:
+        digits, _, exponent = super().literal(value).partition("e")
+        return f"{digits}{'.0' * ('.' not in digits)}E{exponent}" if exponent else digits
+
+    def reference(self, name: str) -> str:
+        if name == "nan":
+            return f"{self.global_name('not_a_number')}(0.0)"
+        return f"the_{name}" if name in _RESERVED else super().reference(name)
+
+    def call(self, name: str, arguments: Sequence[ast.expr]) -> str:
+        if name == "real":
+            return f"DINT_TO_{self._real}({self.expression(arguments[0])})"
+        return super().call(name, arguments)
+
+    def element(self, name: str, indexes: Sequence[str]) -> str:
+        return f"{self.reference(name)}[{', '.join(indexes)}]"
+
+
+def _section(keyword: str, lines: list[str]) -> list[str]:
+    return indented([keyword, *indented(lines), "END_VAR"]) if lines else []
