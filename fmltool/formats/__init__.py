@@ -99,9 +99,8 @@ def save(
     with naming(system.file):
         if sample_shapes:
             system, notes = _sampled(system)
-        if file_format is CODE:
-            options["path"] = path  # it names the language and the functions
-        exported = file_format.write(system, **options)
+        named = [path] * (file_format is CODE)  # it names the language and the functions
+        exported = file_format.write(system, *named, **options)
         notes += exported.notes
         converting = bool(options) or {file_format, format_of(system.file or "")} != {FML}
         unchanged = system.source and exported.data is system.source.data

@@ -58,14 +58,15 @@ class Format:
         return imported
 
     @collection_paused()
-    def write(self, system: FuzzySystem, **options: Any) -> Exported:
+    def write(self, system: FuzzySystem, *path: PathLike, **options: Any) -> Exported:
         self.check_options("write", options)
-        exported: Exported = import_module(self.module).write(system, **options)
+        exported: Exported = import_module(self.module).write(system, *path, **options)
         return exported
 
     def options(self, action: Action) -> list[str]:
         """The keywords that reading or writing this format takes."""
-        return list(signature(getattr(import_module(self.module), action)).parameters)[1:]
+        _, *parameters = signature(getattr(import_module(self.module), action)).parameters.values()
+        return [each.name for each in parameters if each.kind != each.POSITIONAL_ONLY]
 
     def check_options(self, action: Action, given: Iterable[str]) -> None:
         for name in given:

@@ -51,7 +51,18 @@ def read(data: bytes) -> NoReturn:
 def write(
     system: FuzzySystem,
     path: PathLike,
+    /,
     precision: Precision | None = None,
+    self_test: bool = False,
+) -> Exported:
+    return generate(system, path, precision, self_test=self_test)
+
+
+def generate(
+    system: FuzzySystem,
+    path: PathLike,
+    precision: Precision | None = None,
+    *,
     self_test: bool = False,
     trace: bool = False,
 ) -> Exported:
@@ -152,7 +163,8 @@ class _Measurement:
 
     def _rows(self) -> Floats:
         system, random = self._engine.system, self._random
-        count = POINTS * (4 if self._program.fixed else 1)
+        quick = not any(port.sampled for port in self._program.outputs)
+        count = POINTS * (3 if self._program.fixed and quick else 1)
         rows = random.permutation(sample_inputs(system, count, random, on_corners=0.1))
         for column, port in zip(rows.T, self._program.inputs, strict=True):
             if port.encoding and port.labels:
@@ -275,5 +287,5 @@ class _Measurement:
                     for k in range({len(ports)}):
                         error: int32 = int32(outputs[k]) - {outputs}[j][k]
                         if status == BLANK or not -{tolerances}[k] <= error <= {tolerances}[k]:
-                            failures += 1
+                            failures = failures + 1 if failures < 99 else failures
                 return failures""")

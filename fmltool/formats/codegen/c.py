@@ -12,9 +12,15 @@ from fmltool.formats.codegen.printer import (
     indented,
     parameters_of,
 )
-from fmltool.formats.codegen.program import FLAGS, INTEGERS, ONE, Table
+from fmltool.formats.codegen.program import FLAGS, INTEGERS, ONE, Program, Table, variables_of
 
-_FLASH_READERS = {"float": "float", "int8": "byte", "int16": "word", "int32": "dword"}
+_FLASH_READERS = {
+    "float": "float",
+    "int8": "byte",
+    "int16": "word",
+    "uint16": "word",
+    "int32": "dword",
+}
 
 
 class CPrinter(CompiledPrinter):
@@ -22,6 +28,21 @@ class CPrinter(CompiledPrinter):
     precisions = ("single", "double", "fixed")
     words: ClassVar = {"and": "&&", "or": "||", "not": "!", "nan": "NAN"}
     brackets = "{}"
+
+    def __init__(self, program: Program, name: str) -> None:
+        super().__init__(program, name)
+        self.ranks = program.precision == "single"
+        ranged = (node for f in self.functions for node in ast.walk(f) if isinstance(node, ast.For))
+        limits = [n.value for f in ranged for n in ast.walk(f.iter) if isinstance(n, ast.Constant)]
+        sizes = [size for table in self.tables.values() for size in table.shape]
+        sizes += [size for f in self.functions for _, size in variables_of(f).values()]
+        self._index = "int_fast8_t" if max([0, *limits, *sizes]) < 127 else "int"  # type: ignore[type-var, operator]
+
+    def loop(self, counter: str, start: ast.expr, end: ast.expr) -> str:
+        first, limit = f"{counter} = {self.expression(start)}", self.expression(end, 3)
+        if isinstance(end, ast.Subscript):  # a compiler would read the flash again in each round
+            first, limit = f"{first}, {counter}_end = {limit}", f"{counter}_end"
+        return f"for ({self._index} {first}; {counter} < {limit}; {counter}++) {{"
 
     def usage(self) -> list[str]:
         name = self.name
@@ -56,11 +77,6 @@ class CPrinter(CompiledPrinter):
                     program.name(port.name, end): repr(float(x))
                     for end, x in zip(("MIN", "MAX"), port.span, strict=True)
                 }
-        selections = [
-            f"static inline {name}_real {name}_{which}({name}_real a, {name}_real b) {{ return a {sign} b ? a : b; }}"
-            for which, sign in (("min", "<"), ("max", ">"))
-            if which in self.used
-        ]
         return [
             [f"#ifndef FMLTOOL_{name}_H", f"#define FMLTOOL_{name}_H"],
             includes,
@@ -71,10 +87,39 @@ class CPrinter(CompiledPrinter):
             ],
             self._flash(),
             *(self._table(*each) for each in self.tables.items()),
-            selections,
+            self._primitives(),
             *map(self._function, self.functions),
             ["#endif"],
         ]
+
+    def _primitives(self) -> list[str]:
+        name, real = self.name, f"{self.name}_real"
+        used = self.used if self.ranks else {word.removesuffix("imum") for word in self.used}
+        lines = [
+            "#ifdef __AVR__",
+            "/* Degrees are not negative, so their bits compare as they do, and much faster. */",
+            f"static inline int32_t {name}_rank({real} degree) {{",
+            "    union { float real; int32_t bits; } same = {degree};",
+            "    return same.bits;",
+            "}",
+            "#else",
+            f"#define {name}_rank(degree) (degree)",
+            "#endif",
+        ] * (self.ranks and bool(used & {"rank", "minimum", "maximum"}))
+        lines += [
+            f"static inline uint32_t {name}_widened(uint16_t a, uint16_t b) {{",
+            "#ifdef __AVR__",
+            '    __asm__("" : "+r"(a), "+r"(b)); /* or else it multiplies all 32 bits */',
+            "#endif",
+            "    return (uint32_t)a * b;",
+            "}",
+        ] * ("widened" in used)
+        for word in ("min", "max", "minimum", "maximum"):
+            a, b = (x if len(word) == 3 else f"{name}_rank({x})" for x in "ab")
+            header = f"static inline {real} {name}_{word}({real} a, {real} b) {{"
+            choice = f"    return {a} {'<' if word.startswith('min') else '>'} {b} ? a : b;"
+            lines += [header, choice, "}"] * (word in used)
+        return lines
 
     def _flash(self) -> list[str]:
         kinds = sorted({table.kind for table in self.tables.values()})
@@ -97,7 +142,9 @@ class CPrinter(CompiledPrinter):
         return f"{self.name}_{kind.upper()}"
 
     def _type(self, kind: str) -> str:
-        return f"{kind}_t" if kind in INTEGERS else "int" if kind == "int" else f"{self.name}_real"
+        if kind in ("int", "Indexes"):
+            return self._index
+        return f"{kind}_t" if kind in INTEGERS else f"{self.name}_real"
 
     def _table(self, name: str, table: Table) -> list[str]:
         sizes = "".join(f"[{size}]" for size in table.shape)
@@ -129,7 +176,8 @@ class CPrinter(CompiledPrinter):
         if function.name == "infer" and "inputs" not in ast.dump(ast.Module(function.body, [])):
             declarations.append("(void)inputs;")
         assert function.returns
-        returned = self._type(ast.unparse(function.returns))
+        kind = ast.unparse(function.returns)
+        returned = kind if kind == "int" else self._type(kind)
         header = f"static inline {returned} {self.global_name(function.name)}({', '.join(parameters) or 'void'}) {{"
         return [*comment, header, *indented([*declarations, *statements]), "}"]
 

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Sequence
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -62,6 +62,111 @@ def polyline(term: Term, span: Interval, *, negated: bool = False) -> Points:
     return [inside[0], *(b for a, b in pairwise(inside) if a != b)]
 
 
+class Trapezoids:
+    """One table for all variables whose terms are trapezoids, with slopes in place of divisions."""
+
+    def __init__(self, program: Program, system: FuzzySystem) -> None:
+        self._program, self._system = program, system
+        self._rows: dict[str, range | None] = {}
+        self._terms: dict[str, Points] = {}
+
+    def rows(self, variable: AxisVariable) -> range | None:
+        """Where the terms of a variable are, unless one has another form."""
+        if variable.name not in self._rows:
+            encoding, start = self._system.encodings.get(variable.name), len(self._terms)
+            bounded = self._program.fixed or (variable.domain and self._system.outside != "extend")
+            found = [self._corners(variable, term) for term in variable.terms]
+            self._rows[variable.name] = None
+            if bounded and all(found) and not (encoding and encoding.labels):
+                for term, corners in zip(variable.terms, found, strict=True):
+                    self._terms[f"{len(self._terms)}: {variable.name} is {term.name}"] = corners
+                self._rows[variable.name] = range(start, len(self._terms))
+        return self._rows[variable.name]
+
+    def _corners(self, variable: AxisVariable, term: Term) -> Points:
+        """Two feet and two top corners. Fixed point cuts them off at the ends of the domain."""
+        shape, program = term.shape, self._program
+        is_ramp = isinstance(shape, shapes.RisingRamp | shapes.FallingRamp)
+        if not term.straight or term.complement or (is_ramp and len({*shape.positions}) == 1):  # type: ignore[union-attr]
+            return []
+        ends = (*variable.span, *(() if program.fixed else shape.extent))  # type: ignore[union-attr]
+        points = polyline(term, (min(ends), max(ends)))
+        height = max(y for _, y in points)
+        tops = [k for k, (_, y) in enumerate(points) if y == height]
+        if len(tops) <= tops[-1] - tops[0]:
+            return []
+        first, last = max(tops[0] - 1, 0), min(tops[-1] + 1, len(points) - 1)
+        if any(y for _, y in points[:first] + points[last + 1 :]):
+            return []
+        corners = (points[k] for k in (first, tops[0], tops[-1], last))
+        return [(program.position(variable.span, x), program.degree(y)) for x, y in corners]
+
+    @cached_property
+    def most_active(self) -> int:
+        """How many terms of one variable can hold a value between their feet."""
+        axes = (each for each in self._system.variables if isinstance(each, AxisVariable))
+        feet = [[(c[0][0], c[3][0]) for t in v.terms if (c := self._corners(v, t))] for v in axes]
+        return max(sum(a <= x <= b for a, b in each) for each in feet for x, _ in each)
+
+    def define(self) -> None:
+        """Define the tables and their functions, once all the rows are known."""
+        program, terms = self._program, list(self._terms.values())
+        if not terms:
+            return
+
+        def slope(rise: float, run: float) -> float:
+            steepness = rise / run if run else 0.0
+            return math.floor(steepness * 65536) if program.fixed else steepness
+
+        table = partial(program.table, "term", names=self._terms)
+        at = table("corners", [[x for x, _ in each] for each in terms], "Foot, top, top, foot")
+        rows = [
+            [slope(b[1] - a[1], b[0] - a[0]), slope(c[1] - d[1], d[0] - c[0])]
+            for a, b, c, d in terms
+        ]
+        slopes = table("slopes", rows, "The steepness of each term's left and right edge")
+        ends = [[each[k][1] for k in (0, 3, 1)] for each in terms]
+        cut = any(0 < y < program.one for row in ends for y in row[:2])
+        low = any(row[2] < program.one for row in ends)
+        comment = "The degrees at the two feet and at the top, within the domain"
+        base = table("degrees", ends, comment) if cut or low else ""
+        degree = f"{base}[k][side] + " * cut + f"stretched({slopes}[k][side], distance)"
+        ascending = all(
+            terms[a][0] <= terms[b][0]
+            for rows in self._rows.values()
+            for a, b in pairwise(rows or ())
+        )
+        size = self.most_active
+        program.define(f"""
+            def between_feet(k: int, x: float, left: float, right: float) -> float:
+                if x < {at}[k][1]:
+                    side: int = 0
+                    distance: uint16 = uint16(uint16(x) - uint16(left))
+                elif x > {at}[k][2]:
+                    side = 1
+                    distance = uint16(uint16(right) - uint16(x))
+                else:
+                    return {f"{base}[k][2]" if low else program.one}
+                return {f"int16({degree})" if program.fixed else f"minimum(1.0, {degree})"}
+            def term_degree(k: int, x: float) -> float:
+                left = {at}[k][0]
+                right = {at}[k][3]
+                return between_feet(k, x, left, right) if left <= x <= right else {program.zero}
+            def fuzzify(x: float, first: int, end: int, terms: Indexes[{size}], degrees: Filled[{size}]) -> int:
+                "Lists those of a variable's terms that hold x, with their degrees, and counts them."
+                count: int = 0
+                for k in range(first, end):
+                    right = {at}[k][3]
+                    if x <= right:
+                        left = {at}[k][0]
+                        if x >= left:
+                            terms[count] = k - first
+                            degrees[count] = between_feet(k, x, left, right)
+                            count += 1
+                        {"else: break" * ascending}
+                return count""")
+
+
 class Conditions:
     """Writes expressions for conditions, and into `lines` the statements that these need.
 
@@ -75,12 +180,14 @@ class Conditions:
         system: FuzzySystem,
         values: dict[str, str],
         held: dict[str, str] | None = None,
+        trapezoids: Trapezoids | None = None,
     ) -> None:
-        self.program, self._system = program, system
-        self._values, self._held, self._inline = values, held or values, held is None
+        self.trapezoids = trapezoids or Trapezoids(program, system)
+        self.program, self.system = program, system
+        self.values, self._held, self._inline = values, held or values, held is None
         self.lines: list[str] = []
         self._known: dict[tuple[Clause, bool], str] = {}
-        self._arrays: dict[str, tuple[str, str]] = {}
+        self._active: dict[str, tuple[str, str, str]] = {}
 
     def let(self, expression: str, *words: str) -> str:
         if self._inline:
@@ -112,7 +219,7 @@ class Conditions:
         return f"log_of({degree})"
 
     def _degree(self, clause: Clause) -> str:
-        program, variable = self.program, self._system.by_name[clause.variable]
+        program, variable = self.program, self.system.by_name[clause.variable]
         if clause.modifier == Modifier.ANY:
             return str(program.one)
         if clause.modifier:
@@ -122,12 +229,10 @@ class Conditions:
             return self.let(tree, clause.variable, "is", clause.term)
         assert isinstance(variable, AxisVariable)
         term = variable.term(clause.term)
-        if variable.name in self._arrays or (program.fixed and self._trapezoids(variable)):
-            return f"{self.array(variable)[0]}[{variable.term_index[term.name]}]"
         return self.let(self._term(variable, term), clause.variable, "is", clause.term)
 
     def _hedge(self, clause: Clause, degree: str) -> str:
-        variable, modifier = self._system.by_name[clause.variable], clause.modifier or ""
+        variable, modifier = self.system.by_name[clause.variable], clause.modifier or ""
         if modifier not in formulas.HEDGES:
             refuse(f"the modifier {modifier!r}")
         extra: list[object] = []
@@ -150,12 +255,12 @@ class Conditions:
         return self.fold(tree.method, [*map(operand, tree.operands)], logarithmic)
 
     def _position(self, variable: AxisVariable, term: Term) -> str:
-        return (self._values if term.endless else self._held)[variable.name]
+        return (self.values if term.endless else self._held)[variable.name]
 
     def _term(self, variable: AxisVariable, term: Term) -> str:
         program, shape, x = self.program, term.shape, self._position(variable, term)
         title = f"the term {term.name!r} of {variable.name!r}"
-        if (encoding := self._system.encodings.get(variable.name)) and encoding.labels:
+        if (encoding := self.system.encodings.get(variable.name)) and encoding.labels:
             return self._category(variable, term)
         if isinstance(shape, Circular):
             degree = self._tree(shape.tree, variable.name, False)
@@ -163,6 +268,8 @@ class Conditions:
             refuse(f"the custom shape of {title}")
         elif program.fixed and not term.straight:
             refuse_fixed(f"the curve of {title}")
+        elif program.fixed and (rows := self.trapezoids.rows(variable)):
+            return f"term_degree({rows[variable.term_index[term.name]]}, {x})"
         elif program.fixed or isinstance(shape, PointSet):
             return f"{self._through_points(variable, term)}({x})"
         elif term.endless:
@@ -172,7 +279,7 @@ class Conditions:
         return program.call(formulas.complement, degree) if term.complement else degree
 
     def _category(self, variable: AxisVariable, term: Term) -> str:
-        program, encoding = self.program, self._system.encodings[variable.name]
+        program, encoding = self.program, self.system.encodings[variable.name]
         codes = {encoding.fill: str(program.position(variable.span, encoding.fill))}
         codes |= {x: program.labels[variable.name, name] for name, x in encoding.numbers.items()}
         degrees = memberships(variable, list(codes))[variable.term_index[term.name]]
@@ -240,95 +347,29 @@ class Conditions:
         program.define(nested(f"def {name}(position: float) -> float:", body, f"return {degree}"))
         return name
 
-    def array(self, variable: AxisVariable) -> tuple[str, str]:
-        """An array of all the degrees of a variable, and the range of those that can be above 0."""
-        if variable.name not in self._arrays:
-            program, count = self.program, len(variable.terms)
-            degrees, active = program.name(variable.name, "degrees"), f"range({count})"
-            self.lines.append(f"{degrees} = [{program.zero}] * {count}")
-            if corners := self._trapezoids(variable):
-                active = self._search(variable, corners, degrees)
+    def curves(self, variable: AxisVariable, position: str) -> "Conditions":
+        """The same for the terms of an output, at the position that has this name."""
+        return Conditions(
+            self.program, self.system, {variable.name: position}, None, self.trapezoids
+        )
+
+    def active(self, variable: AxisVariable) -> tuple[str, str, str]:
+        """The terms that can be above 0: their count, and for the one at {}, its index and degree."""
+        if variable.name not in self._active:
+            program, name = self.program, variable.name
+            degrees, count, term = program.name(name, "degrees"), str(len(variable.terms)), "{}"
+            if rows := self.trapezoids.rows(variable):
+                count, terms = program.name(name, "count"), program.name(name, "active")
+                size, term = self.trapezoids.most_active, f"{terms}[{{}}]"
+                arguments = f"{self._held[name]}, {rows.start}, {rows.stop}, {terms}, {degrees}"
+                self.lines += [f"{terms}: int = [0] * {size}", f"{degrees} = [0] * {size}"]
+                self.lines.append(f"{count}: int = fuzzify({arguments})")
             else:
-                for k, term in enumerate(variable.terms):
-                    degree = self._term(variable, term)
-                    self.lines += [
-                        repr(f"{variable.name} is {term.name}"),
-                        f"{degrees}[{k}] = {degree}",
-                    ]
-            self._arrays[variable.name] = degrees, active
-        return self._arrays[variable.name]
-
-    def _trapezoids(self, variable: AxisVariable) -> list[Points]:
-        """Each term as two feet and two top corners within the domain, if all have that form."""
-        encoding = self._system.encodings.get(variable.name)
-        bounded = variable.domain and self._system.outside != "extend"
-        if self._inline or (encoding and encoding.labels) or not (bounded or self.program.fixed):
-            return []
-        found = []
-        for term in variable.terms:
-            shape = term.shape
-            is_step = (
-                isinstance(shape, shapes.RisingRamp | shapes.FallingRamp)
-                and shape.start == shape.end
-            )
-            if not term.straight or term.complement or is_step:
-                return []
-            points = polyline(term, variable.span)
-            high = [k for k, (_, y) in enumerate(points) if y > 0]
-            tops = [k for k in high if points[k][1] == 1]
-            if not tops or len(tops) <= tops[-1] - tops[0]:
-                return []
-            places = (max(tops[0] - 1, 0), tops[0], tops[-1], min(tops[-1] + 1, len(points) - 1))
-            if any(not tops[0] <= k <= tops[-1] and 0 < k < len(points) - 1 for k in high):
-                return []
-            if high[0] < places[0] or high[-1] > places[-1]:
-                return []
-            found.append([points[k] for k in places])
-        return found
-
-    def _search(self, variable: AxisVariable, trapezoids: list[Points], degrees: str) -> str:
-        """Write a loop that computes only the degrees above 0, and without dividing."""
-        program, owner, x = self.program, variable.name, self._held[variable.name]
-        corners = [[program.position(variable.span, x) for x, _ in each] for each in trapezoids]
-        feet = [[program.degree(each[k][1]) for k in (0, 3)] for each in trapezoids]
-        unit: Callable[[float], float] = (
-            (lambda x: math.floor(x * 65536)) if program.fixed else float
-        )
-        slopes = [
-            [
-                unit((program.one - y) / run if run else 0)
-                for y, run in zip(ys, (b - a, d - c), strict=True)
-            ]
-            for (a, b, c, d), ys in zip(corners, feet, strict=True)
-        ]
-        table = partial(program.table, owner, names=list(variable.term_index))
-        at = table("corners", corners, f"The terms of {owner}: foot, top, top, foot") + "[k]"
-        slope = table("slopes", slopes, "The steepness of their left and right edges") + "[k]"
-        edges = [
-            f"scaled({slope}[0], uint16(int32({x}) - {at}[0]))",
-            f"scaled({slope}[1], uint16(int32({at}[3]) - {x}))",
-        ]
-        if any(0 < y < program.one for ys in feet for y in ys):
-            cut = table("feet", feet, "The degrees at their feet, which the domain may cut off")
-            edges = [f"{cut}[k][{side}] + {edge}" for side, edge in enumerate(edges)]
-        rising, falling = (f"int16({e})" if program.fixed else f"min(1.0, {e})" for e in edges)
-        first, end = program.name(owner, "first"), program.name(owner, "end")
-        self.lines.append(
-            block(f"""
-            {first}: int = {len(corners)}
-            {end}: int = 0
-            for k in range({len(corners)}):
-                if {at}[0] <= {x} <= {at}[3]:
-                    if {x} < {at}[1]:
-                        {degrees}[k] = {rising}
-                    elif {x} > {at}[2]:
-                        {degrees}[k] = {falling}
-                    else:
-                        {degrees}[k] = {program.one}
-                    {first} = k if k < {first} else {first}
-                    {end} = k + 1""")
-        )
-        return f"range({first}, {end})"
+                each = [self.of(Clause(name, term.name)) for term in variable.terms]
+                self.lines.append(f"{degrees} = [0] * {count}")
+                self.lines += [f"{degrees}[{k}] = {degree}" for k, degree in enumerate(each)]
+            self._active[name] = count, term, f"{degrees}[{{}}]"
+        return self._active[variable.name]
 
     def log_shape(self, shape: Parametric, x: str, *parameters: object) -> str:
         """The logarithm of a shape that never reaches 0."""
@@ -341,7 +382,7 @@ class Conditions:
         return self.program.call(formulas.log_gaussian, distance, parameters[1])
 
     def _logarithm(self, clause: Clause) -> str:
-        variable, modifier = self._system.by_name[clause.variable], clause.modifier
+        variable, modifier = self.system.by_name[clause.variable], clause.modifier
         bare = Clause(clause.variable, clause.term)
         if modifier in POWERS:
             return f"({float(POWERS[modifier])} * {self.of(bare, True)})"
@@ -361,7 +402,7 @@ class Conditions:
             logarithm = self._tree(shape.tree, variable.name, True)
         elif isinstance(shape, Parametric) and shape.endless and not term.complement:
             logarithm = self.log_shape(
-                shape, self._values[variable.name], *map(float, shape.parameters)
+                shape, self.values[variable.name], *map(float, shape.parameters)
             )
         else:
             logarithm = self.log_of(self.of(clause))
@@ -371,7 +412,7 @@ class Conditions:
         """Scale tiny operands up, apply the norm itself, and scale its result back down."""
         norm = formulas.NORMS[method]
         if method in (TNorm.MIN, SNorm.MAX, TNorm.PROD):
-            return f"({p} + {q})" if method == TNorm.PROD else self.program.call(norm, p, q)
+            return f"({p} + {q})" if method == TNorm.PROD else f"{method.lower()}({p}, {q})"
         if method == TNorm.HPROD or method in list(SNorm):
             leading = f"{'min' if method == TNorm.HPROD else 'max'}(p, q)"
             scale = f"min(0.0, {leading} + {-TINY})"

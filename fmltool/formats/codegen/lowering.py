@@ -3,8 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
 from itertools import product
 
+from fmltool.common.text import listed
 from fmltool.formats.codegen.conditions import NEVER, TINY, Conditions
 from fmltool.formats.codegen.outputs import Firing, OutputWriter, writer_for
 from fmltool.formats.codegen.program import (
@@ -64,6 +66,9 @@ class _Lowering:
         self._lines = self._conditions.lines
         self._rules = [(base, rule) for base in system.rule_bases for rule in base.rules]
         self._densities: dict[int, dict[str, str]] = {}
+        self._order = {name: k for k, name in enumerate(system.by_name)}
+        tsk = (each for each in system.outputs if isinstance(each, TskVariable))
+        self._has_slopes = any(term.order for each in tsk for term in each.terms)
         self._ports: dict[str, Port] = {}
 
     def lowered(self, trace: bool) -> Program:
@@ -78,6 +83,7 @@ class _Lowering:
         ]
         if trace:
             self._write_trace()
+        self._conditions.trapezoids.define()
         sizes = {"outputs": len(program.outputs), "details": len(program.details)}
         arrays = [f"{name}: Filled[{size}]" for name, size in sizes.items() if size]
         checked = any(port.needed and not port.encoding for port in program.inputs)
@@ -92,7 +98,7 @@ class _Lowering:
             lines.insert(early, leave)
         header = f"def infer(inputs: Given[{len(program.inputs)}], {', '.join(arrays)}) -> int:"
         flags = [f"{flag}: int = 0" for flag in ("outside", "blank", "unfired")]
-        program.define(nested(header, *flags, *lines, "return outside + unfired"))
+        program.define(nested(header, *flags, '""', *lines, "return outside + unfired"))
         return program
 
     def _read_inputs(self) -> None:
@@ -134,29 +140,33 @@ class _Lowering:
     def _check(self, port: Port, x: str, variable: AxisVariable | None) -> None:
         """Write what a blank and a value outside the domain do."""
         program, system, lines = self._program, self._system, self._lines
+        domain = variable.domain if variable and not port.labels else None
         if port.encoding:
             first, last = (program.position(port.span, k) for k in (1, len(port.labels)))
             blank = f"{x} == nan" if program.fixed else f"{x} != {x}"
             blank = f"not {first} <= {x} <= {last}" if port.labels else blank
-            lines.append(
-                f"if {blank}:\n    {x} = {program.position(port.span, port.encoding.fill)}"
-            )
+            fill = program.position(port.span, port.encoding.fill)
+            lines.append(f"if {blank}:\n    {x} = {fill}")
         elif program.fixed:
             lines.append(f"if {x} < {-ONE}:\n    outside = OUTSIDE\n    {x} = {-ONE}")
-        else:
+        elif not domain:
             lines.append(f"if {x} != {x}:\n    blank = BLANK")
-        if program.fixed or port.labels or not variable or not variable.domain:
+        if program.fixed or not variable or not domain:
             return
-        left, right = map(float, variable.domain)
-        terms = (t for v in system.outputs if isinstance(v, TskVariable) for t in v.terms)
-        if any(term.order for term in terms) or any(term.endless for term in variable.terms):
-            self._hold(variable.name, x)  # these need the value as it is given
-            hold = ""
-        else:
-            hold = f"{x} = {program.call(formulas.clamp, x, left, right)}" * (
-                system.outside != "extend"
-            )
-        lines.append(nested(f"if {x} < {left} or {x} > {right}:", "outside = OUTSIDE", hold))
+        left, right = map(float, domain)
+        held = x  # unless slopes or endless terms need the value as it is given
+        if self._has_slopes or any(term.endless for term in variable.terms):
+            held = self._conditions.let(x, port.name, "held")
+        self._held[port.name] = x if system.outside == "extend" else held
+        lines.append(f"""
+            if not {left} <= {x} <= {right}:
+                if {x} < {left}:
+                    outside = OUTSIDE
+                    {f"{held} = {left}" * (system.outside != "extend")}
+                elif {x} > {right}:
+                    outside = OUTSIDE
+                    {f"{held} = {right}" * (system.outside != "extend")}
+                {"else: blank = BLANK" * (not port.encoding)}""")
 
     def _hold(self, name: str, x: str) -> None:
         self._values[name] = self._held[name] = x
@@ -177,24 +187,19 @@ class _Lowering:
         read = [(system.by_name[v], term) for v, term in reachable(terms, self._graph[name, ""])]
         endless = any(isinstance(v, AxisVariable) and t and v.term(t).endless for v, t in read)
         logarithmic = endless and not program.fixed
-        writer = writer_for(
-            program,
-            system,
-            variable,
-            firings,
-            self._values,
-            logarithmic,
-            self._samples.get(name, 0),
-        )
+        samples = self._samples.get(name, 0)
+        writer = writer_for(variable, firings, self._conditions, logarithmic, samples)
         port = self._ports[name] = writer.port
         self._name_labels(port)
         y = program.name(name, "value")
         default = "nan" if math.isnan(port.default) else program.position(port.span, port.default)
         unfired = f"{y} = {default}\nunfired = NO_RULE_FIRES"
         if firings:
+            self._lines.append('""')
             rules = self._fire(firings, writer, logarithmic)
             steps, fired, value = writer.finish()
-            self._lines += [writer.start, *rules, repr(f"{name}: {port.method}"), steps]
+            self._lines += [writer.start, '""', *rules, '""']
+            self._lines += [repr(f"{name}: {port.method}"), steps]
             self._lines += [nested(f"if {fired}:", f"{y} = {value}"), nested("else:", unfired)]
         else:
             self._lines.append(unfired)
@@ -224,8 +229,9 @@ class _Lowering:
         program, owner, count = self._program, writer.port.name, len(slots)
         strengths = program.name(owner, "logarithms" if logarithmic else "strengths")
         lines.append(f"{strengths} = [{program.zero}] * {count}")
-        if logarithmic and (loop := self._gaussian_rules(firings, strengths)):
-            lines.append(loop)
+        gaussians = self._gaussian_rules(firings, strengths) if logarithmic else None
+        if gaussians:
+            lines.append(gaussians)
         else:
             for place, k in enumerate(slots):
                 strength = self._strength(firings[k], logarithmic)
@@ -237,17 +243,17 @@ class _Lowering:
         loop = f"for r in range({count}):"
         if not logarithmic:
             return [*lines, nested(loop, writer.fire(f"{strengths}[r]", slot))]
+        common = " + common" * bool(gaussians)
         scaling = f"""
             "Strengths too small for a float are all scaled up alike."
-            shortfall = {NEVER}
+            top = {NEVER}
             {loop}
-                shortfall = max(shortfall, {strengths}[r])
-            shortfall = min(0.0, shortfall + {-TINY}) if shortfall > {NEVER / 100} else 0.0"""
-        return [
-            *lines,
-            scaling,
-            nested(loop, writer.fire(f"exp({strengths}[r] - shortfall)", slot)),
-        ]
+                top = max(top, {strengths}[r])
+            shortfall = min(0.0, top{common} + {-TINY})
+            scale = max(top{common}, {TINY})
+            if top > {NEVER / 100}:
+                {loop}"""
+        return [*lines, nested(scaling, writer.fire(f"exp({strengths}[r] - top + scale)", slot))]
 
     def _comment(self, firing: Firing) -> str:
         rule = self._rules[firing.number][1]
@@ -300,10 +306,8 @@ class _Lowering:
     def _form(self, firing: Firing) -> tuple[str, tuple[AxisVariable, ...]] | None:
         """The t-norm and the variables of a rule that has one plain term of each."""
         base, rule = self._rules[firing.number]
-        found = [
-            self._system.by_name[name]
-            for name in sorted({c.variable for c in rule.conditions if not c.modifier})
-        ]
+        plain = {clause.variable for clause in rule.conditions if not clause.modifier}
+        found = (self._system.by_name[name] for name in sorted(plain, key=self._order.__getitem__))
         variables = tuple(each for each in found if isinstance(each, AxisVariable))
         if firing.otherwise or len(variables) < len(rule.conditions):
             return None
@@ -337,37 +341,35 @@ class _Lowering:
                 [cells.get((*row, k)) for k in range(width)] for row in product(*map(range, outer))
             ]
             titles = [", ".join(row) for row in product(*(v.term_index for v in variables[:-1]))]
-            row = " + ".join(
-                f"{math.prod(outer[k + 1 :])} * i{k}".removeprefix("1 * ")
-                for k in range(len(outer))
-            )
-            cell = f"[{row or 0}][i{len(outer)}]"
+            counts, terms, degrees = zip(*map(self._conditions.active, variables), strict=True)
+            *rows_at, column = (term.format(f"i{k}") for k, term in enumerate(terms))
+            steps = (f"{math.prod(outer[k + 1 :])} * {row}" for k, row in enumerate(rows_at))
+            cell = f"[{' + '.join(step.removeprefix('1 * ') for step in steps) or 0}][{column}]"
             weights = {
                 k: program.degree(self._rules[firings[k].number][1].weight) for k in cells.values()
             }
-            comment = f"The term of {owner}, or -1, for each rule on {' and '.join(names)}"
+            comment = f"The rules on {listed(names)} (across): the term of {owner}, or -1 for none"
             concluded = [[-1 if k is None else slots.pop(k) for k in row] for row in grid]
             table = program.table(owner, "rules", concluded, comment, titles)
-            arrays = [self._conditions.array(variable) for variable in variables]
-            operands = [f"{degrees}[i{k}]" for k, (degrees, _) in enumerate(arrays)]
-            strength = operands[0]
-            for operand in operands[1:]:
-                strength = self._conditions.fold(method, [strength, operand])
+            operands = [degree.format(f"i{k}") for k, degree in enumerate(degrees)]
+            strength = reduce(lambda p, q: self._conditions.fold(method, [p, q]), operands)  # noqa: B023
             if set(weights.values()) != {program.one}:
                 rows = [[program.zero if k is None else weights[k] for k in row] for row in grid]
                 strength = f"times({program.table(owner, 'weights', rows, 'Their weights', titles)}{cell}, {strength})"
             body = writer.fire(strength, "term")
             body = nested("if term >= 0:", body) if len(cells) < math.prod(sizes) else body
             body = block(f"term: int = {table}{cell}", body)
-            for k, (_, active) in reversed(list(enumerate(arrays))):
-                body = nested(f"for i{k} in {active}:", body)
+            for k, count in reversed(list(enumerate(counts))):
+                body = nested(f"for i{k} in range({count}):", body)
             lines += [*(self._comment(firings[k]) for k in cells.values()), body]
         return lines
 
     def _gaussian_rules(self, firings: list[Firing], logarithms: str) -> str | None:
         """One loop over a table, if all the rules join Gaussians of the same variables."""
         form = self._form(firings[0])
-        if len(firings) < _FEWEST_IN_A_TABLE or not form or form[0] not in (TNorm.MIN, TNorm.PROD):
+        if not form or form[0] not in (TNorm.MIN, TNorm.PROD):
+            return None
+        if len(firings) * len(form[1]) < 2 * _FEWEST_IN_A_TABLE:
             return None
         (method, variables), rows = form, []
         for firing in firings:
@@ -380,26 +382,32 @@ class _Lowering:
                 if not isinstance(term.shape, Gaussian) or term.complement:
                     return None
                 rows[-1] += term.shape.parameters
-        comment = (
-            "For each rule: the logarithm of its weight, then the centre and sigma for each of "
-        )
+        program, owner, count = self._program, firings[0].clause.variable, len(rows)
+        comment = "For each rule: the logarithm of its weight, then the centre and sigma for "
+        comment += listed(variable.name for variable in variables)
         names = [self._rules[firing.number][1].name for firing in firings]
-        owner = firings[0].clause.variable
-        at = (
-            self._program.table(
-                owner, "gaussians", rows, comment + ", ".join(v.name for v in variables), names
-            )
-            + "[r]"
+        at = program.table(owner, "gaussians", rows, comment, names) + "[r]"
+        xs = program.name(owner, "arguments")
+        distance = f"{xs}[k] - {at}[2 * k + 1]"
+        factor = program.call(formulas.log_gaussian, distance, f"{at}[2 * k + 2]")
+        folded = self._conditions.fold(method, [f"{logarithms}[r]", factor], True)
+        centring = f"""
+            "What the rules have in common is kept apart, so that their differences stay exact."
+            common += top
+            for r in range({count}):
+                {logarithms}[r] -= top"""
+        step = f"""
+            top = {NEVER}
+            for r in range({count}):
+                {logarithms}[r] = {folded}
+                top = max(top, {logarithms}[r])"""
+        return block(
+            *map(self._comment, firings),
+            f"{xs} = [0.0] * {len(variables)}\ncommon = 0.0",
+            *(f"{xs}[{k}] = {self._values[each.name]}" for k, each in enumerate(variables)),
+            nested(f"for k in range({len(variables)}):", step, centring * (method == TNorm.PROD)),
+            f"for r in range({count}):\n    {logarithms}[r] += {at}[0]",
         )
-        body = ["strength = 0.0"]
-        for k, variable in enumerate(variables):
-            distance = f"{self._values[variable.name]} - {at}[{2 * k + 1}]"
-            factor = self._program.call(formulas.log_gaussian, distance, f"{at}[{2 * k + 2}]")
-            body.append(f"strength = {self._conditions.fold(method, ['strength', factor], True)}")
-        loop = nested(
-            f"for r in range({len(rows)}):", *body, f"{logarithms}[r] = strength + {at}[0]"
-        )
-        return block(*map(self._comment, firings), loop)
 
     def _write_trace(self) -> None:
         traced = {

@@ -6,7 +6,8 @@ The statements sum a `mass` and a `moment` wherever the value is a mean.
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from functools import partial
+from itertools import chain, combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -62,14 +63,13 @@ class Firing(NamedTuple):
 class OutputWriter:
     """`start` stands before the rules. Each firing goes to its slot, such as a term's height."""
 
-    program: Program
-    system: FuzzySystem
+    conditions: Conditions
     firings: list[Firing]
-    values: dict[str, str]
     logarithmic: bool  # the strengths are divided by exp(shortfall)
     port: Port
 
     def __post_init__(self) -> None:
+        self.program = self.conditions.program
         self.slots: list[int] = []
         self.start, self.pools, self.origin = "", True, 0.0
         self.zero = self.program.zero
@@ -111,19 +111,13 @@ class OutputWriter:
 
 
 def writer_for(
-    program: Program,
-    system: FuzzySystem,
-    variable: Output,
-    firings: list[Firing],
-    values: dict[str, str],
-    logarithmic: bool,
-    samples: int,
+    variable: Output, firings: list[Firing], conditions: Conditions, logarithmic: bool, samples: int
 ) -> OutputWriter:
     port = Port(
         variable.name, getattr(variable, "span", None), variable.scale, default=variable.default
     )
     writer = _Mamdani if isinstance(variable, FuzzyVariable) else _Average
-    made = writer(program, system, firings, values, logarithmic, port)
+    made = writer(conditions, firings, logarithmic, port)
     made.prepare(variable, samples)  # type: ignore[arg-type]
     return made
 
@@ -155,12 +149,12 @@ class _Average(OutputWriter):
         return self.mean("") if self._divided else ("", "mass > 0.0", total)
 
     def _linear(self, variable: TskVariable) -> str:
-        program, inputs = self.program, self.system.inputs
+        program, inputs = self.program, self.conditions.system.inputs
         rows = np.zeros((len(variable.terms), 1 + len(inputs)))
         for row, term in zip(rows, variable.terms, strict=True):
             row[: len(term.coefficients)] = term.coefficients
         used = np.flatnonzero(rows[:, 1:].any(axis=0))
-        xs = [self.values[inputs[k].name] for k in used]
+        xs = [self.conditions.values[inputs[k].name] for k in used]
         if program.fixed:
             lefts, rights = np.array([span_of(each) for each in inputs]).T
             starts, rises = rows[:, 0] + rows[:, 1:] @ lefts, rows[:, 1:] * (rights - lefts)
@@ -218,8 +212,7 @@ class _Average(OutputWriter):
         short, reached = (
             float(x) for x, _ in sorted(ends, key=lambda p: p[1], reverse=term.complement)
         )
-        curves = Conditions(self.program, self.system, {variable.name: "middle"})
-        curve = curves.of(Clause(variable.name, term.name))
+        curve = self.conditions.curves(variable, "middle").of(Clause(variable.name, term.name))
         return f"""
             below = {short}
             above = {reached}
@@ -427,84 +420,80 @@ class _Mamdani(OutputWriter):
         An edge is part of the outline up to the height of its term, and above the heights of the
         terms that cover it.
         """
-        program, name, heights, degree = (
-            self.program,
-            self.port.name,
-            self._heights,
-            self.program.degree,
-        )
+        program, heights, degree = self.program, self._heights, self.program.degree
         pieces = _outline(lines, overlapping=self._accumulation == SNorm.MAX)
-        titles = [names[piece.layer] for piece in pieces]
-        step = self.unit * (65536 / ONE if program.fixed else 1) / 2
-        covers = [(layer, degree(cap)) for piece in pieces for layer, cap in piece.covers.items()]
+        pieces = [piece for piece in pieces if degree(piece.low) < degree(piece.high)]
+        table = partial(program.table, self.port.name, names=[names[p.layer] for p in pieces])
+        rows = np.searchsorted([piece.layer for piece in pieces], range(len(lines) + 1)).tolist()
+        starts = table("starts", rows, f"The first edge of each term of {self.port.name}")
+        rows = [(degree(piece.low), degree(piece.high)) for piece in pieces]
+        levels = table("levels", rows, "Each edge's lowest and highest degree") + "[edge]"
+        comment = "Its offset at the start, half its run for a degree, and that over sqrt(3)"
+        slants = [*map(self._line, pieces)]
+        edges = table("edges", slants, comment) + "[edge]"
         ends = np.cumsum([0, *(len(piece.covers) for piece in pieces)])
-        starts = program.table(
-            name,
-            "starts",
-            np.searchsorted([p.layer for p in pieces], range(len(lines) + 1)).tolist(),
-            f"The first edge of each term of {name}",
-        )
-        levels = program.table(
-            name,
-            "levels",
-            [(degree(p.low), degree(p.high)) for p in pieces],
-            "Each edge's lowest and highest degree",
-            titles,
-        )
-        rows = [
-            (
-                self.offset(p.foot),
-                program.number(p.run * step),
-                program.number(abs(p.run) * step / math.sqrt(3)),
-            )
-            for p in pieces
-        ]
-        edges = program.table(
-            name,
-            "edges",
-            rows,
-            "Its offset at the degree 0, half its run, and that over sqrt(3)",
-            titles,
-        )
-        rows = [
-            (int(piece.rising), *pair) for piece, pair in zip(pieces, pairwise(ends), strict=True)
-        ]
-        links = program.table(
-            name, "links", rows, "Whether it rises, and the range of its covers", titles
-        )
+        rows = [(int(p.rising), *pair) for p, pair in zip(pieces, pairwise(ends), strict=True)]
+        links = table("links", rows, "Whether it rises, and the range of its covers") + "[edge]"
         covering = ""
-        if covers:
-            layers = program.table(
-                name, "covers", [layer for layer, _ in covers], "The terms that cover the edges"
-            )
-            caps = program.table(
-                name, "caps", [cap for _, cap in covers], "The degrees up to which they do"
-            )
+        by_cap = (sorted(piece.covers.items(), key=lambda cover: -cover[1]) for piece in pieces)
+        if covers := [*chain(*by_cap)]:
+            layers = table("covers", [layer for layer, _ in covers], "The terms that cover edges")
+            caps = table("caps", [degree(cap) for _, cap in covers], "Up to which degrees they do")
             covering = f"""
-                for j in range({links}[edge][1], {links}[edge][2]):
-                    low = max(low, min({heights}[{layers}[j]], {caps}[j]))"""
+                for j in range({links}[1], {links}[2]):
+                    cap = {caps}[j]
+                    if rank(cap) <= rank(low):
+                        break
+                    low = maximum(low, minimum({heights}[{layers}[j]], cap))
+                    if rank(low) >= rank(high):
+                        break"""
         loop = f"""
-            "Sum over the edges of the outline: each term's own, up to its height, where no other covers them."
+            "Sum over the outline: each term's edges up to its height, where none covers them."
             for k in range({len(lines)}):
-                if {heights}[k] > {self.zero}:
+                if rank({heights}[k]) > rank({self.zero}):
                     for edge in range({starts}[k], {starts}[k + 1]):"""
+        bounds = f"low = {levels}[0]\nhigh = minimum({heights}[k], {levels}[1])"
         strip = f"""
-            if low < high:
-                depth = high - low
-                middle: uint16 = within({edges}[edge][0] + scaled({edges}[edge][1], uint16(low) + uint16(high)))
-                spread: uint16 = uint16(scaled({edges}[edge][2], uint16(depth)))
-                part: int32 = weighted(depth, middle)
-                torque: int32 = scaled(part, middle) + scaled(weighted(depth, spread), spread)
-                if {links}[edge][0] == 1:
+            depth = high - low if {links}[0] == 0 else low - high
+            middle = {edges}[0] + {edges}[1] * (low + high)
+            spread = {edges}[2] * depth
+            part = depth * middle
+            mass += part
+            moment += part * middle + depth * spread * spread"""
+        if program.fixed:
+            times = "fraction" if max(run for _, run, _ in slants) < 65536 else "stretched"
+            # Between the edges of a narrow term, the low half of the square counts too.
+            areas = (sum((b[0] - a[0]) * (a[1] + b[1]) / 2 for a, b in pairwise(p)) for p in lines)
+            narrow = min(filter(None, areas)) * self.unit < 2 * ONE / 40
+            strip = f"""
+                depth: uint16 = uint16(high - low)
+                height: uint16 = uint16(uint16(low - {levels}[0]) * 2 + depth)
+                run: uint16 = {times}({edges}[1], height)
+                spread: uint16 = {times}({edges}[2], depth)
+                rising: int = {links}[0]
+                middle: uint16 = uint16({edges}[0])
+                middle = uint16(middle + run if rising == 1 else middle - run)
+                square: uint32 = widened(middle, middle) + widened(spread, spread)
+                part: int32 = int32(widened(depth, middle) >> 1)
+                torque: int32 = int32(widened(depth, uint16(square >> 16)) >> 1)
+                {"torque += fraction(depth, uint16(square)) >> 1" * narrow}
+                if rising == 1:
                     mass -= part
                     moment -= torque
                 else:
                     mass += part
                     moment += torque"""
-        bounds = f"low = {levels}[edge][0]\nhigh = min({heights}[k], {levels}[edge][1])"
-        # The sum over an edge is of x², which is twice the moment.
-        halved = "" if program.fixed else "moment *= 0.5"
-        return block(self.sums, nested(loop, bounds, covering, strip), halved)
+        body = nested(loop, bounds, covering, nested("if rank(low) < rank(high):", strip))
+        return block(self.sums, body, "moment *= 0.5" * (not program.fixed))  # it summed x²
+
+    def _line(self, edge: "_Edge") -> tuple[float, float, float]:
+        """Fixed point starts at the edge's low end, and rounds so as never to pass its high end."""
+        if not self.program.fixed:
+            return self.offset(edge.foot), edge.run / 2, abs(edge.run) / math.sqrt(12)
+        start, end = (self.offset(edge.foot + edge.run * y) for y in (edge.low, edge.high))
+        depth = self.program.degree(edge.high) - self.program.degree(edge.low)
+        run = abs(end - start) * 32768 // depth
+        return start, run, round(run / math.sqrt(3))
 
     def _scaled(self, lines: list[Points], names: list[str]) -> str:
         """Between two corners each scaled term is a line, which counts where it is the highest."""
@@ -602,7 +591,7 @@ class _Mamdani(OutputWriter):
     def _set_function(self) -> str:
         """Define the accumulated set as a function. Return its call, with {} for the position."""
         program, variable = self.program, self._variable
-        curves = Conditions(program, self.system, {variable.name: "y"})
+        curves = self.conditions.curves(variable, "y")
         body, extra = [], ""
         for (clause, activation), slots in self._layers.items():
             if self.logarithmic and activation == TNorm.MIN and variable.term(clause.term).endless:

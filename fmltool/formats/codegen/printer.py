@@ -6,7 +6,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import ClassVar
 
 from fmltool.formats.codegen.program import (
@@ -50,7 +50,7 @@ def harmless(text: str) -> str:
 
 
 def indented(lines: Iterable[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
+    return [f"    {line}".rstrip() for line in lines]
 
 
 class Printer:
@@ -64,7 +64,7 @@ class Printer:
         "elif": "}} else if ({}) {{",
         "else": "} else {",
         "end if": "}",
-        "for": "for (int {0} = {1}; {0} < {2}; {0}++) {{",
+        "for": "for (let {0} = {1}; {0} < {2}; {0}++) {{",
         "end for": "}",
         "assign": "{} = {};",
         "update": "{0} {1}= {2};",
@@ -75,6 +75,7 @@ class Printer:
         "comment": "/* {} */",
     }
     brackets = "[]"
+    ranks = False  # whether it compares degrees as integers
     prefixed = False  # whether the file's stem begins its names
 
     def __init__(self, program: Program, name: str) -> None:
@@ -112,7 +113,7 @@ class Printer:
             "no rule fires or no class is recognised, so an output has its default",
         )
         for (flag, bit), meaning in zip(FLAGS.items(), meanings, strict=True):
-            head += [f"  {bit}  {self.global_name(flag)}: {meaning}"]
+            head += [f"  {bit}  {self.global_name(flag)}: {meaning}"] * (flag in self.used)
         if "self_test" in program.functions:
             test = self.global_name("self_test")
             head += ["", f"{test} runs the test vectors, and returns how many results are wrong."]
@@ -201,9 +202,16 @@ class Printer:
         """The comment above a function, and its statements."""
         self.function_name = function.name
         purpose = ast.get_docstring(function, clean=False)
-        return self.comment(purpose) if purpose else [], self.statements(
-            function.body[bool(purpose) :]
-        )
+        lines = self.statements(function.body[bool(purpose) :])
+        return self.comment(purpose) if purpose else [], [*chain(*map(self.folded, lines))]
+
+    def folded(self, line: str) -> list[str]:
+        """A statement in lines that fit."""
+        if len(line) <= WIDTH - 4 or line.lstrip().startswith(self.blocks["comment"][:2]):
+            return [line]
+        hanging = " " * (len(line) - len(line.lstrip()) + 8)
+        options = {"break_long_words": False, "break_on_hyphens": False}
+        return textwrap.wrap(line, WIDTH - 4, subsequent_indent=hanging, **options)  # type: ignore[arg-type]
 
     def locals(self, function: ast.FunctionDef) -> dict[str, tuple[str, int]]:
         """The variables other than the counters, which their loops declare."""
@@ -211,16 +219,18 @@ class Printer:
         return {name: kind for name, kind in variables_of(function).items() if name not in loops}
 
     def statements(self, nodes: Iterable[ast.stmt]) -> list[str]:
-        return [line for node in nodes for line in self.statement(node) if line.strip()]
+        return [line for node in nodes for line in self.statement(node)]
 
     def statement(self, node: ast.stmt) -> list[str]:
         blocks, text = self.blocks, self.expression
         match node:
             case ast.Expr(ast.Constant(str(comment))):
-                return self.comment(comment)
+                return self.comment(comment) if comment else [""]
             case ast.Expr(call):
                 return [blocks["call"].format(text(call))]
-            case ast.Assign(value=ast.BinOp(ast.List())):
+            case (
+                ast.Assign(value=ast.BinOp(ast.List())) | ast.AnnAssign(value=ast.BinOp(ast.List()))
+            ):
                 return []  # an array is filled with zeros where it is declared
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return [blocks["assign"].format(text(target), text(value))]
@@ -239,7 +249,7 @@ class Printer:
                 return [
                     self.loop(text(counter), start, end),
                     *indented(self.statements(body)),
-                    blocks["end for"],
+                    *blocks["end for"].split(),
                 ]
             case ast.If(test, body, otherwise):
                 lines = [blocks["if"].format(text(test)), *indented(self.statements(body))]
@@ -251,7 +261,7 @@ class Printer:
                     otherwise = branch.orelse
                 if otherwise:
                     lines += [blocks["else"], *indented(self.statements(otherwise))]
-                return [*lines, blocks["end if"]]
+                return [*lines, *blocks["end if"].split()]
         raise NotImplementedError(ast.unparse(node))
 
     def loop(self, counter: str, start: ast.expr, end: ast.expr) -> str:
@@ -293,6 +303,10 @@ class Printer:
                 return f" {self.words['and']} ".join(tests), 2 if len(tests) == 1 else 1
             case ast.IfExp(test, yes, no):
                 return self.blocks["choice"].format(text(test, 1), text(yes, 1), text(no)), 0
+            case ast.Call(ast.Name("rank"), [degree]) if not self.ranks:
+                return self._expression(degree)
+            case ast.Call(ast.Name("minimum" | "maximum" as name), arguments) if not self.ranks:
+                return self.call(name[:3], arguments), TIGHTEST
             case ast.Call(ast.Name(name), arguments):
                 return self.call(name, arguments), TIGHTEST
             case ast.Subscript(ast.Subscript(ast.Name(name), row), column):
@@ -346,7 +360,7 @@ class CompiledPrinter(Printer):
 
 
 def parameters_of(function: ast.FunctionDef) -> Iterator[tuple[str, str, int]]:
-    """Each parameter's name, and its type, or Given or Filled with the size of the array."""
+    """Each parameter's name, and its type, or Given, Filled or Indexes with the size of the array."""
     for argument in function.args.args:
         match argument.annotation:
             case ast.Subscript(ast.Name(kind), ast.Constant(int(size))):

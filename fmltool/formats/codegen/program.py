@@ -2,12 +2,15 @@
 
 A program is constant tables and functions. The functions are in the subset of Python that
 `model.formulas` keeps to, with `if`, `for … in range(…)`, `break` and arrays of a fixed size. A
-variable is real unless it is annotated or counts a loop, and a string on its own is a comment.
+variable is real unless it is annotated or counts a loop, and a string on its own is a comment
+(or, if it is empty, a blank line). `minimum`, `maximum` and `rank` take only degrees, which
+may be compared as integers.
 """
 
 import ast
 import inspect
 import math
+import operator
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -33,33 +36,44 @@ FLAGS = {
     "BLANK": int(Flag.BLANK),
     "NO_RULE_FIRES": int(Flag.NO_RULE_FIRES),
 }
-INTEGERS: dict[str, Any] = {
-    name: np.iinfo(name) for name in ("int8", "int16", "int32", "uint16", "uint32")
+INTEGERS = {
+    "int8": range(-(2**7), 2**7),
+    "int16": range(-(2**15), 2**15),
+    "uint16": range(2**16),
+    "int32": range(-(2**31), 2**31),
+    "uint32": range(2**32),
 }
 
 # An offset is a position counted from the left end of its domain, so it runs from 0 to 2 ONE.
 _FIXED_POINT = """
+def fraction(a: uint16, b: uint16) -> uint16:
+    "a * b / 65536"
+    return uint16(widened(a, b) >> 16)
+def stretched(a: int32, b: uint16) -> uint16:
+    "The same for a greater a, where the result fits."
+    return uint16(uint16(a >> 16) * b + fraction(uint16(a), b))
+def scaled(a: int32, b: uint16) -> int32:
+    "The same for any a."
+    return int32(int16(a >> 16)) * b + fraction(uint16(a), b)
 def times(p: float, q: float) -> float:
     "The product of two degrees, rounded up so that small ones survive."
-    return int16((uint32(uint16(p)) * uint16(uint16(q) * 2) + 65535) >> 16)
+    return int16((widened(uint16(p), uint16(uint16(q) * 2)) + 65535) >> 16)
 def added(p: float, q: float) -> float:
     return p + q if p < 32767 - q else 32767
-def scaled(a: int32, b: uint16) -> int32:
-    "a * b / 65536"
-    return int32(int16(a >> 16)) * b + int32((uint32(uint16(a)) * b) >> 16)
-def weighted(degree: float, offset: uint16) -> int32:
-    return int32((uint32(uint16(degree)) * offset) >> 1)
 def within(offset: int32) -> uint16:
     return uint16(0 if offset < 0 else 65534 if offset > 65534 else offset)
 def centroid(moment: int32, mass: int32) -> float:
     "The position at the offset 32768 * moment / mass, by long division."
+    if (moment >> 1) >= mass:
+        return 32767
+    rest: uint32 = uint32(0 if moment < 0 else moment)
     offset: uint16 = 0
     for k in range(16):
         offset = uint16(offset * 2)
-        if moment >= mass:
-            moment -= mass
+        if rest >= uint32(mass):
+            rest -= uint32(mass)
             offset += 1
-        moment = moment * 2 if moment < mass else moment
+        rest *= 2
     return int16(int32(within(offset)) - 32767)
 """
 
@@ -160,9 +174,9 @@ class Program:
         values = np.array(rows)
         kind = "float"
         if values.dtype.kind != "f":
-            fitting = (k for k, i in INTEGERS.items() if i.min <= values.min() <= i.max)
-            kind = next((k for k in fitting if values.max() <= INTEGERS[k].max), "uint")
-            if kind.startswith("u"):
+            low, high = int(values.min()), int(values.max())
+            fitting = (kind for kind, held in INTEGERS.items() if low in held and high in held)
+            if (kind := next(fitting, "uint32")) == "uint32":
                 refuse_fixed(f"the numbers of {owner!r}")
         name = self.name(owner, word)
         self.tables[name] = Table(values.tolist(), kind, comment, list(names))
@@ -172,8 +186,8 @@ class Program:
         """A call of one of `model.formulas`. The simplest are written out."""
         name = formula.__name__
         simplest = {
-            "minimum": "min({}, {})",
-            "maximum": "max({}, {})",
+            "minimum": "minimum({}, {})",
+            "maximum": "maximum({}, {})",
             "product": "times({}, {})",
             "unbounded_sum": "added({}, {})",
             "complement": f"({self.one} - ({{}}))",
@@ -220,6 +234,8 @@ class Program:
         scope: dict[str, Any] = {"nan": -ONE - 1 if self.fixed else math.nan, "fitted": _fitted}
         scope |= {name: _conversion(limits) for name, limits in INTEGERS.items()} | FLAGS
         scope |= {name: real(value) for name, value in self.constants.items()} | {"real": real}
+        scope |= {"minimum": min, "maximum": max, "rank": lambda degree: degree}
+        scope["widened"] = operator.mul
         for function in (math.exp, math.log, math.sqrt):
             scope[function.__name__] = lambda x, function=function: real(function(x))
         for name, table in self.tables.items():
@@ -258,7 +274,9 @@ def variables_of(function: ast.FunctionDef) -> dict[str, tuple[str, int]]:
         match node:
             case ast.For(target=ast.Name(name)):
                 found[name] = "int", 0
-            case ast.AnnAssign(target=ast.Name(name), annotation=ast.Name(kind)):
+            case ast.AnnAssign(ast.Name(name), ast.Name(kind), ast.BinOp(ast.List(), _, size)):
+                found[name] = kind, int(ast.unparse(size))
+            case ast.AnnAssign(ast.Name(name), ast.Name(kind)):
                 found[name] = kind, 0
             case ast.Assign([ast.Name(name)], ast.BinOp(ast.List(), _, ast.Constant(int(size)))):
                 found[name] = "float", size
@@ -338,7 +356,7 @@ class _FloatingPoint(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         match ast.unparse(node.func), node.args:
-            case "times" | "scaled" | "weighted", [left, right]:
+            case "times" | "scaled" | "stretched", [left, right]:
                 return ast.BinOp(left, ast.Mult(), right)
             case "added", [left, right]:
                 return ast.BinOp(left, ast.Add(), right)
@@ -377,11 +395,10 @@ class _Emulation(ast.NodeTransformer):
 
 
 def _fitted(value: int, kind: str) -> None:
-    limits = INTEGERS.get(kind, INTEGERS["int16"])
-    if not limits.min <= value <= limits.max:
+    if value not in INTEGERS.get(kind, INTEGERS["int16"]):
         raise OverflowError
 
 
-def _conversion(limits: Any) -> Callable[[int], int]:
-    least, count = int(limits.min), 2 ** int(limits.bits)
+def _conversion(values: range) -> Callable[[int], int]:
+    least, count = values.start, len(values)
     return lambda value: (value - least) % count + least

@@ -95,10 +95,7 @@ class JavaScriptPrinter(_ScriptPrinter):
         **{word: f"Math.{word}" for word in ("min", "max", "abs", "exp", "log", "sqrt")},
         **{"and": "&&", "or": "||", "not": "!", "==": "===", "!=": "!==", "nan": "NaN"},
     }
-    blocks: ClassVar = Printer.blocks | {
-        "for": Printer.blocks["for"].replace("int", "let"),
-        "comment": "// {}",
-    }
+    blocks: ClassVar = Printer.blocks | {"comment": "// {}"}
     constant, blank = "const {} = {};", "null"
     interface = """
 function run(given) {
@@ -225,6 +222,10 @@ def KIND(inputs):
 
     def data(self, value: Any) -> str:
         return ascii(value)
+
+    def folded(self, line: str) -> list[str]:
+        *lines, last = super().folded(line)
+        return [*(f"{each} \\" for each in lines), last]
 
     def body(self) -> list[list[str]]:
         library = ", ".join(name for name in ("exp", "log", "sqrt") if name in self.used)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from fmltool.formats.codegen.printer import CompiledPrinter, indented, parameters_of
-from fmltool.formats.codegen.program import FLAGS, Port, Program, names_in, variables_of
+from fmltool.formats.codegen.program import FLAGS, INTEGERS, Port, Program, names_in, variables_of
 
 # The names of the program's variables that are keywords or standard functions in this language.
 _RESERVED = frozenset({"left", "right"})
@@ -95,7 +95,7 @@ class StructuredTextPrinter(CompiledPrinter):
         ]
 
     def _type(self, kind: str, *sizes: int) -> str:
-        scalar = "DINT" if kind.startswith("int") else self._real
+        scalar = "DINT" if kind in (*INTEGERS, "int", "Indexes") else self._real
         ranges = ", ".join(f"0..{size - 1}" for size in sizes if size)
         return f"ARRAY[{ranges}] OF {scalar}" if ranges else scalar
 
@@ -122,15 +122,16 @@ class StructuredTextPrinter(CompiledPrinter):
             f"{self.reference(name)} : {self._type(*kind)};"
             for name, kind in variables_of(function).items()
         ]
+        changed = ("Filled", "Indexes")
         assert function.returns
         return [
             *comment,
             f"FUNCTION {self.global_name(function.name)} : {self._type(ast.unparse(function.returns))}",
             *_section(
                 "VAR_INPUT",
-                [text for kind, text in parameters if kind != "Filled"] or ["ignored : BOOL;"],
+                [text for kind, text in parameters if kind not in changed] or ["ignored : BOOL;"],
             ),
-            *_section("VAR_IN_OUT", [text for kind, text in parameters if kind == "Filled"]),
+            *_section("VAR_IN_OUT", [text for kind, text in parameters if kind in changed]),
             *_section("VAR CONSTANT", constants),
             *_section("VAR", variables),
             *indented(statements),
