@@ -68,7 +68,8 @@ import { readFileSync } from "node:fs";
 for (const [name, rows] of JSON.parse(readFileSync(process.argv[2]))) {
     const code = await import(`./${name}.js`);
     if (code.self_test()) throw new Error(`the self-test of ${name} fails`);
-    console.log(JSON.stringify(rows.map((x) => [code.flags(x), code.evaluate(x), code.scores?.(x)])));
+    const results = rows.map((x) => [code.flags(x), code.evaluate(x), code.scores?.(x)]);
+    console.log(JSON.stringify(results));
 }
 """
 PYTHON = """
@@ -92,7 +93,7 @@ def run_scripts(jobs, python=sys.executable):
     (folder / "jobs.json").write_text(json.dumps(listed, ensure_ascii=False), encoding="utf-8")
     (folder / "package.json").write_text('{"type": "module"}')
     (folder / f"main{suffix}").write_text(JAVASCRIPT if suffix == ".js" else PYTHON)
-    printed = run(
-        "node" if suffix == ".js" else python, folder / f"main{suffix}", folder / "jobs.json"
-    )
+    heap = ["-X", "heapsize=200M"] * (python == "micropython")
+    program = "node" if suffix == ".js" else python
+    printed = run(program, *heap, folder / f"main{suffix}", folder / "jobs.json")
     return [json.loads(line) for line in printed.split("\n") if line]

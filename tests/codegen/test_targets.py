@@ -162,7 +162,9 @@ def test_fixed_point(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "python"), [(".js", None), (".py", sys.executable), (".py", "micropython")]
+    ("suffix", "python"),
+    [(".js", "node"), (".py", sys.executable), (".py", "micropython")],
+    ids=["node", "python", "micropython"],
 )
 def test_scripts(suffix, python, tmp_path):
     made = list(generate(systems(), tmp_path, suffix, "double"))
@@ -297,7 +299,7 @@ def test_names_stay_text(tmp_path):
     for _, path, _ in generate(named, tmp_path, ".st", "double"):
         code = re.sub(r"\(\*((?!\(\*).)*?\*\)", "", path.read_text(), flags=re.DOTALL)
         assert re.fullmatch(r"[\w\s:;=<>+\-*/(),.\[\]]*", code, re.ASCII)
-        assert not re.search(r"__|\(\*|\*\)|error\b(?! :| <|;)|throw 1", code)
+        assert not re.search(r"__|\(\*|\*\)|#|throw 1", code)
 
 
 @pytest.mark.parametrize("precision", ["single", "fixed"])

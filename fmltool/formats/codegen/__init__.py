@@ -5,7 +5,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -39,8 +39,8 @@ POINTS = 600
 _MARGIN = 3  # sampling is refined beyond its bound, for the points that were not measured
 _MOST_SAMPLES = 1024
 _NEIGHBOURS = 48
-_ROUNDING: dict[Precision, float] = {"double": 1e-13, "single": 3e-7, "fixed": 1.5 / (2 * ONE)}
-"""How far rounding can move an input against the terms, as a share of its range."""
+_ROUNDING: dict[Precision, float] = {"double": 1e-14, "single": 2e-7, "fixed": 1.5 / (2 * ONE)}
+"""How far rounding can move an input against the terms, as a share of its size."""
 _TEST_VECTORS = 12
 
 
@@ -88,52 +88,27 @@ def generate(
 
 def _refined(system: FuzzySystem, precision: Precision) -> tuple[dict[str, int], "_Measurement"]:
     """Try closed forms, then ever more samples, until every output is within its bound."""
-    engine, graph = (
-        Engine(system, outside="extend" if system.outside == "extend" else "hold"),
-        dependency_graph(system),
-    )
-    samples: dict[str, int] = {}
+    engine = Engine(system, outside="extend" if system.outside == "extend" else "hold")
+    graph, samples = dependency_graph(system), dict[str, int]()
+    order = output_order(graph)
+    sources = {name: {each for each, _ in reachable(graph, [(name, "")])} for name in order}
     while True:
         program = lower(system, precision, samples)
-        measurement = _Measurement(engine, program)
-        ports = {port.name: port for port in program.outputs}
-        for name in output_order(graph):
-            sources = [
-                port for port in ports.values() if (port.name, "") in reachable(graph, [(name, "")])
-            ]
-            sampled = [port.name for port in sources if port.sampled]
-            measurement.bounds[name] = SAMPLED_BOUND if sampled else BOUNDS[precision]
-        open_ended = {
-            name
-            for name, port in ports.items()
-            if port.sampled and samples.get(name, 0) < _MOST_SAMPLES
-        }
-        failed = measurement.run(
-            {
-                name: bound / (_MARGIN if name in open_ended else 1)
-                for name, bound in measurement.bounds.items()
-            }
-        )
+        sampled = {port.name for port in program.outputs if port.sampled}
+        coarse = {name for name in sampled if samples.get(name, 0) < _MOST_SAMPLES}
+        bounds = {k: SAMPLED_BOUND if sampled & sources[k] else BOUNDS[precision] for k in order}
+        measurement = _Measurement(engine, program, bounds)
+        failed = measurement.run({k: bounds[k] / (_MARGIN if k in coarse else 1) for k in order})
         if failed is None:
             return samples, measurement
-        sources = [
-            port for port in ports.values() if (port.name, "") in reachable(graph, [(failed, "")])
-        ]
-        if coarse := [port.name for port in sources if port.name in open_ended]:
-            samples |= {name: 2 * samples.get(name, FEWEST_SAMPLES) for name in coarse}
-        elif ports[failed].can_be_sampled and failed not in samples:
+        if refinable := coarse & sources[failed]:
+            samples |= {name: 2 * samples.get(name, FEWEST_SAMPLES) for name in refinable}
+        elif failed not in samples and program.outputs[system.output_names.index(failed)].has_area:
             samples[failed] = FEWEST_SAMPLES
         else:
             found = f"its error reaches {measurement.errors[failed]:.2g} of its range"
             finer = {"fixed": "use single precision", "single": "use double precision"}
-            refuse(
-                f"{failed!r} within {measurement.bounds[failed]:g}: {found}", finer.get(precision)
-            )
-
-
-class _Vector(NamedTuple):
-    inputs: list[float]
-    outputs: Floats
+            refuse(f"{failed!r} within {bounds[failed]:g}: {found}", finer.get(precision))
 
 
 class _Measurement:
@@ -142,15 +117,17 @@ class _Measurement:
     Where an output jumps within the rounding of the inputs, either side of the jump is right.
     """
 
-    def __init__(self, engine: Engine, program: Program) -> None:
+    def __init__(self, engine: Engine, program: Program, bounds: dict[str, float]) -> None:
         self._engine, self._program, self._random = engine, program, np.random.default_rng(0)
-        self.bounds: dict[str, float] = {}
+        self._bounds = bounds
         self.errors = {port.name: 0.0 for port in program.outputs}
         self._owners = [*self.errors, *(name for _, name, _ in program.details)]
         self._jumps = 0
-        self._vectors: list[_Vector] = []
+        self._vectors: list[tuple[list[float], Floats]] = []
         rows = self._rows()
-        self._widths = np.ptp(rows, axis=0) * [not port.labels for port in program.inputs]
+        widths = np.ptp(rows, axis=0) * [not port.labels for port in program.inputs]
+        sizes = widths if program.fixed else np.maximum(widths, abs(rows).max(axis=0))
+        self._steps = np.minimum(sizes * _ROUNDING[program.precision], widths * BOUNDS["single"])
         self._exact, self._given = rows, self._held(rows, program.inputs)
         self._rounded = self._meant(self._given, program.inputs)
         self._wanted = self._reference(self._rounded)
@@ -174,11 +151,7 @@ class _Measurement:
     def _held(self, rows: Floats, ports: list[Port]) -> Floats:
         """Values as the program holds them."""
         if not self._program.fixed:
-            return (
-                rows.astype(np.float32).astype(float)
-                if self._program.precision == "single"
-                else rows
-            )
+            return rows.astype("f4" if self._program.precision == "single" else "f8").astype(float)
         lefts, rights = np.array([port.span for port in ports]).T
         held: Floats = (((rows - lefts) / (rights - lefts)).clip(0, 1) * 2 * ONE).round() - ONE
         return held
@@ -195,9 +168,13 @@ class _Measurement:
         if program.fixed:  # a default may lie outside the domain
             values = values.clip(*np.array([port.span for port in program.outputs]).T)
         scores = self._engine.class_scores(rows) if program.details else {}
-        return np.column_stack(
-            [values, *(scores[name][label] for _, name, label in program.details)]
-        )
+        columns = (scores[name][label] for _, name, label in program.details)
+        return np.column_stack([values, *columns])
+
+    def _around(self, k: int) -> Floats:
+        """The engine's results for the rows that rounding may have made this one of."""
+        steps = self._random.uniform(-1, 1, (_NEIGHBOURS, len(self._steps))) * self._steps
+        return self._reference(np.vstack([self._exact[k], self._rounded[k] + steps]))
 
     def run(self, limits: dict[str, float]) -> str | None:
         """The first output that exceeds its limit, if any does."""
@@ -207,19 +184,12 @@ class _Measurement:
             found = self._results(run, given)
             errors = self._distance(found, wanted[None])
             if (errors > allowed).any():
-                steps = (
-                    self._random.uniform(-1, 1, (_NEIGHBOURS, len(given)))
-                    * _ROUNDING[program.precision]
-                )
-                near = [
-                    self._exact[k],
-                    self._rounded[k],
-                    *(self._rounded[k] + steps * self._widths),
-                ]
-                errors = self._distance(found, self._reference(np.array(near)))
+                errors = self._distance(found, np.vstack([wanted, self._around(k)]))
                 self._jumps += 1
-            elif np.isfinite(wanted).all() and (self._exact[k] != self._exact[k].round(6)).any():
-                self._vectors.append(_Vector(given, wanted[: len(program.outputs)]))
+            elif len(self._vectors) < _TEST_VECTORS and all(
+                np.ptp(self._around(k), axis=0) < allowed * self._ranges
+            ):
+                self._vectors.append((given, wanted[: len(program.outputs)]))
             for name, error in zip(self._owners, errors.tolist(), strict=True):
                 self.errors[name] = max(self.errors[name], error)
             if failed := [name for name, error in self.errors.items() if error > limits[name]]:
@@ -237,42 +207,29 @@ class _Measurement:
         """From the range of each column of the wanted rows, as a share of the output's range."""
         low, high = np.fmin.reduce(wanted), np.fmax.reduce(wanted)
         undefined: Bools = np.isnan(found) & np.isnan(wanted).any(axis=0)
-        gaps = np.nan_to_num(
-            np.maximum(low - found, found - high).clip(min=0), nan=np.inf, posinf=np.inf
-        )
-        return np.where(undefined, 0.0, gaps / self._ranges)
+        gaps = np.maximum(low - found, found - high).clip(min=0) / self._ranges
+        return np.where(undefined, 0.0, np.where(np.isnan(gaps), np.inf, gaps))
 
     def report(self) -> list[str]:
-        lines = [
-            f"Largest error against fmltool on {len(self._given):,} points, as a share of the range:"
-        ]
-        lines += [
-            f"  {name}: {error:.2g} (the bound is {self.bounds[name]:g})"
-            for name, error in self.errors.items()
-        ]
-        if self._jumps:
-            lines.append(
-                f"  At {self._jumps} of them, this allows for a jump within the rounding of the inputs."
-            )
-        return lines
+        points = f"{len(self._given):,} points in the domains"
+        lines = [f"Largest error against fmltool on {points}, as a share of the range:"]
+        for name, error in self.errors.items():
+            lines.append(f"  {name}: {error:.2g} (the bound is {self._bounds[name]:g})")
+        jumps = f"  At {self._jumps} of them, this allows for the rounding of the inputs."
+        return lines + [jumps] * bool(self._jumps)
 
     def add_self_test(self, program: Program) -> None:
         """Define `self_test`, on some of the measured points, with the engine's results."""
-        vectors, ports = self._vectors[:_TEST_VECTORS], program.outputs
+        vectors, ports = self._vectors, program.outputs
         if not vectors:
             refuse("a self-test, since no test point gives a number")
-        rows = [[*map(program.number, vector.inputs)] for vector in vectors]
+        rows = [[*map(program.number, given)] for given, _ in vectors]
         inputs = program.table("test", "inputs", rows, "The inputs of the test vectors")
-        rows = [
-            [program.position(p.span, y) for p, y in zip(ports, v.outputs, strict=True)]
-            for v in vectors
-        ]
+        spans = [port.span for port in ports]
+        rows = [[*map(program.position, spans, wanted)] for _, wanted in vectors]
         outputs = program.table("test", "outputs", rows, "What fmltool computes for them")
-        extents = [2 * ONE if program.fixed else extent for extent in self._ranges]
-        limits = [
-            program.number(self.bounds[port.name] * x)
-            for port, x in zip(ports, extents, strict=False)
-        ]
+        extents = np.full(len(ports), 2 * ONE) if program.fixed else self._ranges
+        limits = [program.number(self._bounds[p.name] * extents[k]) for k, p in enumerate(ports)]
         tolerances = program.table("test", "tolerances", limits, "How far each output may be off")
         program.define(f"""
             def self_test() -> int:

@@ -14,13 +14,7 @@ from fmltool.formats.codegen.printer import (
 )
 from fmltool.formats.codegen.program import FLAGS, INTEGERS, ONE, Program, Table, variables_of
 
-_FLASH_READERS = {
-    "float": "float",
-    "int8": "byte",
-    "int16": "word",
-    "uint16": "word",
-    "int32": "dword",
-}
+_FLASH_READERS = {"float": "float", "8": "byte", "16": "word", "32": "dword"}
 
 
 class CPrinter(CompiledPrinter):
@@ -68,8 +62,10 @@ class CPrinter(CompiledPrinter):
                 '#error "double is too short here: generate this file in single precision"',
                 "#endif",
             ]
-        sizes = {"INPUTS": program.inputs, "OUTPUTS": program.outputs, "SCORES": program.details}
-        macros = {key: str(len(each)) for key, each in sizes.items() if each} | FLAGS
+        sizes = map(len, (program.inputs, program.outputs, program.details))
+        counts = zip(("INPUTS", "OUTPUTS", "SCORES"), sizes, strict=True)
+        macros: dict[str, object] = {key: size for key, size in counts if size}
+        macros |= FLAGS
         macros |= {key: self.literal(value) for key, value in program.constants.items()}
         for port in (*program.inputs, *program.outputs):
             if port.span and program.fixed:
@@ -123,15 +119,15 @@ class CPrinter(CompiledPrinter):
 
     def _flash(self) -> list[str]:
         kinds = sorted({table.kind for table in self.tables.values()})
-        readers = {f"#define {self._reader(kind)}(x)": kind for kind in kinds}
+        readers = {}
+        for kind in kinds:
+            read = f"pgm_read_{_FLASH_READERS[kind.lstrip('uint')]}(&(x))"
+            readers[f"#define {self._reader(kind)}(x)"] = f"(({self._type(kind)}){read})"
         return [
             "#ifdef __AVR__",
             "#include <avr/pgmspace.h>",
             f"#define {self.name}_FLASH PROGMEM",
-            *(
-                f"{macro} (({self._type(kind)})pgm_read_{_FLASH_READERS[kind]}(&(x)))"
-                for macro, kind in readers.items()
-            ),
+            *(f"{macro} {read}" for macro, read in readers.items()),
             "#else",
             f"#define {self.name}_FLASH",
             *(f"{macro} (x)" for macro in readers),
@@ -178,13 +174,13 @@ class CPrinter(CompiledPrinter):
         assert function.returns
         kind = ast.unparse(function.returns)
         returned = kind if kind == "int" else self._type(kind)
-        header = f"static inline {returned} {self.global_name(function.name)}({', '.join(parameters) or 'void'}) {{"
-        return [*comment, header, *indented([*declarations, *statements]), "}"]
+        signature = f"{self.global_name(function.name)}({', '.join(parameters) or 'void'})"
+        header = self.folded(f"static inline {returned} {signature} {{")
+        return [*comment, *header, *indented([*declarations, *statements]), "}"]
 
     def literal(self, value: float) -> str:
-        return super().literal(value) + "f" * (
-            isinstance(value, float) and self.program.precision == "single"
-        )
+        is_single = isinstance(value, float) and self.program.precision == "single"
+        return super().literal(value) + "f" * is_single
 
     def reference(self, name: str) -> str:
         return f"({-ONE} - 1)" if name == "nan" and self.program.fixed else super().reference(name)
@@ -199,6 +195,5 @@ class CPrinter(CompiledPrinter):
 
     def element(self, name: str, indexes: Sequence[str]) -> str:
         element = super().element(name, indexes)
-        return (
-            f"{self._reader(self.tables[name].kind)}({element})" if name in self.tables else element
-        )
+        table = self.tables.get(name)
+        return f"{self._reader(table.kind)}({element})" if table else element

@@ -12,7 +12,7 @@ import numpy as np
 from fmltool.engine import memberships
 from fmltool.engine.builder import _interpolation_aids
 from fmltool.engine.degrees import _TAIL_POWERS, _peak
-from fmltool.formats.codegen.program import Program, block, nested, refuse, refuse_fixed
+from fmltool.formats.codegen.program import Program, nested, refuse, refuse_fixed
 from fmltool.model import (
     AggregatedVariable,
     AxisVariable,
@@ -152,8 +152,9 @@ class Trapezoids:
                 left = {at}[k][0]
                 right = {at}[k][3]
                 return between_feet(k, x, left, right) if left <= x <= right else {program.zero}
-            def fuzzify(x: float, first: int, end: int, terms: Indexes[{size}], degrees: Filled[{size}]) -> int:
-                "Lists those of a variable's terms that hold x, with their degrees, and counts them."
+            def fuzzify(x: float, first: int, end: int,
+                        terms: Indexes[{size}], degrees: Filled[{size}]) -> int:
+                "Lists a variable's terms that hold x, with their degrees, and counts them."
                 count: int = 0
                 for k in range(first, end):
                     right = {at}[k][3]
@@ -184,7 +185,8 @@ class Conditions:
     ) -> None:
         self.trapezoids = trapezoids or Trapezoids(program, system)
         self.program, self.system = program, system
-        self.values, self._held, self._inline = values, held or values, held is None
+        self.values, self._inline = values, held is None
+        self._held = values if held is None else held
         self.lines: list[str] = []
         self._known: dict[tuple[Clause, bool], str] = {}
         self._active: dict[str, tuple[str, str, str]] = {}
@@ -354,7 +356,7 @@ class Conditions:
         )
 
     def active(self, variable: AxisVariable) -> tuple[str, str, str]:
-        """The terms that can be above 0: their count, and for the one at {}, its index and degree."""
+        """The terms that can be above 0: their count, and the index and degree at {}."""
         if variable.name not in self._active:
             program, name = self.program, variable.name
             degrees, count, term = program.name(name, "degrees"), str(len(variable.terms)), "{}"

@@ -78,22 +78,18 @@ class _Lowering:
         for name in output_order(self._graph):
             self._write_output(system.outputs[system.output_names.index(name)])
         program.outputs = [self._ports[name] for name in system.output_names]
-        lines += [
-            f"outputs[{k}] = {self._values[name]}" for k, name in enumerate(system.output_names)
-        ]
+        for k, name in enumerate(system.output_names):
+            lines.append(f"outputs[{k}] = {self._values[name]}")
         if trace:
             self._write_trace()
         self._conditions.trapezoids.define()
         sizes = {"outputs": len(program.outputs), "details": len(program.details)}
         arrays = [f"{name}: Filled[{size}]" for name, size in sizes.items() if size]
         checked = any(port.needed and not port.encoding for port in program.inputs)
-        stops = ["blank"] * (checked and not program.fixed) + ["outside"] * (
-            system.outside == "refuse"
-        )
+        stops = ["blank"] * (checked and not program.fixed)
+        stops += ["outside"] * (system.outside == "refuse")
         if stops:
-            undefined = [
-                f"for k in range({n}):\n    {name}[k] = nan" for name, n in sizes.items() if n
-            ]
+            undefined = [f"for k in range({n}): {name}[k] = nan" for name, n in sizes.items() if n]
             leave = nested(f"if {' + '.join(stops)} > 0:", *undefined, "return outside + blank")
             lines.insert(early, leave)
         header = f"def infer(inputs: Given[{len(program.inputs)}], {', '.join(arrays)}) -> int:"
@@ -109,7 +105,7 @@ class _Lowering:
         for k, name in enumerate(system.encoded_names):
             variable = None if system.projection else system.inputs[k]
             encoding = system.encodings.get(name)
-            port = Port(name, variable and span_of(variable), getattr(variable, "scale", ""))
+            port = Port(name, span_of(variable) if variable else None, getattr(variable, "scale", ""))
             port.encoding, port.needed = encoding, name in needed
             port.labels = dict(encoding.numbers) if encoding else {}
             program.inputs.append(port)
@@ -222,9 +218,9 @@ class _Lowering:
         if not slots:
             return lines
         if writer.pools and not logarithmic:
-            for k, slot in slots.items():
+            for k, place in slots.items():
                 strength = self._strength(firings[k], False)
-                lines += [self._comment(firings[k]), writer.fire(strength, str(slot))]
+                lines += [self._comment(firings[k]), writer.fire(strength, str(place))]
             return lines
         program, owner, count = self._program, writer.port.name, len(slots)
         strengths = program.name(owner, "logarithms" if logarithmic else "strengths")
@@ -352,10 +348,11 @@ class _Lowering:
             concluded = [[-1 if k is None else slots.pop(k) for k in row] for row in grid]
             table = program.table(owner, "rules", concluded, comment, titles)
             operands = [degree.format(f"i{k}") for k, degree in enumerate(degrees)]
-            strength = reduce(lambda p, q: self._conditions.fold(method, [p, q]), operands)  # noqa: B023
+            strength = reduce(lambda p, q: self._conditions.fold(method, [p, q]), operands)
             if set(weights.values()) != {program.one}:
                 rows = [[program.zero if k is None else weights[k] for k in row] for row in grid]
-                strength = f"times({program.table(owner, 'weights', rows, 'Their weights', titles)}{cell}, {strength})"
+                weight = program.table(owner, "weights", rows, "Their weights", titles) + cell
+                strength = f"times({weight}, {strength})"
             body = writer.fire(strength, "term")
             body = nested("if term >= 0:", body) if len(cells) < math.prod(sizes) else body
             body = block(f"term: int = {table}{cell}", body)

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fmltool.common.text import listed
 from fmltool.engine.mamdani import _LOWEST_CLIP
 from fmltool.formats.codegen.conditions import TINY, Conditions, Points, polyline
-from fmltool.formats.codegen.program import ONE, Port, Program, block, nested, refuse, refuse_fixed
+from fmltool.formats.codegen.program import ONE, Port, block, nested, refuse, refuse_fixed
 from fmltool.model import (
     Clause,
     Combination,
     Defuzzifier,
-    FuzzySystem,
     FuzzyVariable,
     Modifier,
     Output,
@@ -38,6 +38,7 @@ from fmltool.model.sampling import span_of
 
 FEWEST_SAMPLES = 4
 _MOST_CORNERS = 500  # for a closed form, whose tables take cubic time to work out
+_MEAN = "centroid(moment, mass)"
 _TITLES = {
     Defuzzifier.COG: "the centroid",
     Defuzzifier.COA: "the bisector",
@@ -74,8 +75,9 @@ class OutputWriter:
         self.start, self.pools, self.origin = "", True, 0.0
         self.zero = self.program.zero
         self.sums = f"mass: int32 = {self.zero}\nmoment: int32 = {self.zero}"
-        self.tie = 1e-6 if self.program.precision == "single" else 1e-9
-        self.halvings = 30 if self.program.precision == "single" else 55
+        is_single = self.program.precision == "single"
+        self.tie, self.rounding = (1e-6, 3e-7) if is_single else (1e-9, 1e-15)
+        self.halvings = 30 if is_single else 55
 
     def fire(self, strength: str, slot: str) -> str:
         raise NotImplementedError
@@ -96,17 +98,14 @@ class OutputWriter:
         return self.program.number((y - origin) * self.unit)
 
     def mean(self, steps: str) -> Ending:
-        shifted = self.origin and not self.program.fixed
-        return (
-            steps,
-            f"mass > {self.zero}",
-            f"{self.origin} + " * bool(shifted) + "centroid(moment, mass)",
-        )
+        origin = f"{self.origin} + " if self.origin and not self.program.fixed else ""
+        return steps, f"mass > {self.zero}", origin + _MEAN
 
     def add(self, weight: str, offset: str) -> str:
         """Add a degree at an offset. Fixed point has room for a sum of 250."""
         if self.program.fixed:
-            return f"mass += int32({weight}) * 128\nmoment += scaled(int32({weight}) * 256, within({offset}))"
+            moment = f"scaled(int32({weight}) * 256, within({offset}))"
+            return f"mass += int32({weight}) * 128\nmoment += {moment}"
         return f"mass += {weight}\nmoment += {weight} * {offset}"
 
 
@@ -165,30 +164,20 @@ class _Average(OutputWriter):
                 [[*map(self.offset, starts)], rises * self.unit * 65536 / (2 * ONE)]
             )
             rows, xs = rows.round().astype(int), [f"uint16(int32({x}) + {ONE})" for x in xs]
-        comment = ", ".join(
-            [
-                f"The terms of {variable.name}: the constant",
-                *(f"the slope for {inputs[k].name}" for k in used),
-            ]
-        )
-        table = program.table(
-            variable.name, "terms", rows[:, [0, *used + 1]].tolist(), comment, variable.term_index
-        )
+        comment = f"The terms of {variable.name}: the constant"
+        comment += f", then the slope for {listed(inputs[k].name for k in used)}" * bool(xs)
+        kept = rows[:, [0, *used + 1]].tolist()
+        table = program.table(variable.name, "terms", kept, comment, variable.term_index)
         slopes = (f"level += scaled({table}[slot][{k}], {x})" for k, x in enumerate(xs, 1))
         return block(f"level: int32 = {table}[slot][0]", *slopes)
 
     def _inverse(self, variable: TsukamotoVariable) -> str:
-        gaussian = any(
-            isinstance(t.shape, shapes.Normal) and not t.complement for t in variable.terms
-        )
-        extra = ", shortfall" * (self.logarithmic and gaussian)
-        cases = [
-            block(
-                repr(term.name),
-                nested(f"if term == {k}:", self._inverse_of(variable, term, bool(extra))),
-            )
-            for k, term in enumerate(variable.terms)
-        ]
+        plain = [term.shape for term in variable.terms if not term.complement]
+        scaled = self.logarithmic and any(isinstance(shape, shapes.Normal) for shape in plain)
+        extra, cases = ", shortfall" * scaled, []
+        for k, term in enumerate(variable.terms):
+            inverse = self._inverse_of(variable, term, scaled)
+            cases += [repr(term.name), nested(f"if term == {k}:", inverse)]
         name = self.program.name(variable.name, "inverse")
         header = f"def {name}(term: int, degree: float{extra and extra + ': float'}) -> float:"
         comment = repr(f"Where a term of {variable.name} has this degree.")
@@ -201,23 +190,20 @@ class _Average(OutputWriter):
             end = ""
             if isinstance(shape, shapes.Normal):
                 degree = f"log({degree})" + " + shortfall" * (scaled and not term.complement)
-                end = (
-                    f"{float(variable.span[shape.open_left])} if degree >= 1.0 else "
-                    * term.complement
-                )
-            return f"return {end}{self.program.call(shape.inverse, degree, *map(float, shape.parameters))}"
+                tail = float(variable.span[shape.open_left])
+                end = f"{tail} if degree >= 1.0 else " if term.complement else ""
+            inverse = self.program.call(shape.inverse, degree, *map(float, shape.parameters))
+            return f"return {end}{inverse}"
         if not isinstance(shape, PointSet):
             refuse(f"the custom shape of the term {term.name!r} of {variable.name!r}")
-        ends = shape.sorted_points[0], shape.sorted_points[-1]
-        short, reached = (
-            float(x) for x, _ in sorted(ends, key=lambda p: p[1], reverse=term.complement)
-        )
+        ends = sorted((y, float(x)) for x, y in (shape.sorted_points[0], shape.sorted_points[-1]))
+        (_, short), (_, reached) = ends[::-1] if term.complement else ends
         curve = self.conditions.curves(variable, "middle").of(Clause(variable.name, term.name))
         return f"""
             below = {short}
             above = {reached}
             middle = above
-            level = min(degree, {curve}) * {1 - self.tie * 1e-1 if self.halvings < 50 else 1 - 1e-15}
+            level = min(degree, {curve}) * {1 - self.rounding}
             for k in range({self.halvings}):
                 middle = 0.5 * (below + above)
                 if {curve} < level:
@@ -234,9 +220,8 @@ class _Mamdani(OutputWriter):
         program, firings = self.program, self.firings
         self._variable, self._samples = variable, samples
         self._reading = SYNONYMS.get(variable.defuzzifier, variable.defuzzifier)
-        self._accumulation = self._pooling = SYNONYMS.get(
-            variable.accumulation, variable.accumulation
-        )
+        self._accumulation = SYNONYMS.get(variable.accumulation, variable.accumulation)
+        self._pooling = self._accumulation  # the norm for the firings that share a slot
         if self._reading not in _TITLES or self._accumulation not in formulas.NORMS:
             refuse(f"the defuzzifier or accumulation of {variable.name!r}")
         if program.fixed and self._reading != Defuzzifier.COG:
@@ -299,25 +284,16 @@ class _Mamdani(OutputWriter):
         if self._positions:
             return self._singletons()
         variable = self._variable
-        self.origin, self.port.can_be_sampled = float(sum(variable.span) / 2), True
+        self.origin, self.port.has_area = float(sum(variable.span) / 2), True
         curves = [clause for (clause, _), slots in self._layers.items() for _ in slots]
-        if (
-            not self._samples
-            and self._reading == Defuzzifier.COG
-            and self._accumulation in (SNorm.MAX, SNorm.SUM)
-            and all(
-                variable.term(c.term).straight and c.modifier in (None, Modifier.NOT)
-                for c in curves
-            )
-        ):
-            lines = [
-                polyline(variable.term(c.term), variable.span, negated=bool(c.modifier))
-                for c in curves
-            ]
+        terms = [(variable.term(curve.term), curve.modifier) for curve in curves]
+        straight = all(term.straight and hedge in (None, Modifier.NOT) for term, hedge in terms)
+        closed = self._reading == Defuzzifier.COG and self._accumulation in (SNorm.MAX, SNorm.SUM)
+        if straight and closed and not self._samples:
+            lines = [polyline(term, variable.span, negated=bool(hedge)) for term, hedge in terms]
             names = [f"{slot}: {clause}" for slot, clause in enumerate(curves)]
-            few = sum(map(len, lines)) <= _MOST_CORNERS and any(
-                y for each in lines for _, y in each
-            )
+            degrees = [y for points in lines for _, y in points]
+            few = any(degrees) and len(degrees) <= _MOST_CORNERS
             if few and self._activations == {TNorm.MIN}:
                 return self.mean(self._clipped(lines, names))
             if few and self._activations == {TNorm.PROD} and not self.program.fixed:
@@ -333,44 +309,20 @@ class _Mamdani(OutputWriter):
         if self._pooling != self._accumulation:
             height = f"min(1.0, {height})"
         if self._reading == Defuzzifier.COG:
-            steps, fired, value = self.mean(
-                block(self.sums, nested(loop, self.add(height, f"{table}[k]")))
-            )
+            sums = nested(loop, self.add(height, f"{table}[k]"))
+            steps, fired, value = self.mean(block(self.sums, sums))
         elif self._reading == Defuzzifier.COA:
-            steps, fired, value = self._bisector(
-                loop,
-                f"part = {height}",
-                f"{table}[k]",
-                self.tie * 1e-3 if self.halvings > 50 else self.tie,
-            )
+            tie = max(self.rounding, 1e-12)
+            steps, fired, value = self._bisector(loop, f"part = {height}", f"{table}[k]", tie)
         else:
-            steps = f"""
-                top = 0.0
-                {loop}
-                    top = max(top, {height})
-                first = 0.0
-                last = 0.0
-                count = 0.0
-                total = 0.0
-                {loop}
-                    if {height} >= top * {1 - self.tie}:
-                        first = {table}[k] if count == 0.0 else first
-                        last = {table}[k]
-                        count += 1.0
-                        total += {table}[k]"""
-            if self._reading == Defuzzifier.LM:
-                steps = (
-                    steps[: steps.index("first = 0.0")]
-                    + f"""first = 0.0
-                {loop}
-                    if {height} >= top * {1 - self.tie}:
-                        first = {table}[k]
-                        break"""
-                )
-            fired, value = (
-                "top > 0.0",
-                {"LM": "first", "RM": "last"}.get(self._reading, "total / count"),
-            )
+            start, step, value = {
+                "LM": ("first = 0.0", f"first = {table}[k]\nbreak", "first"),
+                "RM": ("last = 0.0", f"last = {table}[k]", "last"),
+                "MOM": ("mass = 0.0\nmoment = 0.0", f"mass += 1.0\nmoment += {table}[k]", _MEAN),
+            }[self._reading]
+            search = nested(loop, nested(f"if {height} >= top * {1 - self.tie}:", step))
+            top = f"top = 0.0\n{loop} top = max(top, {height})"
+            steps, fired = block(top, start, search), "top > 0.0"
         return block(scoring, steps), fired + accepted, value
 
     def _scores(self, loop: str) -> tuple[str, str]:
@@ -382,22 +334,23 @@ class _Mamdani(OutputWriter):
         score, height = f"details[{len(details)} + k]".replace("[0 + ", "["), f"{self._heights}[k]"
         details += [("scores", self.port.name, label) for label in self.port.labels]
         share = f"{score} / total if total > 0.0 else 0.0"
+        top = ""
         if classes.gain:
             rest = 1.0 - len(classes.labels) * classes.floor
             share = f"{float(classes.floor)} + {rest} * {score} / total"
+            top = f"top = 0.0\n{loop} top = max(top, {height})"
+            height = f"exp({float(classes.gain)} * ({height} - top))"
         steps = f"""
-            top = 0.0
-            {loop}
-                top = max(top, {height})
             total = 0.0
             {loop}
-                {score} = {f"exp({float(classes.gain)} * ({height} - top))" if classes.gain else height}
+                {score} = {height}
                 total += {score}
             best = 0.0
             {loop}
                 {score} = {share}
                 best = max(best, {score})"""
-        return steps, f" and best >= {float(classes.threshold)}" if classes.threshold else ""
+        accepted = f" and best >= {float(classes.threshold)}" if classes.threshold else ""
+        return block(top, steps), accepted
 
     def _bisector(self, loop: str, part: str, place: str, tie: float) -> Ending:
         """`place` says where in a part the `share` of it is reached. A gap gives its middle."""
@@ -464,7 +417,7 @@ class _Mamdani(OutputWriter):
             times = "fraction" if max(run for _, run, _ in slants) < 65536 else "stretched"
             # Between the edges of a narrow term, the low half of the square counts too.
             areas = (sum((b[0] - a[0]) * (a[1] + b[1]) / 2 for a, b in pairwise(p)) for p in lines)
-            narrow = min(filter(None, areas)) * self.unit < 2 * ONE / 40
+            narrow = bool(min(filter(None, areas)) * self.unit < 2 * ONE / 40)
             strip = f"""
                 depth: uint16 = uint16(high - low)
                 height: uint16 = uint16(uint16(low - {levels}[0]) * 2 + depth)
@@ -519,50 +472,41 @@ class _Mamdani(OutputWriter):
         loop = f"""
             for k in range({len(rows)}):
                 height = {heights}[{links}[k][0]]
-                if height > 0.0:
-                    first = height * {at}[k][2]
-                    last = height * {at}[k][3]
-                    low = 0.0
-                    high = 1.0
-                    for j in range({links}[k][1], {links}[k][2]):
-                        before = {heights}[{links}[j][0]] * {at}[j][2]
-                        after = {heights}[{links}[j][0]] * {at}[j][3]
-                        if first > before and last < after:
-                            high = min(high, (first - before) / (first - before + (after - last)))
-                        elif first < before and last > after:
-                            low = max(low, (before - first) / (before - first + (last - after)))
-                        elif first < before or last < after or (first == before and last == after and j < k):
-                            high = 0.0
-                    if low < high:
-                        length = (high - low) * {at}[k][1]
-                        middle = 0.5 * (low + high)
-                        part = length * (first + (last - first) * middle)
-                        mass += part
-                        moment += part * ({at}[k][0] + middle * {at}[k][1])
-                        moment += (high - low) * {program.call(formulas.parabola_moment, "first, last, length")}"""
-        if self._accumulation == SNorm.SUM:
-            loop = loop[: loop.index("for j in")] + loop[loop.index("if low < high") :]
-        return block(self.sums, loop)
+                if height > 0.0:"""
+        ends = f"first = height * {at}[k][2]\nlast = height * {at}[k][3]\nlow = 0.0\nhigh = 1.0"
+        rivals = f"""
+            for j in range({links}[k][1], {links}[k][2]):
+                before = {heights}[{links}[j][0]] * {at}[j][2]
+                after = {heights}[{links}[j][0]] * {at}[j][3]
+                if first > before and last < after:
+                    high = min(high, (first - before) / (first - before + (after - last)))
+                elif first < before and last > after:
+                    low = max(low, (before - first) / (before - first + (last - after)))
+                elif first < before or last < after:
+                    high = 0.0
+                elif j < k and first == before and last == after:
+                    high = 0.0"""
+        moment = program.call(formulas.parabola_moment, "first, last, length")
+        strip = f"""
+            if low < high:
+                length = (high - low) * {at}[k][1]
+                middle = 0.5 * (low + high)
+                part = length * (first + (last - first) * middle)
+                mass += part
+                moment += part * ({at}[k][0] + middle * {at}[k][1]) + (high - low) * {moment}"""
+        rivals *= self._accumulation == SNorm.MAX
+        return block(self.sums, nested(loop, ends, rivals, strip))
 
     def _sampled(self) -> Ending:
         """Sample the set equally often between each two corners of its terms."""
         program, variable, port = self.program, self._variable, self.port
         samples, (left, right) = self._samples or FEWEST_SAMPLES, variable.span
         found = {x for shape in variable.plain_shapes for x in (*shape.positions, *shape.extent)}
-        corners = sorted(
-            {
-                program.position(variable.span, x)
-                for x in (left, right, *found)
-                if left <= x <= right
-            }
-        )
-        table = program.table(
-            port.name, "corners", corners, f"The corners of the terms of {port.name}"
-        )
-        port.sampled, port.method = (
-            True,
-            f"{port.method}, from {samples * (len(corners) - 1)} samples",
-        )
+        inside = (x for x in (left, right, *found) if left <= x <= right)
+        corners = sorted({program.position(variable.span, x) for x in inside})
+        table = program.table(port.name, "corners", corners, f"The corners of {port.name}'s terms")
+        port.sampled = True
+        port.method += f", from {samples * (len(corners) - 1)} samples"
         degree = self._set_function()
         by_maxima = self._reading not in (Defuzzifier.COG, Defuzzifier.COA)
         loop = f"""
@@ -607,7 +551,8 @@ class _Mamdani(OutputWriter):
             loop = f"for k in range({slots.start}, {slots.stop}):"
             body += [repr(str(clause)), nested(loop, step) if len(slots) > 1 else step]
         name = program.name(variable.name, "set")
-        header = f"def {name}(y: float, heights: Given[{self._count}]{extra and extra + ': float'}) -> float:"
+        given = f"y: float, heights: Given[{self._count}]{extra and extra + ': float'}"
+        header = f"def {name}({given}) -> float:"
         comment = repr(f"The degree at y of the set that the rules make of {variable.name}.")
         program.define(nested(header, comment, f"degree = {self.zero}", *body, "return degree"))
         return f"{name}({{}}, {self._heights}{extra})"

@@ -81,7 +81,7 @@ class Printer:
     def __init__(self, program: Program, name: str) -> None:
         self.program, self.name = program, name
         self.function_name = ""
-        roots = ["infer", "self_test", *self.entries()]
+        roots = [*self.entries(), "infer", "self_test"]
         self.functions = program.reachable(roots)
         self.used = {name for function in self.functions for name in names_in(function)}
         self.tables = {name: t for name, t in program.tables.items() if name in self.used}
@@ -192,7 +192,8 @@ class Printer:
         lines = []
         for k, row in enumerate(cells):
             numbers = ", ".join(map(str.rjust, row, widths))
-            line = f"{self.brackets[:1]}{numbers}{self.brackets[1:]}{',' if k < len(cells) - 1 else last or ' '}"
+            line = numbers.join(self.brackets) if self.brackets else numbers
+            line += "," if k < len(cells) - 1 else last or " "
             if name := "".join(table.row_names[k : k + 1]):
                 line += "  " + self.blocks["comment"].format(harmless(name))
             lines.append(line.rstrip())
@@ -285,11 +286,8 @@ class Printer:
                 return self.words["not"] + text(operand, TIGHTEST), 2
             case ast.BinOp(left, operator, right):
                 sign, binding = _OPERATORS[type(operator)]
-                shift = isinstance(operator, ast.RShift)
-                return (
-                    f"{text(left, TIGHTEST if shift else binding)} {sign} {text(right, binding + 1)}",
-                    binding,
-                )
+                before = text(left, TIGHTEST if sign == ">>" else binding)
+                return f"{before} {sign} {text(right, binding + 1)}", binding
             case ast.BoolOp(connector, operands):
                 sign = self.words[_OPERATORS[type(connector)][0]]
                 return f" {sign} ".join(text(operand, 2) for operand in operands), 1
@@ -339,7 +337,8 @@ class CompiledPrinter(Printer):
         ):
             arrays = ", ".join("results" if each == given else "unwanted" for each in sizes)
             program.define(f"""
-                def {name}(inputs: Given[{len(program.inputs)}], results: Filled[{sizes[given]}]) -> int:
+                def {name}(inputs: Given[{len(program.inputs)}],
+                           results: Filled[{sizes[given]}]) -> int:
                     unwanted = [0.0] * {sizes[unwanted]}
                     return infer(inputs, {arrays})""")
         return ["evaluate", "scores"]
@@ -355,12 +354,12 @@ class CompiledPrinter(Printer):
             f"[{k}] {name} is {label}" for k, (_, name, label) in enumerate(self.program.details)
         )
         return [
-            f"{self.global_name('scores')} is called like {self.global_name('evaluate')}, and gives the scores: {scores}"
+            f"{self.name}_scores is called like {self.name}_evaluate, and gives: {scores}"
         ]
 
 
 def parameters_of(function: ast.FunctionDef) -> Iterator[tuple[str, str, int]]:
-    """Each parameter's name, and its type, or Given, Filled or Indexes with the size of the array."""
+    """Each parameter's name, and its type, or Given, Filled or Indexes with an array's size."""
     for argument in function.args.args:
         match argument.annotation:
             case ast.Subscript(ast.Name(kind), ast.Constant(int(size))):

@@ -130,7 +130,7 @@ class Port:
     default: float = 0.0
     method: str = ""  # how an output is computed
     sampled: bool = False
-    can_be_sampled: bool = False
+    has_area: bool = False  # then sampling can stand in for a closed form
 
 
 class Program:
@@ -162,7 +162,7 @@ class Program:
         """A variable's value as the program holds it. In fixed point it stays within the span."""
         if not self.fixed or span is None:
             return float(x)
-        return round(np.clip((x - span[0]) / (span[1] - span[0]), 0, 1) * 2 * ONE) - ONE
+        return round(formulas.clamp((x - span[0]) / (span[1] - span[0]), 0, 1) * 2 * ONE) - ONE
 
     def number(self, value: float) -> float:
         """An amount that is already in the program's units."""

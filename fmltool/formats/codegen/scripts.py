@@ -10,6 +10,10 @@ from fmltool.formats.codegen.program import FLAGS, Port
 from fmltool.model import Part
 
 
+def _marked(port: Port) -> str | None:
+    return port.encoding.column if port.encoding and port.encoding.part == Part.ENTRY else None
+
+
 class _ScriptPrinter(Printer):
     """Both begin with `INPUTS` and `OUTPUTS`, which their few lines of interface read."""
 
@@ -42,21 +46,10 @@ class _ScriptPrinter(Printer):
 
     def body(self) -> list[list[str]]:
         program = self.program
-        inputs = [
-            [
-                p.name,
-                p.needed,
-                list(p.labels),
-                p.encoding.column if p.encoding and p.encoding.part == Part.ENTRY else None,
-            ]
-            for p in program.inputs
-        ]
+        inputs = [[p.name, p.needed, [*p.labels], _marked(p)] for p in program.inputs]
         outputs = [[p.name, [*map(list, p.labels.items())]] for p in program.outputs]
-        lists = {
-            "INPUTS": (
-                inputs,
-                "Name, whether it is used, labels, and the input whose blanks it marks",
-            ),
+        lists: dict[str, tuple[Sequence[object], str]] = {
+            "INPUTS": (inputs, "Name, whether it is used, labels, and whose blanks it marks"),
             "OUTPUTS": (outputs, "Name, and each class with its number"),
             "DETAILS": ([*map(list, program.details)], "What the third array of infer holds"),
         }
@@ -93,7 +86,7 @@ class JavaScriptPrinter(_ScriptPrinter):
     precisions = ("double",)
     words: ClassVar = {
         **{word: f"Math.{word}" for word in ("min", "max", "abs", "exp", "log", "sqrt")},
-        **{"and": "&&", "or": "||", "not": "!", "==": "===", "!=": "!==", "nan": "NaN"},
+        "and": "&&", "or": "||", "not": "!", "==": "===", "!=": "!==", "nan": "NaN",
     }
     blocks: ClassVar = Printer.blocks | {"comment": "// {}"}
     constant, blank = "const {} = {};", "null"

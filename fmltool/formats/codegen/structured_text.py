@@ -16,7 +16,7 @@ class StructuredTextPrinter(CompiledPrinter):
     precisions = ("single", "double")
     words: ClassVar = {
         **{word: word.upper() for word in ("and", "or", "min", "max", "abs", "exp", "sqrt")},
-        **{"not": "NOT ", "==": "=", "!=": "<>", "log": "LN"},
+        "not": "NOT ", "==": "=", "!=": "<>", "log": "LN",
     }
     blocks: ClassVar = {
         "if": "IF {} THEN",
@@ -36,6 +36,7 @@ class StructuredTextPrinter(CompiledPrinter):
         self._real = "REAL" if program.precision == "single" else "LREAL"
         self._pins = {id(port): program.name(port.name, "in") for port in program.inputs}
         self._pins |= {id(port): program.name(port.name, "out") for port in program.outputs}
+        self._arrays: dict[str, str] = {}
         self._last: ast.stmt | None = None
 
     def entries(self) -> list[str]:
@@ -43,10 +44,8 @@ class StructuredTextPrinter(CompiledPrinter):
             def not_a_number(zero: float) -> float:
                 "The language has no literal for it."
                 return zero / zero""")
-        functions = self.program.reachable(["infer"])
-        return ["not_a_number"] * any(
-            "nan" in names_in(each) for each in functions
-        ) + super().entries()
+        needed = any("nan" in names_in(each) for each in self.program.reachable(["infer"]))
+        return ["not_a_number"] * needed + super().entries()
 
     def place(self, index: int, port: Port) -> str:
         return f"[{index}] {self._pins[id(port)]}, for {port.name}"
@@ -57,7 +56,7 @@ class StructuredTextPrinter(CompiledPrinter):
         return [
             f"  VAR fuzzy : {self.name}_block; END_VAR",
             f"  fuzzy({given}{more});",
-            f"Then read fuzzy.{self._pins[id(self.program.outputs[0])]} and fuzzy.flags. The block keeps no state.",
+            "Then read the outputs, and fuzzy.flags. The block keeps no state.",
             *["The named constants are outputs of the block."] * bool(self.program.constants),
             f"The function {self.name}_evaluate(inputs, outputs) does the same on arrays.",
             *self.scores_usage(),
@@ -73,8 +72,8 @@ class StructuredTextPrinter(CompiledPrinter):
         )
         results = [*(f"{pin} : {real};" for pin in outputs), "flags : DINT;"]
         arrays = [
-            f"inputs : {self._type('', len(inputs))};",
-            f"outputs : {self._type('', len(outputs))};",
+            f"inputs : {self._named_type('', len(inputs))};",
+            f"outputs : {self._named_type('', len(outputs))};",
         ]
         block = [
             f"FUNCTION_BLOCK {self.name}_block",
@@ -86,54 +85,55 @@ class StructuredTextPrinter(CompiledPrinter):
             *indented(f"{pin} := outputs[{k}];" for k, pin in enumerate(outputs)),
             "END_FUNCTION_BLOCK",
         ]
-        return [*map(self._function, self.functions), block]
+        functions = [*map(self._function, self.functions)]
+        types = indented(f"{name} : {array};" for name, array in self._arrays.items())
+        return [["TYPE", *types, "END_TYPE"], *functions, block]
 
     def _constants(self, values: dict[str, float]) -> list[str]:
-        return [
-            f"{self.global_name(name)} : {'DINT' if name in FLAGS else self._real} := {self.literal(value)};"
-            for name, value in values.items()
-        ]
+        types = {name: "DINT" if name in FLAGS else self._real for name in values}
+        return [f"{self.reference(k)} : {types[k]} := {self.literal(x)};" for k, x in values.items()]
 
     def _type(self, kind: str, *sizes: int) -> str:
         scalar = "DINT" if kind in (*INTEGERS, "int", "Indexes") else self._real
         ranges = ", ".join(f"0..{size - 1}" for size in sizes if size)
         return f"ARRAY[{ranges}] OF {scalar}" if ranges else scalar
 
+    def _named_type(self, kind: str, size: int) -> str:
+        """An array can be passed to a function only if its type has a name."""
+        if not size:
+            return self._type(kind)
+        name = f"{self.name}_{size}_{self._type(kind)}S"
+        self._arrays[name] = self._type(kind, size)
+        return name
+
     def _function(self, function: ast.FunctionDef) -> list[str]:
         self._last, used = function.body[-1], names_in(function)
         comment, statements = self.parts(function)
-        constants = self._constants(
-            {k: x for k, x in (FLAGS | self.program.constants).items() if k in used}
-        )
+        named = FLAGS | self.program.constants
+        constants = self._constants({name: named[name] for name in used if name in named})
         for name, table in self.tables.items():
             if name in used:
                 declared = f"{self.global_name(name)} : {self._type(table.kind, *table.shape)} := ["
-                constants += [
-                    *self.comment(table.comment),
-                    declared,
-                    *self.rows(table, last=""),
-                    "];",
-                ]
+                constants += [*self.comment(table.comment), declared, *self.rows(table, ""), "];"]
         parameters = [
-            (kind, f"{self.reference(name)} : {self._type(kind, size)};")
+            (kind, f"{self.reference(name)} : {self._named_type(kind, size)};")
             for name, kind, size in parameters_of(function)
         ]
         variables = [
-            f"{self.reference(name)} : {self._type(*kind)};"
+            f"{self.reference(name)} : {self._named_type(*kind)};"
             for name, kind in variables_of(function).items()
         ]
         changed = ("Filled", "Indexes")
+        given = [text for kind, text in parameters if kind not in changed] or ["ignored : BOOL;"]
         assert function.returns
+        returned = self._type(ast.unparse(function.returns))
         return [
             *comment,
-            f"FUNCTION {self.global_name(function.name)} : {self._type(ast.unparse(function.returns))}",
-            *_section(
-                "VAR_INPUT",
-                [text for kind, text in parameters if kind not in changed] or ["ignored : BOOL;"],
-            ),
+            f"FUNCTION {self.global_name(function.name)} : {returned}",
+            *_section("VAR_INPUT", given),
             *_section("VAR_IN_OUT", [text for kind, text in parameters if kind in changed]),
-            *_section("VAR CONSTANT", constants),
             *_section("VAR", variables),
+            *_section("VAR CONSTANT", constants),
             *indented(statements),
             "END_FUNCTION",
         ]
@@ -142,17 +142,14 @@ class StructuredTextPrinter(CompiledPrinter):
         match node:
             case ast.Return(ast.expr() as value):
                 result = ast.Name(self.global_name(self.function_name))
-                return self.statement(ast.Assign([result], value)) + ["RETURN;"] * (
-                    node is not self._last
-                )
-            case ast.Assign([target], ast.IfExp() as choice) | ast.AnnAssign(
-                target, _, ast.IfExp() as choice
-            ):
+                early = node is not self._last
+                return self.statement(ast.Assign([result], value)) + ["RETURN;"] * early
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                return self.statement(ast.Assign([target], value))
+            case ast.Assign(targets, ast.IfExp(test, yes, no)):
                 # SEL would also compute the branch that is not taken, which may divide by 0.
-                branches: list[list[ast.stmt]] = [
-                    [ast.Assign([target], x)] for x in (choice.body, choice.orelse)
-                ]
-                return super().statement(ast.If(choice.test, *branches))
+                choice = ast.If(test, [ast.Assign(targets, yes)], [ast.Assign(targets, no)])
+                return super().statement(choice)
             case ast.AugAssign(target, operator, value):
                 return super().statement(ast.Assign([target], ast.BinOp(target, operator, value)))
         return super().statement(node)
