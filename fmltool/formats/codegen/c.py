@@ -62,7 +62,7 @@ class CPrinter(CompiledPrinter):
                 '#error "double is too short here: generate this file in single precision"',
                 "#endif",
             ]
-        sizes = map(len, (program.inputs, program.outputs, program.details))
+        sizes = len(program.inputs), len(program.outputs), len(program.details)
         counts = zip(("INPUTS", "OUTPUTS", "SCORES"), sizes, strict=True)
         macros: dict[str, object] = {key: size for key, size in counts if size}
         macros |= FLAGS

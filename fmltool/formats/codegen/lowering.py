@@ -105,7 +105,9 @@ class _Lowering:
         for k, name in enumerate(system.encoded_names):
             variable = None if system.projection else system.inputs[k]
             encoding = system.encodings.get(name)
-            port = Port(name, span_of(variable) if variable else None, getattr(variable, "scale", ""))
+            port = Port(
+                name, span_of(variable) if variable else None, getattr(variable, "scale", "")
+            )
             port.encoding, port.needed = encoding, name in needed
             port.labels = dict(encoding.numbers) if encoding else {}
             program.inputs.append(port)

@@ -551,11 +551,11 @@ class _Mamdani(OutputWriter):
             loop = f"for k in range({slots.start}, {slots.stop}):"
             body += [repr(str(clause)), nested(loop, step) if len(slots) > 1 else step]
         name = program.name(variable.name, "set")
-        given = f"y: float, heights: Given[{self._count}]{extra and extra + ': float'}"
+        given = f"y: float{extra and extra + ': float'}, heights: Given[{self._count}]"
         header = f"def {name}({given}) -> float:"
         comment = repr(f"The degree at y of the set that the rules make of {variable.name}.")
         program.define(nested(header, comment, f"degree = {self.zero}", *body, "return degree"))
-        return f"{name}({{}}, {self._heights}{extra})"
+        return f"{name}({{}}{extra}, {self._heights})"
 
     def _maxima(self, loop: str, place: str, degree: str) -> Ending:
         """Find the samples at the top, and the ends of their stretches by bisection."""

@@ -353,9 +353,7 @@ class CompiledPrinter(Printer):
         scores = ", ".join(
             f"[{k}] {name} is {label}" for k, (_, name, label) in enumerate(self.program.details)
         )
-        return [
-            f"{self.name}_scores is called like {self.name}_evaluate, and gives: {scores}"
-        ]
+        return [f"{self.name}_scores is called like {self.name}_evaluate, and gives: {scores}"]
 
 
 def parameters_of(function: ast.FunctionDef) -> Iterator[tuple[str, str, int]]:

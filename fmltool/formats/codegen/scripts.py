@@ -86,7 +86,12 @@ class JavaScriptPrinter(_ScriptPrinter):
     precisions = ("double",)
     words: ClassVar = {
         **{word: f"Math.{word}" for word in ("min", "max", "abs", "exp", "log", "sqrt")},
-        "and": "&&", "or": "||", "not": "!", "==": "===", "!=": "!==", "nan": "NaN",
+        "and": "&&",
+        "or": "||",
+        "not": "!",
+        "==": "===",
+        "!=": "!==",
+        "nan": "NaN",
     }
     blocks: ClassVar = Printer.blocks | {"comment": "// {}"}
     constant, blank = "const {} = {};", "null"

@@ -16,7 +16,10 @@ class StructuredTextPrinter(CompiledPrinter):
     precisions = ("single", "double")
     words: ClassVar = {
         **{word: word.upper() for word in ("and", "or", "min", "max", "abs", "exp", "sqrt")},
-        "not": "NOT ", "==": "=", "!=": "<>", "log": "LN",
+        "not": "NOT ",
+        "==": "=",
+        "!=": "<>",
+        "log": "LN",
     }
     blocks: ClassVar = {
         "if": "IF {} THEN",
@@ -91,7 +94,9 @@ class StructuredTextPrinter(CompiledPrinter):
 
     def _constants(self, values: dict[str, float]) -> list[str]:
         types = {name: "DINT" if name in FLAGS else self._real for name in values}
-        return [f"{self.reference(k)} : {types[k]} := {self.literal(x)};" for k, x in values.items()]
+        return [
+            f"{self.reference(k)} : {types[k]} := {self.literal(x)};" for k, x in values.items()
+        ]
 
     def _type(self, kind: str, *sizes: int) -> str:
         scalar = "DINT" if kind in (*INTEGERS, "int", "Indexes") else self._real
@@ -115,23 +120,21 @@ class StructuredTextPrinter(CompiledPrinter):
             if name in used:
                 declared = f"{self.global_name(name)} : {self._type(table.kind, *table.shape)} := ["
                 constants += [*self.comment(table.comment), declared, *self.rows(table, ""), "];"]
-        parameters = [
-            (kind, f"{self.reference(name)} : {self._named_type(kind, size)};")
-            for name, kind, size in parameters_of(function)
-        ]
+        scalars, arrays = list[str](), list[str]()
+        for name, kind, size in parameters_of(function):
+            declared = f"{self.reference(name)} : {self._named_type(kind, size)};"
+            (arrays if size else scalars).append(declared)
         variables = [
             f"{self.reference(name)} : {self._named_type(*kind)};"
             for name, kind in variables_of(function).items()
         ]
-        changed = ("Filled", "Indexes")
-        given = [text for kind, text in parameters if kind not in changed] or ["ignored : BOOL;"]
         assert function.returns
         returned = self._type(ast.unparse(function.returns))
         return [
             *comment,
             f"FUNCTION {self.global_name(function.name)} : {returned}",
-            *_section("VAR_INPUT", given),
-            *_section("VAR_IN_OUT", [text for kind, text in parameters if kind in changed]),
+            *_section("VAR_INPUT", scalars if scalars or arrays else ["ignored : BOOL;"]),
+            *_section("VAR_IN_OUT", arrays),
             *_section("VAR", variables),
             *_section("VAR CONSTANT", constants),
             *indented(statements),
