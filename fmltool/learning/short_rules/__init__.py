@@ -121,16 +121,16 @@ class _Learner:
         self, sample: Ints, factors: Floats, is_fitted: Bools, distils: bool = False
     ) -> Problem:
         data, inputs, target = self._data, self._data.inputs[sample], self._target[sample]
-        weights = self._weights[sample] * factors * is_fitted
+        weights, leniency = self._weights[sample] * factors * is_fitted, self._limits.leniency
         size = weights.sum() ** 2 / (weights @ weights)  # Kish's effective sample size
-        weights *= min(size, settings.MOST_SAMPLE_SIZE) / weights.sum()
+        weights *= min(size, settings.MOST_SAMPLE_SIZE * leniency) / weights.sum()
         truth, counts = self._truth[sample] * factors, np.ones(len(sample))
         is_small = np.all(np.array(inputs.shape) <= settings.MOST_TO_DISTIL)
         if distils and is_small and not data.labels and data.weights is None:
             rows, answers, trust = self._synthetic(inputs[is_fitted], target[is_fitted])
             inputs, target = np.vstack([inputs, rows]), np.append(target, answers)
-            weights = np.append(weights, settings.SYNTHETIC_WEIGHT * trust**2)
-            weights *= min(settings.SYNTHETIC_GAIN * size / weights.sum(), 1)
+            weights = np.append(weights, trust**2 * np.sqrt(leniency))
+            weights *= min(settings.SYNTHETIC_GAIN * leniency * size / weights.sum(), 1)
             truth, counts = np.append(truth, 0 * trust), np.append(counts, 0 * trust)
         columns = [
             c._replace(values=x) for c, x in zip(self._columns, inputs.T.copy(), strict=True)

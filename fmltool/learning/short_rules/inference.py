@@ -149,10 +149,6 @@ class Centroid:
     def prior(self, weights: Floats) -> float:
         return float(settings.NUMBER_RIDGE * np.square(np.log(weights)).sum() / 2)
 
-    def exaggerations(self, means: Degrees | float) -> Floats:
-        """Along the last axis, the penalty for concluding each term on rows with this mean."""
-        return np.asarray(settings.EXAGGERATION_PENALTY * np.square(self._positions - means))
-
     def error(self, loss: float) -> float:
         """The RMSE."""
         return float(self._unit * np.exp(loss / self._total))

@@ -48,8 +48,10 @@ class _Options(NamedTuple):
 class Stock:
     """The degrees of some usual edges, and of all labels."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, problem: Problem) -> None:
+        rows = problem.rows
         self.edges = [e for n, column in enumerate(rows.columns) for e in _usual_edges(n, column)]
+        self.penalties = [problem.edge_penalty(edge) for edge in self.edges]
         self.rises = _rises(rows, self.edges)
         self.squares = self.rises * self.rises
         self.categories = [n for n, column in enumerate(rows.columns) if len(column.codes) > 1]
@@ -72,7 +74,7 @@ class Miner:
         self._used = edges_of(candidate.antecedents)
         self._rises, self._edges = _rises(rows, self._used), [*stock.edges, *self._used]
         self._bounds = columns, lows, highs = np.array(self._edges, np.int64).reshape(-1, 3).T
-        self._edge_penalties = np.full(len(columns), settings.EDGE_PENALTY)
+        self._edge_penalties = np.append(stock.penalties, np.zeros(len(self._used)))
         for column, edges in candidate.partitions.items():
             overlaps = np.any([(highs > edge.low) & (lows < edge.high) for edge in edges], axis=0)
             is_full = len(edges) + 1 >= problem.limits.terms
@@ -113,9 +115,9 @@ class Miner:
         return [ShortRule(finds[n].antecedent, finds[n].consequent, weights[n]) for n in order]
 
     def _penalty(self, antecedent: Antecedent) -> float:
-        new_edges = len(set(edges_of([antecedent])).difference(self._used))
-        return (
-            math.fsum(map(self._problem.penalty_of, antecedent)) + settings.EDGE_PENALTY * new_edges
+        problem, new_edges = self._problem, set(edges_of([antecedent])).difference(self._used)
+        return math.fsum(
+            [*map(problem.penalty_of, antecedent), *map(problem.edge_penalty, new_edges)]
         )
 
     def _extensions(self, stem: Antecedent, only: int | None) -> Iterator[tuple[_Find, bool]]:
@@ -133,7 +135,7 @@ class Miner:
             descent, evidence, support, curvature = sums
             gains = descent**2 / (np.maximum(curvature, 0) + problem.inference.ridge) / 2
             if isinstance(problem.inference, Centroid):
-                gains = gains - problem.inference.exaggerations(evidence[..., -1:] / support)
+                gains = gains - problem.exaggerations(evidence[..., -1:] / support)
             is_useful = (descent > 0) & (support >= settings.LEAST_SUPPORT)
             gains = np.where(is_useful, gains - penalties - penalty, -np.inf)
             true_gains = np.where(rows.are_true(support, evidence), gains, -np.inf)

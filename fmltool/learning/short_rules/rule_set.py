@@ -14,6 +14,8 @@ from fmltool.learning.short_rules import settings
 from fmltool.learning.short_rules.conditions import (
     Antecedent,
     Condition,
+    Degrees,
+    Edge,
     Labels,
     Partitions,
     Rows,
@@ -36,6 +38,11 @@ class Limits:
     rules: int
     conditions: int
     terms: int
+
+    @property
+    def leniency(self) -> float:
+        """Whoever allows more rules than usual values accuracy more, and readability less."""
+        return min(max(self.rules / settings.MOST_RULES, 1), 2) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +95,7 @@ class Problem:
     def __init__(self, rows: Rows, inference: Inference, limits: Limits) -> None:
         self.rows, self.inference, self.limits = rows, inference, limits
         self._label_counts = [len(column.codes) for column in rows.columns]
-        usable = sum(len(column.corners) > 1 or len(column.codes) > 1 for column in rows.columns)
-        choice = settings.CHOICE_PENALTY * math.log(max(usable, 1))
-        self.condition_penalty = settings.CONDITION_PENALTY + choice
+        self.condition_penalty = settings.CHOICE_PENALTY * math.log(len(rows.columns) + 1)
 
     def base_rules(self, others: tuple[Antecedent, ...]) -> RuleSet:
         weights, positions = self.inference.first_parameters()
@@ -116,18 +121,28 @@ class Problem:
         conditions = (each for rule in candidate.rules for each in rule.antecedent)
         return (
             settings.RULE_PENALTY * candidate.size
-            + settings.EDGE_PENALTY * sum(counts)
-            + settings.EXTRA_TERM_PENALTY * unusual
+            + sum(self.edge_penalty(e) for edges in candidate.partitions.values() for e in edges)
+            + settings.EXTRA_TERM_PENALTY * unusual / self.limits.leniency
             + math.fsum(self.exaggeration(*rule[:2]) for rule in candidate.rules)
             + math.fsum(map(self.penalty_of, conditions))
             + settings.MISSING_CLASS_PENALTY * len(self.classes_without_rule(candidate))
         )
 
+    def edge_penalty(self, edge: Edge) -> float:
+        """There are more places for a steep edge than for a gentle one, so it must explain more."""
+        places = (len(self.rows.columns[edge.column].corners) - 1) / (edge.high - edge.low)
+        return settings.STEEPNESS_PENALTY * math.log(places)
+
     def exaggeration(self, antecedent: Antecedent, consequent: int) -> float:
         """The penalty for concluding a number far from the mean of the rule's rows."""
         if not isinstance(self.inference, Centroid):
             return 0.0
-        return float(self.inference.exaggerations(self.rows.mean(antecedent))[consequent])
+        return float(self.exaggerations(self.rows.mean(antecedent))[consequent])
+
+    def exaggerations(self, means: Degrees | float) -> Floats:
+        """Along the last axis, for concluding each of a number's terms on rows with this mean."""
+        squares = np.square(self.inference.first_parameters()[1] - means)
+        return np.asarray(settings.EXAGGERATION_PENALTY / self.limits.leniency * squares)
 
     def classes_without_rule(self, candidate: RuleSet) -> list[int]:
         classes = () if len(candidate.positions) else self.inference.bases

@@ -42,7 +42,7 @@ class Search:
         self, problem: Problem, options: GeneticOptions, random: np.random.Generator
     ) -> None:
         self._problem, self._options, self._random = problem, options, random
-        self._stock = Stock(problem.rows)
+        self._stock = Stock(problem)
         self._hopeless: set[int] = set()  # classes of which no rule is true
         self._changes_rules = options.tune is None or "rules" in options.tune
 
@@ -85,7 +85,7 @@ class Search:
         if self._options.generations is not None:
             return self._options.generations
         rows, stock = self._problem.rows, self._stock
-        width = len(stock.edges) + len(stock.labels) + 10 * self._problem.limits.rules
+        width = len(stock.edges) + len(stock.labels) + 10 * settings.MOST_RULES
         work = (len(rows.counts) + 1000) * width * (len(rows.evidence) + 6)
         return int(np.clip(settings.WORK // work, *settings.GENERATIONS))
 
@@ -275,7 +275,10 @@ class Search:
             rises = np.array([rows.degrees(Side(each, True)) for each in (edge, *trials)])
             trial_sums = sums + (rises[1:] - rises[0])[:, np.newaxis] * slope
             losses = problem.inference.losses(trial_sums)
-            for n in (n for n in np.argsort(losses)[:3] if losses[n] < loss - settings.MOVE_GAIN):
+            gains = (
+                loss - losses + problem.edge_penalty(edge) - [*map(problem.edge_penalty, trials)]
+            )
+            for n in (n for n in np.argsort(-gains)[:3] if gains[n] > settings.MOVE_GAIN):
                 moved = current.having(_with_edges(current.rules, {edge: trials[n]}))
                 if problem.is_valid(moved):
                     current, sums, loss = moved, trial_sums[n], losses[n]

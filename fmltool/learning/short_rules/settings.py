@@ -13,23 +13,22 @@ LEAST_VOTE = 0.02
 CORNERS = 40  # about how many round numbers an input's edges can end at
 
 # Penalties and priors, in the units of a log-likelihood.
-RULE_PENALTY = 0.5
-CONDITION_PENALTY = 0.5
-EDGE_PENALTY = 0.3
+RULE_PENALTY = 0.3
+STEEPNESS_PENALTY = 1.0  # for each edge, times the logarithm of how many as steep would fit
 EXTRA_TERM_PENALTY = 1.5  # for each beyond the usual terms
 EXAGGERATION_PENALTY = 0.3  # times the squared standard deviations from a rule's rows to its number
-CHOICE_PENALTY = 0.5  # for each condition, times the logarithm of the number of inputs
+CHOICE_PENALTY = 0.6  # for each condition, times the logarithm of the number of inputs
 LABEL_PENALTY = 0.6  # times the logarithm of the number of sets of that many labels
 MISSING_CLASS_PENALTY = 1000.0
-MOVE_GAIN = 0.5  # that moving an edge must bring
-CLASS_RIDGE = 0.5  # on a vote, in log-odds
+MOVE_GAIN = 0.2  # that moving an edge must bring
+CLASS_RIDGE = 0.4  # on a vote, in log-odds
 NUMBER_RIDGE = 0.2  # on the logarithm of a weight
 MOST_SAMPLE_SIZE = 5_000  # more rows buy no more rules
 NEGLIGIBLE_ERROR = 1e-5  # as a share of the target's variance
 
 # Distillation, for a number.
 MOST_TO_DISTIL = (2_000, 40)  # rows and inputs
-SYNTHETIC_ROWS, SYNTHETIC_WEIGHT = 1_500, 1.0
+SYNTHETIC_ROWS = 1_500
 SYNTHETIC_GAIN = 2.0  # the most that they multiply the sample size by
 
 # The effort. It follows from the size of the table, never from the clock.
@@ -37,8 +36,8 @@ SEARCH_ROWS, FINAL_ROWS = 8_000, 50_000
 BEAM_WIDTH, STEMS, FINDS_A_STEM = 4, 2, 12
 SHORTLIST = 48  # mined rules whose gain is worked out beside the present rules
 PATIENCE = 3  # rules that do not pay, before the start stops growing
-POPULATION, GENERATIONS = 6, (10, 90)
-WORK = 3e9  # generations × about the multiplications of one mutation
+POPULATION, GENERATIONS = 6, (10, 120)
+WORK = 3.5e9  # generations × about the multiplications of one mutation
 MUTATION_ODDS = {
     "add": 3,
     "replace": 2,
