@@ -147,7 +147,8 @@ class _Learner:
     def _evidence(self, target: Floats, weights: Floats) -> Degrees:
         """A class must be as common as in the table, and a number on its side of the mean."""
         if self._data.labels:
-            priors = np.bincount(self._target.astype(np.int64), self._truth) / self._truth.sum()
+            classes, count = self._target.astype(np.int64), len(self._data.labels)
+            priors = np.bincount(classes, self._truth, count) / self._truth.sum()
             parts = [((target == k) - prior) * weights for k, prior in enumerate(priors)]
         else:
             half = settings.OUTPUT_TERMS // 2

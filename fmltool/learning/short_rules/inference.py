@@ -41,19 +41,23 @@ class Slopes:
 
 
 class Softmax:
-    """Classes. Each has a base rule, whose weight may be negative until the system is made."""
+    """Classes. Each has a base rule, whose weight may be negative until the system is made.
+
+    The prior holds the votes near 0, and the base rules near the classes' shares of the table.
+    """
+
+    ridge = settings.CLASS_RIDGE
 
     def __init__(self, labels: Ints, count: int, row_weights: Floats) -> None:
         self.bases = tuple(range(count))
         self._wanted = np.eye(count, dtype=np.float32)[:, labels].copy()
         self._row_weights = row_weights.astype(np.float32)
         self._weighted = self._wanted * self._row_weights
-        self._total = float(row_weights.sum())
-        self.ridge = settings.CLASS_RIDGE
+        self.size = float(row_weights.sum())
+        self._log_priors = np.log((self._weighted.sum(axis=1, dtype=float) + 0.1) / self.size)
 
     def first_parameters(self) -> tuple[Floats, Floats]:
-        logs = np.log(self._weighted.sum(axis=1, dtype=float) + 1e-3)
-        return logs - logs.mean(), np.zeros(0)
+        return self._log_priors, np.zeros(0)
 
     def channels(self, votes: Votes) -> Degrees:
         """Channels × rules: what each rule adds to the sums from which the answer follows."""
@@ -66,11 +70,11 @@ class Softmax:
         return np.asarray(losses @ self._row_weights, float)
 
     def prior(self, weights: Floats) -> float:
-        return float(self._ridges(len(weights)) @ weights**2 / 2)
+        return float(self.ridge * np.square(self._offsets(weights)).sum() / 2)
 
     def error(self, loss: float) -> float:
         """The log loss."""
-        return loss / self._total
+        return loss / self.size
 
     def slopes(self, votes: Votes) -> Slopes:
         sums = self.channels(votes) @ votes.strengths
@@ -78,14 +82,11 @@ class Softmax:
         shares /= shares.sum(axis=0)
         weighted = shares * self._row_weights
         descent = self._weighted - weighted
-        jacobian, ridges = (
-            votes.strengths * weighted[votes.consequents],
-            self._ridges(len(votes[1])),
-        )
-        gradient = ridges * votes.weights - np.vecdot(votes.strengths, descent[votes.consequents])
-        hessian = _softmax_hessian(jacobian, votes.consequents, *votes[:2], shares) + np.diag(
-            ridges
-        )
+        strengths, classes, weights, _ = votes
+        jacobian = strengths * weighted[classes]
+        gradient = self.ridge * self._offsets(weights) - np.vecdot(strengths, descent[classes])
+        hessian = _softmax_hessian(jacobian, classes, strengths, classes, shares)
+        hessian += self.ridge * np.eye(len(weights))
         return Slopes(descent, weighted * (1 - shares), gradient, hessian, shares, jacobian, votes)
 
     def couplings(self, slopes: Slopes, strengths: Degrees, consequents: Ints) -> Floats:
@@ -103,8 +104,8 @@ class Softmax:
         at_bound = (votes.weights <= settings.LEAST_VOTE) & (step < 0)
         return np.array(at_bound & (np.arange(len(step)) >= len(self.bases)), float)
 
-    def _ridges(self, count: int) -> Floats:
-        return np.where(np.arange(count) < len(self.bases), 1e-3, self.ridge)
+    def _offsets(self, weights: Floats) -> Floats:
+        return np.append(weights[: len(self.bases)] - self._log_priors, weights[len(self.bases) :])
 
 
 def _softmax_hessian(
@@ -131,7 +132,7 @@ class Centroid:
         self._bounds = positions - np.append(0, plays), positions + np.append(plays, 0)
         self._target, self._positions = target.astype(np.float32), positions
         self._row_weights = (row_weights / row_weights.sum()).astype(np.float32)
-        self._total = float(row_weights.sum())
+        self.size = float(row_weights.sum())
 
     def first_parameters(self) -> tuple[Floats, Floats]:
         return np.ones(1), self._positions
@@ -144,21 +145,21 @@ class Centroid:
     def losses(self, sums: Degrees) -> Floats:
         residuals = sums[..., 0, :] / sums[..., 1, :] - self._target
         squares = np.asarray((residuals * residuals) @ self._row_weights, float)
-        return np.asarray(self._total / 2 * np.log(squares + settings.NEGLIGIBLE_ERROR))
+        return np.asarray(self.size / 2 * np.log(squares + settings.NEGLIGIBLE_ERROR))
 
     def prior(self, weights: Floats) -> float:
         return float(settings.NUMBER_RIDGE * np.square(np.log(weights)).sum() / 2)
 
     def error(self, loss: float) -> float:
         """The RMSE."""
-        return float(self._unit * np.exp(loss / self._total))
+        return float(self._unit * np.exp(loss / self.size))
 
     def slopes(self, votes: Votes) -> Slopes:
         moment, mass = self.channels(votes) @ votes.strengths
         answers = moment / mass
         residuals = self._target - answers
         variance = (residuals * residuals) @ self._row_weights + settings.NEGLIGIBLE_ERROR
-        scale = np.sqrt(self._row_weights * np.float32(self._total / variance))
+        scale = np.sqrt(self._row_weights * np.float32(self.size / variance))
         residuals *= scale
         scale /= mass
         effects = (votes.positions.astype(np.float32)[:, np.newaxis] - answers) * scale

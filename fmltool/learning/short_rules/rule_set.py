@@ -142,7 +142,8 @@ class Problem:
     def exaggerations(self, means: Degrees | float) -> Floats:
         """Along the last axis, for concluding each of a number's terms on rows with this mean."""
         squares = np.square(self.inference.first_parameters()[1] - means)
-        return np.asarray(settings.EXAGGERATION_PENALTY / self.limits.leniency * squares)
+        rate = settings.EXAGGERATION_PENALTY * self.inference.size / self.limits.leniency**2
+        return np.asarray(rate * squares)
 
     def classes_without_rule(self, candidate: RuleSet) -> list[int]:
         classes = () if len(candidate.positions) else self.inference.bases
