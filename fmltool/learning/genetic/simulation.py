@@ -11,7 +11,7 @@ from deap.cma import Strategy
 
 from fmltool.checks.coverage import find_gaps, outlines_of
 from fmltool.checks.outlines import with_handles
-from fmltool.common.arrays import Floats
+from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import quoted
 from fmltool.engine import Variants
 from fmltool.errors import InputError, LearningError
@@ -20,7 +20,7 @@ from fmltool.learning.genetic.equalities import ReducedGenome, middle_of
 from fmltool.learning.genetic.fitness import RowErrors, count_unanswered
 from fmltool.learning.genetic.genome import Genome, TermVariable
 from fmltool.learning.genetic.options import GeneticOptions
-from fmltool.learning.genetic.selection import Population, survivors
+from fmltool.learning.genetic.selection import Population, spin_roulette, survivors
 from fmltool.learning.partitions import shorten
 from fmltool.learning.task import Progress
 from fmltool.model import FuzzySystem, Plain, Role, Trapezoid, Triangle, TskVariable
@@ -122,10 +122,9 @@ class Gains:
         for n, outline in outlines_of(variable).items():
             shape: Plain = terms[n].shape
             roles = getattr(shape, "roles", [Role.POSITION] * len(outline.handles))
-            pairs = zip(outline.handles.tolist(), roles, strict=True)
             handles = [
                 x if role == Role.EXPONENT else moved(x, middle * (role == Role.POSITION))
-                for x, role in pairs
+                for x, role in zip(outline.handles.tolist(), roles, strict=True)
             ]
             terms[n] = shouldered[n] = replace(
                 terms[n], shape=with_handles(shape, np.array(handles))
@@ -202,10 +201,42 @@ class Spacings:
             genes[:, where] = np.where(table.is_position[where], warped(xs), widths)
 
 
+class TrustRegion:
+    """The candidates that answer small inputs about as a reference does.
+
+    A simulation from a few large starts says little about small ones. Left free, single genes fit
+    those starts by opening a dead zone or a limit cycle near rest.
+    """
+
+    def __init__(self, genome: Genome, genes: Floats, random: np.random.Generator) -> None:
+        self._genome, system = genome, genome.system
+        lefts, rights = np.array([getattr(v, "span", (0, 0)) for v in system.inputs]).T
+        levels = [*settings.NEAR_REST, *(-share for share in settings.NEAR_REST)]
+        offsets = random.choice(levels, (settings.REST_PROBES, len(lefts))) * (rights - lefts) / 2
+        rest = (lefts + rights) / 2
+        self._rows = rest + offsets
+        self._reference = self._answers(genes, self._rows)
+        # Inputs may cancel each other, so the scale is the largest response to one of them alone.
+        alone = [self._answers(genes, rest + offsets * axis) for axis in np.eye(len(rest))]
+        scales = np.abs(alone - self._answers(genes, rest[np.newaxis])).max(axis=0)
+        self._radii = np.where(scales > 1e-9 * scales.max(), settings.TRUST * scales, np.inf)
+
+    def holds(self, candidates: Floats) -> Bools:
+        deviations = np.abs(self._answers(candidates, self._rows) - self._reference)
+        return np.asarray((deviations <= self._radii).all(axis=(1, 2)))
+
+    def _answers(self, candidates: Floats, rows: Floats) -> Floats:
+        return self._genome.variants.evaluate(self._genome.numbers_of(candidates), rows, 1).values
+
+
 class _Sample(list[float]):
     """A point as DEAP's strategy takes it. The higher fitness is the better."""
 
     fitness: float
+
+
+def _key(genes: Floats) -> bytes:
+    return hashlib.blake2b(genes.tobytes(), digest_size=16).digest()
 
 
 class LossSearch:
@@ -231,7 +262,7 @@ class LossSearch:
 
     def score(self, candidates: Floats) -> Population:
         """A candidate over the budget, or with a probe unanswered, counts as the worst."""
-        keys = [hashlib.blake2b(genes.tobytes(), digest_size=16).digest() for genes in candidates]
+        keys = [_key(genes) for genes in candidates]
         fresh: dict[bytes, Floats] = {}
         for key, genes, ok in zip(keys, candidates, self._answers_all(candidates), strict=True):
             if ok and key not in self._known and self.calls + len(fresh) < self.budget:
@@ -255,11 +286,13 @@ class LossSearch:
         is_spent = self.calls + 1 > (share - reserve) * self.budget
         return not (is_over or is_spent or self._progress.stopped)
 
-    def advance(self, children: Floats) -> Population:
-        """One generation: score the children, and let the best survive."""
+    def advance(self, children: Floats, below: Floats | float = math.inf) -> Population:
+        """One generation: score the children, and let the best of those `below` survive."""
         calls, scored = self.calls, self.score(children)
         self._idle_generations = 0 if self.calls > calls else self._idle_generations + 1
-        self.population = survivors(self.population, scored, self.size)
+        losses = np.where(scored.costs < below, scored.costs, np.inf)
+        admitted = Population(children, losses, losses)
+        self.population = survivors(self.population, admitted, self.size)
         finite = self.population.errors[self.population.errors < np.inf]
         errors = finite if len(finite) else np.array([np.inf])
         steps = (len(self._progress.logbook) + 1) * self.budget / max(self.calls, self.size)
@@ -291,6 +324,31 @@ class LossSearch:
             strategy.update(samples)
             if self._idle_generations or not strategy.cond < 1e6:
                 break
+
+    def breed(
+        self,
+        children_of: Callable[[Population, Ints], Floats],
+        is_guarded: bool,
+        random: np.random.Generator,
+    ) -> None:
+        """Breed until the budget is spent. If guarded, most children stay in the trust region.
+
+        One that lies outside it survives only if it is far better, and the region then follows.
+        """
+        genome, region = self._space, None
+        assert isinstance(genome, Genome)
+        while self.goes_on(reserve=settings.UNDOING_SHARE):
+            best, loss = self.population.candidates[:1], float(self.population.costs[0])
+            if is_guarded and loss < math.inf and not (region and region.holds(best)[0]):
+                region = TrustRegion(genome, best[0], random)
+            couples = spin_roulette(self.population, settings.SURPLUS * self.size, random)
+            children = children_of(self.population, couples)
+            inside = region.holds(children) if region else np.ones(len(children), np.bool_)
+            is_wanted = inside | (random.random(len(children)) < settings.OUTSIDE_SHARE)
+            is_wanted &= [_key(genes) not in self._known for genes in children]
+            chosen = np.argsort(~is_wanted, kind="stable")[: np.clip(is_wanted.sum(), 1, self.size)]
+            bar = loss - settings.OUTSIDE_GAIN * abs(loss)
+            self.advance(children[chosen], np.where(inside[chosen], np.inf, bar))
 
     def _losses(self, candidates: list[Floats]) -> Floats:
         """NaN counts as the worst."""

@@ -36,7 +36,7 @@ from fmltool.learning.genetic.refinement import (
     undo_idle_changes,
     with_short_numbers,
 )
-from fmltool.learning.genetic.selection import Population, random_stream, spin_roulette
+from fmltool.learning.genetic.selection import Population, random_stream
 from fmltool.learning.genetic.simulation import Gains, LossSearch, Spacings
 from fmltool.learning.genetic.start import Start, prepare, renumbered
 from fmltool.learning.partitions import shorten
@@ -150,10 +150,13 @@ def _fit_to_loss(
     keep_needed_rules(genome, search)
     share = min(settings.SPACING_SHARE, settings.SPACING_EVALUATIONS / budget or 1)
     search.adapt(spacings.decode, spacings.count, share, random)
-    while search.goes_on(reserve=settings.UNDOING_SHARE):
-        couples = spin_roulette(search.population, search.size, random)
-        children = breeder.mutate(breeder.mate(search.population, couples))
-        search.advance(genome.shortened(children, search.population.candidates[couples[:, 0]]))
+
+    def children_of(parents: Population, couples: Ints) -> Floats:
+        children = breeder.mutate(breeder.mate(parents, couples))
+        return genome.shortened(children, parents.candidates[couples[:, 0]])
+
+    # Only a symmetric controller is known to rest at the middle, with its gains there tuned now.
+    search.breed(children_of, genome.symmetric and spacings.count > 0, random)
     genes = search.population.candidates[0]
     if not progress.stopped:
         genes = undo_idle_changes(genome, search, genes)
