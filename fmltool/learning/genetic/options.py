@@ -96,13 +96,14 @@ HALL_OF_FAME = 5
 
 # Tuning on a loss.
 EVALUATIONS = 2_000  # nothing tells how slow a simulation is
-LOSS_POPULATIONS = (8, 48)
-SPACING_SHARE, SPACING_EVALUATIONS = 0.3, 250  # the most for the first stage
+LOSS_POPULATIONS = (8, 32)
+SPACING_SHARE, SPACING_EVALUATIONS = 0.3, 160  # the most for the first stage
+INPUT_STEPS = (1.3, 0.35)  # there: of all inputs together, and of one against the others
 UNDOING_SHARE = 0.02
 SURPLUS = 3  # children bred for each one that is simulated, as many are known or unwanted
 NEAR_REST, REST_PROBES = (0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5), 200  # shares of the way to the ends
-TRUST = 0.15  # by how much the answers there may change in breeding
-OUTSIDE_SHARE, OUTSIDE_GAIN = 0.1, 0.15  # of other children that are tried, and what they must gain
+TRUST = 0.12  # by how much the answers there may change in breeding
+OUTSIDE_SHARE, OUTSIDE_GAIN = 0.1, 0.25  # of other children that are tried, and what they must gain
 MOST_IDLE_GENERATIONS = 50  # in a row without a new candidate
 LOSS_DIGITS = 4  # of a variable's range; candidates are rounded before they are scored
 

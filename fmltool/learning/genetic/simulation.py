@@ -152,15 +152,23 @@ class Spacings:
     def __init__(self, genome: ReducedGenome) -> None:
         self._genome = genome
         everything = 3 * len(genome.terms.variables)
-        self._used = np.arange(everything)
+        self._used, self._mixing = np.arange(everything), np.eye(everything)
         trials = self.decode(0.3 * np.eye(everything))
         self._used = np.flatnonzero((trials != genome.start).any(axis=1))
-        self.count = len(self._used)
+        self.count, self._mixing = len(self._used), np.eye(len(self._used))
+        # The ratios between the inputs' gains are the author's time constants. They should change
+        # only where the loss asks for it, so the inputs first move together.
+        is_input = ~np.array([v.is_output for v in genome.terms.variables])[self._used // 3]
+        for kind in (0, 1):
+            if len(group := np.flatnonzero(is_input & (self._used % 3 == kind))):
+                together, apart = settings.INPUT_STEPS
+                mixing = apart * np.eye(len(group)) + (together - apart) / len(group)
+                self._mixing[np.ix_(group, group)] = mixing
 
     def decode(self, parameters: Floats) -> Floats:
         genome = self._genome
         every = np.zeros((len(parameters), 3 * len(genome.terms.variables)))
-        every[:, self._used] = parameters.clip(-8, 8)
+        every[:, self._used] = (parameters @ self._mixing).clip(-8, 8)
         genes = np.tile(genome.start, (len(parameters), 1))
         with np.errstate(all="ignore"):
             for number, variable in enumerate(genome.terms.variables):
@@ -254,7 +262,7 @@ class LossSearch:
         self._progress = progress or Progress()
         self._known: dict[bytes, float] = {}
         # A vectorized loss costs little more for a larger generation.
-        wanted = min(budget, settings.EVALUATIONS) * (3 if options.vectorized else 1) // 125
+        wanted = min(budget, settings.EVALUATIONS) * (2 if options.vectorized else 1) // 125
         self.size = options.population or int(np.clip(wanted, *settings.LOSS_POPULATIONS))
         self.budget = budget
         self.calls = self._idle_generations = 0
@@ -283,7 +291,7 @@ class LossSearch:
             is_over = self._idle_generations >= settings.MOST_IDLE_GENERATIONS
         else:
             is_over = done > share * generations
-        is_spent = self.calls + 1 > (share - reserve) * self.budget
+        is_spent = self.calls >= (share - reserve) * self.budget
         return not (is_over or is_spent or self._progress.stopped)
 
     def advance(self, children: Floats, below: Floats | float = math.inf) -> Population:
