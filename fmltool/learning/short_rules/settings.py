@@ -13,12 +13,12 @@ LEAST_VOTE = 0.02
 CORNERS = 40  # about how many round numbers an input's edges can end at
 
 # Penalties and priors, in the units of a log-likelihood.
-RULE_PENALTY = 0.3
+RULE_PENALTY = 0.8
 STEEPNESS_PENALTY = 1.0  # for each edge, times the logarithm of how many as steep would fit
 EXTRA_TERM_PENALTY = 1.5  # for each beyond the usual terms
 EXAGGERATION_PENALTY = 4e-4  # a row, times the squared z-score from a rule's mean to its number
 CHOICE_PENALTY = 0.6  # for each condition, times the logarithm of the number of inputs
-LABEL_PENALTY = 0.6  # times the logarithm of the number of sets of that many labels
+LABEL_PENALTY = 1.0  # times the logarithm of the number of sets of that many labels
 MISSING_CLASS_PENALTY = 1000.0
 MOVE_GAIN = 0.2  # that moving an edge must bring
 CLASS_RIDGE = 0.4  # on a vote, in log-odds

@@ -44,7 +44,7 @@ from fmltool.model import (
 )
 
 _GRADES = ("", "very_", "extremely_")
-_MEDIUM = 0.25  # the most of the rows that lie between the median and the top of `medium`
+_MEDIUM = 0.25  # the most of the rows that lie between the median and `medium`
 _HEIGHT = 0.99  # the most that the votes for one term add up to, so a bounded sum is their sum
 
 
@@ -210,8 +210,9 @@ class _Partition:
             return [*map(exactly, self._corners)]
         if is_wanted or not 2 < count <= settings.MOST_TERMS:
             return term_names(count)
-        tops = self._below[[(a.high, b.low) for a, b in pairwise(self._edges)]]
-        offsets = np.clip(0.5, *tops.T) - 0.5
+        # How far from the median each inner term lies, by its top and by its whole outline.
+        ranks = self._below[[(*a[1:], *b[1:]) for a, b in pairwise(self._edges)]]
+        offsets = (np.clip(0.5, ranks[:, 1], ranks[:, 2]) + ranks.mean(axis=1)) / 2 - 0.5
         middle = int(np.abs(offsets).argmin())
         has_medium = bool(abs(offsets[middle]) <= _MEDIUM)
         lows = 1 + (middle if has_medium else int((offsets < 0).sum()))
