@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+import fmltool
 from fmltool import System, model
 from fmltool.formats import save
 
@@ -46,6 +47,13 @@ def controller(count, seed=None):
     return System((*inputs, variable("u", count, random, is_output=True)), (model.RuleBase(rules),))
 
 
+def tuned():
+    """The 49 rules, with their terms tuned to a curved control surface."""
+    e, de = np.random.default_rng(0).uniform(-1, 1, (2, 500))
+    table = {"e": e, "de": de, "u": 0.85 * np.tanh(3 * e + de + e * de)}
+    return fmltool.learn(table, system=controller(7), target="u", tune=["terms"], seed=0).system
+
+
 def run(*command):
     done = subprocess.run(command, check=True, capture_output=True, text=True)
     return done.stdout + done.stderr
@@ -71,7 +79,7 @@ def measure(system, precision, folder):
 
 
 def main():
-    systems = {"25 rules": controller(5), "49 rules": controller(7)}
+    systems = {"25 rules": controller(5), "49 rules": controller(7), "49 rules, tuned": tuned()}
     systems |= {f"49 rules, uneven {seed}": controller(7, seed) for seed in (1, 2)}
     print("| Controller | Precision | Cycles | Most | eFLL / these | Flash | Stack |")
     with tempfile.TemporaryDirectory() as folder:

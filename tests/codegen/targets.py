@@ -12,6 +12,7 @@ import pytest
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+C, CPP = ("gcc", "-std=c99", *SANITIZERS), ("g++", "-std=c++11", *SANITIZERS)
 
 
 class Job(NamedTuple):
@@ -29,7 +30,7 @@ def run(*command):
     return done.stdout
 
 
-def run_c(jobs, compiler=("gcc", "-std=c99", *SANITIZERS)):
+def run_c(jobs, compiler=C):
     """All the headers in one program. A row is the flags, the outputs, and any scores."""
     folder = jobs[0].path.parent
     lines = ["#include <stdio.h>", *(f'#include "{job.path.name}"' for job in jobs)]

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from codegen.targets import SANITIZERS, Job, run, run_c, run_scripts
+from codegen.targets import CPP, C, Job, run, run_c, run_scripts
 from places import EVALUATING_PROBES, ROOT, SAMPLES, WORKLOADS, right_values
 from random_outputs import driven, random_output, round_output
 from random_systems import random_task
@@ -23,6 +23,7 @@ from fmltool.model.sampling import sample_inputs, span_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 REFUSED = {"activation_DRP", "activation_DRS", "singleton_beside_area"}
+each_compiler = pytest.mark.parametrize("compiler", [C, CPP], ids=["C", "C++"])
 STRAIGHT = ["trapezoid", "triangle", "points"]
 
 
@@ -42,6 +43,11 @@ def systems():
         paths += [WORKLOADS / "tsk-32.fml", WORKLOADS / "mamdani-81.fml"]
         found = {re.sub(r"\W", "_", path.stem): fmltool.load(path) for path in paths}
     found["extended"] = found["pendulum"].with_outside("extend")
+    tipper = found["tipper"]
+    unruled = replace(tipper.outputs[0], name="unruled", default=7)
+    found["unruled"] = replace(tipper, variables=(*tipper.variables, unruled))
+    chain = found["chain_forward"]
+    found["undefined"] = chain.with_variables(*(replace(v, default=np.nan) for v in chain.outputs))
     return found | {f"random{k}": each for k, each in enumerate(random_systems(0))}
 
 
@@ -99,20 +105,20 @@ def faults(system, rows, flags, values, bounds, ends=None):
         yield system.file or system, "flags"
 
 
-def c_faults(named, folder, precision, *compiler):
+def c_faults(named, folder, precision, compiler):
     made = list(generate(named, folder, ".h", precision))
     jobs = [Job(path, rows_for(system, path, precision)) for system, path, _ in made]
     found = []
-    for (system, _, bounds), job, results in zip(made, jobs, run_c(jobs, *compiler), strict=True):
+    for (system, _, bounds), job, results in zip(made, jobs, run_c(jobs, compiler), strict=True):
         found += faults(system, job.rows, results[:, 0], results[:, 1:], bounds)
     return found, len(made)
 
 
-def fixed_point_faults(named, folder):
+def fixed_point_faults(named, folder, compiler):
     made, random = list(generate(named, folder, ".h", "fixed")), np.random.default_rng(1)
     jobs = [Job(p, random.integers(-32767, 32768, (60, len(s.inputs)))) for s, p, _ in made]
     found = []
-    for (system, path, bounds), job, results in zip(made, jobs, run_c(jobs), strict=True):
+    for (system, path, bounds), job, results in zip(made, jobs, run_c(jobs, compiler), strict=True):
         text = path.read_text()
         assert not re.search(r"\b(float|double)\b", text)
         macros = [
@@ -128,37 +134,19 @@ def fixed_point_faults(named, folder):
     return found, len(made)
 
 
+@each_compiler
 @pytest.mark.parametrize("precision", ["single", "double"])
-def test_c(precision, tmp_path):
-    found, count = c_faults(systems(), tmp_path, precision)
+def test_c(precision, compiler, tmp_path):
+    found, count = c_faults(systems(), tmp_path, precision, compiler)
     assert found == []
     assert count == len(systems()) - len(REFUSED) > 120
-    run(
-        "g++",
-        "-std=c++11",
-        "-Wall",
-        "-Wextra",
-        "-pedantic",
-        "-Werror",
-        "-fsyntax-only",
-        tmp_path / "main.c",
-    )
 
 
-def test_fixed_point(tmp_path):
-    found, count = fixed_point_faults(systems(), tmp_path)
+@each_compiler
+def test_fixed_point(compiler, tmp_path):
+    found, count = fixed_point_faults(systems(), tmp_path, compiler)
     assert found == []
     assert count > 60
-    run(
-        "g++",
-        "-std=c++11",
-        "-Wall",
-        "-Wextra",
-        "-pedantic",
-        "-Werror",
-        "-fsyntax-only",
-        tmp_path / "main.c",
-    )
 
 
 @pytest.mark.parametrize(
@@ -209,6 +197,7 @@ def learned():
             ("price", price, "ga", {}),
             ("kind", kind, "ga", {}),
             ("price", price, "tsk", {"rules": 6}),
+            ("cost", price, "mbgd-rda", {"rules": 4, "components": 2}),
             ("kind", kind, "nefclass-m", {}),
         ]
     }
@@ -240,7 +229,7 @@ def test_c_takes_constants_and_gives_scores(tmp_path):
         numbers[-1, system.encoded_names.index("colour")] = np.nan
         numbers[-2, system.encoded_names.index("size")] = np.nan
     jobs = [Job(path, numbers) for (_, path, _), numbers in zip(made, given, strict=True)]
-    compiler = ("g++", "-O2", *SANITIZERS)
+    compiler = (*CPP, "-O2")
     for (system, path, _), numbers, results in zip(
         made, encoded, run_c(jobs, compiler), strict=True
     ):
@@ -250,6 +239,27 @@ def test_c_takes_constants_and_gives_scores(tmp_path):
         assert results[:, 1:] == pytest.approx(wanted, abs=1e-4)
         code = system.encodings["colour"].numbers["dark green"]
         assert f"#define {path.stem}_colour_dark_green {code}f" in path.read_text()
+
+
+def test_gaussians_far_from_their_centres_in_single_precision(tmp_path):
+    terms = tuple(model.Term(f"t{k}", model.Gaussian(k, 0.1)) for k in range(1, 10, 2))
+    x = model.FuzzyVariable("x", terms[:2], (0, 10))
+    y = model.FuzzyVariable("y", terms, (0, 10), default=np.nan, is_output=True)
+    pairs = zip(x.terms, terms[::3], strict=True)
+    rules = [
+        model.Rule((model.Clause("x", a.name),), (model.Clause("y", b.name),)) for a, b in pairs
+    ]
+    system = fmltool.System((x, y), (model.RuleBase(tuple(rules)),))
+    assert c_faults({"far": system}, tmp_path, "single", C) == ([], 1)
+
+
+def test_small_weights_keep_their_digits_in_fixed_point(tmp_path):
+    system = systems()["singletons_COG"]
+    (base,) = system.rule_bases
+    rules = tuple(replace(rule, weight=0.0007 * k) for k, rule in enumerate(base.rules, 1))
+    system = replace(system, rule_bases=(replace(base, rules=rules),))
+    system = system.with_variables(replace(system.outputs[0], accumulation="BSUM"))
+    assert fixed_point_faults({"small": system}, tmp_path, C) == ([], 1)
 
 
 ODD_NAMES = [

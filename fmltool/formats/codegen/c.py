@@ -32,11 +32,11 @@ class CPrinter(CompiledPrinter):
         sizes += [size for f in self.functions for _, size in variables_of(f).values()]
         self._index = "int_fast8_t" if max([0, *limits, *sizes]) < 127 else "int"  # type: ignore[type-var, operator]
 
-    def loop(self, counter: str, start: ast.expr, end: ast.expr) -> str:
+    def loop(self, counter: str, start: ast.expr, end: ast.expr, body: list[str]) -> list[str]:
         first, limit = f"{counter} = {self.expression(start)}", self.expression(end, 3)
         if isinstance(end, ast.Subscript):  # a compiler would read the flash again in each round
             first, limit = f"{first}, {counter}_end = {limit}", f"{counter}_end"
-        return f"for ({self._index} {first}; {counter} < {limit}; {counter}++) {{"
+        return [f"for ({self._index} {first}; {counter} < {limit}; {counter}++) {{", *body, "}"]
 
     def usage(self) -> list[str]:
         name = self.name
@@ -175,7 +175,8 @@ class CPrinter(CompiledPrinter):
         kind = ast.unparse(function.returns)
         returned = kind if kind == "int" else self._type(kind)
         signature = f"{self.global_name(function.name)}({', '.join(parameters) or 'void'})"
-        header = self.folded(f"static inline {returned} {signature} {{")
+        header = self.folded(f"static inline {returned} {signature}")
+        header[-1] += " {"
         return [*comment, *header, *indented([*declarations, *statements]), "}"]
 
     def literal(self, value: float) -> str:

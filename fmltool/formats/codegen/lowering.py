@@ -176,7 +176,7 @@ class _Lowering:
     def _write_output(self, variable: Output) -> None:
         program, system, name = self._program, self._system, variable.name
         firings = [
-            Firing(number, clause, base.activation, place >= len(rule.conclusions))
+            Firing(number, clause, base.activation, place >= len(rule.conclusions), rule.weight)
             for number, (base, rule) in enumerate(self._rules)
             for place, clause in enumerate(rule.all_conclusions)
             if clause.variable == name
@@ -187,6 +187,7 @@ class _Lowering:
         logarithmic = endless and not program.fixed
         samples = self._samples.get(name, 0)
         writer = writer_for(variable, firings, self._conditions, logarithmic, samples)
+        firings = [firing._replace(weight=firing.weight * writer.gain) for firing in firings]
         port = self._ports[name] = writer.port
         self._name_labels(port)
         y = program.name(name, "value")
@@ -227,6 +228,12 @@ class _Lowering:
         program, owner, count = self._program, writer.port.name, len(slots)
         strengths = program.name(owner, "logarithms" if logarithmic else "strengths")
         lines.append(f"{strengths} = [{program.zero}] * {count}")
+        weight, own = "", [firings[k] for k in slots]
+        if program.fixed and not any(firing.otherwise for firing in own):
+            weights = [program.degree(firing.weight) for firing in own]
+            if set(weights) != {program.one}:  # they are applied later, with more digits
+                weight = program.table(owner, "weights", weights, "The rules' weights") + "[r]"
+                firings = [firing._replace(weight=1.0) for firing in firings]
         gaussians = self._gaussian_rules(firings, strengths) if logarithmic else None
         if gaussians:
             lines.append(gaussians)
@@ -240,7 +247,7 @@ class _Lowering:
             slot = program.table(owner, "conclusions", list(slots.values()), comment) + "[r]"
         loop = f"for r in range({count}):"
         if not logarithmic:
-            return [*lines, nested(loop, writer.fire(f"{strengths}[r]", slot))]
+            return [*lines, nested(loop, writer.fire(f"{strengths}[r]", slot, weight))]
         common = " + common" * bool(gaussians)
         scaling = f"""
             "Strengths too small for a float are all scaled up alike."
@@ -270,8 +277,8 @@ class _Lowering:
         else:
             operands = [conditions.of(clause, logarithmic) for clause in rule.conditions]
             degree = conditions.fold(base.method_of(rule), operands, logarithmic)
-        if rule.weight != 1:
-            weight = math.log(rule.weight) if logarithmic else program.degree(rule.weight)
+        if firing.weight != 1:
+            weight = math.log(firing.weight) if logarithmic else program.degree(firing.weight)
             weighted = conditions.fold(TNorm.PROD, [str(weight), degree], logarithmic)
             degree = str(weight) if degree == str(program.one) else weighted
         return program.call(formulas.complement, degree) if firing.otherwise else degree
@@ -343,9 +350,7 @@ class _Lowering:
             *rows_at, column = (term.format(f"i{k}") for k, term in enumerate(terms))
             steps = (f"{math.prod(outer[k + 1 :])} * {row}" for k, row in enumerate(rows_at))
             cell = f"[{' + '.join(step.removeprefix('1 * ') for step in steps) or 0}][{column}]"
-            weights = {
-                k: program.degree(self._rules[firings[k].number][1].weight) for k in cells.values()
-            }
+            weights = {k: program.degree(firings[k].weight) for k in cells.values()}
             comment = f"The rules on {listed(names)} (across): the term of {owner}, or -1 for none"
             concluded = [[-1 if k is None else slots.pop(k) for k in row] for row in grid]
             table = program.table(owner, "rules", concluded, comment, titles)
@@ -372,10 +377,9 @@ class _Lowering:
             return None
         (method, variables), rows = form, []
         for firing in firings:
-            weight = self._rules[firing.number][1].weight
-            if self._form(firing) != form or not weight:
+            if self._form(firing) != form or not firing.weight:
                 return None
-            rows.append([math.log(weight)])
+            rows.append([math.log(firing.weight)])
             for variable, k in zip(variables, self._terms(firing, variables), strict=True):
                 term = variable.terms[k]
                 if not isinstance(term.shape, Gaussian) or term.complement:
@@ -419,7 +423,7 @@ class _Lowering:
             if not isinstance(term.shape, CustomShape)
         }
         for number, (_, rule) in enumerate(self._rules):
-            firing = Firing(number, rule.conclusions[0], "", False)
+            firing = Firing(number, rule.conclusions[0], "", False, rule.weight)
             traced["strengths", "", str(number)] = self._strength(firing, False)
         for detail, expression in traced.items():
             self._lines.append(f"details[{len(self._program.details)}] = {expression}")

@@ -6,7 +6,7 @@ The statements sum a `mass` and a `moment` wherever the value is a mean.
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, combinations, pairwise
 from typing import NamedTuple
 
@@ -58,6 +58,7 @@ class Firing(NamedTuple):
     clause: Clause
     activation: str
     otherwise: bool
+    weight: float = 1.0
 
 
 @dataclass
@@ -73,13 +74,14 @@ class OutputWriter:
         self.program = self.conditions.program
         self.slots: list[int] = []
         self.start, self.pools, self.origin = "", True, 0.0
+        self.gain = 1.0  # for all the weights
         self.zero = self.program.zero
         self.sums = f"mass: int32 = {self.zero}\nmoment: int32 = {self.zero}"
         is_single = self.program.precision == "single"
         self.tie, self.rounding = (1e-6, 3e-7) if is_single else (1e-9, 1e-15)
         self.halvings = 30 if is_single else 55
 
-    def fire(self, strength: str, slot: str) -> str:
+    def fire(self, strength: str, slot: str, weight: str = "") -> str:
         raise NotImplementedError
 
     def finish(self) -> Ending:
@@ -101,12 +103,21 @@ class OutputWriter:
         origin = f"{self.origin} + " if self.origin and not self.program.fixed else ""
         return steps, f"mass > {self.zero}", origin + _MEAN
 
-    def add(self, weight: str, offset: str) -> str:
-        """Add a degree at an offset. Fixed point has room for a sum of 250."""
-        if self.program.fixed:
-            moment = f"scaled(int32({weight}) * 256, within({offset}))"
-            return f"mass += int32({weight}) * 128\nmoment += {moment}"
-        return f"mass += {weight}\nmoment += {weight} * {offset}"
+    def add_directly(self) -> None:
+        """Each firing goes straight to the sums. In fixed point, small weights are scaled up."""
+        self.start, self.pools = self.sums, False
+        if self.program.fixed and not any(firing.otherwise for firing in self.firings):
+            self.gain = 1 / (max((firing.weight for firing in self.firings), default=0) or 1)
+
+    def add(self, degree: str, offset: str, weight: str = "") -> str:
+        """Add a degree at an offset. Fixed point weights it here, and has room for a sum of 250."""
+        if not self.program.fixed:
+            return f"mass += {degree}\nmoment += {degree} * {offset}"
+        weighted = f"int32(widened(uint16({degree}), uint16({weight})) >> 7)"
+        return f"""
+            part: int32 = {weighted if weight else f"int32({degree}) * 256"}
+            mass += part >> 1
+            moment += scaled(part, within({offset}))"""
 
 
 def writer_for(
@@ -117,7 +128,8 @@ def writer_for(
     )
     writer = _Mamdani if isinstance(variable, FuzzyVariable) else _Average
     made = writer(conditions, firings, logarithmic, port)
-    made.prepare(variable, samples)  # type: ignore[arg-type]
+    if firings or writer is _Average:  # which works out its range
+        made.prepare(variable, samples)  # type: ignore[arg-type]
     return made
 
 
@@ -132,15 +144,15 @@ class _Average(OutputWriter):
         if self.program.fixed and not (self._divided and isinstance(variable, TskVariable)):
             refuse_fixed(f"the Tsukamoto output or weighted sum {variable.name!r}")
         self.slots = [variable.term_index[firing.clause.term] for firing in self.firings]
-        self.start, self.pools = self.sums, False
+        self.add_directly()
         tsk = isinstance(variable, TskVariable)
         self._level = self._linear(variable) if tsk else self._inverse(variable)  # type: ignore[arg-type]
 
-    def fire(self, strength: str, slot: str) -> str:
+    def fire(self, strength: str, slot: str, weight: str = "") -> str:
         body = self._level.replace("[slot]", f"[{slot}]").replace("(slot,", f"({slot},")
         return block(
             f"strength = {strength}",
-            nested(f"if strength > {self.zero}:", body, self.add("strength", "level")),
+            nested(f"if strength > {self.zero}:", body, self.add("strength", "level", weight)),
         )
 
     def finish(self) -> Ending:
@@ -227,6 +239,8 @@ class _Mamdani(OutputWriter):
         if program.fixed and self._reading != Defuzzifier.COG:
             refuse_fixed(f"the defuzzifier {self._reading} of {variable.name!r}")
         self.port.method = _TITLES[Defuzzifier(self._reading)]
+        if program.fixed and variable.classes:
+            refuse_fixed(f"the classes of {variable.name!r}")
         places = [_place(variable.term(f.clause.term), f.clause.modifier) for f in firings]
         self._positions: list[float] = []
         if None not in places:
@@ -237,6 +251,15 @@ class _Mamdani(OutputWriter):
             count = self._prepare_curves()
         self._count, self._heights = count, program.name(variable.name, "heights")
         self.start = f"{self._heights} = [{self.zero}] * {count}"
+        loads = np.bincount(self.slots, [1 if f.otherwise else f.weight for f in firings], 1)
+        unbounded = self._pooling == SNorm.SUM or (self._pooling == SNorm.BSUM and max(loads) <= 1)
+        if program.fixed and unbounded and count == len(self._positions):
+            self.add_directly()  # a height has no room for a sum above 1, nor for small weights
+
+    @cached_property
+    def _positions_table(self) -> str:
+        name, offsets = self.port.name, [*map(self.offset, self._positions)]
+        return self.program.table(name, "positions", offsets, f"The singletons of {name}")
 
     def _prepare_singletons(self, places: list[float | None]) -> int:
         variable, (left, right) = self._variable, self._variable.span
@@ -276,13 +299,15 @@ class _Mamdani(OutputWriter):
         self.slots = [self._layers[key][0] if shared else next(free[key]) for key in keys]
         return count
 
-    def fire(self, strength: str, slot: str) -> str:
+    def fire(self, strength: str, slot: str, weight: str = "") -> str:
+        if not self.pools:
+            return self.add(strength, f"{self._positions_table}[{slot}]", weight)
         height = f"{self._heights}[{slot}]"
         return f"{height} = {self.program.call(formulas.NORMS[self._pooling], height, strength)}"
 
     def finish(self) -> Ending:
         if self._positions:
-            return self._singletons()
+            return self._singletons() if self.pools else self.mean("")
         variable = self._variable
         self.origin, self.port.has_area = float(sum(variable.span) / 2), True
         curves = [clause for (clause, _), slots in self._layers.items() for _ in slots]
@@ -301,9 +326,7 @@ class _Mamdani(OutputWriter):
         return self._sampled()
 
     def _singletons(self) -> Ending:
-        program, name, count = self.program, self.port.name, len(self._positions)
-        positions = [self.offset(y) for y in self._positions]
-        table = program.table(name, "positions", positions, f"The singletons of {name}")
+        table, count = self._positions_table, len(self._positions)
         loop, height = f"for k in range({count}):", f"{self._heights}[k]"
         scoring, accepted = self._scores(loop) if self._variable.classes else ("", "")
         if self._pooling != self._accumulation:
@@ -329,8 +352,6 @@ class _Mamdani(OutputWriter):
         """Statements for the scores of the classes, and the test of the threshold."""
         classes, details = self._variable.classes, self.program.details
         assert classes
-        if self.program.fixed:
-            refuse_fixed(f"the classes of {self.port.name!r}")
         score, height = f"details[{len(details)} + k]".replace("[0 + ", "["), f"{self._heights}[k]"
         details += [("scores", self.port.name, label) for label in self.port.labels]
         share = f"{score} / total if total > 0.0 else 0.0"
@@ -376,6 +397,8 @@ class _Mamdani(OutputWriter):
         program, heights, degree = self.program, self._heights, self.program.degree
         pieces = _outline(lines, overlapping=self._accumulation == SNorm.MAX)
         pieces = [piece for piece in pieces if degree(piece.low) < degree(piece.high)]
+        if program.fixed:  # an edge along the left end has no area or moment
+            pieces = [piece for piece in pieces if any(self._line(piece))]
         table = partial(program.table, self.port.name, names=[names[p.layer] for p in pieces])
         rows = np.searchsorted([piece.layer for piece in pieces], range(len(lines) + 1)).tolist()
         starts = table("starts", rows, f"The first edge of each term of {self.port.name}")

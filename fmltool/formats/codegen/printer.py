@@ -247,11 +247,7 @@ class Printer:
                 return [blocks["break"]]
             case ast.For(counter, ast.Call(args=limits), body):
                 start, end = [ast.Constant(0), *limits][-2:]
-                return [
-                    self.loop(text(counter), start, end),
-                    *indented(self.statements(body)),
-                    *blocks["end for"].split(),
-                ]
+                return self.loop(text(counter), start, end, indented(self.statements(body)))
             case ast.If(test, body, otherwise):
                 lines = [blocks["if"].format(text(test)), *indented(self.statements(body))]
                 while len(otherwise) == 1 and isinstance(branch := otherwise[0], ast.If):
@@ -265,8 +261,9 @@ class Printer:
                 return [*lines, *blocks["end if"].split()]
         raise NotImplementedError(ast.unparse(node))
 
-    def loop(self, counter: str, start: ast.expr, end: ast.expr) -> str:
-        return self.blocks["for"].format(counter, self.expression(start), self.expression(end, 3))
+    def loop(self, counter: str, start: ast.expr, end: ast.expr, body: list[str]) -> list[str]:
+        header = self.blocks["for"].format(counter, self.expression(start), self.expression(end, 3))
+        return [header, *body, *self.blocks["end for"].split()]
 
     def expression(self, node: ast.expr, least: int = 0) -> str:
         """In brackets, unless it binds at least this tightly."""

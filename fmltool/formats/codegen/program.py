@@ -43,6 +43,9 @@ INTEGERS = {
     "int32": range(-(2**31), 2**31),
     "uint32": range(2**32),
 }
+# The functions whose names a variable and a label could spell.
+_OWN_NAMES = ["self_test", "is_blank", "between_feet", "term_degree", "log_of", "not_a_number"]
+_OWN_NAMES += [f"log_{norm.__name__}" for norm in formulas.NORMS.values()]
 
 # An offset is a position counted from the left end of its domain, so it runs from 0 to 2 ONE.
 _FIXED_POINT = """
@@ -128,7 +131,7 @@ class Port:
     encoding: Encoding | None = None
     needed: bool = True
     default: float = 0.0
-    method: str = ""  # how an output is computed
+    method: str = "no rule concludes on it"  # how an output is computed
     sampled: bool = False
     has_area: bool = False  # then sampling can stand in for a closed form
 
@@ -145,7 +148,7 @@ class Program:
         self.labels: dict[tuple[str, str], str] = {}  # the constant for a variable's label
         self.tables: dict[str, Table] = {}
         self.functions: dict[str, ast.FunctionDef] = {}
-        self._names = UniqueNames([*vars(formulas), *FLAGS, "self_test"], key=str.lower)
+        self._names = UniqueNames([*vars(formulas), *FLAGS, *_OWN_NAMES], key=str.lower)
         self.one, self.zero = self.degree(1), self.degree(0)
         if self.fixed:
             self.define(_FIXED_POINT)

@@ -26,7 +26,6 @@ class StructuredTextPrinter(CompiledPrinter):
         "elif": "ELSIF {} THEN",
         "else": "ELSE",
         "end if": "END_IF;",
-        "end for": "END_FOR;",
         "assign": "{} := {};",
         "break": "EXIT;",
         "choice": "SEL({0}, {2}, {1})",
@@ -157,10 +156,13 @@ class StructuredTextPrinter(CompiledPrinter):
                 return super().statement(ast.Assign([target], ast.BinOp(target, operator, value)))
         return super().statement(node)
 
-    def loop(self, counter: str, start: ast.expr, end: ast.expr) -> str:
-        known = isinstance(end, ast.Constant)
-        last = int(ast.unparse(end)) - 1 if known else f"{self.expression(end)} - 1"
-        return f"FOR {counter} := {self.expression(start)} TO {last} DO"
+    def loop(self, counter: str, start: ast.expr, end: ast.expr, body: list[str]) -> list[str]:
+        """Some compilers skip a FOR loop of one round, so WHILE serves where that can happen."""
+        first, limit = self.expression(start), self.expression(end)
+        if first.isdigit() and limit.isdigit() and int(limit) > int(first) + 1:
+            return [f"FOR {counter} := {first} TO {int(limit) - 1} DO", *body, "END_FOR;"]
+        start_loop = [f"{counter} := {first};", f"WHILE {counter} < {limit} DO"]
+        return [*start_loop, *body, f"    {counter} := {counter} + 1;", "END_WHILE;"]
 
     def literal(self, value: float) -> str:
         digits, _, exponent = super().literal(value).partition("e")
