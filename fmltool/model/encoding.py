@@ -21,6 +21,8 @@ from fmltool.model.system import FuzzySystem
 from fmltool.model.variables import Encoding, Part
 
 BLANKS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "nan", "NaN", "NAN", "NaT"})
+MISSING_NUMBERS = frozenset({*map(str.lower, BLANKS), "?", ".", "..", "n.a.", "missing"})
+"""Blanks among numbers, in any case. A dash and `None` are not, since they may stand for 0."""
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 PART_LABELS: dict[Part | None, tuple[str, ...]] = {
@@ -85,6 +87,8 @@ def encode_cell(cell: Any, encoding: Encoding) -> float | str | None:
     if (label := label_of(cell)) is None:
         return None
     if not encoding.labels:
+        if label.lower() in MISSING_NUMBERS:
+            return None
         try:
             return (
                 {"true": 1.0, "false": 0.0}[label] if label in ("true", "false") else float(label)
@@ -196,7 +200,7 @@ def _date_of(cell: Any, day_first: bool | None) -> datetime | None:
 def _part_of(cell: Any, part: Part) -> int | None:
     """Months, weekdays and entries count from 1."""
     if part == Part.ENTRY:
-        return 1 if label_of(cell) else 2
+        return 2 if (label_of(cell) or "").lower() in MISSING_NUMBERS else 1
     moment = cell if type(cell) is datetime else dates_of([cell])[0]
     if moment is None:
         return None
