@@ -38,7 +38,7 @@ def test_a_loss_may_be_negative_or_fail_with_nan(tune, controller):
         power = system(error=3)["power"]
         return math.nan if power > 2 else -power
 
-    tuned = tune(system=controller, loss=loss, generations=12, population=12).system
+    tuned = tune(system=controller, loss=loss, generations=24, population=12).system
     assert 1.5 < tuned(error=3)["power"] <= 2
 
 
