@@ -42,6 +42,7 @@ def systems():
         paths = [*EVALUATING_PROBES, SAMPLES / "tipper.fml", SAMPLES / "pendulum.fml"]
         paths += [WORKLOADS / "tsk-32.fml", WORKLOADS / "mamdani-81.fml"]
         found = {re.sub(r"\W", "_", path.stem): fmltool.load(path) for path in paths}
+    found["bent_edges"] = random_task(6)[0]
     found["extended"] = found["pendulum"].with_outside("extend")
     tipper = found["tipper"]
     unruled = replace(tipper.outputs[0], name="unruled", default=7)

@@ -96,6 +96,9 @@ class Trapezoids:
         if len(tops) <= tops[-1] - tops[0]:
             return []
         first, last = max(tops[0] - 1, 0), min(tops[-1] + 1, len(points) - 1)
+        beyond = [*pairwise(points[: first + 1]), *pairwise(points[last:])]
+        if any(a[0] < b[0] and a[1] + b[1] > 0 for a, b in beyond):
+            return []
         if any(y for _, y in points[:first] + points[last + 1 :]):
             return []
         corners = (points[k] for k in (first, tops[0], tops[-1], last))

@@ -317,12 +317,15 @@ class _Mamdani(OutputWriter):
         if straight and closed and not self._samples:
             lines = [polyline(term, variable.span, negated=bool(hedge)) for term, hedge in terms]
             names = [f"{slot}: {clause}" for slot, clause in enumerate(curves)]
-            degrees = [y for points in lines for _, y in points]
-            few = any(degrees) and len(degrees) <= _MOST_CORNERS
+            few = sum(map(len, lines)) <= _MOST_CORNERS
+            few &= any(_area_and_centroid(points)[0] for points in lines)
             if few and self._activations == {TNorm.MIN}:
                 return self.mean(self._clipped(lines, names))
-            if few and self._activations == {TNorm.PROD} and not self.program.fixed:
-                return self.mean(self._scaled(lines, names))
+            if few and self._activations == {TNorm.PROD}:
+                if self._accumulation == SNorm.SUM:
+                    return self.mean(self._summed(lines, names))
+                if not self.program.fixed:
+                    return self.mean(self._scaled(lines, names))
         return self._sampled()
 
     def _singletons(self) -> Ending:
@@ -439,7 +442,8 @@ class _Mamdani(OutputWriter):
         if program.fixed:
             times = "fraction" if max(run for _, run, _ in slants) < 65536 else "stretched"
             # Between the edges of a narrow term, the low half of the square counts too.
-            areas = (sum((b[0] - a[0]) * (a[1] + b[1]) / 2 for a, b in pairwise(p)) for p in lines)
+            areas = (_area_and_centroid(points)[0] for points in lines)
+            shift = 1 if self._accumulation == SNorm.MAX else 1 + len(lines).bit_length()
             narrow = bool(min(filter(None, areas)) * self.unit < 2 * ONE / 40)
             strip = f"""
                 depth: uint16 = uint16(high - low)
@@ -450,9 +454,9 @@ class _Mamdani(OutputWriter):
                 middle: uint16 = uint16({edges}[0])
                 middle = uint16(middle + run if rising == 1 else middle - run)
                 square: uint32 = widened(middle, middle) + widened(spread, spread)
-                part: int32 = int32(widened(depth, middle) >> 1)
-                torque: int32 = int32(widened(depth, uint16(square >> 16)) >> 1)
-                {"torque += fraction(depth, uint16(square)) >> 1" * narrow}
+                part: int32 = int32(widened(depth, middle) >> {shift})
+                torque: int32 = int32(widened(depth, uint16(square >> 16)) >> {shift})
+                {f"torque += int32(fraction(depth, uint16(square))) >> {shift}" * narrow}
                 if rising == 1:
                     mass -= part
                     moment -= torque
@@ -470,6 +474,17 @@ class _Mamdani(OutputWriter):
         depth = self.program.degree(edge.high) - self.program.degree(edge.low)
         run = abs(end - start) * 32768 // depth
         return start, run, round(run / math.sqrt(3))
+
+    def _summed(self, lines: list[Points], names: list[str]) -> str:
+        """Scaled terms that add up count as their centroids, weighted by their areas."""
+        program, moments = self.program, [*map(_area_and_centroid, lines)]
+        table = partial(program.table, self.port.name, names=names)
+        largest = max(area for area, _ in moments)
+        rows = [(program.degree(area / largest), self.offset(y)) for area, y in moments]
+        at = table("areas", rows, "Each term's area, relative to the largest, and its centroid")
+        height, area = f"{self._heights}[k]", f"{at}[k][0]"
+        part = self.add(height if program.fixed else f"{height} * {area}", f"{at}[k][1]", area)
+        return block(self.sums, nested(f"for k in range({len(lines)}):", part))
 
     def _scaled(self, lines: list[Points], names: list[str]) -> str:
         """Between two corners each scaled term is a line, which counts where it is the highest."""
@@ -517,7 +532,6 @@ class _Mamdani(OutputWriter):
                 part = length * (first + (last - first) * middle)
                 mass += part
                 moment += part * ({at}[k][0] + middle * {at}[k][1]) + (high - low) * {moment}"""
-        rivals *= self._accumulation == SNorm.MAX
         return block(self.sums, nested(loop, ends, rivals, strip))
 
     def _sampled(self) -> Ending:
@@ -622,6 +636,15 @@ def _place(term: Term, modifier: str | None) -> float | None:
     if modifier or term.complement or not isinstance(shape, shapes.Singleton | shapes.Triangle):
         return None
     return float(shape.extent[0]) if shape.extent[0] == shape.extent[1] else None
+
+
+def _area_and_centroid(points: Points) -> tuple[float, float]:
+    area = moment = 0.0
+    for (a, first), (b, last) in pairwise(points):
+        part = (b - a) * (first + last) / 2
+        area += part
+        moment += part * (a + b) / 2 + formulas.parabola_moment(first, last, b - a)
+    return area, moment / area if area else points[0][0]
 
 
 class _Edge(NamedTuple):
