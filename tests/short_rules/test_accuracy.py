@@ -126,6 +126,7 @@ def test_held_back_rows_choose_the_size_and_terms_are_as_many_as_asked():
     [
         ({"rising": "ward"}, "no numeric input"),
         ({"rising": "age", "falling": "age"}, "both rising and falling"),
+        ({"symmetric": True}, "need a system"),
         ({"freeze": "agee"}, "did you mean 'age'"),
     ],
 )

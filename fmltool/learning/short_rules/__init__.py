@@ -13,6 +13,7 @@ from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.scaling import Scaling
 from fmltool.errors import LearningError, near_or_listed
 from fmltool.learning.gaussian_process import synthetic_dataset
+from fmltool.learning.genetic.evolution import report_to
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.short_rules import settings
 from fmltool.learning.short_rules.conditions import Antecedent, Column, Degrees, Rows, corners_for
@@ -27,6 +28,9 @@ def fit(task: Task, options: GeneticOptions) -> Fit:
     """Several targets are learned in turn, and share the rules and the inputs' terms."""
     data, random = task.data, np.random.default_rng(task.seed)
     assert data
+    if options.symmetric or "gains" in (options.tune or ()):
+        raise LearningError("symmetry and gains need a system to tune", hint="give a system")
+    report_to(options.callback, task.progress)
     columns = _columns(data, options)
     count = len(data.target_names)
     if (rules := (options.rules or settings.MOST_RULES) // count) == 0:
