@@ -1,11 +1,11 @@
-"""A running explorer, and a headless Chromium that stays off the network."""
+"""A running designer, and a headless Chromium that stays off the network."""
 
 import os
 import shutil
 import threading
 from contextlib import contextmanager
 
-from fmltool.views.explorer import Explorer, FollowedFile
+from fmltool.designer import Server, Session
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DRIVER = shutil.which("chromedriver")
@@ -24,14 +24,14 @@ _FLAGS = (
 
 @contextmanager
 def serving(path):
-    """The address of an explorer of this file."""
-    explorer = Explorer(FollowedFile(path))
-    thread = threading.Thread(target=explorer.run)
+    """The address of a designer of this file."""
+    server = Server(Session(path))
+    thread = threading.Thread(target=server.run)
     thread.start()
     try:
-        yield explorer.url
+        yield server.url
     finally:
-        explorer.stop()
+        server.stop()
         thread.join()
 
 

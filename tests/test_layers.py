@@ -19,6 +19,7 @@ LAYERS = [
     {"building", "editing"},
     {"system"},
     {"api"},
+    {"designer"},
     {""},  # the package itself
     {"cli", "sklearn"},
     {"__main__"},

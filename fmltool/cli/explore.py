@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from fmltool.cli.options import system_options
-from fmltool.errors import FmlError
 
 
 @click.command()
@@ -16,27 +15,31 @@ from fmltool.errors import FmlError
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @system_options
 def explore(system: str, port: int, no_browser: bool, **reading: Any) -> None:
-    """Open a rule viewer for SYSTEM in the browser.
+    """Open SYSTEM in the designer, in the browser. A new name starts a new system.
 
-    The page has a slider for each input, and follows the file as you edit it. Only this machine
-    can reach it. Ctrl-C stops it.
+    Try inputs, drag terms, edit rules, and tune on a table. Nothing is written until you save.
+    The page needs the secret in the printed address, and only this machine can reach it. Ctrl-C
+    stops it.
 
     \b
-    Example:
+    Examples:
       fmltool explore tipper.fml
+      fmltool explore new.fml
     """
     import webbrowser
+    from tempfile import TemporaryDirectory
     from threading import Thread
 
-    from fmltool.views.explorer import Explorer, FollowedFile
+    from fmltool.designer import Server, Session
 
-    if not Path(system).is_file():
-        raise FmlError("is not a file", file=system)
-    explorer = Explorer(FollowedFile(system, **reading), port)
-    click.echo(explorer.url)
+    server = Server(Session(system, **reading), port)
+    click.echo(server.url)
     click.echo("Press Ctrl-C to stop.", err=True)
-    if not no_browser:
-        # Some browsers do not return until they have the page.
-        Thread(target=webbrowser.open, args=[explorer.url], daemon=True).start()
-    with suppress(KeyboardInterrupt):
-        explorer.run()
+    with TemporaryDirectory() as private, suppress(KeyboardInterrupt):
+        if not no_browser:
+            # Other users can read a browser's arguments, so the secret goes through a file.
+            start = Path(private, "designer.html")
+            start.write_text(f'<meta http-equiv="refresh" content="0; url={server.url}">')
+            # Some browsers do not return until they have the page.
+            Thread(target=webbrowser.open, args=[start.as_uri()], daemon=True).start()
+        server.run()

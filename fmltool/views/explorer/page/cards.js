@@ -1,188 +1,144 @@
 // The card of an input and the card of an output.
 
-import { Chart, clamp, colour, extent, html, keyEntry, short, ticks, titled } from "./drawing.js";
+import { MOST_COLOURED, across, area, bar, chart, dot, extent, keyEntry, line, marker, percent, short, termLines, ticks, tidy } from "./charts.js";
+import { counted, h, select } from "./dom.js";
 
-const MOST_KEYS = 12;
+const MOST_STRESSED = 4;
 
-/** A value from a slider or a click, rounded to about a thousandth of its range. */
-export function tidy(value, range) {
-  const step = 10 ** Math.floor(Math.log10((range[1] - range[0]) / 1000));
-  return range.includes(value)
-    ? value
-    : clamp(Number(short(Math.round(value / step) * step, 15)), range);
+/** [term, degree] pairs: all of them or, among many, the strongest. */
+function strongest(degrees = [], most = MOST_STRESSED) {
+  const known = [...degrees.entries()].filter(([, degree]) => degree !== null);
+  if (degrees.length <= MOST_COLOURED) return known;
+  return known.sort((a, b) => b[1] - a[1]).slice(0, most);
 }
 
-/** Draws a variable's curves once its chart comes into view: there may be hundreds of charts. */
-function drawTermsWhenSeen(chart, name, ask) {
-  const observer = new IntersectionObserver(async (entries) => {
-    if (!entries.some((entry) => entry.isIntersecting)) return;
-    observer.disconnect();
-    const answer = await ask("terms", { variable: name });
-    const curves = answer?.curves.map((points, term) => chart.line("curve", points, colour(term)));
-    chart.still.replaceChildren(...(curves ?? []));
+function degreeKey({ terms }, degrees) {
+  const entries = degrees.map(([term, degree]) => keyEntry(term, terms[term], degree.toFixed(2), { class: degree < 0.005 && "idle" }));
+  const rest = degrees.length > 0 && terms.length - degrees.length;
+  return h("ul.key", entries, rest > 0 && h("li.idle", `${rest} more`));
+}
+
+const heading = ({ name, unit }) => [name, unit && h("span.unit", ` ${unit}`)];
+
+export function inputCard(viewer, input) {
+  const { name, labels, follows } = input;
+  const [id, value] = [`input-${name}`, viewer.cells()[name]];
+  const degrees = strongest(viewer.degrees.get(name));
+  const set = (cell) => viewer.set([[name, cell]]);
+  const title = h("label", { for: id }, heading(input));
+  if (labels) {
+    const choices = follows ? labels : [...labels, [null, "(blank)"]];
+    const control = select(choices, value, set, { id, disabled: Boolean(follows), title: follows && `Follows ${follows}` });
+    return h("div.card.input", h("div.heading", title, control), degreeKey(input, degrees));
+  }
+  const [min, max] = input.range;
+  const number = value ?? input.fill;
+  const field = h("input", {
+    id,
+    type: "number",
+    step: "any",
+    value: value ?? "",
+    placeholder: "fill" in input && "blank",
+    style: `width: ${Math.max(String(value).length, 6) + 3}ch`,
+    "aria-invalid": number === undefined,
+    oninput: ({ target }) => set(Number.isFinite(target.valueAsNumber) ? target.valueAsNumber : null),
   });
-  observer.observe(chart.element);
+  const slider = h("input", {
+    id: `slider-${name}`,
+    type: "range",
+    min,
+    max,
+    step: "any",
+    value: number,
+    "aria-label": name,
+    oninput: ({ target }) => set(tidy(target.valueAsNumber, input.range)),
+  });
+  const x = across(number, input.range);
+  const holding = degrees.filter(([, degree]) => degree >= 0.005);
+  const marks = number === undefined ? [] : [marker(x), holding.map(([term, degree]) => dot(x, 100 * degree, term))];
+  const curves = () => termLines(viewer.curves(name).lines, holding.map(([term]) => term));
+  const outside = viewer.outside && input.domain && (number < input.domain[0] || number > input.domain[1]);
+  return h(
+    "div.card.input",
+    h("div.heading", title, field),
+    input.terms.length > 0 && chart(`The terms of ${name}`, curves(), marks),
+    slider,
+    ticks(input),
+    degreeKey(input, degrees),
+    outside && h("p.remark.warning", `Outside the domain, ${input.domain.map((end) => short(end)).join(" to ")}.`),
+    value === null && "fill" in input && h("p.remark", `A blank counts as ${short(input.fill)}.`),
+  );
 }
 
-function termKey({ terms }) {
-  const entries = terms.slice(0, MOST_KEYS).map((name, term) => keyEntry(colour(term), name));
-  if (terms.length > MOST_KEYS) entries.push(html("li", {}, `… ${terms.length - MOST_KEYS} more`));
-  return html("ul", { className: "key" }, ...entries);
+export function outputCard(viewer, output, result = {}) {
+  const { value, count, firings = [], remarks = [] } = result;
+  const unfired = count === 0;
+  const missing = output.classes ? "unrecognised" : "no value";
+  const text = value === undefined ? "–" : typeof value === "number" ? short(value) : (value ?? missing);
+  const method = count ? `${output.method} of ${counted(count, "rule")}` : output.method;
+  const degrees = output.read ? strongest(viewer.degrees.get(output.name)) : [];
+  return h(
+    "div.card.output",
+    { class: unfired && "unfired" },
+    h("div.heading", h("h3", heading(output)), unfired ? h("span.tag.warning", value === null ? "No rule fires" : "Default: no rule fires") : h("span.remark", method)),
+    h("output", text),
+    output.classes ? scoreBars(output, result) : output.range ? setChart(viewer, output, result) : stemChart(output, result),
+    degrees.length > 0 && h("div.read", h("p.remark", "As other rules read it"), degreeKey(output, degrees)),
+    firings.length > 0 && firingTable(firings, count),
+    remarks.map((remark) => h("p.remark.detail", remark)),
+  );
 }
 
-export class InputCard {
-  constructor(input, place, { ask, onChange }) {
-    const [min, max] = input.range;
-    const id = `input-${place}`;
-    this.input = input;
-    this.slider = html("input", { type: "range", id, min, max, step: "any" });
-    this.field = html("input", {
-      type: "number",
-      step: "any",
-      ariaLabel: `${input.name}, exactly`,
-    });
-    this.chart = new Chart(`The terms of ${input.name}`, input.range);
-    this.key = termKey(input);
-    const heading = html(
-      "div",
-      { className: "heading" },
-      html("label", { htmlFor: id }, titled(input)),
-      this.field,
-    );
-    const chart = input.terms.length ? [this.chart.element] : [];
-    this.element = html(
-      "div",
-      { className: "card input" },
-      heading,
-      ...chart,
-      this.slider,
-      ticks(input.range),
-      this.key,
-    );
-    if (input.terms.length) drawTermsWhenSeen(this.chart, input.name, ask);
-
-    this.slider.addEventListener("input", () => {
-      this.set(tidy(this.slider.valueAsNumber, input.range));
-      onChange();
-    });
-    this.field.addEventListener("input", () => {
-      if (!Number.isFinite(this.field.valueAsNumber)) return;
-      this.slider.value = this.value = this.field.valueAsNumber;
-      onChange();
-    });
-    this.field.addEventListener("blur", () => this.set(this.value));
-  }
-
-  set(value) {
-    this.slider.value = this.field.value = this.value = value;
-  }
-
-  show(value, degrees = []) {
-    const shown = JSON.stringify([value, degrees]);
-    if (shown === this.shown) return;
-    this.shown = shown;
-    const holding = degrees.filter(([, degree]) => degree >= 0.005);
-    const dots = holding.map(([term, degree]) => this.chart.dot([value, degree], colour(term)));
-    this.chart.live.replaceChildren(this.chart.mark(value), ...dots);
-    const entries = degrees.map(([term, degree]) => {
-      const text = `${this.input.terms[term]} ${degree.toFixed(2)}`;
-      return keyEntry(colour(term), text, degree > 0 ? "" : "idle");
-    });
-    const [low, high] = this.input.range;
-    if (value < low || value > high)
-      entries.push(html("li", {}, html("em", {}, "outside the range")));
-    this.key.replaceChildren(...entries);
-  }
+function scoreBars({ terms }, { scores, value }) {
+  const rows = strongest(scores, 8).map(([term, score]) =>
+    h("tr", { class: terms[term] === value && "winner" }, h("th", terms[term]), h("td", bar(score, term)), h("td", percent(score))),
+  );
+  return h("table.scores", { "aria-label": "The score of each class" }, h("tbody", rows));
 }
 
-export class OutputCard {
-  constructor(output, { ask }) {
-    this.output = output;
-    this.value = html("output", {}, "…");
-    this.method = html("span", { className: "method" });
-    this.chart = new Chart(`How ${output.name} comes about`, output.range ?? [0, 1]);
-    this.axis = html("div", {}, ...(output.range && !output.classes ? [ticks(output.range)] : []));
-    this.rows = html("tbody");
-    this.remarks = html("div", { className: "remarks" });
-    const header = html(
+const stem = (x, height, term) => line(`${x},100 ${x},${100 - height}`, term, "stem");
+
+/** The terms, and what the rules make of them. Without the sets, the terms that fire are shaded. */
+function setChart(viewer, output, { value, total, parts, tops = [], firings = [] }) {
+  const { name, range, terms } = output;
+  const { lines } = viewer.curves(name);
+  const fired = [...new Set(firings.map(({ term }) => term))];
+  const shading = (term) => ({ style: `opacity: ${firings.find((each) => each.term === term).strength}` });
+  const areas = parts?.map(([term, points]) => area(points, term)) ?? fired.map((term) => lines[term] && area(lines[term], term, shading(term)));
+  const stems = firings.filter(({ proposal }) => proposal != null).map((each) => stem(across(each.proposal, range), 100 * each.strength, each.term));
+  const marks = [tops.map(([x, y]) => dot(across(x, range), 100 * y)), typeof value === "number" && marker(across(value, range))];
+  const listed = terms.length > MOST_COLOURED ? fired.slice(0, MOST_STRESSED) : [...terms.keys()];
+  return [
+    chart(`How ${name} comes about`, [termLines(lines, fired), areas, stems, total && line(total, 0, "total")], marks),
+    ticks(output),
+    h("ul.key", listed.map((term) => keyEntry(term, terms[term]))),
+  ];
+}
+
+/** Each TSK rule that counts, at the value that it asks for. */
+function stemChart({ name }, { value, firings = [] }) {
+  const weighty = firings.filter(({ proposal, share }) => proposal != null && share > 1e-4);
+  if (!weighty.length) return null;
+  const [low, high] = extent([value ?? 0, ...weighty.map(({ proposal }) => proposal)]);
+  const range = [low - (high - low) / 20, high + (high - low) / 20];
+  const stems = weighty.map(({ proposal, share, term }) => [across(proposal, range), (100 * share) / weighty[0].share, term]);
+  const marks = [stems.map((each) => dot(...each)), marker(across(value, range))];
+  return [chart(`How ${name} comes about`, stems.map((each) => stem(...each)), marks), ticks({ range })];
+}
+
+function firingTable(firings, count) {
+  const rows = firings.map(({ label, text, term, share, strength, proposal }) =>
+    h(
       "tr",
-      {},
-      ...["Share", "Strength", "Rule"].map((name) => html("th", {}, name)),
-    );
-    const table = html("table", {}, html("thead", {}, header), this.rows);
-    this.firings = html("div", { className: "firings", hidden: true }, table);
-    const title = html(
-      "h3",
-      {},
-      `${output.name} = `,
-      this.value,
-      html("span", { className: "unit" }, ` ${output.unit}`),
-    );
-    const heading = html("div", { className: "heading" }, title, this.method);
-    const parts = [
-      heading,
-      this.chart.element,
-      this.axis,
-      termKey(output),
-      this.firings,
-      this.remarks,
-    ];
-    this.element = html("div", { className: "card output" }, ...parts);
-    if (output.terms.length) drawTermsWhenSeen(this.chart, output.name, ask);
-  }
-
-  show(result) {
-    this.value.textContent = result.text;
-    this.method.textContent = result.method;
-    const shapes = result.total ? this.sets(result) : this.stems(result);
-    if (typeof result.value === "number") {
-      shapes.push(this.chart.mark(result.value), this.chart.dot([result.value, 0], "black"));
-    }
-    this.chart.live.replaceChildren(...shapes);
-    this.rows.replaceChildren(...result.firings.map(firingRow));
-    this.firings.hidden = !result.firings.length;
-    this.remarks.replaceChildren(...result.remarks.map((remark) => html("p", {}, remark)));
-  }
-
-  sets({ parts, total, tops }) {
-    // A sum of sets can rise above 1; the terms' curves shrink with the scale.
-    const top = Math.max(1, ...total.map(([, height]) => height));
-    const shrink = (points) => points.map(([x, y]) => [x, y / top]);
-    this.chart.still.setAttribute(
-      "transform",
-      `translate(0 ${100 - 100 / top}) scale(1 ${1 / top})`,
-    );
-    const areas = parts.map(([term, points]) => this.chart.area(shrink(points), colour(term)));
-    const dots = shrink(tops).map((point) => this.chart.dot(point, "black"));
-    return [...areas, this.chart.line("total", shrink(total)), ...dots];
-  }
-
-  /** Each TSK or Tsukamoto firing, at the value that it asks for. */
-  stems({ firings, value }) {
-    const weighty = firings.filter((firing) => firing.proposal !== null && firing.share > 1e-4);
-    if (!this.output.range) {
-      const [low, high] = extent([value ?? 0, ...weighty.map((firing) => firing.proposal)]);
-      this.chart.across = [low - (high - low) / 20, high + (high - low) / 20];
-      this.axis.replaceChildren(ticks(this.chart.across));
-    }
-    const inView = weighty.filter(
-      ({ proposal }) => clamp(proposal, this.chart.across) === proposal,
-    );
-    return inView.flatMap(({ proposal, strength, share, term }) => {
-      const top = [proposal, this.output.range ? strength : share / weighty[0].share];
-      return [
-        this.chart.line("stem", [[proposal, 0], top], colour(term)),
-        this.chart.dot(top, colour(term)),
-      ];
-    });
-  }
-}
-
-function firingRow({ label, text, term, share, shareText, strengthText }) {
-  const bar = html("div", {
-    className: "bar",
-    style: { width: `${100 * share}%`, minWidth: "3px", background: colour(term) },
-  });
-  const rule = html("td", {}, html("strong", {}, label), ` ${text}`);
-  return html("tr", {}, html("td", {}, shareText, bar), html("td", {}, strengthText), rule);
+      h("td", h("b", label), ` ${text}`, proposal != null && ` → ${short(proposal, 4)}`),
+      h("td", short(strength, 3)),
+      h("td", percent(share), bar(share, term)),
+    ),
+  );
+  const rest = count - firings.length;
+  return h(
+    "div.firings.detail",
+    h("table", h("thead", h("tr", ["Rule", "Strength", "Share"].map((name) => h("th", name)))), h("tbody", rows)),
+    rest > 0 && h("p.remark", `and ${counted(rest, "weaker rule")}`),
+  );
 }

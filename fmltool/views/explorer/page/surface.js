@@ -1,173 +1,101 @@
 // One output over one or two inputs, with a dot at the present values.
 
-import {
-  Chart,
-  colour,
-  extent,
-  fraction,
-  html,
-  keyEntry,
-  short,
-  svg,
-  ticks,
-  titled,
-} from "./drawing.js";
+import { across, between, chart, clamp, colour, dot, extent, fraction, keyEntry, line, marker, short, ticks, tidy, titled } from "./charts.js";
+import { h, labelled, select } from "./dom.js";
 
 // From dark to light, in even steps of lightness (viridis).
-const RAMP = [
-  [68, 1, 84],
-  [59, 82, 139],
-  [33, 145, 140],
-  [94, 201, 98],
-  [253, 231, 37],
-];
-const byId = (id) => document.getElementById(id);
+const RAMP = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]]; // prettier-ignore
 
 function rampColour(share) {
   const place = share * (RAMP.length - 1);
   const below = Math.min(Math.floor(place), RAMP.length - 2);
-  return RAMP[below].map((part, at) => part + (RAMP[below + 1][at] - part) * (place - below));
+  return `rgb(${RAMP[below].map((part, at) => between(place - below, [part, RAMP[below + 1][at]]))})`;
 }
 
-const classColour = (index) =>
-  colour(index)
-    .match(/\w\w/g)
-    .map((pair) => parseInt(pair, 16));
+/** The labels of a category lie at 1, 2, …, each in a band of its own. */
+const axisOf = (input) => (input.labels ? { ...input, range: [0.5, input.labels.length + 0.5] } : input);
 
-const ownRange = ({ classes, terms, range }) => (classes ? [0, terms.length - 1] : (range ?? []));
-
-function offer(select, names, usual) {
-  const chosen = select.selectedOptions[0]?.textContent;
-  select.replaceChildren(...names.map((name) => html("option", {}, name)));
-  select.selectedIndex = names.includes(chosen) ? names.indexOf(chosen) : usual;
+export function surfaceCard(viewer) {
+  const { output, over, candidates } = viewer.surfaceChoice();
+  const names = (variables) => variables.map(({ name }) => name);
+  const choice = (key, text, choices, value) =>
+    labelled(text, select(choices, value, (name) => viewer.chooseSurface(key, name), { id: `surface-${key}` }));
+  const others = names(candidates).filter((name) => name !== over[0].name);
+  const choices = h(
+    "div.choices",
+    viewer.system.outputs.length > 1 && choice("output", "Output", names(viewer.system.outputs), output.name),
+    choice("across", "Across", names(candidates), over[0].name),
+    choice("up", "Up", [...others, [null, `${output.name} (a curve)`]], over[1]?.name ?? null),
+  );
+  return h("div.card", choices, viewer.surface && picture(viewer, viewer.surface));
 }
 
-export class SurfaceCard {
-  constructor({ onChoice, onPick }) {
-    this.selects = ["output", "across", "up"].map((part) => byId(`surface-${part}`));
-    for (const select of this.selects) select.addEventListener("change", onChoice);
-    this.onPick = onPick;
-  }
+function picture(viewer, { output, over, rows }) {
+  const [all, axes, cells] = [rows.flat(), over.map(axisOf), viewer.cells()];
+  const own = output.classes ? [0, output.terms.length - 1] : (output.range ?? []);
+  // With the output's own range in it, the scale stands still while a slider moves.
+  const heights = extent([...own, ...all.filter((height) => height !== null)]);
+  const up = axes[1] ?? (output.classes ? axisOf({ ...output, labels: output.terms }) : { ...output, range: heights });
+  const places = axes.map(({ name, labels, range, fill }) => across(labels ? labels.indexOf(cells[name]) + 1 : (cells[name] ?? fill), range));
+  const shade = (height) => (output.classes ? colour(height) : rampColour(fraction(height, heights)));
+  const canvas = h("canvas", {
+    class: (output.classes || over.some(({ labels }) => labels)) && "blocks",
+    after: (element) => element.rows !== rows && paint(element, rows, shade),
+  });
+  const label = `${output.name} over ${over.map(titled).join(" and ")}`;
+  const levels = () => rows[0].map((height) => (height === null ? null : across(height + (output.classes ? 1 : 0), up.range)));
+  const [shapes, marks] = axes[1] ? [[], [canvas, dot(...places)]] : [pieces(levels(), over[0]), marker(places[0])];
+  const pick = (event) => viewer.set(picked(event, axes));
+  // A finger picks by a tap, so that it can still scroll.
+  const drag = (event) => event.pointerType !== "touch" && event.buttons === 1 && !event.ctrlKey && pick(event);
+  return [
+    h(
+      "div.plot",
+      h("div.name.up", titled(up)),
+      ticks(up, "up"),
+      chart(label, shapes, marks, { class: axes[1] && "hatched", onclick: pick, onpointerdown: drag, onpointermove: drag }),
+      ticks(axes[0]),
+      h("div.name", titled(axes[0])),
+    ),
+    surfaceKey(output, Boolean(axes[1]), heights, all),
+  ];
+}
 
-  reset(system) {
-    const names = system.inputs.map((input) => input.name);
-    const [output, across, up] = this.selects;
-    this.system = system;
-    this.chart = null;
-    offer(
-      output,
-      system.outputs.map(({ name }) => name),
-      0,
-    );
-    offer(across, names, 0);
-    offer(up, [...names, "(the output)"], 1);
-  }
-
-  /** The chosen output, and the one or two inputs to sweep. */
-  choice() {
-    const [output, across, up] = this.selects.map((select) => select.selectedIndex);
-    const over = [...new Set([across, up])].map((place) => this.system.inputs[place]);
-    return { output: this.system.outputs[output], over: over.filter(Boolean) };
-  }
-
-  show({ output, over }, rows) {
-    const all = rows.flat();
-    // With the output's own range in it, the scale stands still while a slider moves.
-    const heights = extent([...ownRange(output), ...all.filter((height) => height !== null)]);
-    const up = over[1] ?? { ...output, range: heights };
-    const frame = JSON.stringify([output.name, over.map(({ name }) => name), up.range]);
-    if (!this.chart || frame !== this.frame) this.buildFrame(output, over, up, rows.length);
-    this.frame = frame;
-    if (over[1]) paint(this.canvas, rows, output, heights);
-    else this.chart.still.replaceChildren(brokenLine(this.chart, rows[0]));
-    byId("surface-key").replaceChildren(...keyOf(output, over, heights, all.includes(null)));
-  }
-
-  buildFrame(output, over, up, size) {
-    const [across] = over;
-    const label = `${output.name} over ${over.map(titled).join(" and ")}`;
-    this.over = over;
-    this.chart = new Chart(label, across.range, up.range);
-    this.canvas = html("canvas", { width: size, height: size });
-    this.canvas.classList.toggle("classes", Boolean(output.classes));
-    const area = html("div", { className: "area" }, this.canvas, this.chart.element);
-    area.classList.toggle("line", !over[1]);
-    area.addEventListener("pointerdown", (event) => this.pick(event, area));
-    area.addEventListener("pointermove", (event) => event.buttons && this.pick(event, area));
-    const plot = html(
-      "div",
-      { className: "plot" },
-      html("div", { className: "name up" }, titled(up)),
-      ticks(up.range, "up"),
-      area,
-      ticks(across.range),
-      html("div", { className: "name" }, titled(across)),
-    );
-    byId("surface-picture").replaceChildren(plot);
-  }
-
-  point(values) {
-    if (!this.chart) return;
-    const place = this.over.map(({ name }) => values[name]);
-    const shapes = this.over[1]
-      ? [this.chart.dot(place, "", "halo"), this.chart.dot(place, "black")]
-      : [this.chart.mark(place[0])];
-    this.chart.live.replaceChildren(...shapes);
-  }
-
-  pick({ clientX, clientY }, area) {
-    const box = area.getBoundingClientRect();
-    const shares = [
-      fraction(clientX, [box.left, box.right]),
-      fraction(clientY, [box.bottom, box.top]),
-    ];
-    this.onPick(
-      this.over.map(({ name, range: [low, high] }, at) => [name, low + shares[at] * (high - low)]),
-    );
-  }
+function picked({ clientX, clientY, currentTarget }, axes) {
+  const box = currentTarget.getBoundingClientRect();
+  const shares = [fraction(clientX, [box.left, box.right]), fraction(clientY, [box.bottom, box.top])];
+  return axes.map(({ name, range, labels }, at) => {
+    const value = between(shares[at], range);
+    return [name, labels ? labels[clamp(Math.round(value), [1, labels.length]) - 1] : tidy(value, range, 200)];
+  });
 }
 
 /** One pixel for each point of the grid; those where no rule fires stay clear. */
-function paint(canvas, rows, output, heights) {
-  const image = new ImageData(rows.length, rows.length);
-  rows
-    .toReversed()
-    .flat()
-    .forEach((height, at) => {
+function paint(canvas, rows, shade) {
+  const context = Object.assign(canvas, { rows, width: rows[0].length, height: rows.length }).getContext("2d");
+  rows.forEach((row, y) =>
+    row.forEach((height, x) => {
       if (height === null) return;
-      const parts = output.classes ? classColour(height) : rampColour(fraction(height, heights));
-      image.data.set([...parts, 255], 4 * at);
-    });
-  canvas.getContext("2d").putImageData(image, 0, 0);
+      context.fillStyle = shade(height);
+      context.fillRect(x, rows.length - 1 - y, 1, 1);
+    }),
+  );
 }
 
-/** A line with gaps where no rule fires. */
-function brokenLine(chart, heights) {
-  const [low, high] = chart.across;
-  const steps = heights.map((height, at) => {
-    if (height === null) return "";
-    const x = low + ((high - low) * at) / (heights.length - 1);
-    return `${(heights[at - 1] ?? null) === null ? "M" : "L"}${chart.place([x, height])}`;
+/** A curve with gaps where no rule fires or, over a category, a level for each label. */
+function pieces(levels, { labels }) {
+  const points = levels.map((level, at) => {
+    const xs = labels ? [at + 0.1, at + 0.9].map((x) => x / levels.length) : [at / (levels.length - 1)];
+    return level === null ? "|" : xs.map((x) => `${100 * x},${100 - level}`).join(" ");
   });
-  return svg("path", { class: "curve", stroke: colour(0), d: steps.join("") });
+  return points.join(labels ? "|" : " ").split("|").filter((piece) => piece.trim()).map((piece) => line(piece, 0));
 }
 
-function keyOf(output, over, heights, hasGaps) {
-  const entries = [];
-  if (output.classes) {
-    const entry = (label, at) =>
-      over[1] ? keyEntry(colour(at), label) : html("li", {}, `${at}: ${label}`);
-    entries.push(...output.terms.map(entry));
-  } else if (over[1]) {
-    const background = `linear-gradient(to right, ${RAMP.map((parts) => `rgb(${parts.join(" ")})`).join()})`;
-    const ramp = html("span", { className: "ramp", style: { background } });
-    entries.push(
-      html("li", {}, `${titled(output)}: ${short(heights[0])}`, ramp, short(heights[1])),
-    );
-  }
-  if (hasGaps) {
-    const sign = over[1] ? html("span", { className: "swatch unfired" }) : "gaps: ";
-    entries.push(html("li", {}, sign, output.classes ? "unrecognised" : "no rule fires"));
-  }
-  return entries;
+function surfaceKey(output, coloured, heights, all) {
+  const ramp = h("i.ramp", { style: `background: linear-gradient(to right, ${RAMP.map((parts) => `rgb(${parts})`)})` });
+  const entries = output.classes
+    ? output.terms.map((label, at) => all.includes(at) && keyEntry(at, label))
+    : h("li", titled(output), h("b", short(heights[0], 4)), ramp, h("b", short(heights[1], 4)));
+  const holes = all.includes(null) && h("li", coloured ? h("i.swatch.hatched") : "Gaps: ", output.classes ? "unrecognised" : "no rule fires");
+  return h("ul.key", coloured && entries, holes);
 }
