@@ -1,6 +1,6 @@
 """Draw the pictures in docs/pictures from the samples. Run as `python docs/make_pictures.py`.
 
-The picture of the rule viewer needs Chromium and its driver.
+The picture of the designer needs Chromium and its driver.
 """
 
 import io
@@ -9,14 +9,12 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 from PIL import Image
-from selenium.webdriver import Keys
-from selenium.webdriver.support.wait import WebDriverWait
 
 import fmltool
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from browsing import chromium, serving
+from browsing import Page, chromium, serving
 from places import ROOT, SAMPLES
 
 VALUES = {"food": 6, "service": 7}
@@ -37,15 +35,16 @@ def drawn(figure: Figure) -> bytes:
 
 def screenshot(system: fmltool.System) -> bytes:
     with serving(system.file) as url, chromium() as browser:
-        browser.set_window_size(1200, 640)
+        page = Page(browser)
+        browser.set_window_size(1280, 940)
         browser.get(url)
-        wait = WebDriverWait(browser, 120)
-        fields = wait.until(lambda _: browser.find_elements("css selector", "[type=number]"))
-        for field, value in zip(fields, VALUES.values(), strict=True):
-            field.send_keys(Keys.CONTROL, "a", Keys.NULL, str(value), Keys.TAB)
-        answer = f"{system(VALUES)['tip']:.6g}"
-        wait.until(lambda _: browser.find_element("tag name", "output").text == answer)
-        wait.until(lambda _: browser.find_elements("tag name", "canvas"))
+        page.click("#tab-Variables")
+        page.click(".list button", "service")
+        page.click(".chips button", "good")
+        for name, value in VALUES.items():
+            page.fill(f"#input-{name}", value)
+        page.shows("output", f"{system(VALUES)['tip']:.6g}")
+        page.click("#handle-2")
         return browser.get_screenshot_as_png()
 
 

@@ -251,7 +251,7 @@ class Session:
         with self._table_file() as path:
             start = {"system": draft, "tune": parts} if draft.variables else {}
             self._tuning = Tuning(make_plan(path, **start))  # type: ignore[arg-type]
-        threading.Thread(target=self._tuning.run).start()
+        threading.Thread(target=self._tuning.run, daemon=True).start()
 
     def stop_tuning(self) -> None:
         if self._tuning:
@@ -270,10 +270,12 @@ class Session:
 
 def _engine_of(system: System) -> Engine | str:
     """An engine or, if the system cannot be evaluated yet, the reason."""
+    if not system.rules:
+        return f"Add {'a rule' if system.outputs else 'an output and a rule'} to see results here."
     try:
-        return Engine(scenes.by_part(system), outside="extend" if system.outside == "extend" else "hold")
+        return Engine(scenes.by_part(system), outside=scenes.lenient(system))
     except FmlError as error:
-        return error.message
+        return f"The system cannot be evaluated: {error.message}."
 
 
 @contextmanager
@@ -290,7 +292,9 @@ def _with_variable(system: System, kind: str, name: str, domain: Any, terms: lis
     domain = left, right = building.domain_of(name, domain)
     if kind == "tsk":
         values = np.linspace(left, right, len(terms)).tolist()
-        return system.with_new_variables(building.TskOutput(name, dict(zip(terms, values, strict=True))))
+        return system.with_new_variables(
+            building.TskOutput(name, dict(zip(terms, values, strict=True)))
+        )
     if kind == "tsukamoto":
         ramps = {
             term: (model.FallingRamp if at < len(terms) // 2 else model.RisingRamp)(left, right)
@@ -340,7 +344,10 @@ def _with_shape(system: System, name: str, term: str, kind: str) -> System:
     if kind == "point set":
         points = zip(np.round([left, peak, right], digits).tolist(), (0, 1, 0), strict=True)
         return system.with_term(name, term, model.PointSet(tuple(points)))
-    rounded = [*np.round(numbers[:1], digits), *(float(f"{x:.3g}") if kind == "sigmoid" else round(x, digits) for x in numbers[1:])]
+    rounded = [
+        *np.round(numbers[:1], digits),
+        *(float(f"{x:.3g}") if kind == "sigmoid" else round(x, digits) for x in numbers[1:]),
+    ]
     return system.with_term(name, term, SHAPES[kind](*map(float, rounded)))
 
 

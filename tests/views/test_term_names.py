@@ -32,7 +32,7 @@ VIEWS = {
     "plot": lambda system, other: drawn(system.plot(VALUES)),
     "diff": lambda system, other: str(fmltool.diff(system, other)),
     "explore": lambda system, other: json.dumps(
-        [scenes.system_scene(system, None), scenes.inference_scene(Engine(system), VALUES)]
+        [scenes.system_scene(system), scenes.view_scene(Engine(system), VALUES, None, True)]
     ),
 }
 

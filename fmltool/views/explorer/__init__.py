@@ -49,7 +49,11 @@ def standalone_page(system: FuzzySystem) -> tuple[str, tuple[str, ...]]:
             rule_label(rule, place),
             sentence(system, rule),
             [
-                (c.variable, system.by_name[c.variable].term_index[c.term], at >= len(rule.conclusions))
+                (
+                    c.variable,
+                    system.by_name[c.variable].term_index[c.term],
+                    at >= len(rule.conclusions),
+                )
                 for at, c in enumerate(rule.all_conclusions)
             ],
         ]
@@ -57,7 +61,9 @@ def standalone_page(system: FuzzySystem) -> tuple[str, tuple[str, ...]]:
     ]
     exported = ", ".join(re.findall(r"^export function (\w+)", code.data.decode(), re.MULTILINE))
     modules = "".join((PAGE / name).read_text("utf-8") for name in _VIEWER_MODULES)
-    script = _MODULE_SYNTAX.sub("", f"{modules}\nstart({as_json(scene)}, (() => {{\n{code.data.decode()}")
+    script = _MODULE_SYNTAX.sub(
+        "", f"{modules}\nstart({as_json(scene)}, (() => {{\n{code.data.decode()}"
+    )
     script += f"\nreturn {{ {exported} }};\n}})());\n"
     # Names stand in strings and comments, where these two could end the script's element.
     script = script.replace("</", "<\\/").replace("<!--", "\\x3c!--")
@@ -75,4 +81,6 @@ class InlineViewer:
     def _repr_html_(self) -> str:
         size = f'style="width:100%; height:{self.height:d}px; border:0"'
         page = html.escape(self.page)
-        return f'<iframe title="Rule viewer" sandbox="allow-scripts" {size} srcdoc="{page}"></iframe>'
+        return (
+            f'<iframe title="Rule viewer" sandbox="allow-scripts" {size} srcdoc="{page}"></iframe>'
+        )

@@ -50,6 +50,11 @@ def by_part(system: FuzzySystem) -> FuzzySystem:
     return system.with_encodings(plain) if plain else system
 
 
+def lenient(system: FuzzySystem) -> model.Outside:
+    """The page marks an input outside its domain, and does not refuse it."""
+    return "extend" if system.outside == "extend" else "hold"
+
+
 # The viewer
 
 
@@ -157,11 +162,12 @@ def _output(engine: Engine, rows: Floats, explanation: Explanation, output: mode
 def design_scene(system: FuzzySystem) -> Scene:
     """All that can be edited."""
     bases = system.rule_bases or (model.RuleBase(()),)
-    methods = {"activation": {base.activation for base in bases}}
+    methods = {}
     for connector in model.Connector:
         key, pairs = f"{connector}_method", ((b, rule) for b in bases for rule in b.rules)
         used = {base.method_of(rule) for base, rule in pairs if rule.connector == connector}
         methods[key] = used or {getattr(base, key) for base in bases}
+    methods["activation"] = {base.activation for base in bases}
     printer = RulePrinter(clause=lambda clause: _clause_text(system, clause))
     return {
         "variables": [_editable(system, each) for each in (*system.inputs, *system.outputs)],
@@ -191,7 +197,11 @@ def _term(system: FuzzySystem, term: model.Term | model.TskTerm) -> Scene:
     if isinstance(term, model.TskTerm):
         names = ["constant", *(each.name for each in system.inputs if term.order)]
         numbers = [*term.values, *[0.0] * len(names)][: len(names)]
-        return {"shape": "linear" if term.order else "constant", "fields": names, "numbers": numbers}
+        return {
+            "shape": "linear" if term.order else "constant",
+            "fields": names,
+            "numbers": numbers,
+        }
     shape, handles = term.shape, list[Scene]()
     if isinstance(shape, model.PointSet):
         numbers = [each for point in shape.sorted_points for each in point]
@@ -204,7 +214,9 @@ def _term(system: FuzzySystem, term: model.Term | model.TskTerm) -> Scene:
             side = (role == Role.WIDTH) * (-1 if shape.open_right else 1)
             y = shape(numbers[0] + side * numbers[at] if side else numbers[at])
             if side or role == Role.POSITION:
-                handles.append({"at": at, "y": shape.corners[at] if shape.corners else y, "side": side})
+                handles.append(
+                    {"at": at, "y": shape.corners[at] if shape.corners else y, "side": side}
+                )
     else:
         return {"shape": text.definition(term, system), "fields": [], "numbers": []}
     handles = [each | {"y": 1 - each["y"]} if term.complement else each for each in handles]
@@ -278,7 +290,7 @@ def fit_scene(system: FuzzySystem, table: Path) -> Scene:
     from fmltool.views.usage import RuleUsage
 
     tables = open_tables(table, used_inputs(system), system.output_names)
-    scoring = Scoring.of(system, tables, None, "extend" if system.outside == "extend" else "hold", None)
+    scoring = Scoring.of(system, tables, None, lenient(system), None)
     engine, usage, dots = scoring.engine, RuleUsage(scoring.engine), dict[str, list[Any]]()
 
     def watch(rows: Floats, truth: Mapping[str, Any]) -> None:

@@ -70,11 +70,14 @@ export function inputCard(viewer, input) {
   );
 }
 
+/** A centroid of 7e-15 is 0 but for rounding. */
+const withoutNoise = (value, { range }) => (range && Math.abs(value) < 1e-13 * (range[1] - range[0]) ? 0 : value);
+
 export function outputCard(viewer, output, result = {}) {
   const { value, count, firings = [], remarks = [] } = result;
   const unfired = count === 0;
   const missing = output.classes ? "unrecognised" : "no value";
-  const text = value === undefined ? "–" : typeof value === "number" ? short(value) : (value ?? missing);
+  const text = value === undefined ? "–" : typeof value === "number" ? short(withoutNoise(value, output)) : (value ?? missing);
   const method = count ? `${output.method} of ${counted(count, "rule")}` : output.method;
   const degrees = output.read ? strongest(viewer.degrees.get(output.name)) : [];
   return h(

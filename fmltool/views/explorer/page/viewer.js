@@ -126,7 +126,7 @@ export class Viewer {
     const more = (cards) =>
       cards.length > this.#cards &&
       button(`Show more (${cards.length - this.#cards})`, () => this.draw((this.#cards += 4 * CARDS_AT_FIRST)), { class: "more" });
-    const problem = this.#problem || (fault && `No outputs yet: ${fault}.`);
+    const problem = this.#problem || fault;
     const section = (name, title, ...parts) => h("section", { class: name, "aria-label": title }, h("h2", title), parts);
     const unused = h("details.remark.unused", { open: idle.length < 6 }, h("summary", `No rule uses ${counted(idle.length, "input")}`), idle.map(({ name }) => name).join(", "));
     return [
