@@ -1,6 +1,6 @@
-"""How long the rule viewer takes from a move of a slider to the updated page.
+"""How long the designer takes from a move of a slider or a term's corner to the updated page.
 
-Needs Chromium and its driver. Run as `python benchmarks/explorer.py [WORKLOAD...]`.
+Needs Chromium and its driver. Run as `python benchmarks/explorer.py [FILE...]`.
 """
 
 import sys
@@ -11,28 +11,39 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from browsing import chromium, serving
-from places import WORKLOADS
+from browsing import Page, chromium, serving
+from places import SAMPLES, WORKLOADS
 
-NAMES = sys.argv[1:] or ["mamdani-3", "gaussian-125", "tsk-32", "mamdani-3125"]
+NAMES = ("gaussian-125", "tsk-32", "mamdani-3125")
+FILES = sys.argv[1:] or [SAMPLES / "pendulum.fml", *(WORKLOADS / f"{name}.fml" for name in NAMES)]
 MOVES = 60
 
-# Moves the last slider. With three inputs or more, that changes the whole surface too.
+# With three inputs or more, the last slider changes the whole surface too. An arrow key that is
+# held on a corner sends the same requests as a drag.
 TIME_MOVES = """
-const [shares, done] = arguments;
-const next = (name) => new Promise((go) => document.addEventListener(name, go, { once: true }));
-const laidOut = async (name) => (await next(name), document.body.offsetHeight, performance.now());
-(async () => {
-  while (!document.querySelector("canvas")) await new Promise((resolve) => setTimeout(resolve, 50));
-  const slider = [...document.querySelectorAll("[type=range]")].at(-1);
-  const times = [];
-  for (const share of shares) {
-    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-    const shown = Promise.all([laidOut("inference-shown"), laidOut("surface-shown")]);
-    const start = performance.now();
+const [what, shares, done] = arguments;
+const moves = {
+  slider(share) {
+    const slider = [...document.querySelectorAll("[type=range]")].at(-1);
     slider.value = Number(slider.min) + share * (slider.max - slider.min);
     slider.dispatchEvent(new Event("input"));
-    times.push(Math.max(...(await shown)) - start);
+  },
+  corner(_, at) {
+    const key = at % 2 ? "ArrowRight" : "ArrowLeft";
+    const handle = [...document.querySelectorAll(".handle")].at(-1);
+    handle.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  },
+};
+(async () => {
+  const times = [];
+  for (const [at, share] of shares.entries()) {
+    await new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
+    const drawn = new Promise((go) => document.addEventListener("viewer-drawn", go));
+    const start = performance.now();
+    moves[what](share, at);
+    await drawn;
+    document.body.offsetHeight; // the layout counts too
+    times.push(performance.now() - start);
   }
   done(times);
 })();
@@ -48,19 +59,24 @@ def cpu_seconds(browser) -> np.ndarray:
 
 def main() -> None:
     shares = np.random.default_rng(0).random(MOVES).tolist()
-    print("milliseconds   median  95th centile  page CPU  server CPU")
+    print("milliseconds          median  95th centile  page CPU  server CPU")
     with chromium() as browser:
+        page = Page(browser)
         browser.set_script_timeout(300)
         browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
-        for path in [WORKLOADS / f"{name}.fml" for name in NAMES]:
+        for path in map(Path, FILES):
             with serving(path) as url:
                 browser.get(url)
-                browser.execute_async_script(TIME_MOVES, shares[:3])  # loads the kernels
-                before = cpu_seconds(browser)
-                times = browser.execute_async_script(TIME_MOVES, shares)
-                page, server = (cpu_seconds(browser) - before) * 1000 / MOVES
-            median, slow = np.percentile(times, [50, 95])
-            print(f"{path.stem:13} {median:7.1f} {slow:13.1f} {page:9.1f} {server:11.1f}")
+                page.find("canvas")
+                for what, tab in (("slider", "Explore"), ("corner", "Variables")):
+                    page.click(f"#tab-{tab}")
+                    browser.execute_async_script(TIME_MOVES, what, shares)  # loads the kernels
+                    before = cpu_seconds(browser)
+                    times = browser.execute_async_script(TIME_MOVES, what, shares)
+                    own, server = (cpu_seconds(browser) - before) * 1000 / MOVES
+                    median, slow = np.percentile(times, [50, 95])
+                    row = f"{median:7.1f} {slow:13.1f} {own:9.1f} {server:11.1f}"
+                    print(f"{path.stem:13} {what} {row}")
 
 
 if __name__ == "__main__":

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fmltool.common.files import PathLike
+from fmltool.common.files import PathLike, replacing
 from fmltool.common.text import counted, listed
 from fmltool.engine import Engine, Outside, RowCaller
-from fmltool.errors import InputError
+from fmltool.errors import FormatError, InputError
 from fmltool.model import FuzzySystem, Interval, Rule, Variable
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from fmltool.building import Declaration
     from fmltool.engine.parameters import Parameters
     from fmltool.views.explanation import Explanation
+    from fmltool.views.explorer import InlineViewer
 
 
 class System(FuzzySystem):
@@ -310,7 +312,8 @@ class System(FuzzySystem):
         `strict` asks for schema-valid FML, and `dialect` chooses one of FML, FCL or .fis.
         `sample_shapes` turns bells and sigmoids, which FML lacks, into point sets. `precision` and
         `self_test` are for generated code (.h, .js, .py, .st), and the other options are PyTSK's
-        settings. Nothing is written unless it reads back with the same outputs.
+        settings. Nothing is written unless it reads back with the same outputs. A name that ends
+        in .html gives the rule viewer as one page.
 
         >>> tipper.save("copy.fml")
         []
@@ -319,7 +322,26 @@ class System(FuzzySystem):
 
         options = {"dialect": dialect, "htsk": htsk, "layout": layout, "epsilon": epsilon}
         options |= {"precision": precision, "self_test": self_test}
-        return save(self, path, strict=strict, sample_shapes=sample_shapes, **options)
+        if Path(path).suffix.lower() != ".html":
+            return save(self, path, strict=strict, sample_shapes=sample_shapes, **options)
+        from fmltool.views.explorer import standalone_page
+
+        if strict or sample_shapes or any(value is not None for value in options.values()):
+            raise FormatError("the rule viewer takes no options", file=path)
+        page, notes = standalone_page(self)
+        with replacing(path) as stream:
+            stream.write(page.encode())
+        return list(notes)
+
+    def viewer(self, height: int = 560) -> "InlineViewer":
+        """The rule viewer, with its sliders, for a notebook to show. `height` is in pixels.
+
+        >>> tipper.viewer(height=400).height
+        400
+        """
+        from fmltool.views.explorer import InlineViewer, standalone_page
+
+        return InlineViewer(standalone_page(self)[0], height)
 
     def _engine(self, outside: Outside | None = None) -> Engine:
         if outside not in self._engines:

@@ -5,11 +5,12 @@ import shutil
 import threading
 from contextlib import contextmanager
 
-from fmltool.designer import Server, Session
+from fmltool.designer import Server
+from fmltool.designer.session import Session
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DRIVER = shutil.which("chromedriver")
-_PATIENCE = 20  # seconds: the first inference may have to compile the engine
+_PATIENCE = 120  # seconds: the first inference may have to compile the engine
 _FLAGS = (
     "--headless",
     "--disable-gpu",
@@ -133,11 +134,12 @@ class Page:
         """Move the focus there with the Tab key alone, forwards or backwards."""
         from selenium.webdriver import Keys
 
-        script = """return document.activeElement.compareDocumentPosition(arguments[0])
-            & Node.DOCUMENT_POSITION_PRECEDING"""
-        for _ in range(80):
-            if self.focused(selector):
+        script = """const [target, here] = [arguments[0], document.activeElement];
+            const stops = [...document.querySelectorAll("button, input, select, textarea, .handle")]
+                .filter((each) => !each.disabled && each.checkVisibility());
+            return stops.includes(here) ? stops.indexOf(target) - stops.indexOf(here) : 1"""
+        for _ in range(20):
+            if not (steps := self.browser.execute_script(script, self.find(selector))):
                 return
-            back = self.browser.execute_script(script, self.find(selector))
-            self.press(Keys.TAB, holding=Keys.SHIFT if back else None)
+            self.press(*[Keys.TAB] * abs(steps), holding=Keys.SHIFT if steps < 0 else None)
         raise AssertionError(f"Tab does not reach {selector}")

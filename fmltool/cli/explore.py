@@ -30,7 +30,8 @@ def explore(system: str, port: int, no_browser: bool, **reading: Any) -> None:
     from tempfile import TemporaryDirectory
     from threading import Thread
 
-    from fmltool.designer import Server, Session
+    from fmltool.designer import Server
+    from fmltool.designer.session import Session
 
     server = Server(Session(system, **reading), port)
     click.echo(server.url)

@@ -3,10 +3,12 @@
 import json
 import os
 import secrets
+import signal
 import socket
-from contextvars import Context
+import sys
 from functools import partial
 from pathlib import Path
+from types import FrameType
 
 import uvicorn
 from starlette.applications import Starlette
@@ -31,6 +33,21 @@ _HEADERS = [
 ]
 
 
+class _WarningServer(uvicorn.Server):
+    """With unsaved work, the first Ctrl-C only warns."""
+
+    def __init__(self, config: uvicorn.Config, session: Session) -> None:
+        super().__init__(config)
+        self._session, self._warned = session, False
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if sig == signal.SIGINT and self._session.modified and not self._warned:
+            self._warned = True
+            sys.stderr.write("\nThere are unsaved changes. Press Ctrl-C again to drop them.\n")
+        else:
+            super().handle_exit(sig, frame)
+
+
 class Server:
     """Listens from the start, so that `url` is known; `run` answers until `stop` or Ctrl-C."""
 
@@ -45,13 +62,12 @@ class Server:
         config = uvicorn.Config(
             application, headers=_HEADERS, log_level="error", access_log=False, ws="none"
         )
-        self._server = uvicorn.Server(config)
+        self._server = _WarningServer(config, session)
 
     def run(self) -> None:
         with self._socket:
             try:
-                # A fresh context leaves `quick_start` behind: sliders need the compiled kernels.
-                Context().run(self._server.run, [self._socket])
+                self._server.run([self._socket])
             finally:
                 self._session.stop_tuning()
 

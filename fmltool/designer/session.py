@@ -1,6 +1,7 @@
 """A system that is being designed: its history, its file, a table, and a run of tuning."""
 
 import base64
+import math
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -73,6 +74,10 @@ class Session:
         self._tuning: Tuning | None = None
         self._version, self._engine = 0, _engine_of(self._draft)
 
+    @property
+    def modified(self) -> bool:
+        return self._draft is not self._saved
+
     def answer(self, request: str, /, version: int | None = None, **query: Any) -> Scene:
         """A change is answered with the state, and anything else with what it asks for."""
         if request == "findings":  # it may take seconds, and needs no lock
@@ -100,7 +105,7 @@ class Session:
             "file": self._path.name,
             "target": self._target().name,
             "exists": self._known is not None,
-            "modified": self._draft is not self._saved,
+            "modified": self.modified,
             "conflict": self._conflict,
             "errors": self._errors,
             "notes": self._notes,
@@ -135,7 +140,7 @@ class Session:
             self._conflict = self._on_disk() not in (self._known, None)
             if stamp is None:
                 self._known = None
-            elif self._conflict and self._draft is self._saved and not self._tuning:
+            elif self._conflict and not self.modified and not self._tuning:
                 self.load()
 
     def _on_disk(self) -> bytes | None:
@@ -326,29 +331,25 @@ def _with_shape(system: System, name: str, term: str, kind: str) -> System:
         value = variable.term(term).values[0] if term in variable.term_index else 0.0
         return system.with_term(name, term, building.Linear(value) if kind == "linear" else value)
     xs, degrees = curves.term_curves(variable)
-    left, peak, right = np.interp([0.25, 0.5, 0.75], [0, 1], xs[[0, -1]])
-    if term in variable.term_index and (old := degrees[variable.term_index[term]]).max() > 0:
+    left, peak, right = np.interp([0.25, 0.5, 0.75], [0, 1], xs[[0, -1]]).tolist()
+    if term in variable.term_index and (old := degrees[variable.term_index[term]]).max() > 0.5:
         peak, reach = curves.peak(xs, old), xs[old > 0.005]
-        margin = np.ptp(xs) / 8 if np.ptp(reach) < np.ptp(xs) / 100 else 0
-        left, right = reach[0] - margin, reach[-1] + margin
+        margin = np.ptp(xs) / 8 if np.ptp(reach) < np.ptp(xs) / 100 else 0  # for a singleton
+        left, right = float(reach[0] - margin), float(reach[-1] + margin)
+    digits = 1 - math.floor(math.log10(right - left))
+    left, peak, right = (round(x, digits) for x in (left, peak, right))
+    if kind == "point set":
+        return system.with_term(name, term, model.PointSet(((left, 0), (peak, 1), (right, 0))))
     half = max(peak - left, right - peak)
-    numbers = {
+    numbers: list[float] = {
         "singleton": [peak],
         "triangle": [left, peak, right],
         "trapezoid": [left, (left + peak) / 2, (peak + right) / 2, right],
         "pi curve": [peak - half, peak],
-        "bell": [peak, half / 2, 2],
+        "bell": [peak, half / 2, 2.0],
         "sigmoid": [(left + right) / 2, 10 / (right - left)],
-    }.get(kind, [peak, half / 3] if "gaussian" in kind else [left, right])
-    digits = 2 - int(np.floor(np.log10(right - left)))
-    if kind == "point set":
-        points = zip(np.round([left, peak, right], digits).tolist(), (0, 1, 0), strict=True)
-        return system.with_term(name, term, model.PointSet(tuple(points)))
-    rounded = [
-        *np.round(numbers[:1], digits),
-        *(float(f"{x:.3g}") if kind == "sigmoid" else round(x, digits) for x in numbers[1:]),
-    ]
-    return system.with_term(name, term, SHAPES[kind](*map(float, rounded)))
+    }.get(kind, [peak, half * 0.4] if "gaussian" in kind else [left, right])
+    return system.with_term(name, term, SHAPES[kind](*(float(f"{x:.12g}") for x in numbers)))
 
 
 def _with_settings(system: System, name: str, unit: str, default: float | None) -> System:

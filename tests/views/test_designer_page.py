@@ -123,7 +123,7 @@ def test_a_dragged_corner_shows_at_once_and_is_one_step_to_undo(opened, inferred
     picture = "return document.querySelector('canvas').toDataURL()"
     surface = page.browser.execute_script(picture)
     mouse = ActionChains(page.browser, duration=0)
-    mouse.click_and_hold(page.find("#handle-3")).move_by_offset(-30, 0).perform()
+    mouse.click_and_hold(page.find("#handle-3")).move_by_offset(-30, 0)
     mouse.move_by_offset(-30, 0).perform()
     page.until(lambda: page.texts("output") != [before])
     assert page.browser.execute_script(picture) != surface
@@ -154,7 +154,7 @@ def test_terms_and_variables_are_added_changed_and_removed(opened, inferred):
     page.click("#stretch")
     page.fill("#end-1", 20, Keys.ENTER)
     page.shows("#number-1", "2.5")
-    page.fill("#number-1", -1, Keys.ENTER)
+    page.fill("#number-1", 0, Keys.ENTER)
     page.find("#toast .error")
     page.shows("#number-1", "2.5")
     page.click(".chips button", "rancid")
@@ -304,6 +304,12 @@ def test_a_system_is_learned_from_categories_and_blanks(opened, tmp_path, inferr
     page.choose("#input-hue", "(blank)")
     page.shows("output", inferred(page.path, hue="", size=""))
 
+    fmltool.load(page.path).save(path := tmp_path / "page.html")
+    page.browser.get(path.as_uri())
+    page.choose("#input-hue", "red")
+    page.fill("#input-size", Keys.DELETE)
+    page.shows("output", inferred(page.path, hue="red", size=""))
+
 
 def test_unused_inputs_middle_variables_and_many_terms_are_clear(opened):
     terms = {f"t{n}": Gaussian(n, 1) for n in range(32)}
@@ -376,3 +382,27 @@ def test_names_with_markup_appear_as_text(opened, tipper_with):
         page.click(f"#tab-{tab}")
         page.shows(selector, name)
         assert page.all("img") == []
+
+
+def test_the_viewer_travels_as_one_small_file(browser, tmp_path, inferred):
+    pendulum, page = SAMPLES / "pendulum.fml", Page(browser)
+    fmltool.load(pendulum).save(path := tmp_path / "page.html")
+    assert path.stat().st_size < 200_000
+    browser.get(path.as_uri())
+    page.fill("#input-e", 0.25)
+    page.fill("#input-de", -0.5)
+    page.shows("output", inferred(pendulum, e=0.25, de=-0.5))
+    assert len(page.all(".firings tbody tr")) == 4
+    page.find("canvas")
+
+
+def test_a_notebook_shows_the_viewer_with_names_as_text(browser, tmp_path):
+    name = "</script><!--<script><img src=x> & \"'"
+    system, page = fmltool.load(TIPPER).renamed({"service.good": name, "tip": name}), Page(browser)
+    (path := tmp_path / "notebook.html").write_text(system.viewer()._repr_html_(), "utf-16")
+    browser.get(path.as_uri())
+    browser.switch_to.frame(page.find("iframe"))
+    page.find("#slider-food").send_keys(Keys.END)
+    page.shows("output", number(system(food=10, service=5)[name]))
+    page.shows(".firings", name)
+    assert page.all("img") == []

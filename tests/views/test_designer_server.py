@@ -1,5 +1,8 @@
 import json
 import shutil
+import signal
+import subprocess
+import sys
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -9,7 +12,7 @@ from places import SAMPLES
 
 import fmltool
 from fmltool import designer
-from fmltool.designer import Session
+from fmltool.designer.session import Session
 from fmltool.views.explorer import scenes
 
 TIPPER = SAMPLES / "tipper.fml"
@@ -212,3 +215,17 @@ def test_the_command_reports_a_missing_file_and_a_busy_port(run, address):
     busy = run("explore", TIPPER, "--no-browser", "--port", address.port)
     assert busy.exit_code == 1
     assert f"port {address.port} cannot be used" in busy.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
+def test_ctrl_c_warns_of_unsaved_work_and_the_secret_is_printed_once(tipper_with):
+    command = [sys.executable, "-m", "fmltool", "explore", tipper_with({}), "--no-browser"]
+    with subprocess.Popen(command, stdout=-1, stderr=-1, text=True) as process:
+        address = urlsplit(process.stdout.readline().strip())
+        assert "Ctrl-C" in process.stderr.readline()
+        ask(address, "edit", name="with_rules", arguments=[NEW_RULE])
+        process.send_signal(signal.SIGINT)
+        assert "unsaved" in process.stderr.readline() + process.stderr.readline()
+        assert ask(address, "state")[1]["modified"]
+        process.send_signal(signal.SIGINT)
+        assert process.communicate() == ("", "")

@@ -37,7 +37,7 @@ def standalone_page(system: FuzzySystem) -> tuple[str, tuple[str, ...]]:
     """The viewer, running on generated JavaScript, and the notes on that code's accuracy."""
     from fmltool.formats import codegen
 
-    code = codegen.write(scenes.by_part(system), "system.js", trace=True)
+    code = codegen.generate(scenes.by_part(system), "system.js", trace=True)
     scene = scenes.system_scene(system)
     axes = [each.name for each in system.variables if isinstance(each, AxisVariable)]
     scene["lines"] = [(name, scenes.term_lines(system, name)) for name in axes]

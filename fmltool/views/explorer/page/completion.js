@@ -25,7 +25,8 @@ function expected(line, { variables, hedges }) {
   const subject = longest(names, (name) => head.trim().toLowerCase().endsWith(name.toLowerCase()));
   const terms = variables.find(({ name }) => name === subject)?.terms.map(({ name }) => name) ?? [];
   let typed = rest;
-  while (!terms.some((term) => begins(term, typed)) && afterName(typed, hedges) !== null) typed = afterName(typed, hedges);
+  while (!terms.some((term) => begins(term, typed)) && afterName(typed, hedges) !== null)
+    typed = afterName(typed, hedges);
   const after = afterName(typed, terms);
   if (after !== null) return [after, concluding ? ["and", "with", "else"] : ["and", "or", "then"]];
   return [typed, [...terms, ...(typed ? hedges : ["not", "very"])]];

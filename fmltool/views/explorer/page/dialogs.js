@@ -9,8 +9,22 @@ let timer;
 /** `action` gets the form's fields. If it fails, the dialog stays open and says why. */
 export function ask(title, body, verb, action, kind = "primary") {
   const draw = (error) => {
-    const buttons = h("div.buttons", button("Cancel", () => dialog.close()), h("button", { class: kind }, verb));
-    patch(dialog, h("form", { onsubmit }, h("h2", { id: "dialog-title" }, title), body, error && h("p.error", { role: "alert" }, error), buttons));
+    const buttons = h(
+      "div.buttons",
+      button("Cancel", () => dialog.close()),
+      h("button", { class: kind }, verb),
+    );
+    patch(
+      dialog,
+      h(
+        "form",
+        { onsubmit },
+        h("h2", { id: "dialog-title" }, title),
+        body,
+        error && h("p.error", { role: "alert" }, error),
+        buttons,
+      ),
+    );
   };
   async function onsubmit(event) {
     event.preventDefault();
@@ -30,6 +44,19 @@ export function ask(title, body, verb, action, kind = "primary") {
 export function notify(message, remarks = [], kind = "") {
   clearTimeout(timer);
   const close = button("×", () => notify(), { class: "icon", "aria-label": "Close the message" });
-  patch(toast, message && h("div", { class: kind }, h("div", h("strong", message), remarks.map((remark) => h("p", remark))), close));
+  patch(
+    toast,
+    message &&
+      h(
+        "div",
+        { class: kind },
+        h(
+          "div",
+          h("strong", message),
+          remarks.map((remark) => h("p", remark)),
+        ),
+        close,
+      ),
+  );
   if (!kind && !remarks.length) timer = setTimeout(() => patch(toast), TOAST_MILLISECONDS);
 }

@@ -61,7 +61,8 @@ export function drawing(draw) {
     }));
 }
 
-export const button = (text, onclick, props) => h("button", { type: "button", onclick, ...props }, text);
+export const button = (text, onclick, props) =>
+  h("button", { type: "button", onclick, ...props }, text);
 
 export const labelled = (text, control) => h("label.field", h("span", text), control);
 
@@ -74,7 +75,8 @@ export function select(choices, value, onChoice, props) {
   return h("select", { value: place, onchange, ...props }, options);
 }
 
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Choices that outlast a reload. A notebook's frame has no storage. */
 export function remembered(key, value) {

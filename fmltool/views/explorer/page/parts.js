@@ -21,24 +21,35 @@ const METHODS = {
   combination: "Combination",
 };
 
-const icon = (name) => h("svg.glyph", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: ICONS[name] }));
+const icon = (name) =>
+  h("svg.glyph", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: ICONS[name] }));
 
 export const iconButton = (name, title, onclick, props) =>
   button(icon(name), onclick, { class: "icon", title, "aria-label": title, ...props });
 
-export const card = (title, tools, ...parts) => h("div.card", h("div.heading", h("h3", title), tools), parts);
+export const card = (title, tools, ...parts) =>
+  h("div.card", h("div.heading", h("h3", title), tools), parts);
 
 export const emptyState = (picture, title, text, ...actions) =>
   h("div.empty", icon(picture), h("h3", title), h("p", text), h("div.buttons", actions));
 
-export const badge = (findings) => findings.length > 0 && h("span.badge", { title: "Findings" }, findings.length);
+export const badge = (findings) =>
+  findings.length > 0 && h("span.badge", { title: "Findings" }, findings.length);
 
 /** A drop-down for each method: of one output, or else of all rules. */
 export const methodFields = (methods, output) =>
   Object.entries(methods).map(([key, word]) => {
     const known = session.design.choices[key];
-    const choices = [...new Set([...known, word])].map((each) => [each, each?.replace("custom_", "") ?? "(mixed)"]);
-    return labelled(METHODS[key], select(choices, word, (choice) => edit("with_methods", () => [], { [key]: choice, output }), { id: key }));
+    const choices = [...new Set([...known, word])].map((each) => [
+      each,
+      each?.replace("custom_", "") ?? "(mixed)",
+    ]);
+    return labelled(
+      METHODS[key],
+      select(choices, word, (choice) => edit("with_methods", () => [], { [key]: choice, output }), {
+        id: key,
+      }),
+    );
   });
 
 export function findingList(findings, viewer) {
@@ -47,8 +58,17 @@ export function findingList(findings, viewer) {
       const labels = session.system.inputs.find((input) => input.name === name)?.labels;
       return [name, labels ? (labels[Math.round(x) - 1] ?? null) : x];
     };
-    const text = h("div", message[0].toUpperCase() + message.slice(1), hint && h("span.remark", hint));
-    return h("li", { class: severity }, text, example.length > 0 && button("Try it", () => viewer.set(example.map(cell))));
+    const text = h(
+      "div",
+      message[0].toUpperCase() + message.slice(1),
+      hint && h("span.remark", hint),
+    );
+    return h(
+      "li",
+      { class: severity },
+      text,
+      example.length > 0 && button("Try it", () => viewer.set(example.map(cell))),
+    );
   };
   return findings.length > 0 && h("ul.findings", findings.map(item));
 }

@@ -31,7 +31,11 @@ async function submit(place) {
   draft.sent = true;
   try {
     const options = place === NEW ? {} : { replacing: place + 1 };
-    if (draft.text.trim()) await request("edit", editing("with_rules", () => [draft.text], options));
+    if (draft.text.trim())
+      await request(
+        "edit",
+        editing("with_rules", () => [draft.text], options),
+      );
     if (drafts.get(place) === draft) drafts.delete(place);
   } catch (error) {
     draft.error = error.message;
@@ -47,7 +51,12 @@ function typed(place, field) {
 }
 
 function complete(place, field, word) {
-  field.setRangeText(`${word} `, field.selectionStart - menu.typed.length, field.selectionStart, "end");
+  field.setRangeText(
+    `${word} `,
+    field.selectionStart - menu.typed.length,
+    field.selectionStart,
+    "end",
+  );
   typed(place, field);
 }
 
@@ -57,7 +66,8 @@ function keyPressed(place, event) {
   if (event.isComposing || event.shiftKey) return;
   if (word && (key === "Enter" || key === "Tab")) complete(place, target, word);
   else if (menu && key === "ArrowDown") menu.active = (menu.active + 1) % menu.words.length;
-  else if (menu && key === "ArrowUp") menu.active = (menu.active > 0 ? menu.active : menu.words.length) - 1;
+  else if (menu && key === "ArrowUp")
+    menu.active = (menu.active > 0 ? menu.active : menu.words.length) - 1;
   else if (key === "ArrowDown" && !target.value) typed(place, target);
   else if (key === "Enter") submit(place).then((menu = null));
   else if (key === "Escape" && menu) menu = null;
@@ -78,7 +88,8 @@ function ruleField(place) {
         role: "option",
         "aria-selected": at === menu.active,
         after: (element) => at === menu.active && element.scrollIntoView({ block: "nearest" }),
-        onmousedown: (event) => complete(place, document.getElementById(id), word, event.preventDefault()),
+        onmousedown: (event) =>
+          complete(place, document.getElementById(id), word, event.preventDefault()),
       },
       word,
     );
@@ -113,23 +124,48 @@ function ruleField(place) {
 function ruleList(viewer, firings) {
   const { rules } = session.design;
   const words = filter.toLowerCase().trim();
-  const places = [...rules.keys()].filter((at) => `#${at + 1} ${rules[at].name} ${rules[at].text}`.toLowerCase().includes(words));
+  const places = [...rules.keys()].filter((at) =>
+    `#${at + 1} ${rules[at].name} ${rules[at].text}`.toLowerCase().includes(words),
+  );
   const findings = Map.groupBy(session.findings, ({ rule }) => rule);
   const row = (place) => {
     const firing = firings.get(place);
-    const remove = iconButton("remove", `Remove rule ${place + 1}`, () => edit("without_rules", () => [place + 1]));
-    const number = h("span.number", { title: rules[place].name }, place + 1, firing && bar(firing.strength, firing.term));
-    return h("li", number, ruleField(place), remove, findingList(findings.get(place) ?? [], viewer));
+    const remove = iconButton("remove", `Remove rule ${place + 1}`, () =>
+      edit("without_rules", () => [place + 1]),
+    );
+    const number = h("span.number", place + 1, firing && bar(firing.strength, firing.term));
+    return h(
+      "li",
+      number,
+      ruleField(place),
+      h("span.name", rules[place].name),
+      remove,
+      findingList(findings.get(place) ?? [], viewer),
+    );
   };
   // Rules with findings stay in sight, however far down they are.
   const shown = places.filter((place, at) => at < rows || findings.has(place));
-  const search = h("input", { id: "filter", type: "search", placeholder: "Filter", "aria-label": "Filter the rules", value: filter, oninput: ({ target }) => changed((filter = target.value)) });
+  const search = h("input", {
+    id: "filter",
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter the rules",
+    value: filter,
+    oninput: ({ target }) => changed((filter = target.value)),
+  });
   return card(
     counted(rules.length, "rule"),
     (rules.length > 8 || filter) && search,
-    h("div.new", ruleField(NEW), button("Add", () => submit(NEW), { class: "primary", disabled: !draftOf(NEW)?.text })),
+    h(
+      "div.new",
+      ruleField(NEW),
+      button("Add", () => submit(NEW), { class: "primary", disabled: !draftOf(NEW)?.text }),
+    ),
     h("ol.rules", shown.map(row)),
-    places.length > shown.length && button(`Show more (${places.length - shown.length})`, () => changed((rows *= 4)), { class: "more" }),
+    places.length > shown.length &&
+      button(`Show more (${places.length - shown.length})`, () => changed((rows *= 4)), {
+        class: "more",
+      }),
   );
 }
 
@@ -138,35 +174,83 @@ function matrix(down, across, output, firings) {
   session.design.rules.forEach(({ cell = [], weight }, place) => {
     const [conditions, then] = [new Map(cell.slice(0, 2)), new Map(cell.slice(2))];
     const key = JSON.stringify([conditions.get(down.name), conditions.get(across.name)]);
-    if (then.has(output.name) && !cells.has(key)) cells.set(key, { place, weight, term: then.get(output.name) });
+    if (then.has(output.name) && !cells.has(key))
+      cells.set(key, { place, weight, term: then.get(output.name) });
   });
   const terms = output.terms.map(({ name }) => name);
   const cellView = (row, column) => {
-    const { place = null, weight = 1, term = null } = cells.get(JSON.stringify([row, column])) ?? {};
+    const {
+      place = null,
+      weight = 1,
+      term = null,
+    } = cells.get(JSON.stringify([row, column])) ?? {};
     const conditions = [[down.name, row], [across.name, column]]; // prettier-ignore
     const label = conditions.map((pair) => pair.join(" is ")).join(" and ");
-    const control = select([[null, "–"], ...terms], term, (choice) => edit("with_cell", () => [conditions, output.name, choice]), { "aria-label": `${output.name} if ${label}` });
+    const control = select(
+      [[null, "–"], ...terms],
+      term,
+      (choice) => edit("with_cell", () => [conditions, output.name, choice]),
+      { "aria-label": `${output.name} if ${label}` },
+    );
     const flagged = place !== null && session.findings.some(({ rule }) => rule === place);
-    const kinds = [term === null && "vacant", firings.get(place)?.strength > 0.01 && "firing", flagged && "flagged"];
-    return h("td", { class: kinds.filter(Boolean).join(" "), style: term && tinted(terms.indexOf(term)) }, control, weight !== 1 && h("small", weight.toFixed(2)));
+    const kinds = [
+      term === null && "vacant",
+      firings.get(place)?.strength > 0.01 && "firing",
+      flagged && "flagged",
+    ];
+    return h(
+      "td",
+      { class: kinds.filter(Boolean).join(" "), style: term && tinted(terms.indexOf(term)) },
+      control,
+      weight !== 1 && h("small", weight.toFixed(2)),
+    );
   };
-  const head = h("tr", h("td.corner", h("span", `${across.name} →`), h("span", `${down.name} ↓`)), across.terms.map(({ name }) => h("th", { scope: "col" }, name)));
-  const body = down.terms.map((row) => h("tr", h("th", { scope: "row" }, row.name), across.terms.map((column) => cellView(row.name, column.name))));
-  return card(`Matrix for ${output.name}`, h("span.remark", "Outlined cells fire"), h("div.scroll", h("table.matrix", h("thead", head), h("tbody", body))));
+  const head = h(
+    "tr",
+    h("td.corner", h("span", `${across.name} →`), h("span", `${down.name} ↓`)),
+    across.terms.map(({ name }) => h("th", { scope: "col" }, name)),
+  );
+  const body = down.terms.map((row) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, row.name),
+      across.terms.map((column) => cellView(row.name, column.name)),
+    ),
+  );
+  return card(
+    `Matrix for ${output.name}`,
+    h("span.remark", "Outlined cells fire"),
+    h("div.scroll", h("table.matrix", h("thead", head), h("tbody", body))),
+  );
 }
 
 export const ofRules = (finding) => !ofVariables(finding) && finding.code !== "no-rules";
 
 export function rulesPanel(viewer) {
   const { variables, methods } = session.design;
-  const firings = new Map(viewer.answer?.flatMap(({ firings = [] }) => firings.map((each) => [each.rule, each])));
+  const firings = new Map(
+    viewer.answer?.flatMap(({ firings = [] }) => firings.map((each) => [each.rule, each])),
+  );
   const inputs = variables.filter(({ output }) => !output);
-  const used = inputs.filter(({ name }) => session.system.inputs.some((input) => input.name === name && input.used));
-  const axes = [inputs, used].find((pair) => pair.length === 2 && pair.every(({ terms }) => terms.length && terms.length <= MOST_MATRIX_TERMS));
+  const used = inputs.filter(({ name }) =>
+    session.system.inputs.some((input) => input.name === name && input.used),
+  );
+  const axes = [inputs, used].find(
+    (pair) =>
+      pair.length === 2 &&
+      pair.every(({ terms }) => terms.length && terms.length <= MOST_MATRIX_TERMS),
+  );
   return h(
     "div.stack",
-    h("div.stack", axes && variables.filter(({ output }) => output).map((output) => matrix(...axes, output, firings))),
-    findingList(session.findings.filter((each) => ofRules(each) && each.rule === null), viewer),
+    h(
+      "div.stack",
+      axes &&
+        variables.filter(({ output }) => output).map((output) => matrix(...axes, output, firings)),
+    ),
+    findingList(
+      session.findings.filter((each) => ofRules(each) && each.rule === null),
+      viewer,
+    ),
     card("Methods", null, h("div.row", methodFields(methods))),
     ruleList(viewer, firings),
   );

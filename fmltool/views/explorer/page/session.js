@@ -10,17 +10,23 @@ export const onChange = (listener) => listeners.push(listener);
 export const changed = () => listeners.forEach((listener) => listener());
 
 export async function send(name, query = {}) {
-  const body = query instanceof Blob ? query : JSON.stringify({ version: session.version, ...query });
+  const body =
+    query instanceof Blob ? query : JSON.stringify({ version: session.version, ...query });
   const response = await fetch(name, { method: "POST", body }).catch(() => null);
   if (!response || response.status === 403) {
     session.stopped = true;
     changed();
     throw new Error("fmltool explore has stopped.");
   }
-  const answer = await response.json().catch(() => ({ error: "the server failed; see the terminal" }));
+  const answer = await response
+    .json()
+    .catch(() => ({ error: "the server failed; see the terminal" }));
   if (!answer.error) return answer;
   const message = answer.error[0].toUpperCase() + answer.error.slice(1);
-  throw Object.assign(new Error([message, answer.hint].filter(Boolean).join("; ")), { cause: message, hint: answer.hint });
+  throw Object.assign(new Error([message, answer.hint].filter(Boolean).join("; ")), {
+    cause: message,
+    hint: answer.hint,
+  });
 }
 
 let last = Promise.resolve();
@@ -49,7 +55,8 @@ export async function command(name, query) {
     return true;
   } catch (error) {
     const { activeElement: field } = document;
-    if (field.matches("input, select") && field.view?.props.value !== undefined) field.value = field.view.props.value;
+    if (field.matches("input, select") && field.view?.props.value !== undefined)
+      field.value = field.view.props.value;
     notify(error.message, [], "error");
     changed();
     return false;

@@ -1,24 +1,43 @@
 // The chart in which a term's corners are dragged, or moved with the arrow keys.
 
-import { across, area, chart, clamp, short, stepOf, termLines, ticks, tidy, tinted } from "./charts.js";
+import {
+  ARROWS,
+  across,
+  area,
+  chart,
+  clamp,
+  short,
+  stepOf,
+  termLines,
+  ticks,
+  tidy,
+  tinted,
+} from "./charts.js";
 import { h } from "./dom.js";
 import { changed, edit, session } from "./session.js";
 
 const STEPS = 200; // across the axis
-const ARROWS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
 
 const placeOf = ({ at, side }, numbers) => (side ? numbers[0] + side * numbers[at] : numbers[at]);
 
 /** The numbers with one handle at x. A corner cannot pass its neighbours, nor a width its centre. */
 function withHandleAt(x, handle, { handles }, numbers, step) {
-  if (handle.side) return numbers.with(handle.at, Number(short(Math.max(handle.side * (x - numbers[0]), step), 12)));
+  if (handle.side)
+    return numbers.with(
+      handle.at,
+      Number(short(Math.max(handle.side * (x - numbers[0]), step), 12)),
+    );
   const corners = handles.filter(({ side }) => !side);
-  const [before, after] = [-1, 1].map((offset) => numbers[corners[corners.indexOf(handle) + offset]?.at]);
+  const [before, after] = [-1, 1].map(
+    (offset) => numbers[corners[corners.indexOf(handle) + offset]?.at],
+  );
   return numbers.with(handle.at, clamp(x, [before ?? -Infinity, after ?? Infinity]));
 }
 
 const shifted = (distance, { handles }, numbers) =>
-  numbers.map((x, place) => (handles.some(({ at, side }) => at === place && !side) ? Number(short(x + distance, 12)) : x));
+  numbers.map((x, place) =>
+    handles.some(({ at, side }) => at === place && !side) ? Number(short(x + distance, 12)) : x,
+  );
 
 export function termChart(viewer, variable, term, gaps, onChoice) {
   const { name, range, terms } = variable;
@@ -47,16 +66,28 @@ export function termChart(viewer, variable, term, gaps, onChoice) {
     if (down.button !== 0) return;
     const [element, start] = [down.currentTarget, present()];
     const scale = (range[1] - range[0]) / element.closest(".chart").clientWidth;
-    const move = ({ clientX }) => (session.dragged || Math.abs(clientX - down.clientX) > 2) && preview(moved((clientX - down.clientX) * scale, start));
+    const move = ({ clientX }) =>
+      (session.dragged || Math.abs(clientX - down.clientX) > 2) &&
+      preview(moved((clientX - down.clientX) * scale, start));
     element.setPointerCapture(down.pointerId);
     element.addEventListener("pointermove", move);
-    element.addEventListener("lostpointercapture", () => commit(element.removeEventListener("pointermove", move)), { once: true });
+    element.addEventListener(
+      "lostpointercapture",
+      () => commit(element.removeEventListener("pointermove", move)),
+      { once: true },
+    );
   };
 
   function handleView(handle) {
     const x = placeOf(handle, present());
     const moved = (distance, start) =>
-      withHandleAt(tidy(clamp(placeOf(handle, start), range) + distance, range, STEPS), handle, term, start, step);
+      withHandleAt(
+        tidy(clamp(placeOf(handle, start), range) + distance, range, STEPS),
+        handle,
+        term,
+        start,
+        step,
+      );
     return h("span.handle", {
       id: `handle-${handle.at}`,
       role: "slider",
@@ -78,14 +109,30 @@ export function termChart(viewer, variable, term, gaps, onChoice) {
     });
   }
 
-  const whole = dragging((distance, start) => shifted(Math.round(distance / step) * step, term, start));
+  const whole = dragging((distance, start) =>
+    shifted(Math.round(distance / step) * step, term, start),
+  );
   const shapes = [
-    gaps.map((gap) => h("rect.gap", { x: across(gap[0], range), width: Math.max(across(gap[1], range) - across(gap[0], range), 0.4), height: 100 })),
+    gaps.map((gap) =>
+      h("rect.gap", {
+        x: across(gap[0], range),
+        width: Math.max(across(gap[1], range) - across(gap[0], range), 0.4),
+        height: 100,
+      }),
+    ),
     before.map((points) => h("polyline.before", { points })),
     termLines(lines, [chosen]),
-    lines.map((points, place) => area(points, place, { class: "other", onclick: () => onChoice(place) })),
-    lines[chosen] && area(lines[chosen], chosen, { class: "chosen", onpointerdown: term.handles && whole }),
+    lines.map((points, place) =>
+      area(points, place, { class: "other", onclick: () => onChoice(place) }),
+    ),
+    lines[chosen] &&
+      area(lines[chosen], chosen, { class: "chosen", onpointerdown: term.handles && whole }),
   ];
   const degrees = ticks({ range: [0, 1] }, "up");
-  return h("div.shapes", degrees, chart(`The terms of ${name}`, shapes, term?.handles?.map(handleView)), ticks({ range }));
+  return h(
+    "div.shapes",
+    degrees,
+    chart(`The terms of ${name}`, shapes, term?.handles?.map(handleView)),
+    ticks({ range }),
+  );
 }

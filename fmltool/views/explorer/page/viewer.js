@@ -30,7 +30,8 @@ export class Viewer {
   }
 
   show(system) {
-    const outline = ({ inputs, outputs }) => JSON.stringify([...inputs, ...outputs].map(({ name, terms }) => [name, terms]));
+    const outline = ({ inputs, outputs }) =>
+      JSON.stringify([...inputs, ...outputs].map(({ name, terms }) => [name, terms]));
     if (outline(system) !== outline(this.system)) this.#forget();
     this.system = system;
     this.refresh(true);
@@ -47,7 +48,9 @@ export class Viewer {
       const value = values.get(name);
       if (follows) return values.get(follows) === null ? "blank" : "filled";
       if (labels) return value === null || labels.includes(value) ? value : labels[0];
-      return (value === null && used) || typeof value === "number" ? value : tidy(fill ?? between(0.5, range), range);
+      return (value === null && used) || typeof value === "number"
+        ? value
+        : tidy(fill ?? between(0.5, range), range);
     };
     return Object.fromEntries(this.system.inputs.map((input) => [input.name, cell(input)]));
   }
@@ -64,7 +67,10 @@ export class Viewer {
     const known = this.#curves.get(name) ?? { lines: [], before: [] };
     if (known.system !== system) {
       this.#curves.set(name, Object.assign(known, { system }));
-      this.source.terms(name).then((found) => this.draw(Object.assign(known, found)), () => {});
+      this.source.terms(name).then(
+        (found) => this.draw(Object.assign(known, found)),
+        () => {},
+      );
     }
     return known;
   }
@@ -73,8 +79,17 @@ export class Viewer {
     const candidates = this.system.inputs.filter(({ used, follows }) => used && !follows);
     const named = (variables, name) => variables.find((each) => each.name === name) ?? variables[0];
     const first = named(candidates, this.#choice.across);
-    const second = this.#choice.up !== null && named(candidates.filter((each) => each !== first), this.#choice.up);
-    return { output: named(this.system.outputs, this.#choice.output), over: [first, second].filter(Boolean), candidates };
+    const second =
+      this.#choice.up !== null &&
+      named(
+        candidates.filter((each) => each !== first),
+        this.#choice.up,
+      );
+    return {
+      output: named(this.system.outputs, this.#choice.output),
+      over: [first, second].filter(Boolean),
+      candidates,
+    };
   }
 
   chooseSurface(key, name) {
@@ -93,7 +108,9 @@ export class Viewer {
     while (this.#wanted) {
       const { system } = this;
       this.#wanted = false;
-      this.#problem = await this.#ask().catch((error) => (system === this.system ? error.message : ""));
+      this.#problem = await this.#ask().catch((error) =>
+        system === this.system ? error.message : "",
+      );
       if (this.#problem) this.#forget();
       await this.draw();
     }
@@ -107,13 +124,17 @@ export class Viewer {
     if (empty) return `Enter a number for ${empty.name}.`;
     const over = choice.over.map(({ name }) => name);
     const held = this.cells(new Map([...this.#values].filter(([name]) => !over.includes(name))));
-    const surface = over.length && choice.output ? { over, output: choice.output.name, held } : null;
+    const surface =
+      over.length && choice.output ? { over, output: choice.output.name, held } : null;
     const key = JSON.stringify(surface);
     const known = this.surface && key === this.#surfaceKey;
     this.#surfaceKey = key;
     const answer = await this.source.view(cells, known ? null : surface);
     if (system !== this.system) return "";
-    this.answer = answer.outputs?.map((each, at) => ({ ...(answer.degrees ? {} : this.answer?.[at]), ...each }));
+    this.answer = answer.outputs?.map((each, at) => ({
+      ...(answer.degrees ? {} : this.answer?.[at]),
+      ...each,
+    }));
     this.outside = answer.outside;
     if (answer.degrees) this.degrees = new Map(answer.degrees);
     if (answer.surface) this.surface = { ...choice, rows: answer.surface };
@@ -122,23 +143,47 @@ export class Viewer {
 
   #sections() {
     const { inputs, outputs, fault } = this.system;
-    const [used, idle] = [true, false].map((wanted) => inputs.filter((input) => (input.used || Boolean(fault)) === wanted));
+    const [used, idle] = [true, false].map((wanted) =>
+      inputs.filter((input) => (input.used || Boolean(fault)) === wanted),
+    );
     const more = (cards) =>
       cards.length > this.#cards &&
-      button(`Show more (${cards.length - this.#cards})`, () => this.draw((this.#cards += 4 * CARDS_AT_FIRST)), { class: "more" });
+      button(
+        `Show more (${cards.length - this.#cards})`,
+        () => this.draw((this.#cards += 4 * CARDS_AT_FIRST)),
+        { class: "more" },
+      );
     const problem = this.#problem || fault;
-    const section = (name, title, ...parts) => h("section", { class: name, "aria-label": title }, h("h2", title), parts);
-    const unused = h("details.remark.unused", { open: idle.length < 6 }, h("summary", `No rule uses ${counted(idle.length, "input")}`), idle.map(({ name }) => name).join(", "));
+    const section = (name, title, ...parts) =>
+      h("section", { class: name, "aria-label": title }, h("h2", title), parts);
+    const unused = h(
+      "details.remark.unused",
+      { open: idle.length < 6 },
+      h("summary", `No rule uses ${counted(idle.length, "input")}`),
+      idle.map(({ name }) => name).join(", "),
+    );
     return [
-      inputs.length > 0 && section("inputs", "Inputs", used.slice(0, this.#cards).map((input) => inputCard(this, input)), more(used), idle.length > 0 && unused),
+      inputs.length > 0 &&
+        section(
+          "inputs",
+          "Inputs",
+          used.slice(0, this.#cards).map((input) => inputCard(this, input)),
+          more(used),
+          idle.length > 0 && unused,
+        ),
       section(
         "outputs",
         "Outputs",
         problem && h("p.problem", { role: "status" }, problem),
-        outputs.slice(0, this.#cards).map((output, at) => outputCard(this, output, this.answer?.[at])),
+        outputs
+          .slice(0, this.#cards)
+          .map((output, at) => outputCard(this, output, this.answer?.[at])),
         more(outputs),
       ),
-      !fault && used.length > 0 && outputs.length > 0 && section("surface", "Surface", surfaceCard(this)),
+      !fault &&
+        used.length > 0 &&
+        outputs.length > 0 &&
+        section("surface", "Surface", surfaceCard(this)),
     ];
   }
 }
