@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
@@ -246,7 +246,7 @@ def _write_workbook(
     from xlsxwriter import Workbook
 
     with tempfile.TemporaryDirectory() as folder:
-        packed = io.BytesIO()
+        blocks, packed = _fitting_sheet(blocks, folder, path), io.BytesIO()
         book = Workbook(packed, {"constant_memory": True, "tmpdir": folder})
         book.set_properties({"created": datetime(2000, 1, 1)})  # the same table, the same bytes
         sheet = book.add_worksheet()
@@ -267,8 +267,7 @@ def _write_workbook(
             sheet.write_row(0, 0, header)
             row = 0
             for block in blocks:
-                frame = _flattened(block.frame, pl.Duration)
-                _check_fits_sheet(frame, row, path)
+                frame = block.frame
                 for column in block.hidden_columns:
                     sheet.set_column(column, column, None, None, {"hidden": True})
                 for hidden in block.hidden_rows:
@@ -320,6 +319,18 @@ def _sheet_values(cells: pl.Series, is_text: bool) -> list[object]:
     texts = cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)
     values = pl.select(pl.when(fits).then(cells)).to_series()
     return [text if value is None else value for value, text in zip(values, texts, strict=True)]
+
+
+def _fitting_sheet(blocks: Blocks, folder: str, path: PathLike) -> Blocks:
+    """Writing a sheet is slow, so the blocks wait on disk until all are known to fit."""
+    waiting, rows = [], 0
+    for number, block in enumerate(blocks):
+        frame = _flattened(block.frame, pl.Duration)
+        _check_fits_sheet(frame, rows, path)
+        rows += frame.height
+        frame.write_ipc(file := Path(folder, str(number)), compression="lz4")
+        waiting.append((replace(block, frame=pl.DataFrame()), file))
+    return (replace(block, frame=pl.read_ipc(file.read_bytes())) for block, file in waiting)
 
 
 def _check_fits_sheet(frame: pl.DataFrame, rows_before: int, path: PathLike) -> None:

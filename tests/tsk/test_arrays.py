@@ -10,7 +10,7 @@ from places import SAMPLES, WORKLOADS
 
 import fmltool
 from fmltool.errors import ConversionError, FmlError, FormatError
-from fmltool.formats.trained import importer, mat, npz
+from fmltool.formats.trained import gaussian_tsk, mat, npz
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk
 from fmltool.model import Clause, Component, Projection, Triangle
 
@@ -154,7 +154,7 @@ def test_sizes_are_limited():
     with pytest.raises(FormatError, match="limit of 64 MB"):
         npz.read(stream.getvalue())
     with pytest.raises(FormatError, match="20,000 rules"):
-        importer.check_model_size(20_001, 1, 1)
+        gaussian_tsk.check_model_size(20_001, 1, 1)
 
 
 @pytest.mark.parametrize("module", [npz, mat])

@@ -7,6 +7,7 @@ from fmltool.formats.exchange import terms
 from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.operators import DUALS, WEIGHTED
 from fmltool.formats.exchange.target import Target, rename
+from fmltool.formats.exchange.text import MOST_RULES
 from fmltool.formats.rule_text import (
     DEEPEST,
     Compound,
@@ -46,6 +47,8 @@ def export(system: FuzzySystem, target: Target) -> Draft:
     if not system.inputs or not system.outputs:
         lacking = "output" if system.inputs else "input"
         target.refuse(f"a system without an {lacking}", system.line, f"add an {lacking}")
+    if len(system.rules) > MOST_RULES:
+        target.refuse(f"more than the limit of {MOST_RULES:,} rules", system.line)
     draft = Draft(system.name or "system")
     for note in notes_on_inputs(system):
         draft.note(note)

@@ -48,10 +48,14 @@ class UnreadableError(Exception):
         self.finding = error(code, message, line, hint)
 
 
+def check_size(length: int, markup: int) -> None:
+    if length > MOST_BYTES or markup > MOST_MARKUP:
+        raise _too_large(f"{MOST_BYTES >> 20} MB, or {MOST_MARKUP:,} tags and attributes", None)
+
+
 def parse(data: bytes, *, comments: bool = False) -> Element:
     """The root of a document. Nothing that the document names is opened or expanded."""
-    if len(data) > MOST_BYTES or data.count(b"<") + data.count(b"=") > MOST_MARKUP:
-        raise _too_large(f"{MOST_BYTES >> 20} MB, or {MOST_MARKUP:,} tags and attributes", None)
+    check_size(len(data), data.count(b"<") + data.count(b"="))
     # Without its zero bytes, the markup of UTF-16 reads as ASCII.
     prolog = _DOCTYPE.match(data.replace(b"\0", b""))
     if prolog:

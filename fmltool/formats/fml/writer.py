@@ -16,13 +16,13 @@ from fmltool.formats.fml.dialects import (
     kind_of,
     local_name,
 )
-from fmltool.formats.fml.document import Element, Kinds, UnreadableError, parse
+from fmltool.formats.fml.document import Element, Kinds, UnreadableError, check_size, parse
 from fmltool.formats.fml.patch import patch_source, with_new_rules_named
 from fmltool.formats.fml.portability import T_NORM_ATTRIBUTES, portability_notes
 from fmltool.formats.fml.reader import read_document
 from fmltool.formats.fml.serializer import Serializer, XmlNode, render
 from fmltool.formats.registry import Exported
-from fmltool.model import FuzzySystem
+from fmltool.model import FuzzySystem, Inference, TskTerm
 from fmltool.model.encoding import notes_on_inputs
 
 WRITABLE = (Dialect.IEEE, Dialect.PRE_STANDARD)
@@ -45,12 +45,28 @@ def write_document(system: FuzzySystem, *, strict: bool, dialect: str | None) ->
     if dialect not in (None, *WRITABLE):
         hint = did_you_mean(str(dialect), map(str, WRITABLE)) or f"use {' or '.join(WRITABLE)}"
         raise ConversionError(f"{dialect!r} is no dialect of FML that can be written", hint=hint)
-    exported = _document(system, strict, dialect)
     try:
+        check_size(0, _least_markup(system, is_new=strict or not system.source))
+        exported = _document(system, strict, dialect)
         notes = portability_notes(system, parse(exported.data))
     except UnreadableError as refusal:
         raise ConversionError(f"nothing was written, since {refusal.finding.message}") from None
     return replace(exported, notes=(*exported.notes, *notes))
+
+
+def _least_markup(system: FuzzySystem, is_new: bool) -> int:
+    """The tags and attributes that any document of a system has. A new one leaves out fewer."""
+    count = 0
+    for base in system.rule_bases:
+        for rule in base.rules:
+            count += 6 * len(rule.conclusions + rule.otherwise) + 6 + 4 * is_new
+            count += len(rule.conditions) * (2 if base.kind == Inference.ANYA else 6)
+    for term in (term for variable in system.variables for term in variable.terms):
+        count += 2 * len(term.coefficients) if isinstance(term, TskTerm) else 0
+        shape = getattr(term, "shape", None)
+        count += len(getattr(shape, "parameters", ())) + 3 * len(getattr(shape, "points", ()))
+        count += 4 * (shape is not None)
+    return count
 
 
 def _document(system: FuzzySystem, strict: bool, dialect: str | None) -> Exported:

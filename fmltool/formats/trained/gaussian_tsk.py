@@ -11,7 +11,7 @@ import numpy as np
 from fmltool.common.arrays import Floats, Ints
 from fmltool.common.gaussian_layer import log_degrees, log_strengths, softmax
 from fmltool.common.scaling import Scaling, varies
-from fmltool.errors import ConversionError
+from fmltool.errors import ConversionError, FormatError, naming
 from fmltool.model import (
     Clause,
     Combination,
@@ -29,6 +29,7 @@ from fmltool.model import (
     TskVariable,
 )
 
+_MOST_RULES = 20_000
 MOST_COEFFICIENTS = 200_000  # the FML file of such a system can still be read
 
 
@@ -117,6 +118,14 @@ class GaussianTsk:
         return centers, sigmas, self.coefficients[:, order]
 
 
+def check_model_size(rules: int, inputs: int, outputs: int) -> None:
+    if rules > _MOST_RULES or rules * (1 + inputs) * outputs > MOST_COEFFICIENTS:
+        raise FormatError(
+            f"has {rules:,} rules, {inputs:,} inputs and {outputs:,} outputs; the limits are "
+            f"{_MOST_RULES:,} rules and {MOST_COEFFICIENTS:,} coefficients"
+        )
+
+
 def is_grid_size(rules: int, inputs: int, terms: int) -> bool:
     """Whether there are terms ** inputs rules, without computing a power that may be enormous."""
     return bool(terms ** min(inputs, rules.bit_length()) == rules)
@@ -178,6 +187,8 @@ def model_of(system: FuzzySystem) -> GaussianTsk:
             file=system.file,
             hint="convert it to .npz, or train it with --rules or --method tsk, which use none",
         )
+    with naming(system.file):
+        check_model_size(len(system.rules), len(system.inputs), len(system.outputs))
     if obstacle := next(obstacles(system), None):
         raise ConversionError(
             f"the system has no exact Gaussian TSK form: {obstacle}",

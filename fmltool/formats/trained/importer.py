@@ -10,11 +10,10 @@ from fmltool.common.arrays import Floats
 from fmltool.common.scaling import Scaling, varies
 from fmltool.common.text import UniqueNames, listed
 from fmltool.engine import Engine
-from fmltool.errors import ConversionError, FormatError
+from fmltool.errors import ConversionError
 from fmltool.formats.registry import Exported, Imported
 from fmltool.formats.trained.arrays import shaped_array
 from fmltool.formats.trained.gaussian_tsk import (
-    MOST_COEFFICIENTS,
     GaussianTsk,
     domains_of,
     system_of,
@@ -25,7 +24,6 @@ from fmltool.model.encoding import notes_on_inputs
 from fmltool.model.sampling import sample_inputs
 
 _TOLERANCE = 1e-6  # folding a scaling in rounds the centres, which narrow Gaussians magnify
-_MOST_RULES = 20_000
 _MOST_CHECKED = 10_000_000  # points × coefficients
 ScalingOption = str | tuple[Any, Any] | None
 """A kind that is measured on the table, or the offsets and the scales themselves."""
@@ -43,14 +41,6 @@ class DecodedModel:
     output_names: tuple[str, ...] | None = None
     domains: Floats | None = None
     notes: tuple[str, ...] = ()
-
-
-def check_model_size(rules: int, inputs: int, outputs: int) -> None:
-    if rules > _MOST_RULES or rules * (1 + inputs) * outputs > MOST_COEFFICIENTS:
-        raise FormatError(
-            f"has {rules:,} rules, {inputs:,} inputs and {outputs:,} outputs; the limits are "
-            f"{_MOST_RULES:,} rules and {MOST_COEFFICIENTS:,} coefficients"
-        )
 
 
 def exported_without_names(system: FuzzySystem, data: bytes, note: str) -> Exported:

@@ -25,11 +25,15 @@ from fmltool.formats.trained.arrays import (
     sigma_array,
     unpacking,
 )
-from fmltool.formats.trained.gaussian_tsk import GaussianTsk, is_grid_size, model_of
+from fmltool.formats.trained.gaussian_tsk import (
+    GaussianTsk,
+    check_model_size,
+    is_grid_size,
+    model_of,
+)
 from fmltool.formats.trained.importer import (
     DecodedModel,
     ScalingOption,
-    check_model_size,
     exported_without_names,
     imported,
 )

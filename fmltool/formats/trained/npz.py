@@ -23,8 +23,8 @@ from fmltool.formats.trained.arrays import (
     sigma_array,
     unpacking,
 )
-from fmltool.formats.trained.gaussian_tsk import GaussianTsk, model_of
-from fmltool.formats.trained.importer import DecodedModel, ScalingOption, check_model_size, imported
+from fmltool.formats.trained.gaussian_tsk import GaussianTsk, check_model_size, model_of
+from fmltool.formats.trained.importer import DecodedModel, ScalingOption, imported
 from fmltool.model import Component, Encoding, FuzzySystem, FuzzyVariable, Projection
 from fmltool.model.encoding import notes_on_inputs
 
