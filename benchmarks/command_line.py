@@ -24,6 +24,7 @@ with open(sys.argv[1], "wb") as table:
         rows = polars.DataFrame(random.uniform(0, 10, (10**6, 4)).round(6), {INPUTS})
         rows.write_csv(table, include_header=part == 0)
 """
+FIRST_CALL = "import sys, fmltool; fmltool.load(sys.argv[1])(x0=1, x1=2, x2=3, x3=4)"
 COPY_TABLE = "import sys, polars; polars.read_csv(sys.argv[1]).write_csv(sys.argv[2])"
 
 
@@ -57,11 +58,15 @@ def compare(title: str, ours: tuple, baseline: tuple, repeats: int) -> None:
 
 def main() -> None:
     python = (sys.executable, "-c")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with tempfile.TemporaryDirectory() as folder:
         table, out = Path(folder, "table.csv"), Path(folder, "out.csv")
         print("| Job | Wall time: fmltool / baseline | CPU time |\n|---|---|---|")
         one_row = (*INFER, *(f"{name}=4.2" for name in INPUTS))
-        compare("One row", one_row, (*python, "import numpy, lxml.etree, click"), repeats=10)
+        imports = (*python, "import numpy, lxml.etree, click")
+        compare("One row", one_row, imports, repeats=10)
+        cold = ("env", f"NUMBA_CACHE_DIR={folder}", *python, FIRST_CALL, SYSTEM)
+        compare("A first call from Python, no cache", cold, imports, repeats=10)
         run(*python, MAKE_TABLE, table, 1)
         copy = (*python, COPY_TABLE, table, out)
         compare("1M rows, CSV to CSV", (*INFER, table, "-o", out), copy, repeats=5)

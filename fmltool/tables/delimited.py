@@ -213,21 +213,24 @@ def _text_blocks(stream: io.BufferedReader, source: str, encoding: Encoding) -> 
     unfinished = ""
     with reporting_faults(source), stream:
         for text in _decoded(stream, source, encoding):
-            lines, end, unfinished = (unfinished + line_ends.decode(text)).rpartition("\n")
+            lines = unfinished + line_ends.decode(text)
+            end = lines.rfind("\n") + 1
+            unfinished = lines[end:]
             if len(unfinished) > LONGEST_LINE:
                 raise TableError(
                     f"has a line of more than {LONGEST_LINE:,} characters", file=source
                 )
             if end:
-                yield lines + end
+                yield lines[:end]  # mostly all of it, which needs no copy
     if unfinished := unfinished.rstrip("\x1a"):  # the end-of-file mark of DOS
         yield unfinished + "\n"
 
 
 def _decoded(stream: io.BufferedReader, source: str, encoding: Encoding) -> Iterator[str]:
     """The first block that is not plain ASCII settles `encoding`."""
-    decoder = None
-    while block := stream.read(BLOCK_BYTES):
+    decoder, size = None, BLOCK_BYTES
+    while block := stream.read(size):
+        size = BLOCK_BYTES // 2  # the first block decides much; smaller ones reuse their memory
         block += stream.readline(BLOCK_BYTES)  # so that no character of a code page is cut in two
         if not decoder and block.isascii() and b"\0" not in block and b"\x1b" not in block:
             yield block.decode("ascii")

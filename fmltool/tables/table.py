@@ -24,6 +24,7 @@ MOST_COLUMNS = 16_384
 SECOND_HEADER_HINT = "delete the repeated header, or give each table as a file of its own"
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _MOST_FOOTNOTES = 50
+_VISIBLE = pl.lit("!"), pl.lit("~")  # text between these starts with a character that is no blank
 _TOTAL = (
     r"(?i)\b((sub|grand)?(totals?|totale|totaal|totalt)|sum|suma|somme|som|\w*summe|gesamt\w*|"
     r"razem|celkem|toplam|итого|всего|σ)\b|[合總总小][計计]|합계"
@@ -261,7 +262,7 @@ class _Totals:
         left_out = np.zeros(len(chunk), dtype=np.bool_)
         if not self.columns:
             return left_out
-        values = np.array([self._values(chunk, mark) for mark in (POINT, COMMA)])
+        values = self._values(chunk)
         start = 0
         for row in self._labelled_rows(chunk):
             self._add(values[..., start:row])
@@ -285,10 +286,18 @@ class _Totals:
         for place in self.footnotes:
             yield f"{place}: the footnotes below the totals are left out"
 
-    def _values(self, chunk: Chunk, mark: str) -> list[Floats]:
+    def _values(self, chunk: Chunk) -> Floats:
+        """Marks × columns × rows. Where the marks agree, one stands for both."""
         usual = chunk.table.marks.point_usual  # then a column without commas has one reading
-        columns = map(chunk.parsed, self.columns or ())
-        return [x.values if usual and COMMA not in x.signs else x.with_mark(mark) for x in columns]
+        columns = [chunk.parsed(column) for column in self.columns or ()]
+        if usual and not any(COMMA in x.signs for x in columns):
+            return np.array([[x.values for x in columns]])
+        return np.array(
+            [
+                [x.values if usual and COMMA not in x.signs else x.with_mark(mark) for x in columns]
+                for mark in (POINT, COMMA)
+            ]
+        )
 
     def _labelled_rows(self, chunk: Chunk) -> list[int]:
         clean = {column for column in self.columns or () if not len(chunk.parsed(column).faulty)}
@@ -297,9 +306,12 @@ class _Totals:
         return sorted({row for cells in texts for row in cells.str.contains(_TOTAL).arg_true()})
 
     def _add(self, values: Floats) -> None:
-        finite = np.isfinite(values)
-        self.sums = self.sums + values.sum(axis=-1, where=finite)
-        self.counts = self.counts + finite.sum(axis=-1)
+        with np.errstate(invalid="ignore"):
+            sums, counts = values.sum(axis=-1), values.shape[-1]
+        if not np.isfinite(sums).all():
+            finite = np.isfinite(values)
+            sums, counts = values.sum(axis=-1, where=finite), finite.sum(axis=-1)
+        self.sums, self.counts = self.sums + sums, self.counts + counts
 
     def _holds_sums(self, row: Floats, is_last: bool) -> bool:
         """One sum is enough in the last row. Elsewhere it could be chance, so most must fit."""
@@ -357,6 +369,8 @@ def sliced(frame: pl.DataFrame, first_line: int) -> Iterator[Part]:
 def _empty_rows(frame: pl.DataFrame) -> Bools:
     empty = pl.repeat(True, frame.height, eager=True)
     for cells in frame:
+        if cells.dtype == pl.String and not cells.has_nulls() and cells.is_between(*_VISIBLE).all():
+            return np.zeros(frame.height, np.bool_)
         blank = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
         empty &= blank.fill_null(True)
         if not empty.any():
