@@ -75,7 +75,7 @@ def penalty_for(genome: Genome) -> Penalty:
 
 
 @compiled
-def _add_penalties(candidates: Floats, penalty: Penalty, rules: RuleTable, totals: Floats) -> None:
+def add_penalties(candidates: Floats, penalty: Penalty, rules: RuleTable, totals: Floats) -> None:
     for candidate in range(len(candidates)):
         genes, total = candidates[candidate], 0.0
         for gene in penalty.held:
@@ -129,7 +129,7 @@ class TableObjective:
         self.data, self._has_factors = data, bool((self._factors != 1).any())
         self._rows = np.concatenate([engine_rows(self.genome.system, data), criteria.probes])
         self.wanted, positions, self.floor = self._targets()
-        self._examples = np.column_stack([data.inputs, positions])
+        self._examples = np.ascontiguousarray(np.column_stack([data.inputs, positions]))
 
     def score(self, candidates: Floats) -> Population:
         errors, squares, penalties = np.empty((3, len(candidates)))
@@ -137,7 +137,7 @@ class TableObjective:
 
         def judge(shares: Iterable[slice]) -> None:
             for some in shares:
-                _add_penalties(candidates[some], criteria.penalty, rules, penalties[some])
+                add_penalties(candidates[some], criteria.penalty, rules, penalties[some])
                 for part, residuals, flags in self._evaluate(candidates[some], threads):
                     squares[some][part] = _mean_squares(residuals)
                     errors[some][part] = self._errors(residuals, squares[some][part])

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fmltool.checks.coverage import find_gaps, outlines_of
 from fmltool.checks.outlines import with_handles
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import quoted
-from fmltool.engine import Variants
+from fmltool.engine import Variants, compiled_only
 from fmltool.errors import InputError, LearningError
 from fmltool.learning.genetic import options as settings
 from fmltool.learning.genetic.equalities import ReducedGenome, middle_of
@@ -247,6 +248,11 @@ def _key(genes: Floats) -> bytes:
     return hashlib.blake2b(genes.tobytes(), digest_size=16).digest()
 
 
+@compiled_only()  # in the workers of an executor too
+def _compiled_loss(loss: Callable[[Any], Any], system: FuzzySystem) -> Any:
+    return loss(system)
+
+
 class LossSearch:
     """Calls the loss once for each different candidate, and never more often than is allowed."""
 
@@ -366,7 +372,8 @@ class LossSearch:
             results = options.loss(Batch([self._version_of(genes) for genes in candidates]))
         else:
             spread = options.executor.map if options.executor else map
-            results = [*spread(options.loss, [space.system_of(genes) for genes in candidates])]
+            loss = partial(_compiled_loss, options.loss)
+            results = [*spread(loss, [space.system_of(genes) for genes in candidates])]
         try:
             losses = np.array([float(result) for result in results]).reshape(len(candidates))
         except (TypeError, ValueError):

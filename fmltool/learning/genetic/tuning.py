@@ -7,7 +7,7 @@ import numpy as np
 from deap import tools
 
 from fmltool.common.arrays import Floats, Ints
-from fmltool.engine import Engine
+from fmltool.engine import Engine, compiled_only
 from fmltool.errors import LearningError
 from fmltool.learning.classes import output_named
 from fmltool.learning.gaussian_process import synthetic_dataset
@@ -19,13 +19,15 @@ from fmltool.learning.genetic.fitness import (
     Criteria,
     Objective,
     Penalty,
+    RowErrors,
     TableObjective,
+    add_penalties,
     answered,
     engine_rows,
     errors_of,
     penalty_for,
 )
-from fmltool.learning.genetic.genome import Genome
+from fmltool.learning.genetic.genome import Genome, project_all
 from fmltool.learning.genetic.mutation import mutate, mutation_wheel
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.refinement import (
@@ -36,6 +38,7 @@ from fmltool.learning.genetic.refinement import (
     undo_idle_changes,
     with_short_numbers,
 )
+from fmltool.learning.genetic.rule_genes import is_valid_rule
 from fmltool.learning.genetic.selection import Population, random_stream
 from fmltool.learning.genetic.simulation import Gains, LossSearch, Spacings
 from fmltool.learning.genetic.start import Start, prepare, renumbered
@@ -48,6 +51,7 @@ from fmltool.model.variables import classes_of
 _NO_GAIN = "found nothing better than the start"
 
 
+@compiled_only()  # or a seed would not always give the same system
 def fit(task: Task, options: GeneticOptions) -> Fit:
     """The tuned system, which is never worse than the repaired start."""
     assert task.start
@@ -56,10 +60,24 @@ def fit(task: Task, options: GeneticOptions) -> Fit:
     report_to(options.callback, progress)
     if "gains" in start.scope.parts:
         return _fit_gains(start, task, options, random)
+    if not mutate.function:
+        _prepare_kernels(Genome(start, data))
     if data is None:
         return _fit_to_loss(start, options, random, progress)
     with one_blas_thread(), np.errstate(all="ignore"):
         return _TableRun(start, data, options, random, task.threads).fit(progress)
+
+
+def _prepare_kernels(genome: Genome) -> None:
+    """On first use, let these compile beside each other and the engine. Only the types count."""
+    terms, rules, constraints = genome.terms.table, genome.rules, genome.terms.constraints
+    genes, many, couples = genome.start, np.zeros((0, 0)), np.zeros((0, 2), np.int64)
+    guides = terms, rules, constraints, RowErrors(many, many, genes), couples.ravel()
+    mutate.prepare(many, many, 0.0, genes, *guides)
+    cross.prepare(many, many, couples, 0.0, *guides)
+    project_all.prepare(many, many, terms, constraints)
+    add_penalties.prepare(many, penalty_for(genome), rules, genes)
+    is_valid_rule.prepare(genes, rules, 0)
 
 
 class Breeder:
