@@ -268,7 +268,7 @@ class _Totals:
             self._add(values[..., start:row])
             start, below = row, slice(row + 1, None)
             is_last = row >= len(chunk) - _MOST_FOOTNOTES and np.isnan(values[..., below]).all()
-            if self._holds_sums(values[..., row], is_last):
+            if self._holds_sums(values[..., row], bool(is_last)):
                 start, left_out[row] = row + 1, True
                 self.sums[1] = self.counts[1] = 0
                 self.found.append(chunk.place(row))

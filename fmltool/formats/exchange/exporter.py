@@ -48,7 +48,7 @@ def export(system: FuzzySystem, target: Target) -> Draft:
         lacking = "output" if system.inputs else "input"
         target.refuse(f"a system without an {lacking}", system.line, f"add an {lacking}")
     if len(system.rules) > MOST_RULES:
-        target.refuse(f"more than the limit of {MOST_RULES:,} rules", system.line)
+        target.refuse(f"more than the limit of {MOST_RULES:,} rules", system.line, "keep it as FML")
     draft = Draft(system.name or "system")
     for note in notes_on_inputs(system):
         draft.note(note)

@@ -45,8 +45,9 @@ def write_document(system: FuzzySystem, *, strict: bool, dialect: str | None) ->
     if dialect not in (None, *WRITABLE):
         hint = did_you_mean(str(dialect), map(str, WRITABLE)) or f"use {' or '.join(WRITABLE)}"
         raise ConversionError(f"{dialect!r} is no dialect of FML that can be written", hint=hint)
+    is_new = (strict or not system.source) and dialect != Dialect.PRE_STANDARD
     try:
-        check_size(0, _least_markup(system, is_new=strict or not system.source))
+        check_size(0, _least_markup(system, is_new))
         exported = _document(system, strict, dialect)
         notes = portability_notes(system, parse(exported.data))
     except UnreadableError as refusal:
@@ -55,17 +56,20 @@ def write_document(system: FuzzySystem, *, strict: bool, dialect: str | None) ->
 
 
 def _least_markup(system: FuzzySystem, is_new: bool) -> int:
-    """The tags and attributes that any document of a system has. A new one leaves out fewer."""
+    """A lower bound on a document's tags and attributes. A new one also states its defaults."""
     count = 0
     for base in system.rule_bases:
         for rule in base.rules:
-            count += 6 * len(rule.conclusions + rule.otherwise) + 6 + 4 * is_new
-            count += len(rule.conditions) * (2 if base.kind == Inference.ANYA else 6)
+            count += 6 + 6 * len(rule.conclusions + rule.otherwise)
+            if base.kind != Inference.ANYA:
+                count += 6 * len(rule.conditions)
+                count += is_new * (5 + bool(rule.and_method) + bool(rule.or_method))
     for term in (term for variable in system.variables for term in variable.terms):
-        count += 2 * len(term.coefficients) if isinstance(term, TskTerm) else 0
-        shape = getattr(term, "shape", None)
-        count += len(getattr(shape, "parameters", ())) + 3 * len(getattr(shape, "points", ()))
-        count += 4 * (shape is not None)
+        if isinstance(term, TskTerm):
+            count += 2 * len(term.values) + 4 * is_new
+        elif shape := getattr(term, "shape", None):
+            count += 4 + is_new + len(getattr(shape, "parameters", ()))
+            count += 3 * len(getattr(shape, "points", ()))
     return count
 
 
