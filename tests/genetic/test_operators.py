@@ -1,15 +1,18 @@
 """Each step of evolution does its own part."""
 
+import numba
 import numpy as np
 import pytest
 from random_systems import random_task
 
+from fmltool.engine.jit import Compiled
 from fmltool.learning.genetic.fitness import Criteria, penalty_for
 from fmltool.learning.genetic.genome import Genome
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.selection import Population, spin_roulette, survivors, uniform
 from fmltool.learning.genetic.start import prepare
-from fmltool.learning.genetic.tuning import Breeder
+from fmltool.learning.genetic.tuning import Breeder, _prepare_kernels
+from fmltool.learning.task import Progress
 
 
 @pytest.fixture
@@ -75,3 +78,15 @@ def test_either_operator_alone_improves_on_the_first_generation(tune, tipper, ti
     rates = {"crossover_rate": 0, "mutation_rate": 0, f"{operator}_rate": 1}
     history = tune(tips, system=tipper, refine=False, **rates).history
     assert history[-1].best < 0.85 * history[0].best
+
+
+def test_kernels_are_prepared_for_the_types_that_tuning_uses(breeding, monkeypatch):
+    genome, breeder = breeding
+    breeder.run(24, 1, Progress())
+    prepared = []
+    monkeypatch.setattr(Compiled, "prepare", lambda *call: prepared.append(call))
+    _prepare_kernels(genome)
+    used = [(kernel.function, example) for kernel, *example in prepared if kernel.function]
+    assert len(used) >= 3
+    for function, example in used:
+        assert function.signatures == [tuple(map(numba.typeof, example))]

@@ -19,11 +19,11 @@ def _cross(
     rules: RuleTable,
     constraints: Constraints,
     errors: RowErrors,
-    stream: Ints,
+    streams: Ints,
 ) -> None:
     """Cross each child, a copy of its first parent, with the second if the spin says so."""
     for child in range(len(children)):
-        genes = children[child]
+        genes, stream = children[child], streams[child % len(streams)]
         parent, partner = parents[couples[child, 0]], parents[couples[child, 1]]
         if uniform(stream) >= rate:
             continue

@@ -27,13 +27,15 @@ class Individual:
 def new_toolbox(size: int, random: np.random.Generator) -> base.Toolbox:
     """A toolbox with the two selections. `evolve` needs these operators besides:
 
-    - `mate(population, couples)` and `mutate(children)`, which give candidates;
-    - `evaluate(candidates)` and `refine(population)`, which give a population;
+    - `mate(population, couples)` and `mutate(children)`, which give candidates,
+      and `evaluate(candidates)`; or else `breed(population, couples)`, which does all three;
+    - `refine(population)`, which gives a population;
     - `nominate(population)`, which gives individuals for the hall of fame.
     """
     toolbox = base.Toolbox()
     toolbox.register("select", spin_roulette, couples=size, random=random)
     toolbox.register("survive", survivors, size=size)
+    toolbox.register("breed", lambda *pair: toolbox.evaluate(toolbox.mutate(toolbox.mate(*pair))))
     return toolbox
 
 
@@ -66,8 +68,8 @@ def evolve(
     population = toolbox.survive(first, first)
     for generation in range(generations + 1):
         if generation > 0:
-            children = toolbox.mutate(toolbox.mate(population, toolbox.select(population)))
-            population = toolbox.survive(population, toolbox.evaluate(children))
+            children = toolbox.breed(population, toolbox.select(population))
+            population = toolbox.survive(population, children)
         is_last = generation == generations or progress.stopped
         if is_last or generation % REFINE_EVERY == 0:
             if generation > 0 and not progress.stopped:

@@ -4,7 +4,7 @@ Penalties are in the units of a log-likelihood and are divided by the sample siz
 rows support only a few rules and small moves, while many rows or exact ones support more.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -131,12 +131,15 @@ class TableObjective:
         self.wanted, positions, self.floor = self._targets()
         self._examples = np.ascontiguousarray(np.column_stack([data.inputs, positions]))
 
-    def score(self, candidates: Floats) -> Population:
+    def score(self, candidates: Floats, make: Callable[[slice], None] | None = None) -> Population:
+        """`make` first completes some of the candidates, in the thread that scores them."""
         errors, squares, penalties = np.empty((3, len(candidates)))
         criteria, rules = self.criteria, self.genome.rules
 
         def judge(shares: Iterable[slice]) -> None:
             for some in shares:
+                if make:
+                    make(some)
                 add_penalties(candidates[some], criteria.penalty, rules, penalties[some])
                 for part, residuals, flags in self._evaluate(candidates[some], threads):
                     squares[some][part] = _mean_squares(residuals)

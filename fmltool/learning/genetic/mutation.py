@@ -66,7 +66,7 @@ def _mutate(
     rules: RuleTable,
     constraints: Constraints,
     errors: RowErrors,
-    stream: Ints,
+    streams: Ints,
 ) -> None:
     """Mutate each child for which the spin says so, and now and then twice.
 
@@ -74,6 +74,7 @@ def _mutate(
     """
     for child in range(len(children)):
         genes, original = children[child], originals[child]
+        stream = streams[child % len(streams)]
         wanted = (uniform(stream) < rate) * (1 + (uniform(stream) < SECOND_MUTATION_RATE))
         for _ in range(MUTATION_ATTEMPTS):
             if wanted == 0:

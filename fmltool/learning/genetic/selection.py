@@ -41,9 +41,9 @@ def survivors(parents: Population, children: Population, size: int) -> Populatio
     return Population(kept, errors[chosen], costs[chosen])
 
 
-def random_stream(random: np.random.Generator) -> Ints:
+def random_stream(random: np.random.Generator, shape: tuple[int, ...] = (1,)) -> Ints:
     """The state of a generator for kernels, which cannot call NumPy's."""
-    return random.integers(1, _MODULUS, size=1)
+    return random.integers(1, _MODULUS, size=shape)
 
 
 @kernel

@@ -72,7 +72,7 @@ def _prepare_kernels(genome: Genome) -> None:
     """On first use, let these compile beside each other and the engine. Only the types count."""
     terms, rules, constraints = genome.terms.table, genome.rules, genome.terms.constraints
     genes, many, couples = genome.start, np.zeros((0, 0)), np.zeros((0, 2), np.int64)
-    guides = terms, rules, constraints, RowErrors(many, many, genes), couples.ravel()
+    guides = terms, rules, constraints, RowErrors(many, many, genes), couples
     mutate.prepare(many, many, 0.0, genes, *guides)
     cross.prepare(many, many, couples, 0.0, *guides)
     project_all.prepare(many, many, terms, constraints)
@@ -95,7 +95,7 @@ class Breeder:
         self._genome, self._objective, self._options = genome, objective, options
         self._random, self._refiner, self._validation = random, refiner, validation
         self._tables = genome.terms.table, genome.rules, genome.terms.constraints
-        self._stream, self._wheel = random_stream(random), mutation_wheel(genome)
+        self._streams, self._wheel = random_stream(random, (1, 1)), mutation_wheel(genome)
         self._errors = objective.row_errors(genome.start)
         if not self._wheel[-1]:
             hint = "freeze less, or let more parts be tuned"
@@ -104,26 +104,42 @@ class Breeder:
     def run(self, size: int, generations: int, progress: Progress) -> Floats:
         """The genes of the hall of fame, the best first."""
         toolbox = new_toolbox(size, self._random)
-        toolbox.register("evaluate", self._objective.score)
-        for operator in (self.mate, self.mutate, self.refine, self.nominate):
+        for operator in (self.breed, self.refine, self.nominate):
             toolbox.register(operator.__name__, operator)
         first = np.tile(self._genome.start, (size if generations else 1, 1))
         for _ in range(settings.FIRST_MUTATIONS):
             self.mutate(first[1:], rate=0.5)
         hall_of_fame = tools.HallOfFame(settings.HALL_OF_FAME, similar=_same_genes)
-        evolve(toolbox, toolbox.evaluate(first), generations, hall_of_fame, progress)
+        evolve(toolbox, self._objective.score(first), generations, hall_of_fame, progress)
         return np.array([member.candidate for member in hall_of_fame])
+
+    def breed(self, parents: Population, couples: Ints) -> Population:
+        """Scored children. Each has its own random stream, so any thread can make it."""
+        objective = self._objective
+        # Equations are met by a whole generation at once.
+        if isinstance(self._genome, ReducedGenome) or not isinstance(objective, TableObjective):
+            return objective.score(self.mutate(self.mate(parents, couples)))
+        children = parents.candidates[couples[:, 0]]
+        streams = random_stream(self._random, (len(couples), 1))
+        rates = float(self._options.crossover_rate), float(self._options.mutation_rate)
+
+        def make(some: slice) -> None:
+            own, guides = children[some], (*self._tables, self._errors, streams[some])
+            cross(own, parents.candidates, couples[some], rates[0], *guides)
+            mutate(own, own.copy(), rates[1], self._wheel, *guides)
+
+        return objective.score(children, make)
 
     def mate(self, parents: Population, couples: Ints) -> Floats:
         children, rate = parents.candidates[couples[:, 0]], float(self._options.crossover_rate)
         cross(
-            children, parents.candidates, couples, rate, *self._tables, self._errors, self._stream
+            children, parents.candidates, couples, rate, *self._tables, self._errors, self._streams
         )
         return self._genome.conformed(children, parents.candidates[couples[:, 0]])
 
     def mutate(self, children: Floats, rate: float | None = None) -> Floats:
         rate = float(self._options.mutation_rate if rate is None else rate)
-        guides, parents = (self._errors, self._stream), children.copy()
+        guides, parents = (self._errors, self._streams), children.copy()
         mutate(children, children.copy(), rate, self._wheel, *self._tables, *guides)
         return self._genome.conformed(children, parents)
 
