@@ -176,7 +176,7 @@ def _kept_columns(part: Evaluated, sources: list[int | None], typed: bool) -> li
     for place in part.numeric if typed else ():
         cells = columns[place]
         if _untyped(chunk.table, place) and not cells.str.contains(r"^(-?\d+)?$").all():
-            columns[place] = pl.Series(chunk.numbers(place), nan_to_null=True)
+            columns[place] = pl.Series(chunk.numbers(place, lenient=True), nan_to_null=True)
     absent = pl.repeat(None, len(chunk), eager=True)
     return [absent if place is None else columns[place] for place in sources]
 

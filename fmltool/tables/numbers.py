@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from fmltool.common.arrays import Bools, Floats, Ints
+from fmltool.model.encoding import MISSING_NUMBERS
 
 POINT, COMMA = ".", ","
 _BLANKS = ["", "NA"]  # R saves a blank as NA
@@ -73,6 +74,13 @@ class Numbers:
         faulty = (values.is_infinite().fill_null(True) & cells.is_not_null()).arg_true()
         signs = frozenset(sign for sign in _OTHER if cells.str.contains(sign, literal=True).any())
         return cls(values.to_numpy(), faulty.to_numpy().astype(np.int64), cells, signs)
+
+    def words(self) -> Ints:
+        """The faulty rows that do not stand for a blank, as N/A does."""
+        if not len(self.faulty):
+            return self.faulty
+        cells = self.text.gather(self.faulty).cast(pl.String).str.to_lowercase()
+        return self.faulty[~cells.is_in(MISSING_NUMBERS).fill_null(False).to_numpy()]
 
     def ambiguous(self, sign: str) -> Bools:
         """The cells, such as 8,500, in which this sign could also separate thousands."""

@@ -15,7 +15,7 @@ import polars as pl
 from fmltool.common.decoding import find_encoding
 from fmltool.common.text import listed, natural_order
 from fmltool.errors import TableError
-from fmltool.model.encoding import distinct, label_of
+from fmltool.model.encoding import label_of
 from fmltool.tables.delimited import read_delimited
 from fmltool.tables.numbers import MARK_NAMES
 from fmltool.tables.table import (
@@ -219,9 +219,10 @@ def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
     if str(getattr(values, "dtype", "")) == "category":  # of pandas; even numbers are labels
-        categories, codes = distinct(values)
-        labels = [each if isinstance(each, str) else label_of(each) for each in categories]
-        return pl.Series(name, labels, pl.String).gather(codes).cast(pl.Categorical)
+        coded = getattr(values, "array", values)
+        labels = [each if isinstance(each, str) else label_of(each) for each in coded.categories]
+        in_order = pl.Enum(list(dict.fromkeys(x for x in labels if x is not None)))
+        return pl.Series(name, [*labels, None], in_order).gather(coded.codes)  # a blank is -1
     if np.ma.isMaskedArray(values):
         values = values.tolist()
     array = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)

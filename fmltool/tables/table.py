@@ -187,12 +187,12 @@ class Chunk:
         for column in columns:
             self.table.marks.observe(column, self.parsed(column))
 
-    def numbers(self, column: int) -> Floats:
-        """A column's values, with NaN for blanks. Any other cell that is no number is an error."""
+    def numbers(self, column: int, *, lenient: bool = False) -> Floats:
+        """A column's values, with NaN for blanks: if `lenient`, also for N/A and the like."""
         self.observe([column])
         numbers = self.parsed(column)
-        if len(numbers.faulty):
-            raise self._not_a_number(int(numbers.faulty[0]), column)
+        if len(faulty := numbers.words() if lenient else numbers.faulty):
+            raise self._not_a_number(int(faulty[0]), column)
         values, undecided = self.table.marks.resolve(column, numbers)
         if undecided:
             cause = "could have a decimal mark or a thousands separator"
@@ -220,9 +220,10 @@ class Chunk:
 
     def encoded(self, column: int, encoding: model.Encoding) -> Encoded:
         """A column as the numbers of an input."""
-        if not encoding.is_numeric:
-            refuse_after_fork()
-        cells = self.numbers(column) if encoding.is_numeric else self.frame.to_series(column)
+        if encoding.is_numeric:
+            return encode(self.numbers(column, lenient=True), encoding)
+        refuse_after_fork()
+        cells = self.frame.to_series(column)
         with naming(self.table.source):
             return encode(cells, encoding, f"column {self.table.header[column].strip()!r}")
 
