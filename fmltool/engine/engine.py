@@ -1,5 +1,6 @@
 """A system, ready to be evaluated, and the one warning about unusual rows."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -97,7 +98,8 @@ class Engine:
         program = self.compiled(single_row=True)[0]
         system, names = self.system, (self.inputs, self.needed, self.outputs, self._labels)
         if not system.encodings:
-            return row_caller(program, *names, self.predict_row, self.reported)
+            describe = self.tally().unfired_line
+            return row_caller(program, *names, self.predict_row, self.reported, describe)
         on_numbers = row_caller(program, *names, lambda _: {}, self.reported)
         sources = [(x, system.column_of(x), system.encodings.get(x)) for x in self.needed]
         known = frozenset(system.input_names)
@@ -252,16 +254,20 @@ class RowTally:
         if flag == Flag.BLANK:
             blank = next(name for name, value in values.items() if np.isnan(value))
             return f"an input is blank, so there is no result{where and ','}{where} ({blank})"
+        given = engine.named(engine.evaluate(row[None]))[output].item()
+        return self.unfired_line(output, row, given, where)
+
+    def unfired_line(self, output: str, row: Floats, given: Any, where: str = "") -> str:
+        engine, values = self._engine, self._values(row)
         encodings = engine.system.encodings
         inputs = [f"{name} = {spelled(x, encodings.get(name))}" for name, x in values.items()]
         if (more := len(inputs) - _MOST_NAMED_INPUTS) > 1:
             inputs[-more:] = [f"and {more} more"]
         where += f" ({', '.join(inputs)})" if inputs else ""
-        given = engine.named(engine.evaluate(row[None]))[output].item()
         if classes_of(engine.system.by_name[output]):
             result = "it has no label" if given is None else f"it is given the default {given!r}"
             return f"no class is recognised for {output!r}{where}, so {result}"
-        result = "it has no value" if np.isnan(given) else f"it is given the default {given:.15g}"
+        result = "it has no value" if math.isnan(given) else f"it is given the default {given:.15g}"
         return f"no rule fires for {output!r}{where}, so {result}"
 
     def _values(self, row: Floats) -> dict[str, float]:

@@ -12,6 +12,7 @@ from fmltool.common.arrays import Bools, Bytes, Floats
 from fmltool.engine.kernels.interpreter import RUN
 from fmltool.engine.program import Flag, Program
 from fmltool.engine.threads import even_slices, share, thread_count
+from fmltool.errors import warn
 
 RowCaller = Callable[[Mapping[str, Any]], dict[str, Any]]
 
@@ -95,8 +96,12 @@ def row_caller(
     labels: Mapping[str, Mapping[float, str]],
     fallback: RowCaller,
     reported: int,
+    unfired_line: Callable[[str, Floats, float], str] | None = None,
 ) -> RowCaller:
-    """A function for the usual call. It leaves errors and `reported` flags to `fallback`."""
+    """A function for the usual call. It leaves errors and `reported` flags to `fallback`.
+
+    With `unfired_line`, it warns by itself that no rule fires for a lone output, which is common.
+    """
     if not needed:
         return fallback
     pick: Callable[[Any], Any] = itemgetter(*needed)
@@ -141,7 +146,11 @@ def row_caller(
             return fallback(values)
         evaluate()
         if flags[0] & reported:
-            answer = fallback(values)
+            if unfired_line and one_number and flags[0] & reported == Flag.NO_RULE_FIRES:
+                warn(unfired_line(only, row.obj[0], results[0]))
+                answer = {only: results[0]}
+            else:
+                answer = fallback(values)
         elif one_number:
             answer = {only: results[0]}
         else:

@@ -193,3 +193,15 @@ def test_a_command_on_one_row_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"numba", "polars", "rich", "scipy", "xmlschema", "deap", "matplotlib"}
+
+
+def test_a_call_in_which_no_rule_fires_warns_as_a_table_does():
+    variables = [
+        fmltool.Input("x", (0, 10), {"low": (0, 1, 2)}),
+        fmltool.Output("y", (0, 1), {"some": (0, 0.5, 1)}),
+    ]
+    system = fmltool.build(variables, "if x is low then y is some")
+    with pytest.warns(fmltool.FmlWarning, match=r"no rule fires for 'y' \(x = 5.5\)") as caught:
+        answer, table = system(x=5.5), system.predict({"x": [5.5]})
+    assert str(caught[0].message) == str(caught[1].message) and caught[0].filename == __file__
+    assert answer["y"] == pytest.approx(table["y"][0], nan_ok=True)
