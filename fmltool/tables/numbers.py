@@ -80,7 +80,7 @@ class Numbers:
         if not len(self.faulty):
             return self.faulty
         cells = self.text.gather(self.faulty).cast(pl.String).str.to_lowercase()
-        return self.faulty[~cells.is_in(MISSING_NUMBERS).fill_null(False).to_numpy()]
+        return self.faulty.compress(~cells.is_in(MISSING_NUMBERS).fill_null(False).to_numpy())
 
     def ambiguous(self, sign: str) -> Bools:
         """The cells, such as 8,500, in which this sign could also separate thousands."""
