@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from fmltool.engine.builder import Numbers, ProgramBuilder, keyword, norm_of
 from fmltool.engine.degrees import Degrees
-from fmltool.engine.kernels import centroid, envelope, parabolas, quadrature
+from fmltool.engine.kernels import centroid, defuzzifiers, envelope, parabolas, quadrature
 from fmltool.engine.program import BINARY, DEFUZZIFIERS, UNDERFLOW, MamdaniRecord, Method, Op
 from fmltool.engine.rules import Consequent, Destination, Heights, fire
 from fmltool.errors import ModelError
@@ -22,6 +22,7 @@ _LOWEST_CLIP = 1e-260  # the clip's height shapes the set, so scale it as little
 _NARROWEST, _WIDEST = 1e-100, 1e140  # between these widths, moments stay in the range of a float
 _FAR_WIDER = 100
 _GAUSSIAN_REACH = 40  # standard deviations, past which its degree is 0 as a float
+_SUMS = (formulas.unbounded_sum, formulas.bounded_sum, formulas.probabilistic_sum)
 _LIFTING_ZERO = (Modifier.NOT, Modifier.ANY, Modifier.ABOVE, Modifier.BELOW)
 
 
@@ -132,24 +133,32 @@ class MamdaniOutput:
         if all(isinstance(curve.term.shape, Singleton) and curve.plain for curve in curves):
             return Method.SINGLETONS
         activations = {curve.activation for curve in curves}
-        merging = self._accumulation == maximum
-        adding = (
-            self._accumulation == formulas.unbounded_sum and self._defuzzifier == Defuzzifier.COG
-        )
-        if activations not in ({minimum}, {product}) or not (merging or adding):
+        if activations not in ({minimum}, {product}):
             return Method.QUADRATURE
-        clipped_centroid = (
-            merging and activations == {minimum} and self._defuzzifier == Defuzzifier.COG
-        )
-        if clipped_centroid and len(curves) <= centroid.MOST_TERMS:
-            if all(curve.straight for curve in curves):
-                return Method.STRAIGHT_CENTROID
-            if all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in curves):
-                return Method.GAUSSIAN_CENTROID
-        knots = sum(len(_knots(term.shape)) for term in self._variable.terms)
+        merging, centred = not self._adds, self._defuzzifier == Defuzzifier.COG
+        straight = all(curve.straight for curve in curves)
+        if (
+            merging
+            and centred
+            and straight
+            and activations == {minimum}
+            and len(curves) <= centroid.MOST_TERMS
+        ):
+            return Method.STRAIGHT_CENTROID
+        cells = self._table_cells(sum(len(_knots(t.shape)) for t in self._variable.terms) + 2)
+        closed = self._gaussian or (straight and len(curves) * cells <= _MOST_TABLE_ROWS)
+        if closed and (merging or (centred and self._accumulation in _SUMS)):
+            return Method.PIECES if merging else Method.SUMMED_CENTROID
+        adding = centred and self._accumulation == formulas.unbounded_sum
+        if not (merging or adding):
+            return Method.QUADRATURE
         layers = firings if adding and activations == {minimum} else 0
-        rows = max(2 * len(curves), layers) * self._table_cells(knots + 2)
+        rows = max(2 * len(curves), layers) * cells
         return Method.QUADRATURE if self._spiky or rows > _MOST_TABLE_ROWS else Method.ENVELOPE
+
+    @property
+    def _gaussian(self) -> bool:
+        return all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in self._curves)
 
     @property
     def _spiky(self) -> bool:
@@ -179,7 +188,6 @@ class MamdaniOutput:
         sampled = zip(slots, [addresses.get(c.term.name, 0) for c in curves], strict=True)
         layers = [(curve, choice, BINARY.index(norm)) for curve, choice, norm in self._layers]
         activations = {curve.activation for curve in curves}
-        gaussians = len(curves) if self._method == Method.GAUSSIAN_CENTROID else 0
         record = MamdaniRecord(
             method=self._method,
             defuzzifier=DEFUZZIFIERS.index(self._defuzzifier),
@@ -197,12 +205,14 @@ class MamdaniOutput:
             jumps=self._accumulation is formulas.nilpotent_maximum
             or formulas.nilpotent_minimum in activations,
             scaled=activations <= {product},
+            adds=self._adds,
+            gaussian=self._gaussian,
             most_cells=self._most_cells(len(knots) + 2),
             splits=self._splits,
             first_step=first_step,
             last_step=len(sampler.steps),
             scratch_samples=sampler.slot_count,
-            scratch_slots=builder.slots(3 + 2 * gaussians),
+            scratch_slots=builder.slots(len(layers) if self._gaussian else 1),
             plan=builder.size.plan_rows,
         )
         self._reserve(len(knots) + 2, sampler.slot_count)
@@ -253,10 +263,13 @@ class MamdaniOutput:
             )
         elif self._method == Method.ENVELOPE:
             plan_rows = 2 * curves * self._most_cells(knots)
-            pieces = 2 * self._most_cells(knots) * max(2 * curves, layers)
-            size.reserve_scratch(pieces, envelope.SCRATCH_ROWS)
-        elif self._method != Method.SINGLETONS:
+            parts = 2 * self._most_cells(knots) * max(2 * curves, layers)
+            size.reserve_scratch(parts, envelope.SCRATCH_ROWS)
+        elif self._method == Method.STRAIGHT_CENTROID:
             plan_rows = 3 * curves * (knots + curves)
+        elif self._method != Method.SINGLETONS:
+            plan_rows = curves * (1 if self._gaussian else self._most_cells(knots))
+            size.reserve_scratch(defuzzifiers.STATE_LENGTH)
         size.sample_slots = max(size.sample_slots, sample_slots)
         size.sample_lanes = max(size.sample_lanes, lanes)
         size.plan_rows += plan_rows + 3

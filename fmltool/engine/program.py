@@ -44,6 +44,7 @@ LINES, HERMITE, LAGRANGE = range(3)  # the ways to interpolate a point set
 DEFUZZIFIERS = ("COG", "COA", "LM", "RM", "MOM")
 COG, COA, LM, RM, MOM = range(5)  # those after COA look for maxima
 
+MOST_ROWS = 512  # in a block
 _MOST_SLOT_BYTES = 2**23
 
 
@@ -104,9 +105,10 @@ class Method(IntEnum):
 
     SINGLETONS = 0
     STRAIGHT_CENTROID = 1  # min, max and the centroid, over straight terms
-    GAUSSIAN_CENTROID = 2  # the same over Gaussians
-    ENVELOPE = 3  # min or product, then max; or the centroid of their sum
-    QUADRATURE = 4
+    PIECES = 2  # min or product, then max, over straight terms or Gaussians
+    SUMMED_CENTROID = 3  # the centroid of their sum, bounded sum or probabilistic sum
+    ENVELOPE = 4  # for any terms: min or product, then max; or the centroid of their sum
+    QUADRATURE = 5
 
 
 class MamdaniRecord(NamedTuple):
@@ -125,6 +127,8 @@ class MamdaniRecord(NamedTuple):
     spiky: bool  # whether the set can be high at isolated points
     jumps: bool  # whether its norms can make it jump
     scaled: bool  # whether its activation is the product
+    adds: bool  # whether its accumulation is other than the maximum
+    gaussian: bool  # whether all its curves are Gaussians
     most_cells: int
     splits: int  # into how many panels quadrature first cuts a cell
     first_step: int  # the steps that sample the curves
@@ -196,7 +200,7 @@ class Program:
     def block(self) -> int:
         """Enough rows for long loops, and few enough for the slots to stay in the cache."""
         fitting = _MOST_SLOT_BYTES // (64 * max(1, self.slot_count)) * 8
-        return min(512 if self.slot_count < 200 else 256, max(8, fitting))
+        return min(MOST_ROWS if self.slot_count < 200 else 256, max(8, fitting))
 
     @cached_property
     def effort(self) -> int:
@@ -205,7 +209,12 @@ class Program:
         repeating = (Op.LINEAR, Op.DENSITY, Op.LOG_GAUSSIANS, Op.EXPONENTIATE)
         passes = sum(steps["size"][steps["op"] == op].sum() for op in repeating)
         passes += len(steps) + 500 * (steps["op"] == Op.WALK).sum() + steps["size"] @ steps["width"]
-        slow = {Method.ENVELOPE: 150, Method.QUADRATURE: 3000}
+        slow = {
+            Method.PIECES: 60,
+            Method.SUMMED_CENTROID: 100,
+            Method.ENVELOPE: 150,
+            Method.QUADRATURE: 3000,
+        }
         per_layer = [slow.get(method, 30) for method in outputs["method"]]
         return int(passes + np.minimum(outputs["layer_count"], 30) @ per_layer)
 
@@ -220,8 +229,8 @@ class Program:
         return Workspace(
             slots=_aligned(self.slot_count, block),
             samples=_aligned(size.sample_slots, size.sample_lanes),
-            plans=np.empty((size.plan_rows, 10)),
-            scratch=np.empty((size.scratch_rows, size.scratch_length)),
+            plans=np.zeros((size.plan_rows, 9)),
+            scratch=_aligned(size.scratch_rows, size.scratch_length),
             indexes=np.empty(size.scratch_length, np.uint32),
         )
 

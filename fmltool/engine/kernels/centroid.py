@@ -1,30 +1,51 @@
-"""The centroid of clipped terms merged by max, in closed form.
+"""Centroids in closed form: of clipped straight terms merged by max, and of sums.
 
-Cut each term T wherever it bends or crosses another. On such a segment the same terms lie above it
-throughout. If C is the greatest of their heights and h is the term's own, then
+For max, cut each term T wherever it bends or crosses another. On such a segment the same terms lie
+above it throughout. If C is the greatest of their heights and h is the term's own, then
 
     max over the terms of min(h, T)  =  sum over the terms of [min(max(h, C), T) − min(C, T)]
 
 and each summand has an integral without branches. The segments do not depend on the row, so they
 are planned once. A row of the plan starts with the term and the bit set of those above it.
+
+A sum is smooth between the corners of its layers, so all rows go from corner to corner together.
 """
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.engine.jit import inline, kernel
-from fmltool.engine.kernels.elementary import exp, log, mills_ratio
+from fmltool.engine.kernels.defuzzifiers import (
+    AFTER_CELL,
+    ANCHOR,
+    AREA,
+    DEGREE,
+    END,
+    FIELD,
+    LEFT,
+    MOMENT,
+    RIGHT,
+    SLOPE,
+    SMALLEST_STEP,
+    START,
+    TERM,
+    curve_of,
+    write_reaches,
+)
+from fmltool.engine.kernels.elementary import degree_at, measure, plateau
 from fmltool.engine.kernels.rules import fill
-from fmltool.engine.program import Links, Record
+from fmltool.engine.program import BSUM, SUM, Links, Record, Workspace
 from fmltool.model.formulas import (
-    clamp,
-    clipped_gaussian_area,
-    clipped_gaussian_moment,
     clipped_line_area,
     clipped_line_moment,
+    probabilistic_sum,
 )
 
 MOST_TERMS = 52  # so that a bit set is exact as a float
+
+_NODE = 0.6**0.5  # Gauss's rule on a panel from −1 to 1 has the nodes 0 and ± this
+_LIMIT, _RATE, _DEGREES, _VALUES = (FIELD * index for index in (4, 5, 6, 9))  # after MOMENT
+_MOST_SORTED = 32
 
 
 @kernel
@@ -141,90 +162,218 @@ def _divide(origin: float, moments: Floats, areas: Floats, count: int) -> None:
 
 
 @kernel
-def plan_gaussians(output: Record, links: Links, numbers: Floats, plan: Floats) -> int:
-    """Segments as (term, above, centre, ±sigma), then at the near and far end: z, degree, tail."""
-    left, right = numbers[output["address"]], numbers[output["address"] + 1]
-    curves, size = links[output["curves"] :], 0
-    for term in range(output["curve_count"]):
-        center, sigma = _gaussian(curves, numbers, term)
-        start = left
-        while start < right:
-            end = min(right, center) if center > start else right
-            for other in range(output["curve_count"]):
-                other_center, other_sigma = _gaussian(curves, numbers, other)
-                for signed in (other_sigma, -other_sigma):
-                    crossing = (center * signed + other_center * sigma) / (signed + sigma)
-                    end = crossing if other != term and start < crossing < end else end
-            middle, above = (start + end) / 2, 0
-            for other in range(output["curve_count"]):
-                other_center, other_sigma = _gaussian(curves, numbers, other)
-                lead = abs(middle - center) / sigma - abs(middle - other_center) / other_sigma
-                above |= int(lead > 0 or (lead == 0 and other < term)) << other
-            segment = plan[size]
-            segment[0], segment[1], segment[2] = term, above, center - left
-            segment[3] = sigma if middle > center else -sigma
-            segment[4] = min(abs(start - center), abs(end - center)) / sigma
-            segment[5] = max(abs(start - center), abs(end - center)) / sigma
-            for side in range(2):
-                segment[6 + side] = exp(-0.5 * segment[4 + side] * segment[4 + side])
-                segment[8 + side] = segment[6 + side] * mills_ratio(segment[4 + side])
-            size += segment[6] > 0
-            start = end
-    return size
+def summed_centroid(
+    step: Record,
+    output: Record,
+    plan: Floats,
+    links: Links,
+    numbers: Floats,
+    work: Workspace,
+    count: int,
+) -> None:
+    """The centroid of a plain sum is that of its parts. BSUM and PROBOR are integrated."""
+    state, firings, gaussian = work.scratch[0], work.indexes, output["gaussian"]
+    heights, reaches = work.slots[step["first"] :], work.slots[output["scratch_slots"] :]
+    _list_firings(output, links, numbers, heights, firings, count)
+    for at in range(firings[0], firings[output["curve_count"]] if gaussian else 0):
+        write_reaches(heights[firings[at]], reaches[firings[at]], count)
+    fill(state[AREA:], 0.0, count)
+    fill(state[MOMENT:], 0.0, count)
+    fill(state[_LIMIT:], np.inf, count)
+    index = 0
+    while index < len(plan):
+        cell = plan[index : int(plan[index, AFTER_CELL])]
+        index += len(cell)
+        if output["accumulation"] == SUM:
+            _add_layers(output, cell, firings, heights, reaches, state, count)
+            continue
+        fill(state[LEFT:], cell[0, START], count)
+        going = True
+        while going:
+            _end_panel(output, cell, firings, heights, reaches, state, count)
+            _sample_panel(output, cell, firings, heights, state, count)
+            going = _add_panel(output["accumulation"] == BSUM, cell[0, END], state, count)
+    moments, areas = work.slots[step["target"]], work.slots[step["mass"]]
+    for row in range(count):
+        moments[row], areas[row] = state[MOMENT + row], state[AREA + row]
+    _divide(numbers[output["address"]], moments, areas, count)
 
 
 @kernel
-def _gaussian(curves: Links, numbers: Floats, term: int) -> tuple[float, float]:
-    return numbers[curves[2 * term + 1]], abs(numbers[curves[2 * term + 1] + 1])
+def _list_firings(
+    output: Record, links: Links, numbers: Floats, heights: Floats, firings: Links, count: int
+) -> None:
+    """List each term's layers from `firings[term]` on.
+
+    Their order does not matter, so each row's heights are sorted, which leaves most layers empty.
+    """
+    size = output["curve_count"] + 1
+    for term in range(output["curve_count"]):
+        firings[term] = first = size
+        for layer in range(output["layer_count"]):
+            if curve_of(output, links, numbers, layer) == term:
+                new, fires = heights[layer], False
+                for at in range(first, min(size, first + _MOST_SORTED)):
+                    old = heights[firings[at]]
+                    for row in range(count):
+                        old[row], new[row] = max(old[row], new[row]), min(old[row], new[row])
+                for row in range(count):
+                    fires |= new[row] > 0
+                firings[size] = layer
+                size += fires
+    firings[output["curve_count"]] = size
+
+
+@kernel
+def _add_layers(
+    output: Record,
+    cell: Floats,
+    firings: Links,
+    heights: Floats,
+    reaches: Floats,
+    state: Floats,
+    count: int,
+) -> None:
+    gaussian, scaled = output["gaussian"] != 0, output["scaled"] != 0
+    for index in range(len(cell)):
+        term, ends = int(cell[index, TERM]), (cell[index, START], cell[index, END])
+        anchor, degree, slope = cell[index, ANCHOR], cell[index, DEGREE], cell[index, SLOPE]
+        for at in range(firings[term], firings[term + 1]):
+            height, reach = heights[firings[at]], reaches[firings[at] * gaussian]
+            if scaled:
+                area, moment = measure(gaussian, scaled, (1.0, anchor, degree, slope), *ends)
+                for row in range(count):
+                    _add(state, row, height[row] * area, height[row] * moment)
+            elif gaussian:
+                for row in range(count):
+                    layer = height[row], anchor, reach[row], slope
+                    _add(state, row, *measure(True, False, layer, *ends))
+            else:
+                for row in range(count):
+                    layer = height[row], anchor, degree, slope
+                    _add(state, row, *measure(False, False, layer, *ends))
 
 
 @inline
-def _clipped_gaussian(
-    height: float, reach: float, tail: float, ends: tuple[float, float, float, float, float, float]
-) -> tuple[float, float]:
-    """Area and moment of exp(−z² / 2) under a height, which it meets at z = −reach."""
-    near, far, near_degree, far_degree, near_tail, far_tail = ends
-    corner = clamp(-reach, near, far)
-    area = clipped_gaussian_area(height, near, corner, clamp(tail, far_tail, near_tail), far_tail)
-    return area, clipped_gaussian_moment(height, near, corner, near_degree, far_degree)
+def _add(state: Floats, row: int, area: float, moment: float) -> None:
+    state[AREA + row] += area
+    state[MOMENT + row] += moment
 
 
 @kernel
-def gaussian_centroid(
-    step: Record, output: Record, plan: Floats, numbers: Floats, slots: Floats, count: int
+def _end_panel(
+    output: Record,
+    cell: Floats,
+    firings: Links,
+    heights: Floats,
+    reaches: Floats,
+    state: Floats,
+    count: int,
 ) -> None:
-    first = int(np.int64(step["first"]))
-    moments, areas = slots[step["target"]], slots[step["mass"]]
-    scratch, terms = output["scratch_slots"], output["curve_count"]
-    reaches, tails = scratch + 3, scratch + 3 + terms
-    # Reach and tail grow with the height, so those of the greatest height are the greatest too.
-    for term in range(terms):
-        height, reach, tail = slots[first + term], slots[reaches + term], slots[tails + term]
-        for row in range(count):
-            reach[row] = -np.sqrt(-2 * log(min(height[row], 1.0)))
-        for row in range(count):
-            tail[row] = height[row] * mills_ratio(-reach[row])
-    fill(moments, 0.0, count)
-    fill(areas, 0.0, count)
-    for index in range(len(plan)):
-        segment = plan[index]
-        term, above, center, sigma = int(segment[0]), int(segment[1]), segment[2], abs(segment[3])
-        ends = segment[4], segment[5], segment[6], segment[7], segment[8], segment[9]
-        height, reach, tail = slots[first + term], slots[reaches + term], slots[tails + term]
-        way = segment[3]
-        if above == 0:
+    """End each row's panel at the next corner of a layer, or sooner if the set is too curved."""
+    gaussian, scaled, end = output["gaussian"] != 0, output["scaled"] != 0, cell[0, END]
+    multiplies, least = output["accumulation"] != BSUM, SMALLEST_STEP * end
+    fill(state[RIGHT:], end, count)
+    fill(state[_RATE:], 0.0, count)
+    for index in range(len(cell)):
+        term, anchor = int(cell[index, TERM]), cell[index, ANCHOR]
+        degree, slope = cell[index, DEGREE], cell[index, SLOPE]
+        for at in range(firings[term], firings[term + 1] if slope != 0 else 0):
+            height, reach = heights[firings[at]], reaches[firings[at] * gaussian]
+            for row in range(0 if gaussian else count):
+                y = state[LEFT + row] + least
+                start, stop = plateau(False, scaled, (height[row], anchor, degree, slope))
+                _stop_at(state, row, y, start if slope > 0 else stop)
+                steepness = abs(slope) * (height[row] if scaled else 1.0) * multiplies
+                state[_RATE + row] += 0.0 if start <= y < stop else steepness
+            for row in range(count if gaussian else 0):
+                y = state[LEFT + row] + least
+                start, stop = plateau(True, scaled, (1.0, anchor, reach[row], slope))
+                _stop_at(state, row, y, start if start > y else stop)
+            for row in range(count if gaussian and at == firings[term] else 0):
+                y = state[LEFT + row] + least
+                flat = 0.0 if scaled else reach[row]
+                outside = max(0.0, max(-anchor, anchor - end)) / slope
+                z, far = (y - anchor) * (1 / slope), np.sqrt(max(flat, outside) ** 2 + 40)
+                ahead = max(-far - z, 1 / (1.6 + abs(z) / 4))  # the rest is negligible beyond `far`
+                curved = (height[row] > 0) & (z < far) & (abs(z) >= flat)
+                _stop_at(state, row, y, y + ahead * slope if curved else end)
+    for row in range(count):
+        width = max(min(1 / state[_RATE + row], state[_LIMIT + row]), least)
+        state[RIGHT + row] = min(state[RIGHT + row], state[LEFT + row] + width)
+
+
+@inline
+def _stop_at(state: Floats, row: int, y: float, corner: float) -> None:
+    state[RIGHT + row] = min(state[RIGHT + row], corner if corner > y else np.inf)
+
+
+@kernel
+def _sample_panel(
+    output: Record, cell: Floats, firings: Links, heights: Floats, state: Floats, count: int
+) -> None:
+    """Accumulate the layers at the nodes. BSUM gets its bound later."""
+    gaussian, scaled = output["gaussian"] != 0, output["scaled"] != 0
+    adds = output["accumulation"] == BSUM
+    for node in range(3):
+        fill(state[_VALUES + node * FIELD :], 0.0, count)
+    for index in range(len(cell)):
+        term = int(cell[index, TERM])
+        layer = 1.0, cell[index, ANCHOR], cell[index, DEGREE], cell[index, SLOPE]
+        for node in range(3 if firings[term] < firings[term + 1] else 0):
+            degrees, share = state[_DEGREES + node * FIELD :], (1 + (node - 1) * _NODE) / 2
+            for row in range(count if gaussian else 0):
+                y = state[LEFT + row] + (state[RIGHT + row] - state[LEFT + row]) * share
+                degrees[row] = degree_at(True, layer, y)
+            for row in range(0 if gaussian else count):
+                y = state[LEFT + row] + (state[RIGHT + row] - state[LEFT + row]) * share
+                degrees[row] = degree_at(False, layer, y)
+        for at in range(firings[term], firings[term + 1]):
+            layer_heights = heights[firings[at]]
             for row in range(count):
-                area, moment = _clipped_gaussian(height[row], reach[row], tail[row], ends)
-                areas[row] += sigma * area
-                moments[row] += sigma * (center * area + way * moment)
-            continue
-        cover = slots[_greatest(slots, first, above, scratch, count)]
-        cover_reach = slots[_greatest(slots, reaches, above, scratch + 1, count)]
-        cover_tail = slots[_greatest(slots, tails, above, scratch + 2, count)]
-        for row in range(count):
-            area, moment = _clipped_gaussian(height[row], reach[row], tail[row], ends)
-            hidden = _clipped_gaussian(cover[row], cover_reach[row], cover_tail[row], ends)
-            scale = sigma if height[row] > cover[row] else 0.0
-            areas[row] += scale * (area - hidden[0])
-            moments[row] += scale * (center * (area - hidden[0]) + way * (moment - hidden[1]))
-    _divide(numbers[output["address"]], moments, areas, count)
+                height = layer_heights[row]
+                _accumulate(scaled, adds, height, state, row)
+                _accumulate(scaled, adds, height, state, row + FIELD)
+                _accumulate(scaled, adds, height, state, row + 2 * FIELD)
+
+
+@inline
+def _accumulate(scaled: bool, adds: bool, height: float, state: Floats, at: int) -> None:
+    degree, old = state[_DEGREES + at], state[_VALUES + at]
+    new = height * degree if scaled else min(height, degree)
+    state[_VALUES + at] = old + new if adds else probabilistic_sum(old, new)
+
+
+@kernel
+def _add_panel(bounded: bool, end: float, state: Floats, count: int) -> bool:
+    """Add each row's panel, or limit the next try to where its sum passes 1. Is anything left?"""
+    for row in range(count if bounded else 0):
+        a, b, c = (
+            state[_VALUES + row],
+            state[_VALUES + FIELD + row],
+            state[_VALUES + 2 * FIELD + row],
+        )
+        slope, bend = (c - a) * (0.5 / _NODE), (a + c - 2 * b) * (0.5 / _NODE**2)
+        square = slope * slope - 4 * bend * (b - 1)
+        half = -(slope + np.copysign(np.sqrt(square), slope)) / 2
+        one, other = half / bend, (b - 1) / half
+        place = min(one if abs(one) < 0.999 else np.inf, other if abs(other) < 0.999 else np.inf)
+        grazes = (abs(square) < 0.3 * bend * bend) & (abs(slope) < 3 * abs(bend))
+        place = 0.0 if grazes & (abs(bend) > 1e-3) else place  # the parabola could miss a turn
+        width = state[RIGHT + row] - state[LEFT + row]
+        matters = (abs(slope) + abs(bend) > 1e-7) & (width > 2 * SMALLEST_STEP * end)
+        state[_LIMIT + row] = width * (place + 1) / 2 if matters & (place < 1) else np.inf
+    going = False
+    for row in range(count):
+        a, b, c = (
+            state[_VALUES + row],
+            state[_VALUES + FIELD + row],
+            state[_VALUES + 2 * FIELD + row],
+        )
+        a, b, c, left = min(a, 1.0), min(b, 1.0), min(c, 1.0), state[LEFT + row]
+        right = state[RIGHT + row] if state[_LIMIT + row] == np.inf else left
+        area, tilt = (5 * (a + c) + 8 * b) * (1 / 18) * (right - left), (c - a) * (_NODE * 5 / 36)
+        _add(state, row, area, area * (left + right) / 2 + tilt * (right - left) ** 2)
+        state[LEFT + row] = right
+        going |= right < end
+    return going

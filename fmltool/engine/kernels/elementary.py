@@ -1,4 +1,4 @@
-"""Elementary functions without branches or library calls, so that loops over them vectorise.
+"""Elementary functions and integrals without library calls, so that loops over them vectorise.
 
 The engine runs `model.formulas` with this `exp` and `log`, and inlines all functions of both.
 """
@@ -8,8 +8,21 @@ import math
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.model.formulas import clamp
+from fmltool.model.formulas import (
+    clamp,
+    clipped_gaussian_area,
+    clipped_gaussian_moment,
+    clipped_line_area,
+    clipped_line_moment,
+)
 
+Layer = tuple[float, float, float, float]
+"""A height, then a line's start, degree there and slope, or a Gaussian's centre, reach and sigma.
+
+The reach is the number of sigmas at which the curve has fallen to the height.
+"""
+
+_HALF_GAUSSIAN = (np.pi / 2) ** 0.5
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a biased whole number in the lowest bits
 _TWO_TO_52 = 0x4330000000000000
@@ -77,3 +90,58 @@ def mills_ratio(r: float) -> float:
     scale = 1 / (min(r, 40.0) + 4)
     x = 1 - 8 * scale  # Horner's rule in two parts, as LLVM does not unroll all 19 terms
     return polynomial((polynomial(_MILLS_HIGH, x), *_MILLS_LOW), x) * scale
+
+
+def degree_at(gaussian: bool, layer: Layer, y: float) -> float:
+    """The degree of a layer's term."""
+    if gaussian:
+        z = (y - layer[1]) * (1 / layer[3])
+        return exp(-0.5 * z * z)
+    return max(0.0, layer[2] + layer[3] * (y - layer[1]))
+
+
+def plateau(gaussian: bool, scaled: bool, layer: Layer) -> tuple[float, float]:
+    """The ends of the part on which a layer is highest. For a line, one or both are far away."""
+    height, anchor, level, slope = layer
+    if gaussian:
+        half = 0.0 if scaled else level * slope
+        return anchor - half, anchor + half
+    corner = anchor + (np.inf if scaled else height - level) * (1 / slope)
+    return corner if slope > 0 else -np.inf, corner if slope < 0 else np.inf
+
+
+def measure(
+    gaussian: bool, scaled: bool, layer: Layer, left: float, right: float
+) -> tuple[float, float]:
+    """The area and moment of a piece."""
+    height, anchor, reach, slope = layer
+    clip, scale = (1.0, height) if scaled else (height, 1.0)
+    first, last = degree_at(gaussian, layer, left), degree_at(gaussian, layer, right)
+    if not gaussian:
+        line = max(first, last), min(min(first, last), clip), right - left
+        run = min(1 / abs(slope), 1e300)
+        area, moment = clipped_line_area(clip, *line, run), clipped_line_moment(clip, *line, run)
+        top, way = (left, 1 / 3) if slope < 0 else (right, -1 / 3)
+        return scale * 0.5 * area, scale * 0.5 * (top * area + way * moment)
+    sigma, reach = slope, 0.0 if scaled else reach
+    u, v = (left - anchor) * (1 / sigma), (right - anchor) * (1 / sigma)
+    u_tail, v_tail = first * mills_ratio(abs(u)), last * mills_ratio(abs(v))
+    corner = clip, reach, clip * mills_ratio(reach)
+    after = _side(corner, (u, first, u_tail), (v, last, v_tail))
+    before = _side(corner, (-v, last, v_tail), (-u, first, u_tail))
+    area, moment = after[0] + before[0], after[1] - before[1]
+    return scale * sigma * area, scale * sigma * (anchor * area + sigma * moment)
+
+
+def _side(
+    corner: tuple[float, float, float],
+    start: tuple[float, float, float],
+    end: tuple[float, float, float],
+) -> tuple[float, float]:
+    """Area and moment of a clipped exp(−z² / 2) over z > 0. An end is its z, degree and tail."""
+    height, reach, tail = corner
+    near, near_degree, near_tail = start if start[0] > 0 else (0.0, 1.0, _HALF_GAUSSIAN)
+    far, far_degree, far_tail = end if end[0] > 0 else (0.0, 1.0, _HALF_GAUSSIAN)
+    z, tail = clamp(reach, near, far), near_tail if reach <= near else max(tail, far_tail)
+    area = clipped_gaussian_area(height, near, z, tail, far_tail)
+    return area, clipped_gaussian_moment(height, near, z, near_degree, far_degree)

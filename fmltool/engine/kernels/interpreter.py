@@ -4,15 +4,13 @@ import numpy as np
 
 from fmltool.common.arrays import Bytes, Floats
 from fmltool.engine.jit import compiled, kernel
-from fmltool.engine.kernels.centroid import (
-    gaussian_centroid,
-    plan_gaussians,
-    plan_straight,
-    straight_centroid,
-)
+from fmltool.engine.kernels.centroid import plan_straight, straight_centroid, summed_centroid
 from fmltool.engine.kernels.defuzzifiers import (
+    defuzzify_pieces,
     defuzzify_singletons,
     just_inside,
+    plan_gaussians,
+    plan_lines,
     plan_singletons,
     sample_curves,
     sort_knots,
@@ -97,8 +95,10 @@ def _run(
                     plan = work.plans[output["plan"] + 1 :][: int(work.plans[output["plan"], 0])]
                     if method == Method.STRAIGHT_CENTROID:
                         straight_centroid(step, output, plan, numbers, slots, count)
-                    elif method == Method.GAUSSIAN_CENTROID:
-                        gaussian_centroid(step, output, plan, numbers, slots, count)
+                    elif method == Method.PIECES:
+                        defuzzify_pieces(step, output, plan, numbers, work, count)
+                    elif method == Method.SUMMED_CENTROID:
+                        summed_centroid(step, output, plan, links, numbers, work, count)
                     elif method == Method.SINGLETONS:
                         defuzzify_singletons(step, output, plan, numbers, work, count)
                     elif general is None:
@@ -133,16 +133,19 @@ def _plan(
     method, plan, knots = output["method"], work.plans[output["plan"] + 1 :], work.scratch[0]
     if method == Method.SINGLETONS:
         size = plan_singletons(output, code.links, numbers, plan)
-    elif method == Method.GAUSSIAN_CENTROID:
+    elif output["gaussian"] and method < Method.ENVELOPE:
         size = plan_gaussians(output, code.links, numbers, plan)
     else:
         size = sort_knots(output, code.links, numbers, knots)
-        if method == Method.STRAIGHT_CENTROID:
+        if method < Method.ENVELOPE:
             ends = work.samples[0]
             for cell in range(size - 1):
                 ends[2 * cell], ends[2 * cell + 1] = just_inside(knots[cell], knots[cell + 1])
             sample_curves(output, code.curve_steps, numbers, work.samples, 2 * size - 2)
-            size = plan_straight(output, code.links, knots[:size], work.samples, plan)
+            if method == Method.STRAIGHT_CENTROID:
+                size = plan_straight(output, code.links, knots[:size], work.samples, plan)
+            else:
+                size = plan_lines(output, code.links, knots[:size], work.samples, plan)
         elif method == Method.QUADRATURE:
             size = plan_panels(knots[:size], output["splits"], plan)
         elif general is not None:

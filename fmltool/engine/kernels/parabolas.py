@@ -9,7 +9,7 @@ import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.engine.jit import inline, kernel
-from fmltool.engine.kernels.defuzzifiers import just_inside, sample_curves
+from fmltool.engine.kernels.defuzzifiers import insert_sorted, just_inside, sample_curves
 from fmltool.engine.program import Code, Record
 from fmltool.model.formulas import parabola_area, parabola_moment
 
@@ -175,18 +175,10 @@ def _write_stretches(plan: Floats, rows: int, curves: int, scaled: bool) -> int:
                 areas, moments = areas + area, moments + moment
             entry[_WHOLE_AREA] = areas
             if areas > 0:
-                _insert_sorted(plan, start, size)
+                insert_sorted(plan, start, size, _WHOLE_AREA, -1.0)
                 size += 1
         plan[start, CURVES_HERE], first = size - start, after
     return size
-
-
-@kernel
-def _insert_sorted(plan: Floats, first: int, row: int) -> None:
-    while row > first and plan[row - 1, _WHOLE_AREA] < plan[row, _WHOLE_AREA]:
-        for column in range(_WHOLE_AREA + 1):
-            plan[row - 1, column], plan[row, column] = plan[row, column], plan[row - 1, column]
-        row -= 1
 
 
 @kernel
