@@ -21,6 +21,7 @@ from systems import anya, chained, make
 from threadpoolctl import threadpool_limits
 
 import fmltool
+from fmltool.engine import compiled_only
 
 HERE = Path(__file__).parent
 WORKLOADS = ("mamdani-3", "mamdani-81", "mamdani-3125", "gaussian-125", "tsk-32")
@@ -156,4 +157,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with compiled_only():
+        main()

@@ -245,13 +245,15 @@ class MamdaniOutput:
         """A bound on the parts that the axis has when it is cut wherever curves bend or cross."""
         curves = len(self._curves)
         if all(curve.straight for curve in self._curves):
+            if self._adds or all(curve.activation == product for curve in self._curves):
+                return knots + 1  # crossings do not matter
             return (curves + 1) * (knots + curves) + 4
         return 2 * knots + curves * curves + parabolas.MOST_CELLS
 
     def _reserve(self, knots: int, sample_slots: int) -> None:
         size, layers = self.builder.size, len(self._layers)
         curves, lanes, plan_rows = len(self._curves), 2 * knots + 1, knots * self._splits + layers
-        size.reserve_scratch(knots + curves + layers)
+        size.reserve_scratch(max(knots + curves + layers, defuzzifiers.STATE_LENGTH))
         if self._method == Method.QUADRATURE:
             sample_slots, lanes = (
                 sample_slots + 2 + 3 * layers,
@@ -269,7 +271,6 @@ class MamdaniOutput:
             plan_rows = 3 * curves * (knots + curves)
         elif self._method != Method.SINGLETONS:
             plan_rows = curves * (1 if self._gaussian else self._most_cells(knots))
-            size.reserve_scratch(defuzzifiers.STATE_LENGTH)
         size.sample_slots = max(size.sample_slots, sample_slots)
         size.sample_lanes = max(size.sample_lanes, lanes)
         size.plan_rows += plan_rows + 3

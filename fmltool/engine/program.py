@@ -15,13 +15,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmltool.common.arrays import Floats
-from fmltool.engine.kernels.elementary import exp, log
+from fmltool.engine.kernels.elementary import exp, log, whole_bell
 from fmltool.model import SHAPES, Clause, SNorm, formulas
 
 Records = NDArray[np.void]
 Record = Any
 Links = NDArray[np.uint32]
 """Lists of slots and addresses, for steps with more operands than their record holds."""
+Generality = tuple[bool | None] | None
+"""Which defuzzifiers get compiled: with None, those before `Method.PIECES`; with (None,), those
+before `Method.ENVELOPE`; with (True,), all. Numba drops a branch only for an argument that is None.
+"""
 
 UNDERFLOW = 1e-80
 """Strengths below this may have underflowed on the way, and are computed from logarithms."""
@@ -34,7 +38,7 @@ BINARY: tuple[formulas.Formula, ...] = (
 UNARY: tuple[formulas.Formula, ...] = (
     *(shape.formula for shape in SHAPES),
     *(hedge for hedge in formulas.HEDGES.values() if hedge not in BINARY),
-    *(formulas.clamp, formulas.product, exp, log),
+    *(formulas.clamp, formulas.product, exp, log, whole_bell),
 )
 INVERSES = tuple(shape.inverse for shape in SHAPES if shape.inverse)
 NORM_CODES = {keyword: BINARY.index(norm) for keyword, norm in formulas.NORMS.items()}
@@ -192,9 +196,9 @@ class Program:
     idle: list[Workspace] = field(default_factory=list)  # kept from earlier runs
 
     @cached_property
-    def general(self) -> bool | None:
-        """True if it needs the envelope or the quadrature. Numba prunes branches on None only."""
-        return bool((self.code.outputs["method"] >= Method.ENVELOPE).any()) or None
+    def general(self) -> Generality:
+        hardest = self.code.outputs["method"].max(initial=0)
+        return (bool(hardest >= Method.ENVELOPE) or None,) if hardest >= Method.PIECES else None
 
     @cached_property
     def block(self) -> int:
@@ -209,13 +213,7 @@ class Program:
         repeating = (Op.LINEAR, Op.DENSITY, Op.LOG_GAUSSIANS, Op.EXPONENTIATE)
         passes = sum(steps["size"][steps["op"] == op].sum() for op in repeating)
         passes += len(steps) + 500 * (steps["op"] == Op.WALK).sum() + steps["size"] @ steps["width"]
-        slow = {
-            Method.PIECES: 60,
-            Method.SUMMED_CENTROID: 100,
-            Method.ENVELOPE: 150,
-            Method.QUADRATURE: 3000,
-        }
-        per_layer = [slow.get(method, 30) for method in outputs["method"]]
+        per_layer = np.array([30, 30, 100, 300, 150, 3000])[outputs["method"]]
         return int(passes + np.minimum(outputs["layer_count"], 30) @ per_layer)
 
     @cached_property

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,6 +40,14 @@ def check(seed, shapes, activation="MIN", tiny=False, **options):
     assert found == pytest.approx(right, abs=2e-4 if rough else 5e-6, nan_ok=True)
 
 
+def check_against_quadrature(output, activation, heights, monkeypatch):
+    quickest = driven(output, activation).predict(heights)["y"]
+    with monkeypatch.context() as patched:
+        patched.setattr(MamdaniOutput, "_choose_method", lambda *_: Method.QUADRATURE)
+        general = driven(output, activation).predict(heights)["y"]
+    assert quickest == pytest.approx(general, abs=1e-5, nan_ok=True), output
+
+
 @pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize("shapes", [STRAIGHT, ["gaussian"]], ids=["straight", "gaussian"])
 def test_the_closed_form_agrees_with_brute_force(shapes, seed):
@@ -50,6 +59,35 @@ def test_the_closed_form_agrees_with_brute_force(shapes, seed):
 @pytest.mark.parametrize("defuzzifier", ["COG", "COA", "LM", "RM", "MOM"])
 def test_the_envelope_agrees_with_brute_force(defuzzifier, activation, seed):
     check(seed, list(SHAPES), activation, tiny=True, defuzzifier=defuzzifier)
+
+
+@pytest.mark.parametrize("activation", ["MIN", "PROD"])
+@pytest.mark.parametrize("shapes", [STRAIGHT, ["gaussian"]], ids=["straight", "gaussian"])
+@pytest.mark.parametrize(
+    "options",
+    [{"defuzzifier": name} for name in ("COG", "COA", "LM", "RM", "MOM")]
+    + [{"accumulation": name} for name in ("custom_SUM", "BSUM", "PROBOR")],
+    ids=str,
+)
+def test_pieces_and_sums_agree_with_quadrature(options, shapes, activation, monkeypatch):
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        output = random_output(random, shapes, **options)
+        shapes_twice = enumerate(term.shape for term in output.terms * 2)
+        output = replace(output, terms=tuple(Term(f"t{k}", shape) for k, shape in shapes_twice))
+        heights = random.random((12, len(output.terms))) ** random.integers(1, 6, (12, 1))
+        heights *= random.random(heights.shape) < 0.7
+        heights[9:] *= 10.0 ** -random.integers(20)
+        check_against_quadrature(output, activation, heights, monkeypatch)
+
+
+def test_hundreds_of_gaussian_terms_agree_with_brute_force():
+    random = np.random.default_rng(0)
+    terms = tuple(Term(f"t{k}", SHAPES["gaussian"](random)) for k in range(200))
+    output = FuzzyVariable("y", terms, (0, 10), is_output=True)
+    heights = random.random(200) ** 20
+    right = defuzzify(output, "MIN", heights, cells=20_000)
+    assert driven(output).predict([heights])["y"] == pytest.approx([right], abs=5e-6)
 
 
 @pytest.mark.parametrize("activation", ["MIN", "PROD", "BDIF", "EPROD", "HPROD", "NILMIN"])
@@ -74,11 +112,7 @@ def test_the_methods_agree_where_terms_touch_and_heights_tie(defuzzifier, activa
     for _ in range(60):
         output = round_output(random, defuzzifier=defuzzifier)
         heights = random.choice([0, 0.25, 0.5, 0.5, 1, 1], (20, len(output.terms)))
-        quickest = driven(output, activation).predict(heights)["y"]
-        with monkeypatch.context() as patched:
-            patched.setattr(MamdaniOutput, "_choose_method", lambda *_: Method.QUADRATURE)
-            general = driven(output, activation).predict(heights)["y"]
-        assert quickest == pytest.approx(general, abs=1e-5, nan_ok=True), output
+        check_against_quadrature(output, activation, heights, monkeypatch)
 
 
 EDGE = PointSet(((1 - 1e-15, 0), (1, 1), (1.5, 1), (1.5 + 1e-15, 0)))
@@ -114,6 +148,15 @@ PARABOLA = PointSet(((0, 1), (2, 0.25), (4, 0)), "lagrange")
         ([Trapezoid(1, 4, 6, 10), PiCurve(6, 8)], [1, 1], {"defuzzifier": "COA"}, 5.6226375),
         ([Gaussian(2, 0.3), Gaussian(8, 0.3)], [0.6, 0.6], {"defuzzifier": "COA"}, 5),
         ([Singleton(2), Singleton(2), Singleton(8)], [0.5, 0.3, 0.5], {}, 5),
+        ([Gaussian(-0.1, 1), Gaussian(6, 1)], [1, 0.5], {"defuzzifier": "MOM"}, 0),
+        (
+            [Gaussian(2, 0.5), Gaussian(2, 2), Gaussian(7, 1)],
+            [1, 1, 1],
+            {"defuzzifier": "MOM"},
+            4.5,
+        ),
+        ([Gaussian(3, 1e-6), Gaussian(8, 3e-6)], [1, 1], {"accumulation": "PROBOR"}, 6.75),
+        ([Triangle(0, 1, 4)], [1e-15], {"accumulation": "BSUM"}, 2),
         ([Singleton(2), Singleton(11)], [0.5, 1], {}, 2),
         ([Singleton(2), Triangle(6, 7, 8)], [1, 0.5], {"defuzzifier": "LM"}, 2),
         ([Singleton(2), Triangle(6, 7, 8)], [1, 0], {}, 2),
@@ -142,7 +185,7 @@ def test_quadrature_finds_the_same_maxima_as_the_envelope(shape, modifier, defuz
 
 
 @pytest.mark.parametrize("activation", ["MIN", "PROD", "BDIF"])
-@pytest.mark.parametrize("accumulation", ["MAX", "custom_SUM"])
+@pytest.mark.parametrize("accumulation", ["MAX", "custom_SUM", "BSUM"])
 @pytest.mark.parametrize("defuzzifier", ["COG", "COA", "MOM"])
 @pytest.mark.parametrize("shape", [Triangle(1, 2, 3), Gaussian(2, 1), Singleton(2)])
 def test_an_empty_set_gives_the_default_without_numba(

@@ -29,8 +29,10 @@ from fmltool.engine.kernels.defuzzifiers import (
     SMALLEST_STEP,
     START,
     TERM,
+    add_area,
     curve_of,
     write_reaches,
+    write_results,
 )
 from fmltool.engine.kernels.elementary import degree_at, measure, plateau
 from fmltool.engine.kernels.rules import fill
@@ -152,11 +154,7 @@ def straight_centroid(
             hidden_area, hidden_moment = _clipped_line(cover[row], line)
             areas[row] += area - hidden_area
             moments[row] += top * (area - hidden_area) + way * (moment - hidden_moment)
-    _divide(numbers[output["address"]], moments, areas, count)
-
-
-@kernel
-def _divide(origin: float, moments: Floats, areas: Floats, count: int) -> None:
+    origin = numbers[output["address"]]
     for row in range(count):
         moments[row] = origin + moments[row] / areas[row]
 
@@ -193,10 +191,7 @@ def summed_centroid(
             _end_panel(output, cell, firings, heights, reaches, state, count)
             _sample_panel(output, cell, firings, heights, state, count)
             going = _add_panel(output["accumulation"] == BSUM, cell[0, END], state, count)
-    moments, areas = work.slots[step["target"]], work.slots[step["mass"]]
-    for row in range(count):
-        moments[row], areas[row] = state[MOMENT + row], state[AREA + row]
-    _divide(numbers[output["address"]], moments, areas, count)
+    write_results(step, output["defuzzifier"], numbers[output["address"]], 0.0, work, count)
 
 
 @kernel
@@ -243,21 +238,15 @@ def _add_layers(
             if scaled:
                 area, moment = measure(gaussian, scaled, (1.0, anchor, degree, slope), *ends)
                 for row in range(count):
-                    _add(state, row, height[row] * area, height[row] * moment)
+                    add_area(state, row, height[row] * area, height[row] * moment)
             elif gaussian:
                 for row in range(count):
                     layer = height[row], anchor, reach[row], slope
-                    _add(state, row, *measure(True, False, layer, *ends))
+                    add_area(state, row, *measure(True, False, layer, *ends))
             else:
                 for row in range(count):
                     layer = height[row], anchor, degree, slope
-                    _add(state, row, *measure(False, False, layer, *ends))
-
-
-@inline
-def _add(state: Floats, row: int, area: float, moment: float) -> None:
-    state[AREA + row] += area
-    state[MOMENT + row] += moment
+                    add_area(state, row, *measure(False, False, layer, *ends))
 
 
 @kernel
@@ -373,7 +362,7 @@ def _add_panel(bounded: bool, end: float, state: Floats, count: int) -> bool:
         a, b, c, left = min(a, 1.0), min(b, 1.0), min(c, 1.0), state[LEFT + row]
         right = state[RIGHT + row] if state[_LIMIT + row] == np.inf else left
         area, tilt = (5 * (a + c) + 8 * b) * (1 / 18) * (right - left), (c - a) * (_NODE * 5 / 36)
-        _add(state, row, area, area * (left + right) / 2 + tilt * (right - left) ** 2)
+        add_area(state, row, area, area * (left + right) / 2 + tilt * (right - left) ** 2)
         state[LEFT + row] = right
         going |= right < end
     return going

@@ -30,7 +30,7 @@ HEIGHT_TOLERANCE = 1e-9
 """Heights that agree within this share count as equal: only rounding parts them."""
 AREA_TOLERANCE = 2e-7
 """The same for the two halves of an area, which is known less exactly."""
-_MASS_TOLERANCE = 1e-12  # and for those of the singletons' mass
+MASS_TOLERANCE = 1e-12  # and for those of the singletons' mass
 
 # The plan has a row for each term on each cell. Gaussians have one cell, the whole axis.
 TERM, START, END, ANCHOR, DEGREE, SLOPE, AFTER_CELL, _ORDER = range(8)
@@ -41,6 +41,7 @@ FIELD = MOST_ROWS + 8
 LEFT, RIGHT, AREA, MOMENT, FIRST, LAST = (FIELD * index for index in range(6))
 _TOP, _PEAKS, _PEAK_SUM, _RIVAL, _LAYER, _CHOSEN = (FIELD * at for at in (6, 7, 8, 9, 10, 14))
 _BELOW, _CHOSEN_LEFT, _CHOSEN_RIGHT = _TOP, _PEAKS, _PEAK_SUM  # for COA
+_TOTAL = _RIVAL  # for singletons
 STATE_LENGTH = 18 * FIELD
 
 SMALLEST_STEP = 1e-13  # as a share of the axis
@@ -53,8 +54,7 @@ def find_maxima(
 ) -> tuple[float, float]:
     """LM, RM or MOM of level stretches and peaks, in their order on the axis; and the top height.
 
-    Peaks less than `nearby` apart are one, and plateaus that short are peaks. It is 0 for
-    singletons, which are all peaks.
+    Peaks less than `nearby` apart are one, and plateaus that short are peaks.
     """
     top = 0.0
     for index in range(count):
@@ -64,7 +64,7 @@ def find_maxima(
     for index in range(count):
         left, right, height = lefts[index], rights[index], heights[index]
         beside = max(heights[max(index - 1, 0)], heights[min(index + 1, count - 1)])
-        on_a_slope = nearby > 0 and left == right and beside > height * (1 + 1e-13)
+        on_a_slope = left == right and beside > height * (1 + 1e-13)
         if height >= top * (1 - HEIGHT_TOLERANCE) and not on_a_slope:
             first = first if peaks else left
             if peaks == 0 or left - last > nearby:
@@ -76,29 +76,6 @@ def find_maxima(
     if defuzzifier != MOM:
         return first if defuzzifier == LM else last, top
     return moment / length if length > nearby else peak_sum / max(peaks, 1), top
-
-
-@kernel
-def defuzzify_points(
-    defuzzifier: int, positions: Floats, heights: Floats, count: int
-) -> tuple[float, float]:
-    """Defuzzify singletons, given in their order on the axis. The second result is their mass."""
-    if defuzzifier > COA:
-        return find_maxima(defuzzifier, positions, positions, heights, count, 0.0)
-    total = moment = 0.0
-    for index in range(count):
-        total += heights[index]
-        moment += heights[index] * positions[index]
-    if not total > 0:
-        return 0.0, 0.0
-    if defuzzifier == COG:
-        return moment / total, total
-    below = first = last = 0.0
-    for index in range(count):
-        first = positions[index] if below < total * (0.5 - _MASS_TOLERANCE) else first
-        last = positions[index] if below <= total * (0.5 + _MASS_TOLERANCE) else last
-        below += heights[index]
-    return (first + last) / 2, total
 
 
 @kernel
@@ -123,7 +100,8 @@ def plan_singletons(output: Record, links: Links, numbers: Floats, plan: Floats)
 def defuzzify_singletons(
     step: Record, output: Record, plan: Floats, numbers: Floats, work: Workspace, count: int
 ) -> None:
-    slots, positions, heights = work.slots, work.scratch[0], work.scratch[1]
+    slots, state, positions = work.slots, work.scratch[0], work.scratch[1]
+    defuzzifier = output["defuzzifier"]
     threshold, accumulation = numbers[output["address"] + 2], np.uint32(output["accumulation"])
     scratch, sources, size = slots[output["scratch_slots"]], work.indexes, 0
     for point in range(len(plan)):
@@ -137,16 +115,26 @@ def defuzzify_singletons(
             positions[size], sources[size] = plan[point, 0], source
             size += 1
     ceiling = 1.0 if accumulation == BSUM else np.inf  # FIRE added without a bound
-    for row in range(count):
+    _clear(state, count)
+    for task in range(COG if defuzzifier == COA else defuzzifier, defuzzifier + 1):
         for point in range(size):
-            heights[point] = min(slots[sources[point], row], ceiling)
-        value, mass = defuzzify_points(output["defuzzifier"], positions, heights, size)
-        if threshold > 0:
-            total = 0.0
-            for point in range(size):
-                total += heights[point]
-            mass = mass if mass >= threshold * total else 0.0
-        slots[step["target"], row], slots[step["mass"], row] = value, mass
+            heights, y = slots[sources[point]], positions[point]
+            for row in range(count if task == COG else 0):
+                height = min(heights[row], ceiling)
+                add_area(state, row, height, height * y)
+            for row in range(count if task == COA else 0):
+                total, below = state[AREA + row], state[_BELOW + row]
+                if below < total * (0.5 - MASS_TOLERANCE):
+                    state[FIRST + row] = y
+                if below <= total * (0.5 + MASS_TOLERANCE):
+                    state[LAST + row] = (state[FIRST + row] + y) / 2
+                state[_BELOW + row] = below + min(heights[row], ceiling)
+            for row in range(count if task > COA else 0):
+                _add_maximum(state, row, y, y, min(heights[row], ceiling), 0.0)
+                state[_TOTAL + row] += min(heights[row], ceiling)
+    for row in range(count if defuzzifier > COA else 0):
+        state[_TOP + row] *= state[_TOP + row] >= threshold * state[_TOTAL + row]
+    write_results(step, defuzzifier, 0.0, 0.0, work, count)
 
 
 @kernel
@@ -281,9 +269,7 @@ def _take_piece(
     for row in range(count if task == COG else 0):
         layer = _stored(state, _LAYER + row) if gaussian else (heights[row], *own)
         left, right = state[LEFT + row], max(state[LEFT + row], state[RIGHT + row])
-        area, moment = measure(gaussian, scaled, layer, left, right)
-        state[AREA + row] += area
-        state[MOMENT + row] += moment
+        add_area(state, row, *measure(gaussian, scaled, layer, left, right))
         state[LEFT + row] = right
     for row in range(count if task == COA else 0):
         layer = _stored(state, _LAYER + row) if gaussian else (heights[row], *own)
@@ -301,12 +287,15 @@ def _take_piece(
         layer = _stored(state, _LAYER + row) if gaussian else (heights[row], *own)
         left, right = state[LEFT + row], max(state[LEFT + row], state[RIGHT + row])
         start, end = plateau(gaussian, scaled, layer)
+        on_a_slope = gaussian & (((end < left) & (left > 0)) | ((right < start) & (right < span)))
         start, end = clamp(start, left, right), clamp(end, left, right)
         degree = degree_at(gaussian, layer, start)
         peak = layer[0] * degree if scaled else layer[0] if start < end else min(layer[0], degree)
         level = not gaussian and layer[3] == 0
         peak = min(peak, degree) if level else peak
-        _add_maximum(state, row, start, end, peak if left < right else 0.0, 1e-6 * span)
+        _add_maximum(
+            state, row, start, end, 0.0 if on_a_slope | (left == right) else peak, 1e-6 * span
+        )
         state[LEFT + row] = right
 
 
@@ -402,7 +391,6 @@ def _trace_gaussians(
 ) -> None:
     span, going = plan[0, END], True
     fill(state[LEFT:], 0.0, count)
-    fill(state[_RIVAL:], 0.0, count)
     for row in range(count):  # the first round looks for the highest layer
         _store(state, _LAYER + row, (0.0, 0.0, 2e3, span))
     while going:
@@ -415,16 +403,15 @@ def _trace_gaussians(
                 _challenge(False, term, (0.0, center, reach[row], sigma), span, state, row)
         going, moving = False, False
         for row in range(count):
-            moving |= state[RIGHT + row] >= 0
-            right = state[LEFT + row] + SMALLEST_STEP * span + max(state[RIGHT + row], 0.0)
+            left, distance = state[LEFT + row], state[RIGHT + row]
+            right = left if distance < 0 else left + SMALLEST_STEP * span + distance
             state[RIGHT + row] = min(right, span)
-            going |= right < span
+            going, moving = going | (right < span), moving | (distance >= 0)
         _take_piece(True, scaled, task, state, plan[0], span, state, count if moving else 0)
         for row in range(count):
             term = int(np.uint32(state[_RIVAL + row]))
             layer = heights[term, row], plan[term, ANCHOR], reaches[term, row], plan[term, SIGMA]
             _store(state, _LAYER + row, layer)
-            state[LEFT + row] = state[RIGHT + row]
 
 
 @inline
@@ -468,8 +455,7 @@ def defuzzify_pieces(
     heights, reaches = work.slots[step["first"] :], work.slots[output["scratch_slots"] :]
     origin, gaussian = numbers[output["address"]], output["gaussian"]
     span = numbers[output["address"] + 1] - origin
-    for field in range(AREA, AREA + 2 * FIELD if defuzzifier == COG else _RIVAL, FIELD):
-        fill(state[field:], 0.0, count)
+    _clear(state, count)
     for term in range(len(plan) if gaussian else 0):
         write_reaches(heights[term], reaches[term], count)
     for task in range(COG if defuzzifier == COA else defuzzifier, defuzzifier + 1):
@@ -481,12 +467,33 @@ def defuzzify_pieces(
         _bisect(True, scaled, span, state, count)
     elif defuzzifier == COA:
         _bisect(False, scaled, span, state, count)
-    values, masses = work.slots[step["target"]], work.slots[step["mass"]]
+    write_results(step, defuzzifier, origin, 1e-6 * span, work, count)
+
+
+@kernel
+def _clear(state: Floats, count: int) -> None:
+    for field in range(AREA, _LAYER, FIELD):
+        fill(state[field:], 0.0, count)
+
+
+@inline
+def add_area(state: Floats, row: int, area: float, moment: float) -> None:
+    state[AREA + row] += area
+    state[MOMENT + row] += moment
+
+
+@kernel
+def write_results(
+    step: Record, defuzzifier: int, origin: float, nearby: float, work: Workspace, count: int
+) -> None:
+    """The value and the mass, from the totals."""
+    state, values, masses = work.scratch[0], work.slots[step["target"]], work.slots[step["mass"]]
     ends = state[FIRST if defuzzifier == LM else LAST :]
     totals = state[_TOP if defuzzifier > COA else AREA :]
     for row in range(count):
-        peaks = defuzzifier == MOM and state[AREA + row] <= 1e-6 * span
-        moment = state[_PEAK_SUM + row] if peaks else state[MOMENT + row]
-        mean = moment / (state[_PEAKS + row] if peaks else state[AREA + row])
-        values[row] = origin + (mean if defuzzifier in (COG, MOM) else ends[row])
+        area, moment = state[AREA + row], state[MOMENT + row]
+        peaks = state[_PEAK_SUM + row], state[_PEAKS + row]
+        moment, area = peaks if (defuzzifier == MOM) & (area <= nearby) else (moment, area)
+        values[row] = origin + (moment / area if defuzzifier in (COG, MOM) else ends[row])
+    for row in range(count):
         masses[row] = totals[row]

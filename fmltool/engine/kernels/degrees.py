@@ -7,7 +7,7 @@ import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.engine.jit import inline, kernel
-from fmltool.engine.kernels.elementary import log
+from fmltool.engine.kernels.elementary import log, whole_bell
 from fmltool.engine.program import (
     BINARY,
     HERMITE,
@@ -19,7 +19,9 @@ from fmltool.engine.program import (
     Op,
     Record,
 )
-from fmltool.model.formulas import Formula, clamp
+from fmltool.model.formulas import Formula, bell, clamp
+
+_BELL, _WHOLE_BELL = UNARY.index(bell), UNARY.index(whole_bell)
 
 _LOOP = """
     if formula == {code}:
@@ -58,7 +60,8 @@ def run_degree_step(step: Record, numbers: Floats, slots: Floats, count: int) ->
     if step["op"] == Op.BINARY:
         apply_binary(formula, parameters, first, slots[step["second"]], out, count)
     elif step["op"] == Op.UNARY:
-        apply_unary(formula, parameters, first, out, count)
+        whole = formula == _BELL and parameters[2] in (1.0, 2.0, 3.0, 4.0)
+        apply_unary(_WHOLE_BELL if whole else formula, parameters, first, out, count)
     else:
         points = int(step["size"])
         for row in range(count):

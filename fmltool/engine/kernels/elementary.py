@@ -85,6 +85,13 @@ def log(x: float) -> float:
     return value if x > 0 else -np.inf
 
 
+def whole_bell(x: float, center: float, width: float, slope: float) -> float:
+    """A bell whose slope is 1, 2, 3 or 4."""
+    square = ((x - center) * (1 / width)) ** 2
+    power = (square * square if slope > 2 else 1.0) * (square if slope in (2, 4) else 1.0) * square
+    return 1 / (1 + min(power, 1e307))
+
+
 def mills_ratio(r: float) -> float:
     """The area under exp(−z² / 2) beyond r, divided by the height at r."""
     scale = 1 / (min(r, 40.0) + 4)

@@ -33,7 +33,7 @@ from fmltool.engine.kernels.parabolas import (
     parabola_root,
     value_at,
 )
-from fmltool.engine.program import COA, COG, SUM, Code, Record, Workspace
+from fmltool.engine.program import COA, COG, SUM, Code, Method, Record, Workspace
 from fmltool.model.formulas import clamp
 
 # The rows of the scratch memory. A piece is `scale` × a curve, or level at `scale` if that is −1.
@@ -53,7 +53,10 @@ def defuzzify_envelope(
     numbers: Floats,
     work: Workspace,
     count: int,
+    general: bool | None,
 ) -> None:
+    if general is None or output["method"] != Method.ENVELOPE:
+        return
     links, slots, scratch = code.links, work.slots, work.scratch
     curves, scaled, defuzzifier = (
         output["curve_count"],

@@ -30,7 +30,7 @@ from fmltool.engine.kernels.rules import (
     write_linear,
     write_log_gaussians,
 )
-from fmltool.engine.program import UNDERFLOW, Code, Flag, Method, Op, Record, Workspace
+from fmltool.engine.program import UNDERFLOW, Code, Flag, Generality, Method, Op, Record, Workspace
 
 _OUTSIDE, _BLANK, _UNFIRED = int(Flag.OUTSIDE), int(Flag.BLANK), int(Flag.NO_RULE_FIRES)
 
@@ -45,18 +45,17 @@ def _run(
     work: Workspace,
     block: int,
     planned: bool,
-    general: bool | None,
+    general: Generality,
 ) -> None:
     """Fill results[version, :, offset + row] and flags[version, offset + row].
 
-    `planned` says that the workspace still holds the plans for the one version. If `general` is
-    None, Numba leaves out the envelope and the quadrature, which most systems never need.
+    `planned` says that the workspace still holds the plans for the one version.
     """
     steps, links, slots = code.steps, code.links, work.slots
     for version in range(len(versions)):
         numbers = versions[version]
         for index in range(0 if planned else len(code.outputs)):
-            _plan(code.outputs[index], code, numbers, work, general)
+            _plan(code.outputs[index], code, numbers, work, None if general is None else general[0])
         for start in range(0, len(rows), block):
             count = min(block, len(rows) - start)
             row_flags = flags[version, offset + start :]
@@ -95,18 +94,18 @@ def _run(
                     plan = work.plans[output["plan"] + 1 :][: int(work.plans[output["plan"], 0])]
                     if method == Method.STRAIGHT_CENTROID:
                         straight_centroid(step, output, plan, numbers, slots, count)
-                    elif method == Method.PIECES:
-                        defuzzify_pieces(step, output, plan, numbers, work, count)
-                    elif method == Method.SUMMED_CENTROID:
-                        summed_centroid(step, output, plan, links, numbers, work, count)
                     elif method == Method.SINGLETONS:
                         defuzzify_singletons(step, output, plan, numbers, work, count)
                     elif general is None:
                         continue
-                    elif method == Method.ENVELOPE:
-                        defuzzify_envelope(step, output, plan, code, numbers, work, count)
+                    elif method == Method.PIECES:
+                        defuzzify_pieces(step, output, plan, numbers, work, count)
+                    elif method == Method.SUMMED_CENTROID:
+                        summed_centroid(step, output, plan, links, numbers, work, count)
                     else:
-                        defuzzify_by_quadrature(step, output, plan, code, numbers, work, count)
+                        job = step, output, plan, code, numbers, work, count
+                        defuzzify_envelope(*job, general[0])
+                        defuzzify_by_quadrature(*job, general[0])
                 elif op == Op.INVERT:
                     write_inverse(step, links, numbers, slots, count)
                 elif op == Op.DENSITY:
@@ -122,7 +121,8 @@ def _run(
 
 
 # The entry for each value of its last argument.
-RUN = {general: compiled(_run, any_layout=("rows",)) for general in (None, True)}
+_GENERALITIES: tuple[Generality, ...] = (None, (None,), (True,))
+RUN = {general: compiled(_run, any_layout=("rows",)) for general in _GENERALITIES}
 
 
 @kernel

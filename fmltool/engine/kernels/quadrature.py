@@ -13,8 +13,8 @@ from fmltool.engine.jit import inline, kernel
 from fmltool.engine.kernels.defuzzifiers import (
     AREA_TOLERANCE,
     HEIGHT_TOLERANCE,
+    MASS_TOLERANCE,
     curve_of,
-    defuzzify_points,
     find_maxima,
     just_inside,
     sample_curves,
@@ -22,7 +22,7 @@ from fmltool.engine.kernels.defuzzifiers import (
 from fmltool.engine.kernels.degrees import apply_binary
 from fmltool.engine.kernels.elementary import polynomial
 from fmltool.engine.kernels.rules import fill
-from fmltool.engine.program import COA, COG, NORM_CODES, Code, Links, Record, Workspace
+from fmltool.engine.program import COA, COG, NORM_CODES, Code, Links, Method, Record, Workspace
 
 NODE_COUNT = 8
 _INNER = (0.20929921790247888, 0.5917001814331423, 0.8717401485096066)  # where P₇′ = 0
@@ -73,7 +73,10 @@ def defuzzify_by_quadrature(
     numbers: Floats,
     work: Workspace,
     count: int,
+    general: bool | None,
 ) -> None:
+    if general is None or output["method"] != Method.QUADRATURE:
+        return
     scratch, waiting, samples, defuzzifier = (
         work.scratch,
         work.indexes,
@@ -263,7 +266,28 @@ def _defuzzify(
         panel = int(scratch[NEXT, panel])
     if defuzzifier > COA:
         return find_maxima(defuzzifier, lefts, rights, heights, size, 1e-6 * span)
-    return defuzzify_points(defuzzifier, lefts, heights, size)
+    return _defuzzify_spikes(defuzzifier, lefts, heights, size)
+
+
+@kernel
+def _defuzzify_spikes(
+    defuzzifier: int, positions: Floats, heights: Floats, count: int
+) -> tuple[float, float]:
+    """COG or COA of a set without area, and its mass."""
+    total = moment = 0.0
+    for index in range(count):
+        total += heights[index]
+        moment += heights[index] * positions[index]
+    if not total > 0:
+        return 0.0, 0.0
+    if defuzzifier == COG:
+        return moment / total, total
+    below = first = last = 0.0
+    for index in range(count):
+        first = positions[index] if below < total * (0.5 - MASS_TOLERANCE) else first
+        last = positions[index] if below <= total * (0.5 + MASS_TOLERANCE) else last
+        below += heights[index]
+    return (first + last) / 2, total
 
 
 @kernel
