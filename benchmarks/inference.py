@@ -45,7 +45,11 @@ FEATURES = {
         f"and {name}": partial(make, and_method=name) for name in ("PROD", "BDIF", "EPROD", "HPROD")
     },
     **{f"activation {name}": partial(make, activation=name) for name in ("PROD", "EPROD")},
-    **{f"accumulation {name}": partial(make, accumulation=name) for name in ("BSUM", "PROBOR")},
+    **{
+        f"accumulation {name}": partial(make, accumulation=name)
+        for name in ("BSUM", "PROBOR", "custom_SUM")
+    },
+    "PROBOR, 9 rules": partial(make, 2, accumulation="PROBOR"),
     "PROD and custom_SUM": partial(make, activation="PROD", accumulation="custom_SUM"),
     **{f"shape {name}": partial(make, shape=name) for name in ("triangle", "pi", "bell")},
     "singleton outputs": partial(make, output_shape="singleton"),
@@ -53,6 +57,12 @@ FEATURES = {
     "Gaussians, COA": partial(make, shape="gaussian", defuzzifier="COA"),
     "Gaussians, MOM": partial(make, shape="gaussian", defuzzifier="MOM"),
     "Gaussians, PROBOR": partial(make, shape="gaussian", accumulation="PROBOR"),
+    **{
+        f"Gaussians, {count} output terms": partial(
+            make, 3, 10, shape="gaussian", output_terms=count
+        )
+        for count in (53, 130, 300)
+    },
     "hedge very": partial(make, modifier="very"),
     "Tsukamoto": partial(make, kind="tsukamoto"),
     "TSK, trapezoids": partial(make, kind="tsk"),
