@@ -111,11 +111,11 @@ def learn(
     - ga: `population`, `crossover_rate`, `mutation_rate`, what to `tune` (terms, gains,
       consequents, rules, weights) and to `freeze`, whether to keep the system `symmetric` and its
       terms to `sum_to_one`, the `validation` share, and whether to `refine` by least squares
+    - ga with a table: the rows' `weights` (a column's name, or numbers), and `balanced` classes
     - ga with a `loss`: the most `evaluations`, an `executor` that computes them in parallel or a
       `vectorized` loss that takes a whole generation, and a `callback` for each generation
     - ga without a system: `max_conditions` in a rule, the inputs in which the output is `rising`
-      or `falling`, the rows' `weights` (a column's name, or numbers), `balanced` classes, and a
-      folder `path` for the best system of each size
+      or `falling`, and a folder `path` for the best system of each size
     - mbgd-rda: `batch_size`, `learning_rate`, L2 `penalty`, what to `drop`, the chance to `keep`
       it, the `optimizer`, and the number of principal `components`
     - nefclass, nefclass-m: `prune`, `threshold`, rule `selection`; nefclass-m: `objective`

@@ -15,7 +15,6 @@ from fmltool.errors import FmlError, FmlWarning, LearningError
 from fmltool.learning import learn
 from fmltool.learning.classes import spelled_as
 from fmltool.learning.examples import FEWEST_ROWS
-from fmltool.learning.methods import METHODS
 from fmltool.system import System
 
 try:
@@ -94,7 +93,6 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
         if not self.system:
             request["task"] = "classification" if self._classifies else "regression"
         del request["options"]
-        self._check_method()
         request["seed"] = _seed(request.pop("random_state"))
         try:
             result = learn(table, target=names, **request)
@@ -103,13 +101,6 @@ class _FuzzyEstimator(BaseEstimator):  # type: ignore[misc]
         if result.stopped:
             raise KeyboardInterrupt  # so that Ctrl-C ends a search, and not only one of its fits
         self.system_, self.history_ = System.of(result.system), result.history
-
-    def _check_method(self) -> None:
-        own = [name for name, way in METHODS.items() if way.classifies == self._classifies]
-        fitting = ["ga"] if self.system and self._classifies else [*dict.fromkeys(["ga", *own])]
-        if self.method not in (None, *fitting):
-            message = f"{self.method!r} is no method for {type(self).__name__}"
-            raise FitError(message, hint=f"choose {' or '.join(fitting)}")
 
     def _input_names(self) -> list[str]:
         if hasattr(self, "feature_names_in_"):

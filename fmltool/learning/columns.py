@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from fmltool.errors import LearningError, TableError
 from fmltool.learning.classes import labels_of, output_named, spelled_as
 from fmltool.model import FuzzySystem, Output, classes_of
 from fmltool.model.dependencies import used_inputs
-from fmltool.model.encoding import MONTHS, dates_of
+from fmltool.model.encoding import MISSING_NUMBERS, MONTHS, dates_of
 from fmltool.tables import Chunk, Table, open_tables
 from fmltool.tables.header import match_names, split_names
 from fmltool.tables.numbers import Numbers, looks_numeric
@@ -26,8 +26,9 @@ MOST_LABELS = 250
 COMMON_BLANKS = 10  # with so many, being blank can be a condition
 _FEW_VALUES = 30  # an id with more stands for individuals, and with fewer for groups
 _UNLIKELY_REPEATS = 8  # where chance gives so many repeats, it gives none once in 3,000 times
-_SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000
 
+_NO_NAME = r"(unnamed \d+)?"
 _ID = r"(.* )?(id|uid|uuid|guid)|id .*|(patient|subject|participant|respondent)(id| no| number)?"
 _ROW_NUMBER = (
     r"index|idx|level 0|#|key|(.* )?(no|nr)|序號|編號|序号|编号"
@@ -60,7 +61,7 @@ class Column:
 
     @cached_property
     def _fault_count(self) -> int:
-        return sum(len(numbers.faulty) for numbers in self._parsed)
+        return sum(len(numbers.words()) for numbers in self._parsed)
 
     @property
     def distinct(self) -> Floats:
@@ -121,11 +122,14 @@ class Column:
         )
 
     def labels(self, known: Collection[str] = ()) -> pl.Series:
-        labels = pl.concat(chunk.labels(place, known) for chunk, place in self.parts)
-        return labels.str.to_titlecase() if self._has_type(pl.Boolean) else labels
+        return pl.concat(chunk.labels(place, known) for chunk, place in self.parts)
 
-    def numbers(self) -> Floats:
-        return np.concatenate([chunk.numbers(place) for chunk, place in self.parts])
+    def numbers(self, lenient: bool = True) -> Floats:
+        return np.concatenate([chunk.numbers(n, lenient=lenient) for chunk, n in self.parts])
+
+    @property
+    def blank_count(self) -> int:
+        return self.labels().null_count() if self.is_text else int(np.isnan(self._values).sum())
 
 
 def observe(columns: Sequence[Column]) -> None:
@@ -139,6 +143,7 @@ class TableSet:
     """Tables that are read whole and used as one. The first gives the names of the columns."""
 
     members: Sequence[Table]
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def chunks(self) -> list[Chunk]:
@@ -196,6 +201,11 @@ class Roles:
     labelled: frozenset[str] = frozenset()
     weights: str | None = None
 
+    def __post_init__(self) -> None:
+        if twice := [name for name, uses in Counter(self.columns).items() if uses > 1]:
+            hint = "a column is one input, one target or the weights"
+            raise LearningError(f"the column {twice[0]!r} is named twice", hint=hint)
+
     @property
     def columns(self) -> list[str]:
         return [*self.inputs.values(), *self.targets.values(), *filter(None, [self.weights])]
@@ -216,35 +226,10 @@ def name_columns(
             table.name_by_place([*(inputs or numbered[: -len(targets)]), *targets])
 
 
-def choose_roles(
-    tables: TableSet,
-    system: FuzzySystem | None,
-    target: Sequence[str],
-    inputs: Sequence[str],
-    weights: str | None,
-    classifies: bool | None,
-    notes: list[str],
+def roles_in_system(
+    tables: TableSet, system: FuzzySystem, target: Sequence[str], named: Sequence[str]
 ) -> Roles:
-    """`classifies` is None if the target decides the task. What is left out is added to `notes`."""
-    if weights:
-        weights = tables.first.header[tables.first.find([weights], [weights])[weights]].strip()
-    if system:
-        roles = _roles_in_system(tables, system, target, inputs, notes)
-    else:
-        roles = _roles_in_table(tables, target, inputs, weights, classifies, notes)
-    if twice := [name for name, uses in Counter(roles.columns).items() if uses > 1]:
-        hint = "a column is one input, one target or the weights"
-        raise LearningError(f"the column {twice[0]!r} is named twice", hint=hint)
-    return roles
-
-
-def _roles_in_system(
-    tables: TableSet,
-    system: FuzzySystem,
-    target: Sequence[str],
-    named: Sequence[str],
-    notes: list[str],
-) -> Roles:
+    """The columns for the variables of a given system."""
     if not system.outputs:
         raise LearningError("has no output to learn", file=system.file)
     needed = used_columns(system) if system.rules else ()
@@ -258,7 +243,7 @@ def _roles_in_system(
         inputs = {name: name for name in system.input_names if name in present}
     targets = target_columns(system, tables.first, target)
     if not target and (absent := [name for name in system.output_names if name not in targets]):
-        notes.append(f"the table has no column for the output {quoted(absent)}")
+        tables.notes.append(f"the table has no column for the output {quoted(absent)}")
     columns = zip(targets, tables.columns(list(targets.values())), strict=True)
     labelled = (name for name, c in columns if holds_labels(output_named(system, name), c.parts))
     return Roles(inputs, targets, frozenset(labelled))
@@ -282,8 +267,10 @@ def holds_labels(output: Output, chunks: Sequence[tuple[Chunk, int]]) -> bool:
 
 
 def respelled(labels: pl.Series, known: Sequence[str]) -> pl.Series:
-    """Labels in the spelling of the known ones, where they mean one of those."""
-    return labels.replace(spelled_as(known, labels.drop_nulls().unique()))
+    """Labels in the spelling of the known ones. An unknown one such as "?" is a blank."""
+    found = labels.drop_nulls().unique()
+    missing = dict.fromkeys(label for label in found if label.strip().lower() in MISSING_NUMBERS)
+    return labels.replace(missing | spelled_as(known, found))
 
 
 def _pair_names(columns: Sequence[str], variables: Sequence[str], role: str) -> dict[str, str]:
@@ -311,14 +298,15 @@ def target_columns(system: FuzzySystem, table: Table, named: Sequence[str]) -> d
     return present
 
 
-def _roles_in_table(
+def roles_in_table(
     tables: TableSet,
     target: Sequence[str],
     inputs: Sequence[str],
     weights: str | None,
     classifies: bool | None,
-    notes: list[str],
 ) -> Roles:
+    """The columns to build a system from. `classifies` is None if the target decides the task."""
+    notes = tables.notes
     header = [name.strip() for name in tables.first.header]
     places = tables.first.find([*target, *inputs], required=[*target, *inputs])
     target, inputs = ([header[places[name]] for name in names] for names in (target, inputs))
@@ -337,7 +325,7 @@ def _roles_in_table(
             notes.append(f"not learned from: {because}")
     targets = tables.columns(target)
     labelled = frozenset(c.name for c in targets if _is_class(c, classifies, len(targets), notes))
-    return Roles({name: name for name in inputs}, {n: n for n in target}, labelled, weights)
+    return Roles({name: name for name in inputs}, {n: n for n in target}, labelled)
 
 
 def _is_class(column: Column, classifies: bool | None, targets: int, notes: list[str]) -> bool:
@@ -358,23 +346,17 @@ def _is_class(column: Column, classifies: bool | None, targets: int, notes: list
 def _default_target(columns: Sequence[Column], inputs: Sequence[str]) -> str:
     """The last column that has a name and is no input."""
     taken = set(map(folded, inputs))
-    names = [c.name for c in columns if not _is_unnamed(c.name) and folded(c.name) not in taken]
+    names = [
+        c.name for c in columns if not _named(_NO_NAME, c.name) and folded(c.name) not in taken
+    ]
     if not names:
         raise LearningError("the table has no named column to take as the target")
     return names[-1]
 
 
-def _is_unnamed(name: str) -> bool:
-    return _named(r"(unnamed \d+)?", name)
-
-
-def _words(name: str) -> str:
-    """`PassengerId` and `passenger_id` both give "passenger id"."""
-    return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.:()-]", " ", name))
-
-
 def _named(pattern: str, name: str) -> bool:
-    return bool(re.fullmatch(pattern, _words(name)))
+    """Whether a name's words fit. `PassengerId` and `passenger_id` both give "passenger id"."""
+    return bool(re.fullmatch(pattern, folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.:()-]", " ", name))))
 
 
 def _default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str]]:
@@ -388,7 +370,7 @@ def _default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str
 
 
 def _why_no_input(column: Column) -> str | None:
-    if _is_unnamed(column.name):
+    if _named(_NO_NAME, column.name):
         return "has no name"
     if folded(column.name) == "file" and not column.is_float:
         return "names files"
@@ -397,7 +379,7 @@ def _why_no_input(column: Column) -> str | None:
     if column.is_text:
         return _why_no_category(column)
     if column.is_constant:
-        return "is constant" if column.labels().null_count() < COMMON_BLANKS else None
+        return "is constant" if column.blank_count < COMMON_BLANKS else None
     if _named(f"{_ID}|{_ROW_NUMBER}", column.name) and column.identifies_rows:
         return "numbers the rows"
     is_id = _named(_ID, column.name) and column.is_whole and len(column.distinct) > _FEW_VALUES
@@ -408,12 +390,12 @@ def _why_no_category(column: Column) -> str | None:
     cells = column.labels().drop_nulls()
     if holds_dates(column):
         try:
-            dates_of(cells.unique(maintain_order=True).head(_SAMPLE_ROWS).to_list())
+            dates_of(cells.unique(maintain_order=True).head(SAMPLE_ROWS).to_list())
         except ValueError as error:
             return f"cannot be read as dates ({error})"
         return None
     counts = cells.alias("").value_counts(sort=True)["count"]
-    if len(counts) < 2 and column.labels().null_count() < COMMON_BLANKS:
+    if len(counts) < 2 and column.blank_count < COMMON_BLANKS:
         return "is constant"
     with_units = cells.filter(cells.str.contains(_WITH_UNIT))
     if len(counts) > _FEW_VALUES and 2 * len(with_units) > len(cells):
@@ -427,7 +409,7 @@ def _why_no_category(column: Column) -> str | None:
 
 
 def holds_dates(column: Column) -> bool:
-    cells = column.labels().drop_nulls().head(_SAMPLE_ROWS)
+    cells = column.labels().drop_nulls().head(SAMPLE_ROWS)
     has_year = cells.str.contains(r"\d{4}[-/.]\d+[-/.]\d|\d[-/., ]+\w+[-/., ]+\d\d|\d, ?\d{4}")
     return 2 * (cells.str.contains(rf"(?i)^\s*(\w+,? )?{_DATE}") & has_year).sum() > len(cells)
 

@@ -1,18 +1,19 @@
 """Choosing how the cells of a table's columns become the numbers of inputs."""
 
+import calendar
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from fmltool.common.arrays import Bools, Floats
 from fmltool.common.text import UniqueNames, folded, natural_order
-from fmltool.learning.columns import COMMON_BLANKS, MOST_LABELS, Column, holds_dates
+from fmltool.learning.columns import COMMON_BLANKS, MOST_LABELS, SAMPLE_ROWS, Column, holds_dates
 from fmltool.learning.task import Dataset
 from fmltool.model import Encoding, Part
 from fmltool.model.encoding import PART_LABELS, encode, label_of
-
-_SAMPLE_ROWS = 20_000
 
 
 def choose_encodings(
@@ -41,24 +42,39 @@ def choose_encodings(
 
 
 def _category(column: Column, rows: Bools, notes: list[str]) -> Encoding:
-    counts: dict[str | None, int] = {}
+    counts: Counter[str | None] = Counter()
     for cell, count in column.labels().filter(rows).alias("").value_counts().rows():
-        counts[label_of(cell)] = counts.get(label_of(cell), 0) + count
+        counts[label_of(cell)] += count
     commonest = sorted(filter(None, counts), key=lambda label: (-counts[label], label))
-    labels = sorted(commonest[:MOST_LABELS], key=natural_order)
+    labels = _in_order(commonest[:MOST_LABELS], column)
     if column.has_numbers_and_words:
         notes.append(f"{column.name!r} holds both numbers and words, and is taken as a category")
     if len({folded(label).rstrip(".") for label in labels}) < len(labels):
         notes.append(f"{column.name!r} has labels that differ only in case or form, kept apart")
-    if counts.get(None, 0) < COMMON_BLANKS and labels:
+    if counts[None] < COMMON_BLANKS and labels:
         return Encoding(tuple(labels))
     labels = [*(label for label in labels if label != "blank"), "blank"]
     return Encoding(tuple(labels), float(len(labels)))
 
 
+def _in_order(labels: list[str], column: Column) -> list[str]:
+    """In a DataFrame's own order, unless that is the alphabet's; else by calendar, or by name."""
+    chunk, place = column.parts[0]
+    kind = chunk.frame.dtypes[place]
+    own = list(kind.categories) if isinstance(kind, pl.Enum) else []
+    if own != sorted(own) and set(labels) <= set(names := [label_of(label) for label in own]):
+        return sorted(labels, key=names.index)
+    for period in (calendar.day_name, calendar.month_name):
+        # Thu, Thur and Thursday are all in use.
+        places = {x[:end].lower(): n for n, x in enumerate(period) for end in range(3, len(x) + 1)}
+        if all(label.lower().rstrip(".") in places for label in labels):
+            return sorted(labels, key=lambda label: (places[label.lower().rstrip(".")], label))
+    return sorted(labels, key=natural_order)
+
+
 def _date_parts(column: Column, columns: Sequence[Column], rows: Bools) -> Iterator[Encoding]:
     """The parts that vary, and that no other column holds."""
-    sample = np.random.default_rng(0).permutation(np.flatnonzero(rows))[:_SAMPLE_ROWS]
+    sample = np.random.default_rng(0).permutation(np.flatnonzero(rows))[:SAMPLE_ROWS]
     sample = sample[column.labels().gather(sample).is_not_null().to_numpy()]
     cells = column.labels().gather(sample)
     parts = {

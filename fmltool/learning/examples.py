@@ -1,7 +1,7 @@
 """From the user's tables to the rows that a learner is given and judged on."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -25,15 +25,16 @@ from fmltool.learning.columns import (
     Column,
     Roles,
     TableSet,
-    choose_roles,
     name_columns,
     observe,
     respelled,
+    roles_in_system,
+    roles_in_table,
     used_columns,
 )
 from fmltool.learning.encodings import choose_encodings, recoded
 from fmltool.learning.scores import ClassScore, NumericScore, Score
-from fmltool.learning.scoring import Scorer, Targets
+from fmltool.learning.scoring import Targets, add_scores, blanks, places_among
 from fmltool.learning.task import Dataset
 from fmltool.model import Encoding, FuzzySystem, Part, classes_of
 from fmltool.model.encoding import DATE_PARTS, encode
@@ -89,10 +90,11 @@ class Examples:
                 continue
             output = output_named(start, name) if start else None
             known = labels_of(output) if output else _ordered(right.unique())
-            if unknown := next(iter(right.filter(~right.is_in(known))), None):
+            indexes = places_among(known, right)
+            if indexes.min() < 0:
+                unknown = right[int(indexes.argmin())]
                 hint = did_you_mean(unknown, known) or f"its classes are {', '.join(known)}"
                 raise LearningError(f"{name!r} has no class {unknown!r}", hint=hint)
-            indexes = right.replace_strict(known, range(len(known))).to_numpy()
             if output and not classes_of(output):
                 arrays.append(term_centres(output)[indexes])
             else:
@@ -106,12 +108,14 @@ class Examples:
 
     def score(self, system: FuzzySystem, threads: int | None) -> dict[str, Score]:
         engine = Engine(marked_as_classes(system, self.labels))
-        scorer = Scorer(engine)
-        for start in range(0, len(self), _BLOCK_ROWS):
-            block = self.take(slice(start, start + _BLOCK_ROWS))
+        scores: dict[str, Score] = {}
+        for block in self._blocks(_BLOCK_ROWS):
             rows = block._rows_for(system)
-            scorer.add(engine.evaluate(rows, threads=threads), block.targets, rows)
-        return scorer.scores
+            add_scores(scores, engine, rows, engine.evaluate(rows, threads=threads), block.targets)
+        return scores
+
+    def _blocks(self, size: int) -> Iterator["Examples"]:
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
     def _rows_for(self, system: FuzzySystem) -> Floats:
         """A learner may have put a category's labels in another order."""
@@ -141,34 +145,34 @@ class Examples:
 
     def baseline(self, train: "Examples") -> dict[str, Score]:
         """The scores of least squares, or of the commonest class, fitted to `train`."""
-        scores: dict[str, Score] = {}
-        for name, right in self.targets.items():
-            known = train.targets[name]
-            if isinstance(right, pl.Series) and isinstance(known, pl.Series):
-                guess = known.mode().sort()[0]
-                score = scores[name] = ClassScore((guess,))
-                score.counts.update(
-                    {(true, guess): n for true, n in right.alias("").value_counts().rows()}
-                )
-                shares = dict(known.alias("").value_counts(normalize=True).sort("").rows())
-                places = right.replace_strict(list(shares), range(len(shares)), default=-1)
-                priors = {x: np.broadcast_to(share, len(right)) for x, share in shares.items()}
-                score.add_scores(priors, places.to_numpy())
-            else:
-                most = max(_MOST_BASELINE_CELLS // self.slopes, 2 * self.slopes)
-                drawn = np.random.default_rng(0).permutation(len(train)) < most
-                line = _least_squares(train.take(drawn)._one_hot(), np.asarray(known)[drawn])
-                errors = scores[name] = NumericScore()
-                for start in range(0, len(self), most):
-                    block = self.take(slice(start, start + most))
-                    errors.add(line(block._one_hot()), np.asarray(block.targets[name]))
-        return scores
+        return {
+            name: _commonest_class(known, self.labels[name])
+            if isinstance(known, pl.Series)
+            else self._least_squares(train, name)
+            for name, known in train.targets.items()
+        }
+
+    def _least_squares(self, train: "Examples", name: str) -> NumericScore:
+        most = max(_MOST_BASELINE_CELLS // self.slopes, 2 * self.slopes)
+        sample = train.take(np.random.default_rng(0).permutation(len(train)) < most)
+        inputs, target = sample._one_hot(), np.asarray(sample.targets[name])
+        scaling, mean, score = Scaling.standard(inputs), target.mean(), NumericScore()
+        slopes = np.linalg.lstsq(scaling.apply(inputs), target - mean, rcond=1e-10)[0]
+        for block in self._blocks(most):
+            line = scaling.apply(block._one_hot()) @ slopes + mean
+            score.add(line, np.asarray(block.targets[name]))
+        return score
 
 
-def _least_squares(inputs: Floats, target: Floats) -> Callable[[Floats], Floats]:
-    scaling = Scaling.standard(inputs)
-    slopes = np.linalg.lstsq(scaling.apply(inputs), target - target.mean(), rcond=1e-10)[0]
-    return lambda rows: scaling.apply(rows) @ slopes + target.mean()
+def _commonest_class(known: pl.Series, right: pl.Series) -> ClassScore:
+    """The score of always giving the commonest known label, with their shares as probabilities."""
+    shares = dict(known.alias("").value_counts(normalize=True).sort("").rows())
+    guess = max(shares, key=shares.__getitem__)
+    counts = Counter({(true, guess): n for true, n in right.alias("").value_counts().rows()})
+    score = ClassScore((guess,), counts)
+    priors = {label: np.broadcast_to(share, len(right)) for label, share in shares.items()}
+    score.add_scores(priors, places_among(list(shares), right))
+    return score
 
 
 @dataclass
@@ -177,8 +181,8 @@ class TrainingData:
 
     roles: Roles
     train: Examples
+    notes: list[str]
     test: Examples | None = None
-    notes: list[str] = field(default_factory=list)
 
 
 def read_training_data(
@@ -195,96 +199,96 @@ def read_training_data(
 
     `weights` are a column's name or an array.
     """
-    needed = split_names(inputs, ())
-    if system and not needed:
-        needed = list(used_columns(system) or system.input_names)
+    needed = split_names(inputs, ()) or (system and (used_columns(system) or system.input_names))
     outputs = split_names(target, ()) or (system.output_names if system else ())
-    notes: list[str] = []
-    tables = TableSet(_without_tests(opener(table, needed or outputs, outputs), test, notes))
-    target, inputs = (split_names(names, tables.first.header) for names in (target, inputs))
+    tables = _without_tests(opener(table, needed or outputs, outputs), test)
+    first, notes = tables.first, tables.notes
+    target, inputs = (split_names(names, first.header) for names in (target, inputs))
     name_columns(tables, system, target, inputs)
-    _check_row_count(sum(map(len, tables.chunks)), 0, tables.first.source)
-    weight_column = weights if isinstance(weights, str) else None
-    roles = choose_roles(tables, system, target, inputs, weight_column, classifies, notes)
+    _check_row_count(sum(map(len, tables.chunks)), 0, first.source)
+    weight_column = None
+    if isinstance(weights, str):
+        weight_column = first.header[first.find([weights], [weights])[weights]].strip()
+    if system:
+        roles = roles_in_system(tables, system, target, inputs)
+    else:
+        roles = roles_in_table(tables, target, inputs, weight_column, classifies)
     known = {name: labels_of(output_named(system, name)) for name in roles.labelled if system}
-    columns = _Columns(tables, roles, system.encodings if system else None)
-    targets = columns.targets(known, notes)
-    weights = None if weights is None else columns.weights(weights)
+    encodings = system.encodings if system else None
+    reader = _Reader(tables, replace(roles, weights=weight_column), encodings, known, weights)
     if system:
         encodings = system.encodings
         sources = {x: c for x in system.encoded_names if (c := system.column_of(x)) in roles.inputs}
     else:
-        rows = ~np.logical_or.reduce([_blanks(cells) for cells in targets.values()])
-        rows &= True if weights is None else weights > 0
-        encodings = choose_encodings(columns.inputs(), rows, tables.first.header, notes)
+        columns = [reader.columns[name] for name in roles.inputs]
+        encodings = choose_encodings(columns, reader.wanted, first.header, notes)
         sources = {name: encoding.column or name for name, encoding in encodings.items()}
         if not sources:
-            raise LearningError(
-                "has no column to learn from", file=tables.first.source, hint=notes[-1]
-            )
+            raise LearningError("has no column to learn from", file=first.source, hint=notes[-1])
         roles = replace(roles, inputs={name: name for name in sources.values()})
-    data = TrainingData(
-        roles, columns.examples(sources, encodings, targets, weights, notes), notes=notes
-    )
-    _check(data, tables.first.source)
+    data = TrainingData(roles, reader.examples(sources, encodings), notes)
+    _check(data, first.source)
     if test is not None:
-        roles = replace(roles, weights=None)
-        tests = TableSet(opener(test, list(roles.inputs.values()), list(roles.targets.values())))
-        for each in tests.members:
-            same_width = len(each.header) == len(tables.first.header)
-            each.name_by_place(tables.first.header if same_width else roles.columns)
+        opened = opener(test, list(roles.inputs.values()), list(roles.targets.values()))
+        for each in opened:
+            same_width = len(each.header) == len(first.header)
+            each.name_by_place(first.header if same_width else roles.columns)
         seen = {name: labels.unique().to_list() for name, labels in data.train.labels.items()}
-        columns = _Columns(tests, roles, encodings)
-        targets = columns.targets({**seen, **known}, notes)
-        data.test = columns.examples(sources, encodings, targets, None, notes)
+        reader = _Reader(TableSet(opened, notes), roles, encodings, {**seen, **known})
+        data.test = reader.examples(sources, encodings)
         if not len(data.test):
-            raise LearningError("has no row without blanks", file=tests.first.source)
+            raise LearningError("has no row without blanks", file=opened[0].source)
     return data
 
 
-def _without_tests(tables: list[Table], test: Any, notes: list[str]) -> list[Table]:
+def _without_tests(tables: list[Table], test: Any) -> TableSet:
     """The test file may lie in the training folder. If all tables are tests, that is meant."""
     held_out = files_among(test)
     tested = {t.source for t in tables if not t.in_memory and Path(t.source).resolve() in held_out}
     others = [table for table in tables if table.source not in tested]
-    if tested and others:
-        notes.append(f"only tested on, not learned from: {listed(sorted(tested), 3)}")
-    return others or tables
+    note = f"only tested on, not learned from: {listed(sorted(tested), 3)}"
+    return TableSet(others, [note]) if tested and others else TableSet(tables)
 
 
-class _Columns:
-    """Reads the columns of the roles. Without `encodings`, their cells tell which hold text."""
+class _Reader:
+    """Reads the columns of the roles. Without `encodings`, their cells tell which hold text.
+
+    `known` has the spelling of each class. The `wanted` rows have all targets, and some weight.
+    """
 
     def __init__(
-        self, tables: TableSet, roles: Roles, encodings: Mapping[str, Encoding] | None
+        self,
+        tables: TableSet,
+        roles: Roles,
+        encodings: Mapping[str, Encoding] | None,
+        known: Mapping[str, Sequence[str]],
+        weights: Any = None,
     ) -> None:
-        self._tables, self._roles = tables, roles
+        self._tables = tables
         names = [*roles.inputs, *roles.targets, *filter(None, [roles.weights])]
-        self._columns = dict(zip(names, tables.columns(roles.columns), strict=True))
+        self.columns = dict(zip(names, tables.columns(roles.columns), strict=True))
         if encodings is None:
-            self._texts = {name for name in roles.inputs if self._columns[name].is_text}
+            self._texts = {name for name in roles.inputs if self.columns[name].is_text}
         else:
             self._texts = {
                 encoding.column or name
                 for name, encoding in encodings.items()
                 if encoding.part in DATE_PARTS or (encoding.labels and not encoding.part)
             }
-        observe([c for n, c in self._columns.items() if n not in self._texts | roles.labelled])
-
-    def inputs(self) -> list[Column]:
-        return [self._columns[name] for name in self._roles.inputs]
-
-    def targets(self, known: Mapping[str, Sequence[str]], notes: list[str]) -> Targets:
-        return {
-            name: _labels(self._columns[name], known.get(name), notes)
-            if name in self._roles.labelled
-            else self._columns[name].numbers()
-            for name in self._roles.targets
+        observe([c for n, c in self.columns.items() if n not in self._texts | roles.labelled])
+        self._targets: Targets = {
+            name: _labels(self.columns[name], known.get(name), tables.notes)
+            if name in roles.labelled
+            else self.columns[name].numbers()
+            for name in roles.targets
         }
+        self.wanted = ~np.logical_or.reduce([blanks(cells) for cells in self._targets.values()])
+        weights = self.columns[roles.weights].numbers() if roles.weights else weights
+        self._weights = None if weights is None else self._checked(np.asarray(weights))
+        self.wanted &= self._weights is None or self._weights > 0
 
-    def weights(self, given: Any) -> Floats:
-        rows, column = sum(map(len, self._tables.chunks)), self._roles.weights
-        weights = self._columns[column].numbers() if column else np.asarray(given)
+    def _checked(self, weights: Floats) -> Floats:
+        rows = len(self.wanted)
         if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
             raise LearningError(f"weights must name a column, or be {rows:,} numbers, one a row")
         if (bad := ~((weights >= 0) & (weights <= LARGEST_VALUE))).any():
@@ -296,57 +300,47 @@ class _Columns:
             raise LearningError("all weights are zero")
         return weights.astype(np.float64)
 
-    def examples(
-        self,
-        sources: Mapping[str, str],
-        encodings: Mapping[str, Encoding],
-        targets: Targets,
-        weights: Floats | None,
-        notes: list[str],
-    ) -> Examples:
+    def examples(self, sources: Mapping[str, str], encodings: Mapping[str, Encoding]) -> Examples:
         """Encode each input from its source column, and drop the rows that still have a blank."""
-        inputs = np.empty((sum(map(len, self._tables.chunks)), len(sources)))
+        inputs = np.empty((len(self.wanted), len(sources)))
         for values, (name, source) in zip(inputs.T, sources.items(), strict=True):
-            values[:] = self._encoded(source, encodings.get(name), notes)
-        columns = {**dict(zip(sources, inputs.T, strict=True)), **targets}
-        blanks = {name: _blanks(cells) for name, cells in columns.items()}
-        kept = ~np.logical_or.reduce(list(blanks.values()))
+            values[:] = self._encoded(source, encodings.get(name))
+        columns = {**dict(zip(sources, inputs.T, strict=True)), **self._targets}
+        blank = {name: blanks(cells) for name, cells in columns.items()}
+        kept = ~np.logical_or.reduce(list(blank.values()))
         if left_out := int(np.count_nonzero(~kept)):
-            worst = max(blanks, key=lambda name: np.count_nonzero(blanks[name]))
-            notes.append(
+            worst = max(blank, key=lambda name: np.count_nonzero(blank[name]))
+            self._tables.notes.append(
                 f"{left_out:,} of {len(kept):,} rows have blanks and are left out "
                 f"(most in {worst!r}; the first is {self._tables.place(int(kept.argmin()))})"
             )
-        if weights is not None:
-            kept &= weights > 0
-            weights = weights[kept]
+        kept &= self.wanted
         used = {name: encodings[name] for name in sources if name in encodings}
-        examples = Examples(tuple(sources), inputs, targets, left_out, used)
+        examples = Examples(tuple(sources), inputs, self._targets, left_out, used)
+        weights = None if self._weights is None else self._weights[kept]
         return replace(examples if kept.all() else examples.take(kept), weights=weights)
 
-    def _encoded(self, source: str, encoding: Encoding | None, notes: list[str]) -> Floats:
-        column = self._columns[source]
+    def _encoded(self, source: str, encoding: Encoding | None) -> Floats:
+        column = self.columns[source]
         if not encoding:
-            return column.numbers()
-        cells = column.labels(encoding.labels) if source in self._texts else column.numbers()
-        if encoding.part == Part.ENTRY and source not in self._texts:
-            cells = cells * 0  # only the blanks matter, and few different cells are quick
+            return column.numbers(lenient=False)
+        if source in self._texts:  # a label that only dropped rows have needs no note
+            cells: Any = column.labels(encoding.labels).set(pl.Series(~self.wanted), None)
+        else:  # for an entry only the blanks matter, and few different cells are quick
+            cells = column.numbers() * 0 if encoding.part == Part.ENTRY else column.numbers()
         values, _, unseen = encode(cells, encoding, f"the column {column.name!r}")
         if unseen:
             rows, labels = counted(unseen.total(), "row"), quoted(unseen, 3)
-            notes.append(f"{column.name!r} counts as blank in {rows} with the label {labels}")
+            note = f"{column.name!r} counts as blank in {rows} with the label {labels}"
+            self._tables.notes.append(note)
         return values
-
-
-def _blanks(cells: Floats | pl.Series) -> Bools:
-    return cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)
 
 
 def _labels(column: Column, known: Sequence[str] | None, notes: list[str]) -> pl.Series:
     """Labels in their known spelling or, among a file's that look alike, in the commonest."""
     if known is not None:
         return respelled(column.labels(known), known)
-    labels = column.labels()
+    labels = column.labels() if column.is_text else respelled(column.labels(), ())
     if column.parts[0][0].table.in_memory:
         return labels
     counts = Counter(labels.drop_nulls())
@@ -361,12 +355,8 @@ def _labels(column: Column, known: Sequence[str] | None, notes: list[str]) -> pl
     if variants := [label for label in merged if merged[label] != label]:
         notes.append(f"the label {variants[0]!r} is taken as {merged[variants[0]]!r}")
     first: dict[str, str] = {}
-    if by_case := [
-        label for label in usual.values() if first.setdefault(folded(label), label) != label
-    ]:
-        notes.append(
-            f"{first[folded(by_case[0])]!r} and {by_case[0]!r} are taken as different classes"
-        )
+    if cased := [x for x in usual.values() if first.setdefault(folded(x), x) != x]:
+        notes.append(f"{first[folded(cased[0])]!r} and {cased[0]!r} are taken as different classes")
     return labels.replace(merged)
 
 
@@ -380,13 +370,13 @@ def _check_row_count(rows: int, left_out: int, source: str) -> None:
 def _check(data: TrainingData, source: str) -> None:
     train = data.train
     _check_row_count(len(train), train.left_out, source)
+    hint = "name another with --target"
+    for name, labels in train.labels.items():
+        if labels.n_unique() == 1:
+            message = f"the target {name!r} has only one class, {labels[0]!r}"
+            raise LearningError(message, file=source, hint=hint)
     numeric = dict(zip(train.input_names, train.inputs.T, strict=True))
-    for name, right in train.targets.items():
-        if isinstance(right, pl.Series) and right.n_unique() == 1:
-            message = f"the target {name!r} has only one class, {right[0]!r}"
-            raise LearningError(message, file=source, hint="name another with --target")
-        if not isinstance(right, pl.Series):
-            numeric[name] = right
+    numeric |= {name: x for name, x in train.targets.items() if not isinstance(x, pl.Series)}
     for name, values in numeric.items():
         if np.abs(values).max() > LARGEST_VALUE:
             message = f"{name!r} has values beyond ±{LARGEST_VALUE:g}"
@@ -394,9 +384,7 @@ def _check(data: TrainingData, source: str) -> None:
         if values.min() == values.max():
             message = f"{name!r} is constant: {values[0]:g} in every row"
             if name in train.targets:
-                raise LearningError(
-                    f"the target {message}", file=source, hint="name another with --target"
-                )
+                raise LearningError(f"the target {message}", file=source, hint=hint)
             data.notes.append(f"the input {message}")
 
 

@@ -1,17 +1,96 @@
-"""The learning methods, and the options that each takes."""
+"""The learning methods, and the options that each takes. A learner is imported when it runs."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 from fmltool.common.text import listed
 from fmltool.errors import did_you_mean
 from fmltool.learning.genetic.options import GeneticOptions
-from fmltool.learning.nefclass.options import NefclassMOptions, NefclassOptions
-from fmltool.learning.options import OptionError
+from fmltool.learning.options import MethodOptions, OptionError, option
 from fmltool.learning.task import Fit, Task
-from fmltool.learning.tsk.options import MbgdRdaOptions, TskOptions
+
+Selection = Literal["simple", "best", "best-per-class"]
+Objective = Literal["cross-entropy", "squared-error"]
+
+_MOST_RULES = 2000
+_MOST_TERMS = 100
+
+_TERMS = "Terms for each input."
+_SELECTION = "How a classifier's rules are chosen."
+_GENERATIONS = "The most steps of tuning."
+
+
+@dataclass(frozen=True, kw_only=True)
+class TskOptions(MethodOptions):
+    """The trainer takes everything else from the data."""
+
+    rules: int | None = option(None, "The number of rules. Default: at most 32.", least=1)
+    generations: int | None = option(
+        None, "The number of mini-batches. Default: 1,500 to 12,000.", least=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MbgdRdaOptions(MethodOptions):
+    """The defaults are those of Wu, Yuan, Huang and Tan (2020)."""
+
+    terms: int | None = option(None, "Gaussians for each input of the grid. Default: 2.", least=2)
+    rules: int | None = option(None, "Train this many independent rules, and no grid.", least=1)
+    generations: int = option(500, "The number of mini-batches.", least=1)
+    batch_size: int = option(64, "Rows in a mini-batch.", least=1)
+    learning_rate: float = option(0.01, "The first step size.")
+    penalty: float = option(0.05, "The L2 penalty on the slopes.", least=0)
+    drop: Literal["rule", "mf", "membership", "none"] = option(
+        "rule", "What training leaves out at random: DropRule, DropMF, DropMembership."
+    )
+    keep: float = option(0.5, "The chance of not being dropped.")
+    optimizer: Literal["adabound", "adam", "descent"] = option(
+        "adabound", "How gradients become steps."
+    )
+    components: int | None = option(
+        None,
+        "With more inputs than this, train on so many principal components. "
+        "Default: 5 for the grid; independent rules take the columns themselves.",
+        least=1,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.learning_rate < math.inf:
+            raise OptionError(f"learning_rate must be above 0, not {self.learning_rate}")
+        if not 0 < self.keep <= 1:
+            raise OptionError(f"keep must be above 0 and at most 1, not {self.keep}")
+        if self.terms and self.rules:
+            raise OptionError(
+                "terms sets the size of a grid, and rules asks for no grid", hint="give only one"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ClassifierOptions(MethodOptions):
+    rules: int | None = option(None, "The most rules, of all classes together.", 1, _MOST_RULES)
+    prune: bool = option(True, "Drop the conditions and rules that a classifier does not need.")
+    threshold: float = option(
+        0.0, "Leave a row unrecognised if the best class has less than this share.", 0, 1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NefclassOptions(_ClassifierOptions):
+    terms: int = option(3, _TERMS, 2, _MOST_TERMS)
+    selection: Selection = option("best-per-class", _SELECTION)
+    generations: int = option(90, _GENERATIONS, least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NefclassMOptions(_ClassifierOptions):
+    terms: int | None = option(None, _TERMS, 2, _MOST_TERMS)
+    selection: Literal["clusters", Selection] = option("clusters", _SELECTION)
+    objective: Objective = option("cross-entropy", "What the tuning of nefclass-m minimises.")
+    generations: int = option(100, _GENERATIONS, least=0)
 
 
 @dataclass(frozen=True)
@@ -26,7 +105,7 @@ class Method:
 
     @property
     def option_names(self) -> list[str]:
-        return [option.name for option in fields(self.options)]
+        return [each.name for each in fields(self.options)]
 
     def fit(self, task: Task, options: Any) -> Fit:
         fit: Fit = import_module(f"fmltool.learning.{self.module}").fit(task, options)
@@ -38,14 +117,14 @@ class Method:
                 raise self._not_taken(name)
         return self.options(**given)
 
-    def _not_taken(self, option: str) -> OptionError:
-        takers = [method.name for method in METHODS.values() if option in method.option_names]
+    def _not_taken(self, name: str) -> OptionError:
+        takers = [method.name for method in METHODS.values() if name in method.option_names]
         if takers:
             hint = f"leave it out, or choose the method {listed(takers, last='or')}"
-            return OptionError(f"the method {self.name} does not take {option!r}", hint=hint)
+            return OptionError(f"the method {self.name} does not take {name!r}", hint=hint)
         known = self.option_names
-        hint = did_you_mean(option, known) or f"{self.name} takes {', '.join(known)}"
-        return OptionError(f"there is no option {option!r}", hint=hint)
+        hint = did_you_mean(name, known) or f"{self.name} takes {', '.join(known)}"
+        return OptionError(f"there is no option {name!r}", hint=hint)
 
 
 METHODS = {

@@ -1,12 +1,9 @@
-"""Initial fuzzy partitions of a domain, with parameters that are short enough to read."""
+"""Names for the terms of a partition, and domains and numbers that are short enough to read."""
 
 import math
-from collections.abc import Sequence
-
-import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.model import Interval, Term, Trapezoid
+from fmltool.model import Interval
 
 _IRREGULAR = {1: ("any",), 4: ("low", "medium", "high", "very_high")}
 _GRADES_OF_LOW = {
@@ -33,34 +30,6 @@ def domain_of(values: Floats, margin: float = 0.0) -> Interval:
     """An interval with short ends that holds the values and `margin` of their range each side."""
     low, high = float(values.min()), float(values.max())
     return round_outwards(low - margin * (high - low), high + margin * (high - low))
-
-
-def even_peaks(domain: Interval, count: int) -> list[float]:
-    """Short, evenly spaced positions from one end of the domain to the other."""
-    return _shortened(np.linspace(*domain, count), domain)
-
-
-def peaks_among(values: Floats, domain: Interval, count: int) -> list[float]:
-    """Positions from end to end that lie closer together where the values are dense."""
-    quantiles = np.quantile(values, np.linspace(0, 1, count))
-    # The even share keeps the peaks apart where many values are equal.
-    return _shortened(0.7 * quantiles + 0.3 * np.linspace(*domain, count), domain)
-
-
-def partition(peaks: Sequence[float]) -> tuple[Term, ...]:
-    """Named terms whose degrees add up to 1 from the first peak to the last.
-
-    They are trapezoids that begin as triangles, with a top that tuning can widen.
-    """
-    feet = zip((peaks[0], *peaks[:-1]), peaks, (*peaks[1:], peaks[-1]), strict=True)
-    shapes = (Trapezoid(left, peak, peak, right) for left, peak, right in feet)
-    return tuple(map(Term, term_names(len(peaks)), shapes))
-
-
-def _shortened(peaks: Floats, domain: Interval) -> list[float]:
-    left, right = domain
-    spacing = (right - left) / len(peaks)
-    return [left, *(shorten(peak, spacing) for peak in peaks[1:-1]), right]
 
 
 def decimals_for(scale: float, digits: int = 3) -> int:

@@ -32,7 +32,7 @@ from fmltool.learning.task import (
     progress_bar,
     stopping_on_interrupt,
 )
-from fmltool.model import FuzzySystem, Rule
+from fmltool.model import FuzzySystem
 
 if TYPE_CHECKING:
     from fmltool.learning.examples import Names, TrainingData
@@ -58,7 +58,8 @@ class RuleChanges:
     @classmethod
     def between(cls, before: FuzzySystem | None, after: FuzzySystem) -> "RuleChanges":
         """A rule with the antecedent of an earlier one, but another consequent, is changed."""
-        old, new = (Counter(map(_nameless, s.rules if s else ())) for s in (before, after))
+        bases = before.rules if before else (), after.rules
+        old, new = (Counter(replace(rule, name="") for rule in rules) for rules in bases)
         gone = Counter(rule.conditions for rule in (old - new).elements())
         come = Counter(rule.conditions for rule in (new - old).elements())
         counts = (gone & come, come - gone, gone - come)
@@ -80,15 +81,11 @@ def _size(system: FuzzySystem) -> tuple[int, int]:
     return sum(map(bool, lengths)), sum(lengths)
 
 
-def _as_dicts(scores: Stages) -> dict[str, Any]:
-    return {
-        key: {name: score.as_dict() for name, score in by_target.items()}
-        for key, by_target in scores.items()
-    }
-
-
-def _nameless(rule: Rule) -> Rule:
-    return replace(rule, name="")
+def _plain(value: Any) -> Any:
+    """Scores and spreads, however they are nested, as JSON holds them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    return asdict(value) if isinstance(value, Spread) else value.as_dict()
 
 
 @dataclass(frozen=True)
@@ -114,15 +111,12 @@ class Result:
 
     def as_dict(self) -> dict[str, Any]:
         """Everything but the system and the history, ready for JSON."""
-        scores: dict[str, Any] = {part: _as_dicts(stages) for part, stages in self.scores.items()}
+        scores = _plain(self.scores)
         if self.cv:
-            scores["cv"] = {"folds": self.folds} | {
-                stage: {name: {m: asdict(x) for m, x in of.items()} for name, of in targets.items()}
-                for stage, targets in self.cv.items()
-            }
+            scores["cv"] = {"folds": self.folds} | _plain(self.cv)
         if self.front:
             scores["front"] = [
-                {"file": x.file, "rules": x.rules, "conditions": x.conditions} | _as_dicts(x.scores)
+                {"file": x.file, "rules": x.rules, "conditions": x.conditions} | _plain(x.scores)
                 for x in self.front
             ]
         return {
@@ -188,21 +182,20 @@ class Plan:
     def measure(self, fit: Fit) -> Result:
         """Score the fit, save its front, and cross-validate."""
         progress, data = self.task.progress, self.data
-        scores = self._scores(fit, data) if data else {}
-        front = tuple(self._saved_front(fit, data)) if data else ()
-        folds = self._cross_validate(data) if data and self.folds else []
-        verdicts = self._verdicts(fit, data, scores, folds) if data else ()
-        return Result(
-            fit.system,
-            tuple(progress.history),
-            self.method.name,
-            RuleChanges.between(self.system, fit.system),
-            _count_tuned_terms(self.system, fit.system),
-            inputs=tuple(data.roles.inputs) if data else (),
-            targets=tuple(data.roles.targets) if data else (),
+        changes = RuleChanges.between(self.system, fit.system)
+        tuned = _count_tuned_terms(self.system, fit.system)
+        result = Result(fit.system, tuple(progress.history), self.method.name, changes, tuned)
+        if not data:
+            return replace(result, notes=fit.notes, stopped=progress.stopped)
+        scores, front = self._scores(fit, data), tuple(self._saved_front(fit, data))
+        folds = self._cross_validate(data) if self.folds else []
+        return replace(
+            result,
+            inputs=tuple(data.roles.inputs),
+            targets=tuple(data.roles.targets),
             scores=scores,
-            rows_left_out=data.train.left_out if data else 0,
-            notes=(*(data.notes if data else ()), *fit.notes, *verdicts),
+            rows_left_out=data.train.left_out,
+            notes=(*data.notes, *fit.notes, *self._verdicts(fit, data, scores, folds)),
             stopped=progress.stopped,
             folds=len(folds),
             cv=spreads(folds),
@@ -298,8 +291,7 @@ def make_plan(
     options = {name: value for name, value in options.items() if value is not None}
     _check_request(table, system, seed, threads, options)
     chosen = method_named(method) if method else METHODS["ga"] if system else None
-    if chosen:
-        chosen.make_options(options)  # before a long read
+    settings = chosen and chosen.make_options(options)  # before a long read
     if chosen and chosen.classifies and system:
         hint = "leave out the system, or leave out the method to tune it with ga"
         raise OptionError(f"{chosen.name} builds a classifier from the table alone", hint=hint)
@@ -310,9 +302,7 @@ def make_plan(
                 "a loss function takes none"
             )
         assert chosen
-        return Plan(
-            chosen, chosen.make_options(options), Task(None, system, seed, threads), system, None
-        )
+        return Plan(chosen, settings, Task(None, system, seed, threads), system, None)
 
     from fmltool.learning.examples import FEWEST_ROWS, read_training_data
     from fmltool.tables import open_tables
@@ -333,19 +323,19 @@ def make_plan(
     rows = replace(data.train.as_dataset(start), balanced=bool(balanced))
     rows = rows.as_repeats() if as_repeats else rows
     asked = {"weights": rows.weights is not None, "balanced": balanced, "path": path is not None}
-    asked |= {name: name in options for name in ("rising", "falling", "max_conditions")}
-    special = [name for name, given in asked.items() if given]
-    chosen = chosen or _default_method(rows, [*options, *special])
+    only_ga = [name for name, given in asked.items() if given]
+    chosen = chosen or _default_method(rows, [*options, *only_ga])
+    if only_ga and chosen.name != "ga":
+        raise OptionError(f"only ga takes {only_ga[0]!r}", hint="leave it out, or the method")
+    if system and path is not None:
+        raise OptionError("a given system takes no 'path'", hint="leave out one of the two")
     if chosen.name == "ga" and not system:
         chosen = SHORT_RULES
-    if special and chosen is not SHORT_RULES:
-        hint = f"leave out {special[0]}, or the {'system' if system else 'method'}"
-        raise OptionError(f"only ga without a system takes {special[0]!r}", hint=hint)
     if chosen is SHORT_RULES and len(rows.labels or ()) > _MOST_CLASSES_ON_REQUEST:
         message = f"ga takes at most {_MOST_CLASSES_ON_REQUEST} classes"
         raise LearningError(message, hint="choose the method nefclass-m, or another target")
-    if balanced and not labelled:
-        raise OptionError("balanced is for classes, and the target is a number")
+    if balanced and not rows.labels:
+        raise OptionError("balanced is for classes, and the output is a number")
     if cv is not None:
         check_value("cv", cv, int, 2, max(len(rows), 2))
         if len(rows) * (cv - 1) // cv < FEWEST_ROWS or fold_numbers(rows, cv, seed).max() < cv - 1:

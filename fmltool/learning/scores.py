@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fmltool.common.arrays import Bools, Floats, Ints
-from fmltool.common.scaling import Scaling
 from fmltool.common.text import finite_or_none
 
+_RIGHT, _GIVEN = 0, 1
 _MOST_LEVELS = 1_000_000  # of all classes together
 _LEAST_SCORE = float(np.finfo(float).eps)  # as in scikit-learn, it keeps the log loss finite
 
@@ -130,10 +130,14 @@ class ClassScore:
 
     @property
     def precision(self) -> dict[str, float]:
-        given: Counter[Any] = Counter()
-        for (_, label), count in self.counts.items():
-            given[label] += count
-        return self._right_among(given)
+        return self._right_among(self._rows_by(_GIVEN))
+
+    def _rows_by(self, side: int) -> Counter[Any]:
+        """The rows of each right or given label: the system's labels first, then any others."""
+        sizes: Counter[Any] = Counter(dict.fromkeys(self.labels, 0))
+        for pair, count in self.counts.items():
+            sizes[pair[side]] += count
+        return sizes
 
     def _right_among(self, sizes: Counter[str]) -> dict[str, float]:
         return {c: self.counts[c, c] / (sizes[c] or math.nan) for c in self.class_sizes}
@@ -153,7 +157,7 @@ class ClassScore:
 
     @property
     def unrecognised(self) -> int:
-        return sum(count for (_, given), count in self.counts.items() if given is None)
+        return self._rows_by(_GIVEN)[None]
 
     @property
     def wrong(self) -> int:
@@ -165,11 +169,7 @@ class ClassScore:
 
     @property
     def class_sizes(self) -> Counter[str]:
-        """The rows of each right label: the system's labels first, then those it does not know."""
-        sizes = Counter(dict.fromkeys(self.labels, 0))
-        for (true, _), count in self.counts.items():
-            sizes[true] += count
-        return sizes
+        return self._rows_by(_RIGHT)
 
     @property
     def baseline_accuracy(self) -> float:
@@ -198,11 +198,3 @@ Score = NumericScore | ClassScore
 
 def rmse(predicted: Floats, right: Floats) -> float:
     return float(np.sqrt(np.mean(np.square(predicted - right))))
-
-
-def least_squares(inputs: Floats, target: Floats, at: Floats) -> Floats:
-    """The linear regression on these rows, evaluated at others: the baseline for a model."""
-    scaling = Scaling.standard(inputs)
-    slopes = np.linalg.lstsq(scaling.apply(inputs), target - target.mean())[0]
-    predicted: Floats = scaling.apply(at) @ slopes + target.mean()
-    return predicted

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fmltool.common.arrays import Floats
+from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import quoted
 from fmltool.engine import Engine, Evaluation, Flag, Outside
 from fmltool.errors import TableError, warn
@@ -18,10 +18,9 @@ from fmltool.learning.classes import (
     output_named,
     with_threshold,
 )
-from fmltool.learning.columns import holds_labels, respelled, target_columns
+from fmltool.learning.columns import holds_labels, respelled, target_columns, used_columns
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.model import FuzzySystem, Output, classes_of
-from fmltool.model.dependencies import used_inputs
 from fmltool.tables import Table, open_tables
 from fmltool.tables.header import split_names
 from fmltool.tables.inference import evaluate_tables
@@ -30,38 +29,34 @@ Targets = Mapping[str, Floats | pl.Series]
 """The right values of outputs: numbers with NaN for unknown, or labels with null."""
 
 
-class Scorer:
-    """Adds up a score for each output whose right values it is given."""
+def add_scores(
+    scores: dict[str, Score], engine: Engine, rows: Floats, evaluation: Evaluation, targets: Targets
+) -> None:
+    """Add some evaluated rows to the score of each output whose right values are given."""
+    known, predicted = ~evaluation.flagged(Flag.BLANK), engine.named(evaluation)
+    for name, right in targets.items():
+        output = output_named(engine.system, name)
+        empty = ClassScore(labels_of(output)) if isinstance(right, pl.Series) else NumericScore()
+        score, used = scores.setdefault(name, empty), known & ~blanks(right)
+        if isinstance(score, NumericScore):
+            score.add(predicted[name][used], np.asarray(right)[used])
+            continue
+        given = _given_labels(output, predicted[name], evaluation)
+        pairs = pl.DataFrame({"right": right, "given": given}).filter(pl.Series(used))
+        counted = pairs.group_by(pl.all(), maintain_order=True).len()
+        score.counts.update({(true, label): n for true, label, n in counted.rows()})
+        if classes_of(output):
+            shares = engine.class_scores(rows[used])[name]
+            score.add_scores(shares, places_among(score.labels, pairs["right"]))
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.scores: dict[str, Score] = {}
 
-    def add(self, evaluation: Evaluation, targets: Targets, rows: Floats | None = None) -> None:
-        """With the `rows` that were evaluated, a class also gets its AUC and log loss."""
-        known = ~evaluation.flagged(Flag.BLANK)
-        predicted = self.engine.named(evaluation)
-        for name, right in targets.items():
-            output = output_named(self.engine.system, name)
-            if isinstance(right, pl.Series):
-                score = self.scores.setdefault(name, ClassScore(labels_of(output)))
-                assert isinstance(score, ClassScore)
-                given = _given_labels(output, predicted[name], evaluation)
-                pairs = pl.DataFrame({"right": right, "given": given}).filter(pl.Series(known))
-                counted = pairs.drop_nulls("right").group_by(pl.all(), maintain_order=True).len()
-                score.counts.update({(true, label): n for true, label, n in counted.rows()})
-                if rows is not None and classes_of(output):
-                    used = known & right.is_not_null().to_numpy()
-                    places = right.replace_strict(
-                        score.labels, range(len(score.labels)), default=-1
-                    )
-                    scores = self.engine.class_scores(rows[used])[name]
-                    score.add_scores(scores, places.to_numpy()[used])
-            else:
-                score = self.scores.setdefault(name, NumericScore())
-                assert isinstance(score, NumericScore)
-                used = known & ~np.isnan(right)
-                score.add(predicted[name][used], right[used])
+def blanks(cells: Floats | pl.Series) -> Bools:
+    return cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)
+
+
+def places_among(known: Sequence[str], labels: pl.Series) -> Ints:
+    """Each label's place among the known ones, or -1."""
+    return labels.replace_strict(known, range(len(known)), default=-1).to_numpy()
 
 
 def _given_labels(output: Output, values: Any, evaluation: Evaluation) -> pl.Series:
@@ -110,7 +105,8 @@ class Scoring:
         self, threads: int | None = None, watch: Callable[[Floats, Any], None] | None = None
     ) -> dict[str, Score]:
         """Read the tables to their end. `watch` is shown each chunk's rows and right values."""
-        scorer, rows, tables = Scorer(self.engine), 0, list(self.places)
+        scores: dict[str, Score] = {}
+        rows, tables = 0, list(self.places)
         numeric = {
             table: [place for name, place in places.items() if name not in self.labels]
             for table, places in self.places.items()
@@ -119,15 +115,15 @@ class Scoring:
             targets: Targets = {
                 name: respelled(part.chunk.labels(place, self.labels[name]), self.labels[name])
                 if name in self.labels
-                else part.chunk.numbers(place)
+                else part.chunk.numbers(place, lenient=True)
                 for name, place in self.places[part.chunk.table].items()
             }
-            scorer.add(part.evaluation, targets, part.rows)
+            add_scores(scores, self.engine, part.rows, part.evaluation, targets)
             rows += len(part.chunk)
             if watch:
                 watch(part.rows, _comparable(self.engine, targets))
-        _check_scored(scorer.scores, rows, tables[0].source)
-        return scorer.scores
+        _check_scored(scores, rows, tables[0].source)
+        return scores
 
 
 def open_for(
@@ -135,8 +131,7 @@ def open_for(
 ) -> list[Table]:
     """Open tables that hold the system's inputs, and perhaps the right values."""
     targets = split_names(target, ()) or system.output_names
-    needed = list(dict.fromkeys(map(system.column_of, used_inputs(system))))
-    return open_tables(tables, needed, targets, **reading)
+    return open_tables(tables, used_columns(system), targets, **reading)
 
 
 def _places(table: Table, system: FuzzySystem, columns: Mapping[str, str]) -> dict[str, int]:

@@ -87,8 +87,8 @@ def test_a_given_classifier_is_tuned():
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (FuzzyClassifier("tsk"), "'tsk' is no method for FuzzyClassifier"),
-        (FuzzyRegressor("nefclass"), "'nefclass' is no method for FuzzyRegressor"),
+        (FuzzyClassifier("tsk"), "tsk is no method for classification"),
+        (FuzzyRegressor("nefclass"), "nefclass is no method for regression"),
         (FuzzyClassifier("nefclass", population=5), "does not take 'population'"),
     ],
 )

@@ -85,7 +85,7 @@ def test_an_array_holds_the_inputs_and_then_the_target():
     ("column", "options", "method", "labels"),
     [
         (Y, {}, "ga", None),
-        (np.array(Y) > 1, {}, "nefclass-m", ("False", "True")),
+        (np.array(Y) > 1, {}, "nefclass-m", ("false", "true")),
         (["b", "NA", "b "] * 2, {}, "nefclass-m", ("NA", "b", "b ")),
         ([10, 2, 2, 10, 2, 1], {"method": "nefclass"}, "nefclass", ("1", "2", "10")),
         (np.array([1.0, 0.5] * 3), {"method": "nefclass-m"}, "nefclass-m", ("0.5", "1")),
@@ -105,7 +105,7 @@ def test_the_target_chooses_the_method(column, options, method, labels):
         (TABLE | {"y": [2] * 6}, {}, "target 'y' is constant"),
         (TABLE | {"y": ["p"] * 6}, {}, "only one class"),
         (TABLE | {"y": list("pqpqpq")}, {"method": "tsk"}, "holds labels, and tsk needs numbers"),
-        (TABLE | {"a": [*A[:5], "?"]}, {}, r"row 5: column 'a' holds '\?'"),
+        (TABLE | {"a": [*A[:5], "tall"]}, {}, "row 5: column 'a' holds 'tall'"),
         (TABLE | {"a": [*A[:5], 1e200]}, {}, "larger unit"),
         ({"a": list("pqrstu"), "y": Y}, {}, "no column to learn 'y' from; 'a' holds ids"),
         ({"a": A[:3], "y": Y[:3]}, {}, "too few rows"),

@@ -1,6 +1,7 @@
 """Learning from tables as they come: categories, blanks, dates, ids, weights and folds."""
 
 import json
+from itertools import cycle, repeat
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,12 @@ def test_measurements_stay_numeric_inputs(name, cells):
         (KIND, ("a", "b", "c")),
         (X > 0, ("false", "true")),
         (pd.Series(COUNTER % 2 + 9, dtype="category"), ("9", "10")),
+        (["Sun", "Thur", "Fri"] * 40, ("Thur", "Fri", "Sun")),
+        (["april", "jan", "Sept."] * 40, ("jan", "april", "Sept.")),
+        (["Separated", "Decided", "Married"] * 40, ("Decided", "Married", "Separated")),
+        (pd.Categorical(KIND, ["c", "unused", "a", "b"]), ("c", "a", "b")),
+        (pl.Series(KIND, dtype=pl.Enum(["b", "a", "c"])), ("b", "a", "c")),
+        (pd.Categorical(["g10", "g2"] * 60), ("g2", "g10")),
         (["1", "2", "3+"] * 40, ("1", "2", "3+")),
         (["a ", "a", "b", None] * 30, ("a", "b", "blank")),
         ([None, *KIND[1:]], ("a", "b", "c")),
@@ -86,6 +93,41 @@ def test_categories_get_their_labels(cells, labels):
 def test_typos_among_numbers_make_no_category(numbers):
     with pytest.raises(FmlError, match="holds '1o', which is not a number"):
         data_with("n", ["1o", "l", *numbers[2:]])
+
+
+@pytest.mark.parametrize("every", [50, 4])
+def test_a_word_for_a_missing_number_is_a_blank_in_learn_infer_and_score(run, every):
+    words = cycle(["N/A", "#N/A", "NULL", "?", " null ", "."])
+    missing, outputs = COUNTER % every == 0, []
+    for name, blank in (("plain.csv", repeat("")), ("words.csv", words)):
+        cells = [next(blank) if gone else str(x) for x, gone in zip(X, missing, strict=True)]
+        right = [next(blank), *(str(int(x)) for x in ((X > 0) | missing)[1:])]
+        pl.DataFrame({"x": cells, "noise": NOISE, "y": right}).write_csv(name)
+        run("learn", name, "-o", "a.fml", "--generations", 0)
+        run("infer", "a.fml", name, "-o", "a.parquet")
+        in_memory = fmltool.load("a.fml").predict({"x": cells, "noise": NOISE})["y"].tolist()
+        assert pl.read_parquet("a.parquet")["y_predicted"].cast(str).to_list() == in_memory
+        score = run("score", "a.fml", name, "--json").stdout
+        outputs.append((Path("a.fml").read_text(), in_memory, score))
+    assert outputs[0] == outputs[1]
+
+
+def test_a_label_that_only_dropped_rows_have_gets_no_note():
+    plan = make_plan(TABLE | {"kind": ["z", *KIND[1:]], "y": [None, *X[1:]]})
+    assert "'z'" not in " ".join(plan.data.notes)
+
+
+def test_weights_and_balance_steer_the_tuning_of_a_system(sorter):
+    system, x = fmltool.load(sorter()), np.linspace(0, 10, ROWS)
+    big = (x > 8) | ((x > 4) & (COUNTER % 3 == 0))
+    table = {"x": x, "size": np.where(big, "big", "small")}
+    recalls = [
+        fmltool.learn(table, system=system, population=8, generations=5, **options)
+        .scores["train"]["after"]["size"]
+        .recall["big"]
+        for options in ({}, {"balanced": True}, {"weights": 1 + 9 * big})
+    ]
+    assert min(recalls[1:]) > recalls[0]
 
 
 @pytest.mark.parametrize(
@@ -202,7 +244,7 @@ def test_weights_come_from_a_column_or_an_array_and_0_drops_a_row():
         ({"weights": X * 0}, "all weights are zero"),
         ({"weights": [1, 2]}, "120 numbers"),
         ({"weights": "y", "target": "y"}, "named twice"),
-        ({"weights": COUNTER, "method": "tsk"}, "only ga without a system takes 'weights'"),
+        ({"weights": COUNTER, "method": "tsk"}, "only ga takes 'weights'"),
         ({"balanced": True}, "balanced is for classes"),
         ({"rising": "kind"}, "no numeric input"),
         ({"rising": "X", "falling": ["x"]}, "both rising and falling"),

@@ -7,8 +7,8 @@ from fmltool.learning.clustering import fuzzy_c_means, k_means
 from fmltool.learning.gaussian_process import GaussianProcess, Kernel, synthetic_dataset
 from fmltool.learning.optimizers import AdaBound, Adam, Descent
 from fmltool.learning.task import Dataset
-from fmltool.learning.tsk.bells import BellPacking
 from fmltool.learning.tsk.gradients import (
+    BellPacking,
     Packing,
     gradient,
     gradient_with_kept_memberships,

@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from fmltool.checks.coverage import find_covered, find_gaps
 from fmltool.common.arrays import Floats, Ints
-from fmltool.learning.nefclass.options import NefclassOptions
+from fmltool.learning.methods import NefclassOptions
 from fmltool.learning.nefclass.rules import (
     CANDIDATE_ROWS,
     NO_TERM,
@@ -121,33 +121,33 @@ def _strengths(antecedents: Ints, degrees: Floats) -> Floats:
     return strengths
 
 
-def _class_scores(strengths: Floats, classes: Ints, count: int) -> Floats:
-    """Classes × rows."""
-    return np.array([strengths[classes == k].max(axis=0, initial=0) for k in range(count)])
+def _fired(rules: RuleTable, degrees: Floats, samples: LabelledRows) -> tuple[Floats, Floats]:
+    """The rules' strengths (rules × rows), and the classes' scores (classes × rows)."""
+    strengths = _strengths(rules.antecedents, degrees)
+    of_classes = (strengths[rules.classes == label] for label in range(len(samples.sizes)))
+    return strengths, np.array([own.max(axis=0, initial=0) for own in of_classes])
 
 
-def _cost(own: Floats, rival: Floats) -> Floats:
-    """The share of rows missed, from the scores of their own class and of the best other.
+class _RuleSlot:
+    """The slot of one rule of a class, given the scores that all other rules make."""
 
-    The squared error tells apart rule bases that miss equally many.
-    """
-    squared_error = (1 - own) ** 2 + rival**2
-    costs: Floats = ((own <= rival) + _SQUARED_ERROR_WEIGHT * squared_error).mean(axis=-1)
-    return costs
+    def __init__(self, scores: Floats, label: int, samples: LabelledRows) -> None:
+        self.own = scores[samples.classes, np.arange(len(samples))]
+        self.rival = np.where(samples.one_hot, 0, scores).max(axis=0)
+        self.members = samples.one_hot[label]
 
-
-def _own_and_rival(scores: Floats, samples: LabelledRows) -> tuple[Floats, Floats]:
-    own = scores[samples.classes, np.arange(len(samples))]
-    return own, np.where(samples.one_hot, 0, scores).max(axis=0)
+    def cost(self, strength: Floats | float) -> float:
+        """The share of rows missed with this rule. The squared error decides between equals."""
+        own = np.maximum(self.own, strength * self.members)
+        rival = np.maximum(self.rival, strength * ~self.members)
+        squared_error = (1 - own) ** 2 + rival**2
+        return float(((own <= rival) + _SQUARED_ERROR_WEIGHT * squared_error).mean())
 
 
 def _evaluate(triangles: Triangles, rules: RuleTable, samples: LabelledRows) -> tuple[float, float]:
     """The cost, and the share of rows that are wrong or unrecognised."""
-    strengths = _strengths(rules.antecedents, triangles.degrees(samples.inputs))
-    own, rival = _own_and_rival(
-        _class_scores(strengths, rules.classes, len(samples.sizes)), samples
-    )
-    return float(_cost(own, rival)), float(np.mean(own <= rival))
+    empty = _RuleSlot(_fired(rules, triangles.degrees(samples.inputs), samples)[1], 0, samples)
+    return empty.cost(0.0), float(np.mean(empty.own <= empty.rival))
 
 
 def _tuned(
@@ -230,8 +230,8 @@ def _rounded(corners: Floats) -> Floats:
 
 def _pruned(degrees: Floats, rules: RuleTable, samples: LabelledRows) -> RuleTable:
     """Try each rule without each of its conditions, and keep what does no worse."""
-    antecedents, strengths = rules.antecedents.copy(), _strengths(rules.antecedents, degrees)
-    scores = _class_scores(strengths, rules.classes, len(samples.sizes))
+    antecedents = rules.antecedents.copy()
+    strengths, scores = _fired(rules, degrees, samples)
     for rule, label in enumerate(rules.classes):
         strengths[rule] = 0
         scores[label] = strengths[rules.classes == label].max(axis=0)
@@ -246,9 +246,7 @@ def _refilled(
     degrees: Floats, rules: RuleTable, samples: LabelledRows, count: int, random: Generator
 ) -> RuleTable:
     """Fill the slots that pruning has freed: rows that are still missed propose rules again."""
-    scores = _class_scores(
-        _strengths(rules.antecedents, degrees), rules.classes, len(samples.sizes)
-    )
+    _, scores = _fired(rules, degrees, samples)
     quota = count // len(samples.sizes)
     for label in np.tile(np.arange(len(samples.sizes)), quota):
         if len(rules) >= count or np.sum(rules.classes == label) >= quota:
@@ -264,8 +262,7 @@ def _refilled(
 
 def _without_redundant_rules(degrees: Floats, rules: RuleTable, samples: LabelledRows) -> RuleTable:
     """Drop the rules without which the others do no worse. Each class keeps one."""
-    strengths = _strengths(rules.antecedents, degrees)
-    scores = _class_scores(strengths, rules.classes, len(samples.sizes))
+    strengths, scores = _fired(rules, degrees, samples)
     kept = np.ones(len(rules), dtype=np.bool_)
     for rule in np.argsort(strengths.sum(axis=1), kind="stable"):
         label, kept[rule] = rules.classes[rule], False
@@ -275,18 +272,6 @@ def _without_redundant_rules(degrees: Floats, rules: RuleTable, samples: Labelle
         kept[rule] = not same_class.any() or slot.cost(strengths[rule]) < slot.cost(0.0)
         scores[label] = np.maximum(scores[label], strengths[rule] * kept[rule])
     return rules.take(np.flatnonzero(kept))
-
-
-class _RuleSlot:
-    """The slot of one rule of a class, given the scores that all other rules make."""
-
-    def __init__(self, scores: Floats, label: int, samples: LabelledRows) -> None:
-        self.own, self.rival = _own_and_rival(scores, samples)
-        self.members = samples.one_hot[label]
-
-    def cost(self, strength: Floats | float) -> float:
-        own = np.maximum(self.own, strength * self.members)
-        return float(_cost(own, np.maximum(self.rival, strength * ~self.members)))
 
 
 def _best_proposal(
@@ -308,10 +293,8 @@ def _shortened(antecedent: Ints, degrees: Floats, slot: _RuleSlot) -> tuple[Ints
     antecedent = antecedent.copy()
     columns = np.flatnonzero(antecedent != NO_TERM)
     conditions = degrees[columns, antecedent[columns]]
-    separation = conditions[:, slot.members].mean(axis=1) - conditions[:, ~slot.members].mean(
-        axis=1
-    )
-    order = np.argsort(separation, kind="stable")
+    own, others = (conditions[:, rows].mean(axis=1) for rows in (slot.members, ~slot.members))
+    order = np.argsort(own - others, kind="stable")
     ones = np.ones(degrees.shape[2])
     untried = np.minimum.accumulate(np.vstack([ones, conditions[order[::-1]]]))[::-1]
     kept, cost = ones, slot.cost(untried[0])

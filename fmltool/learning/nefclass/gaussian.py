@@ -11,8 +11,8 @@ from scipy.special import logsumexp
 from fmltool.common.arrays import Floats, Ints
 from fmltool.common.gaussian_layer import log_strengths, powers_of, softmax
 from fmltool.learning.clustering import k_means
+from fmltool.learning.methods import NefclassMOptions, Selection
 from fmltool.learning.nefclass.network import GaussianNetwork, pruned, tuned, with_shared_terms
-from fmltool.learning.nefclass.options import NefclassMOptions, Selection
 from fmltool.learning.nefclass.rules import (
     CANDIDATE_ROWS,
     RuleTable,

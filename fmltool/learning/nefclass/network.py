@@ -11,7 +11,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.gaussian_layer import log_degrees, log_strengths, moments, softmax
-from fmltool.learning.nefclass.options import Objective
+from fmltool.learning.methods import Objective
 from fmltool.learning.nefclass.rules import NO_TERM, RuleTable
 from fmltool.learning.nefclass.samples import StandardisedRows
 
@@ -187,11 +187,8 @@ def pruned(network: GaussianNetwork, rows: StandardisedRows) -> GaussianNetwork:
         pruner.rescale()
         for rule in range(len(network.rules)):
             pruner.shorten(rule)
-    return replace(
-        network,
-        rules=RuleTable(pruner.antecedents, network.rules.classes),
-        log_weights=pruner.log_weights,
-    )
+    rules = RuleTable(pruner.antecedents, network.rules.classes)
+    return replace(network, rules=rules, log_weights=pruner.log_weights)
 
 
 class _Pruner:
@@ -201,10 +198,8 @@ class _Pruner:
 
     def __init__(self, network: GaussianNetwork, rows: StandardisedRows) -> None:
         self.columns = rows.inputs.T.copy()
-        self.antecedents, self.log_weights = (
-            network.rules.antecedents.copy(),
-            network.log_weights.copy(),
-        )
+        self.antecedents = network.rules.antecedents.copy()
+        self.log_weights = network.log_weights.copy()
         self.centers = network.by_condition(network.centers)
         self.sigmas = np.where(network.used, network.by_condition(network.precisions**-0.5), np.inf)
         self.right = rows.one_hot[network.rules.classes]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
-from fmltool.learning.nefclass.options import Selection
+from fmltool.learning.methods import Selection
 from fmltool.learning.nefclass.samples import LabelledRows, affordable_rules
 from fmltool.learning.partitions import shorten
 from fmltool.learning.task import Dataset

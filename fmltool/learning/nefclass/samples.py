@@ -26,7 +26,7 @@ _EFFECTIVE_INPUTS = 20
 
 @dataclass(frozen=True)
 class LabelledRows:
-    """StandardisedRows, each with the number of its class. Every class has a row."""
+    """Rows, each with the number of its class. Every class has a row."""
 
     inputs: Floats  # rows × inputs
     classes: Ints
@@ -74,8 +74,8 @@ class LabelledRows:
 def labelled_rows(task: Task, rules: int | None) -> tuple[Dataset, LabelledRows]:
     """The task's data without the labels that no row has, if a classifier can be made of it."""
     data = task.data
-    if data is None or data.labels is None:
-        raise LearningError("NEFClass needs a table with one target column of labels")
+    assert data
+    assert data.labels
     present, classes = np.unique(data.targets[:, 0].astype(np.int64), return_inverse=True)
     labels = tuple(data.labels[number] for number in present)
     _check_size(data, len(labels), rules)

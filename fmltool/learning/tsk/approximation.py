@@ -7,10 +7,10 @@ import numpy as np
 from fmltool.engine import Engine
 from fmltool.errors import ConversionError
 from fmltool.formats.trained.gaussian_tsk import obstacles
+from fmltool.learning.methods import TskOptions
 from fmltool.learning.scores import rmse
 from fmltool.learning.task import Dataset, Task
 from fmltool.learning.tsk import auto
-from fmltool.learning.tsk.options import TskOptions
 from fmltool.model import FuzzySystem, FuzzyVariable, classes_of
 from fmltool.model.sampling import sample_inputs
 

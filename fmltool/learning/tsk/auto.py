@@ -17,10 +17,10 @@ from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk
 from fmltool.learning.clustering import k_means
 from fmltool.learning.gaussian_process import GaussianProcess, Ranks, synthetic_rows
+from fmltool.learning.methods import TskOptions
 from fmltool.learning.optimizers import Adam, cosine_schedule
 from fmltool.learning.task import Fit, Task, one_blas_thread
 from fmltool.learning.tsk.gradients import Packing
-from fmltool.learning.tsk.options import TskOptions
 from fmltool.learning.tsk.problem import TskProblem
 
 _DEFAULT_RULES = 32

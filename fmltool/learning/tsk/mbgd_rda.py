@@ -13,6 +13,7 @@ from fmltool.common.gaussian_layer import powers_of
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk, grid_numbers
 from fmltool.learning.clustering import fuzzy_c_means
+from fmltool.learning.methods import MbgdRdaOptions
 from fmltool.learning.optimizers import AdaBound, Adam, Descent
 from fmltool.learning.task import Fit, Task, one_blas_thread
 from fmltool.learning.tsk.gradients import (
@@ -21,7 +22,6 @@ from fmltool.learning.tsk.gradients import (
     gradient_with_kept_memberships,
     predictions,
 )
-from fmltool.learning.tsk.options import MbgdRdaOptions
 from fmltool.learning.tsk.problem import MOST_TRAINED_RULES, TskProblem
 
 _OPTIMIZERS = {"adabound": AdaBound, "adam": Adam, "descent": Descent}

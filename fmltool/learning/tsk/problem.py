@@ -21,8 +21,7 @@ from fmltool.formats.trained.gaussian_tsk import (
 )
 from fmltool.learning.scores import rmse
 from fmltool.learning.task import Dataset, Fit, Task
-from fmltool.learning.tsk.bells import with_exponents, with_gaussians
-from fmltool.learning.tsk.gradients import Packing, predictions
+from fmltool.learning.tsk.gradients import Packing, predictions, with_exponents, with_gaussians
 from fmltool.model import (
     Clause,
     Component,
@@ -155,27 +154,16 @@ class TskProblem:
 
 
 def _regression_data(task: Task, takes_bells: bool) -> Dataset:
+    """The data, in the column order of a given system, which must be one that can train."""
     data = task.data
-    if data is None:
-        raise LearningError(
-            "gradient training needs a table, and cannot follow a loss function",
-            hint='use method="ga"',
-        )
-    if data.labels:
-        raise LearningError(
-            f"the target {data.target_names[0]!r} holds classes, and a TSK system gives numbers",
-            hint="use --method nefclass or nefclass-m",
-        )
+    assert data
     if not varies(data.inputs).any():
         raise LearningError(
             "every row has the same inputs, so there is nothing to learn from",
             hint="supply rows that differ",
         )
-    return _aligned(data, task.start, takes_bells) if task.start else data
-
-
-def _aligned(data: Dataset, start: FuzzySystem, takes_bells: bool) -> Dataset:
-    """The data with its columns in the order of the system, which must be one that can train."""
+    if not (start := task.start):
+        return data
     besides_bells = next(obstacles(with_gaussians(start)), None)
     if obstacle := besides_bells if takes_bells else next(obstacles(start), None):
         other = "--method ga" if besides_bells else "--method tsk"
