@@ -81,6 +81,12 @@ def test_pieces_and_sums_agree_with_quadrature(options, shapes, activation, monk
         check_against_quadrature(output, activation, heights, monkeypatch)
 
 
+def test_a_sum_is_exact_on_the_tail_of_a_term_outside_the_domain(monkeypatch):
+    terms = Term("a", Gaussian(-0.67, 0.12)), Term("b", Gaussian(10.9, 2.4))
+    output = FuzzyVariable("y", terms, (0, 10), is_output=True, accumulation="BSUM")
+    check_against_quadrature(output, "PROD", [[4e-3, 5e-12]], monkeypatch)
+
+
 def test_hundreds_of_gaussian_terms_agree_with_brute_force():
     random = np.random.default_rng(0)
     terms = tuple(Term(f"t{k}", SHAPES["gaussian"](random)) for k in range(200))

@@ -284,7 +284,8 @@ def _end_panel(
                 flat = 0.0 if scaled else reach[row]
                 outside = max(0.0, max(-anchor, anchor - end)) / slope
                 z, far = (y - anchor) * (1 / slope), np.sqrt(max(flat, outside) ** 2 + 40)
-                ahead = max(-far - z, 1 / (1.6 + abs(z) / 4))  # the rest is negligible beyond `far`
+                # It is negligible beyond `far`. A tail needs more panels if it is all there is.
+                ahead = max(-far - z, 1 / (1.6 + abs(z) / 4 + min(outside, 40.0) / 2))
                 curved = (height[row] > 0) & (z < far) & (abs(z) >= flat)
                 _stop_at(state, row, y, y + ahead * slope if curved else end)
     for row in range(count):
