@@ -11,7 +11,7 @@ import numpy as np
 
 from fmltool.checks.outlines import Outline, outline_of
 from fmltool.common.arrays import Floats
-from fmltool.engine.compiling import kernel
+from fmltool.engine.jit import kernel
 from fmltool.model import (
     AxisVariable,
     Circular,

@@ -17,13 +17,12 @@ from fmltool.model import (
     FuzzySystem,
     FuzzyVariable,
     Interval,
-    Modifier,
     Plain,
     Rule,
     classes_of,
 )
 from fmltool.model.dependencies import dependency_graph, used_inputs
-from fmltool.model.diagnostics import Diagnostic, note, warning
+from fmltool.model.diagnostics import Diagnostic, Severity, note, warning
 from fmltool.model.shapes import NEGLIGIBLE
 
 _GLOBAL_ERRORS = {"ambiguous-shapes", "too-deep", "too-large", "too-many-faults"}
@@ -39,8 +38,9 @@ class ExampleDiagnostic(Diagnostic):
     example: dict[str, float] = field(default_factory=dict, hash=False)
 
 
-def check_logic(system: FuzzySystem, errors: Sequence[Diagnostic] = ()) -> Iterator[Diagnostic]:
-    """All the warnings. Parts that hold one of the system's `errors` are passed over."""
+def check_logic(system: FuzzySystem, findings: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
+    """All the warnings. Parts that hold an error among the `findings` are passed over."""
+    errors = [finding for finding in findings if finding.severity == Severity.ERROR]
     if any(error.code in _GLOBAL_ERRORS for error in errors):
         return
     sound = _sound_part(system, errors) if errors else system
@@ -141,10 +141,9 @@ def _unused_parts(system: FuzzySystem) -> Iterator[Diagnostic]:
             message = f"no rule uses the variable {name!r}"
             yield warning("unused-variable", message, variable.line, "use it, or remove it")
         else:
-            for term in (term for term in variable.term_index if (name, term) not in used):
-                message = f"no rule uses the term {term!r} of {name!r}"
-                line = variable.terms[variable.term_index[term]].line
-                yield warning("unused-term", message, line, "use it, or remove it")
+            for term in (term for term in variable.terms if (name, term.name) not in used):
+                message = f"no rule uses the term {term.name!r} of {name!r}"
+                yield warning("unused-term", message, term.line, "use it, or remove it")
 
 
 def _repeated_rules(system: FuzzySystem) -> Iterator[Diagnostic]:
@@ -169,8 +168,8 @@ def _repeats_and_conflicts(rules: list[Rule]) -> Iterator[Diagnostic]:
             yield warning("duplicate-rule", message, rule.line, hint)
             continue
         first_alike[outcome] = rule
-        if all(clause.modifier == Modifier.ANY for clause in rule.conditions):
-            continue  # such rules always fire, and give each consequent a prior weight
+        if rule.always_fires:
+            continue  # base rules give each consequent a prior weight
         for clause in rule.conclusions:
             earlier, rival = first_on_output.setdefault(clause.variable, (rule, clause))
             if rival not in rule.conclusions:
@@ -244,7 +243,8 @@ def _defaults_outside(system: FuzzySystem, search: RegionSearch) -> Iterator[Dia
         if not (output.default < left or output.default > right):  # NaN stands for no value
             continue
         empty = _empty_consequents(output) if isinstance(output, FuzzyVariable) else set()
-        for region in search.uncovered(rules_concluding(system, empty)[output.name]).regions[:1]:
+        regions, _ = search.uncovered(rules_concluding(system, empty)[output.name])
+        for region in regions[:1]:
             message = (
                 f"the default {exactly(output.default)} of {output.name!r} lies outside its domain,"
                 f" {exactly(left)} to {exactly(right)}, and is the result {region.text}"

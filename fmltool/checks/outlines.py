@@ -11,9 +11,7 @@ import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.model import Parametric, Plain, PointSet, Role, Term
-from fmltool.model.shapes import NEGLIGIBLE, corner_knots
-
-FAINT = NEGLIGIBLE  # moved
+from fmltool.model.shapes import corner_knots
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,7 @@ class Cells:
     def of(cls, variable: AxisVariable, modifiers: set[str | None]) -> "Cells":
         norms = _PLAIN_NORMS
         if modifiers.isdisjoint(_NOT_ZERO_KEEPING) and not any(map(_negates, variable.terms)):
-            norms = norms | set(SNorm)  # Nothing asks where a degree supports 1.
+            norms = norms | set(SNorm)  # Nothing asks where a degree reaches 1.
         exact = all(_changes_at_knots(term, norms) for term in variable.terms)
         outlines = filter(None, map(outline_of, variable.terms))
         grid = np.linspace(*variable.span, 2 if exact else _GRID)

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from contextvars import Context
 from dataclasses import replace
 from itertools import islice
 
@@ -11,7 +10,6 @@ from fmltool.checks.logic import check_logic
 from fmltool.common.decoding import find_encoding
 from fmltool.common.files import PathLike
 from fmltool.common.garbage_collection import collection_paused
-from fmltool.engine import quick_start
 from fmltool.errors import FmlError
 from fmltool.formats import examine, read_file
 from fmltool.formats.fml import ReadResult
@@ -67,7 +65,7 @@ def validate(
     """
     if isinstance(path, FuzzySystem):
         faults = list(find_faults(path))
-        faults += Context().run(_logic, path, faults)
+        faults += check_logic(path, faults)
         faults += find_unportable(path, None) if portability else ()
         return [replace(fault, file=path.file) for fault in sorted(faults, key=_place)]
     data = None
@@ -81,8 +79,7 @@ def validate(
     if result.root is not None:
         found = _merged(found, find_violations(result.root), strict)
     if result.system:
-        # In a context of its own, each file may run uncompiled for the whole time allowed.
-        found = found + Context().run(_logic, result.system, result.findings)
+        found = [*found, *check_logic(result.system, result.findings)]
         if portability:
             found += find_unportable(result.system, result.root)
     found = sorted(found, key=_place)
@@ -113,11 +110,6 @@ def find_violations(root: Element) -> list[schema.Violation]:
 
         found += structure_violations(xsd, root)
     return found
-
-
-def _logic(system: FuzzySystem, findings: list[Diagnostic]) -> list[Diagnostic]:
-    with quick_start():
-        return list(check_logic(system, [f for f in findings if f.severity == Severity.ERROR]))
 
 
 def _merged(

@@ -210,7 +210,7 @@ def surface(
     for name, grid in zip(ranges, grids, strict=True):
         rows[:, engine.inputs.index(name)] = grid.ravel()
     evaluation = engine.evaluate(rows)
-    flagged = evaluation.flagged(Flag.SILENT)
+    flagged = evaluation.flagged(Flag.NO_RULE_FIRES)
     answers = engine.named(evaluation)
     values, unfired, probabilities = {}, {}, {}
     for output in engine.system.outputs:

@@ -263,7 +263,7 @@ def explain(engine: Engine, values: Mapping[str, Any], *, quiet: bool = False) -
 
 def _firings(engine: Engine, rows: Floats, trace: Trace, output: Output) -> list[FiredRule]:
     strengths, logs = trace.strengths[:, 0].tolist(), trace.log_strengths[:, 0].tolist()
-    proposals = {} if isinstance(output, FuzzyVariable) else engine.proposals(rows, output.name)
+    proposals = {} if isinstance(output, FuzzyVariable) else engine.rule_outputs(rows, output.name)
     found = []
     for index, rule in enumerate(engine.system.rules):
         if logs[index] == -math.inf and not rule.otherwise:

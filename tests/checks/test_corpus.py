@@ -47,7 +47,9 @@ def test_only_the_faulty_files_have_errors(path):
 def test_examples_fire_no_rule(path):
     engine = Engine(fmltool.load(path))
     examples = [each.example for each in fmltool.validate(path) if each.code == "no-rule-fires"]
-    assert all(engine.evaluate(engine.rows_of(row)).flags[0] & Flag.SILENT for row in examples)
+    assert all(
+        engine.evaluate(engine.rows_of(row)).flags[0] & Flag.NO_RULE_FIRES for row in examples
+    )
 
 
 @pytest.mark.parametrize("path", corpus("evaluates"), ids=lambda path: path.name)

@@ -8,8 +8,6 @@ import pytest
 from checks.documents import X, Y, Z, clauses, document, rule, shape, variable
 
 from fmltool import formats
-from fmltool.checks import holes
-from fmltool.checks.regions import uncovered_regions
 from fmltool.engine import Engine, Flag
 
 UNCOVERED = "no-rule-fires"
@@ -92,7 +90,7 @@ def test_a_chain_is_sampled(check):
 
 def test_a_long_search_stops_and_says_so(check, monkeypatch):
     for allowance in ("_SPARE_STEPS", "_LEAST_STEPS", "_STEPS_PER_BOX"):
-        monkeypatch.setattr(holes, allowance, 0)
+        monkeypatch.setattr(f"fmltool.checks.regions.{allowance}", 0)
     (found,) = check(document([X, Y, Z], map(rule, GRID)), "partial-search")
     assert found.severity == "note"
     assert "was partial: there are too many combinations" in found.message
@@ -136,13 +134,6 @@ def test_the_search_agrees_with_trying_every_cell(check, tmp_path, seed):
     regions = [each for each in found if each.code == UNCOVERED]
     assert bool(regions) == (strengths == 0).all(axis=0).any()
     for region in regions:
-        assert engine.evaluate(engine.rows_of(region.example)).flags[0] & Flag.SILENT
+        assert engine.evaluate(engine.rows_of(region.example)).flags[0] & Flag.NO_RULE_FIRES
     dead = [rule.line for rule, row in zip(system.rules, strengths, strict=True) if not row.any()]
     assert [each.line for each in found if each.code == "dead-rule"] == dead
-
-
-def test_the_regions_as_data(check, tmp_path):
-    check(document([X, Y, Z], map(rule, GRID[:3])))
-    (region,), incomplete = uncovered_regions(formats.load(tmp_path / "system.fml"), "z")
-    assert (region.bounds, incomplete) == ({"x": (6, 10), "y": (3, 10)}, None)
-    assert region.example == {"x": 8, "y": 6}
