@@ -10,6 +10,7 @@ from fmltool.cli.options import (
     refuse_to_overwrite,
     system_options,
 )
+from fmltool.views import check_picture_path
 
 
 @click.command()
@@ -54,7 +55,6 @@ def plot(
       fmltool plot tuned.fml --original tipper.fml -o change.png
     """
     from fmltool import formats
-    from fmltool.views.pictures import check_picture_path
 
     check_picture_path(out)
     refuse_to_overwrite(out, [system, original], "-o")
@@ -64,5 +64,5 @@ def plot(
 
     from fmltool.views import plots
 
-    figure = plots.plot(loaded, values, surface=surface or (), original=before, only=only or ())
+    figure = plots.figure_of(loaded, values, surface or (), before, only or ())
     plots.save_figure(figure, out)

@@ -39,8 +39,6 @@ def show(
     if target and not on:
         raise click.UsageError("--target names columns of a table; give that with --on")
     most = WHOLE if whole else BRIEF if format == "text" else UNCUT
-    model, marks = (
-        formats.load(system, **reading),
-        {"encoding": reading["encoding"], "decimal": decimal},
-    )
+    model = formats.load(system, **reading)
+    marks = {"encoding": reading["encoding"], "decimal": decimal}
     click.echo(describe(model, on or None, target=target, format=format, most=most, **marks))

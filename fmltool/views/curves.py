@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmltool.common.arrays import Bools, Floats
-from fmltool.common.text import listed, number
+from fmltool.common.text import number
 from fmltool.engine import Engine, Flag, memberships
 from fmltool.errors import InputError, near_or_listed
 from fmltool.model import (
@@ -18,13 +18,7 @@ from fmltool.model import (
     Interval,
     classes_of,
 )
-from fmltool.views.formatting import (
-    categories_of,
-    encoding_of,
-    has_base_rules,
-    input_text,
-    used_variables,
-)
+from fmltool.views.formatting import categories_of, encoding_of, input_text, unused_names
 
 # The colours of Okabe and Ito, which colour-blind readers can tell apart; grey stands for yellow,
 # which is hard to see on white.
@@ -104,11 +98,17 @@ def terms_in_words(variable: AxisVariable) -> list[str]:
     """Where each term holds, in the variable's own numbers or labels; "" if that is not simple."""
     if categories_of(variable):
         codes = category_axis(variable)
-        holding = (codes[curve >= 0.5].tolist() for curve in memberships(variable, codes))
-        return [listed((input_text(variable, x) for x in xs), last="or") for xs in holding]
+        labels = [input_text(variable, code) for code in codes]
+        return [_holding(labels, curve) for curve in memberships(variable, codes)]
     xs, degrees = term_curves(variable)
     pairs = zip(variable.terms, degrees, strict=True)
     return [_in_words(xs, curve, term.endless) for term, curve in pairs]
+
+
+def _holding(labels: Sequence[str], degrees: Floats) -> str:
+    """The labels of a term, then those that it holds in part, with their degrees."""
+    ranked = sorted(zip(labels, degrees, strict=True), key=lambda pair: -pair[1])
+    return ", ".join(x if y == 1 else f"{x} ({number(y, 3)})" for x, y in ranked if y) or "no label"
 
 
 def _in_words(xs: Floats, curve: Floats, endless: bool) -> str:
@@ -138,9 +138,7 @@ def _in_words(xs: Floats, curve: Floats, endless: bool) -> str:
     start, end = border(some[0], some[0] - 1), border(some[-1], some[-1] + 1)
     if start in ("", low) and end in ("", high):
         return core
-    reach = (
-        f"from {start} to {end}" if start and end else f"from {start}" if start else f"up to {end}"
-    )
+    reach = f"from {start}" + f" to {end}" * bool(end) if start else f"up to {end}"
     return f"{core}, {how} {reach}"
 
 
@@ -188,18 +186,10 @@ def input_ranges(system: FuzzySystem) -> dict[str, Interval]:
 
 
 def surface(
-    engine: Engine,
-    ranges: Mapping[str, Interval],
-    held: Mapping[str, float],
-    points: int,
-    *,
-    by_label: bool = False,
+    engine: Engine, ranges: Mapping[str, Interval], held: Mapping[str, float], points: int
 ) -> Surface:
-    """Sweep the inputs in `ranges`, with the others at their `held` values.
-
-    With `by_label`, a category has one point for each of its labels.
-    """
-    counts = {name: len(e.labels) for name, e in engine.system.encodings.items() if by_label}
+    """Sweep the inputs in `ranges`, a category by its labels, with the others `held`."""
+    counts = {name: len(encoding.labels) for name, encoding in engine.system.encodings.items()}
     axes = tuple(
         np.arange(1.0, counts[name] + 1) if counts.get(name) else np.linspace(*interval, points)
         for name, interval in ranges.items()
@@ -232,9 +222,8 @@ def axis_variables(system: FuzzySystem, names: Sequence[str] = ()) -> list[AxisV
     """The named variables, or all that have membership functions."""
     drawable = {v.name: v for v in system.variables if isinstance(v, AxisVariable)}
     check_names(names, list(drawable), "a variable with membership functions")
-    if has_base_rules(system) and not names:
-        names = [*(variable.name for variable in used_variables(system)), *system.output_names]
-    return [drawable[name] for name in names or drawable]
+    unused = unused_names(system)
+    return [drawable[name] for name in names or [n for n in drawable if n not in unused]]
 
 
 def check_names(names: Sequence[str], known: Sequence[str], kind: str, owner: str = "") -> None:

@@ -1,7 +1,9 @@
 """A system's variables, terms and rules, as text, Markdown, LaTeX, or HTML for a notebook."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +18,6 @@ from fmltool.model import (
     FuzzyVariable,
     Inference,
     Part,
-    Rule,
     RuleBase,
     Variable,
     classes_of,
@@ -36,7 +37,7 @@ from fmltool.views.formatting import (
     sentence,
     title_of,
     unit_of,
-    used_variables,
+    unused_names,
 )
 from fmltool.views.matrix import rule_matrices
 
@@ -53,9 +54,20 @@ _LATEX_SIGNS = str.maketrans(
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # after a line break these would begin an option
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"×": r"$\times$", "·": r"$\cdot$", "…": r"\dots{}"}
+    | {"×": r"$\times$", "·": r"$\cdot$", "…": r"\dots{}", "−": "$-$", "`": r"\`{}"}
+    | {"≤": r"$\le$", "≥": r"$\ge$", "ο": "$o$", "λ": r"$\lambda$", "Λ": r"$\Lambda$"}
+    | {
+        letter: f"$\\{name.title() if letter.isupper() else name.lower()}$"
+        for letter in "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΥΦΨΩ"
+        for name in unicodedata.name(letter).split()[-1:]
+    }
 )
 _WIDEST_UNWRAPPED = 40  # letters of a LaTeX column
+_ROWS_A_TABULAR = 20  # a page can break only between tabulars
+
+
+Columns = Mapping[str, Mapping[int, str] | Sequence[str]]
+"""By heading, the cell of each rule at its place in `system.rules`."""
 
 
 class Cutoffs(NamedTuple):
@@ -133,91 +145,100 @@ def headline(system: FuzzySystem) -> str:
 def passages(
     system: FuzzySystem, most: Cutoffs = BRIEF, usage: "RuleUsage | None" = None
 ) -> list[Passage]:
-    """Rules that vote are the page's subject, and come first."""
-    votes, rules = has_base_rules(system), [*_rule_passages(system, most, usage)]
+    """Learned rules are the page's subject: they come first, and none of their terms is cut."""
+    rules = [*_rule_passages(system, most, usage)]
     if usage and (importances := usage.importances()):
         rows = [(name, percent(share)) for name, share in importances.items() if share]
         detail = "how far the outputs move when an input is shuffled"
         omitted = _more(len(rows) - len(rows[: most.rules]), "input")
         rules.append(Passage("Importance", detail, rows[: most.rules], omitted, right={1}))
-    if votes:
-        return [
-            *rules,
-            *_variable_passages(system, most._replace(variables=None, terms=None), words=True),
-        ]
+    if has_base_rules(system):
+        return [*rules, *_variable_passages(system, most._replace(variables=None, terms=None))]
     return [*_variable_passages(system, most, words=bool(usage)), *rules]
 
 
-def _variable_passages(system: FuzzySystem, most: Cutoffs, words: bool) -> Iterator[Passage]:
+def _variable_passages(system: FuzzySystem, most: Cutoffs, words: bool = True) -> Iterator[Passage]:
     if system.projection:
         columns = abridged(system.projection.columns, most.variables)
         rows = [row for n, each in system.encodings.items() for row in _label_rows(n, each.labels)]
         yield Passage("Columns", f"{columns}; the inputs are weighted sums of these", rows)
-    hides = has_base_rules(system) and not most.redundant
-    inputs = used_variables(system) if hides else system.inputs
+    unused = [] if most.redundant else unused_names(system)
+    inputs = [variable for variable in system.inputs if variable.name not in unused]
     aggregates = [v for v in system.variables if isinstance(v, AggregatedVariable)]
     groups: list[Sequence[Variable]] = [inputs, aggregates, system.outputs]
     for role, variables in zip(("Input", "Aggregate", "Output"), groups, strict=True):
         shown = variables[: most.variables]
-        yield from (_variable_passage(role, each, system, most, words) for each in shown)
+        for each in shown:
+            rows, omitted = _term_rows(each, system, most, words and not most.redundant)
+            details = "; ".join(filter(None, _details(each, system, most)))
+            yield Passage(f"{role} {each.name}", details, rows, omitted)
         if rest := [variable.name for variable in variables[len(shown) :]]:
-            more = counted(len(rest), f"more {role.lower()}")
+            more = _more(len(rest), role.lower())
             yield Passage(f"Other {role.lower()}s", abridged(rest, most.variables), omitted=more)
-    if hides and (
-        unused := [variable.name for variable in system.inputs if variable not in inputs]
-    ):
+    if unused:
         yield Passage("Unused inputs", abridged(unused, most.rules))
 
 
-def _variable_passage(
-    role: str, variable: Variable, system: FuzzySystem, most: Cutoffs, words: bool
-) -> Passage:
-    heading = f"{role} {variable.name}"
-    if isinstance(variable, DataCloud):
-        samples = abridged([number(datum) for datum in variable.data], most.terms)
-        return Passage(heading, f"data cloud of {samples}")
-    rows = [(t.name, definition(t, system, most.clauses)) for t in variable.terms[: most.terms]]
-    omitted = _more(len(variable.terms) - len(rows), "term")
-    detail, labels = unit_of(variable), categories_of(variable)
+def _term_rows(
+    variable: Variable, system: FuzzySystem, most: Cutoffs, words: bool
+) -> tuple[list[tuple[str, str]], str]:
+    """A variable's table, and what was cut from it."""
     if classes := classes_of(variable):
-        pairs = zip(rows, classes.labels, strict=False)
-        rows = [(name, shape if name == c else f"class {c}") for (name, shape), c in pairs]
-    elif labels and has_base_rules(system) and not most.redundant:
+        return [*_class_rows(variable.terms, classes.labels)], ""
+    labels, terms = categories_of(variable), variable.terms[: most.terms]
+    texts = terms_in_words(variable) if words and isinstance(variable, AxisVariable) else []
+    rows = [
+        (term.name, (texts and texts[place]) or definition(term, system, most.clauses))
+        for place, term in enumerate(terms)
+    ]
+    if labels and words and has_base_rules(system):
         rows = []  # each term is named by its labels
-    elif isinstance(variable, AxisVariable):
-        if variable.domain:
-            detail = f"{' to '.join(map(number, variable.domain))} {detail}".strip()
-        if words and not most.redundant:
-            texts = zip(rows, terms_in_words(variable), strict=False)
-            rows = [(name, text or shape) for (name, shape), text in texts]
-    rows = [*_label_rows("(labels)", labels), *rows]
-    if encoding_of(variable):
-        detail = "; ".join(filter(None, ("category" if labels else detail, *_encoding(variable))))
-    if not isinstance(variable, AggregatedVariable) and variable.is_output:
-        detail += f"; {method_of(variable)}" if detail else method_of(variable)
-        if isinstance(variable, FuzzyVariable):
-            detail += f", accumulation {variable.accumulation}"
-        if not classes:
-            detail += f", default {number(variable.default)}"
-    return Passage(heading, detail, rows, omitted)
+    omitted = _more(len(variable.terms) - len(terms), "term")
+    return [*_label_rows("(labels)", labels), *rows], omitted
 
 
-def _label_rows(title: str, labels: Sequence[str]) -> Iterator[tuple[str, str]]:
-    numbered = [f"{code} = {label}" for code, label in enumerate(labels, 1)]
+def _class_rows(terms: Sequence[Any], labels: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each class with the number that other tools give for it, and the term that rules name."""
+    pairs = zip(terms, labels, strict=True)
+    names = [label if term.name == label else f"{label} ({term.name})" for term, label in pairs]
+    return _label_rows("(classes)", names, [term.shape.position for term in terms])
+
+
+def _label_rows(
+    title: str, labels: Sequence[str], codes: Sequence[float] = ()
+) -> Iterator[tuple[str, str]]:
+    pairs = zip(codes or range(1, len(labels) + 1), labels, strict=True)
+    numbered = [f"{number(code)} = {label}" for code, label in pairs]
     for start in range(0, len(labels), _LABELS_A_ROW):
         yield "" if start else title, ", ".join(numbered[start : start + _LABELS_A_ROW])
 
 
-def _encoding(variable: Variable) -> Iterator[str]:
-    encoding = encoding_of(variable)
-    assert encoding
-    if encoding.part:
+def _details(variable: Variable, system: FuzzySystem, most: Cutoffs) -> Iterator[str]:
+    """What follows a variable's name: its range, how cells become numbers, and its method."""
+    classes, encoding = classes_of(variable), encoding_of(variable)
+    if isinstance(variable, DataCloud):
+        yield f"data cloud of {abridged([number(datum) for datum in variable.data], most.terms)}"
+        return
+    domain = variable.domain if isinstance(variable, AxisVariable) and not classes else None
+    span = f"{' to '.join(map(number, domain or ()))} {unit_of(variable)}".strip()
+    yield "category" if categories_of(variable) else span
+    if encoding and encoding.part:
         yield _PARTS.get(encoding.part, f"the {encoding.part} of {{}}").format(encoding.column)
-    if encoding.part != Part.ENTRY:
-        blank = "a blank or another label" if encoding.labels and not encoding.part else "a blank"
+    if encoding and encoding.part != Part.ENTRY:
+        blank = "a blank or a new label" if encoding.labels and not encoding.part else "a blank"
         fill = input_text(variable, encoding.fill)
-        fill = "0" if encoding.labels and not encoding.fill else fill
+        if encoding.labels and not encoding.fill:
+            fill = "an average training row (number 0)" if has_base_rules(system) else "number 0"
         yield f"{blank} counts as {fill}"
+    if isinstance(variable, AggregatedVariable) or not variable.is_output:
+        return
+    if has_base_rules(system) and not most.redundant:  # the heading of the rules says how
+        yield "the most probable class" if classes else "the weighted mean of the rules' values"
+    else:
+        method = method_of(variable)
+        if isinstance(variable, FuzzyVariable):
+            method += f", accumulation {variable.accumulation}"
+        yield method if classes else f"{method}, default {number(variable.default)}"
 
 
 def _rule_passages(
@@ -248,7 +269,7 @@ def _vote_passages(
     base: RuleBase,
     places: Sequence[int],
     most: Cutoffs,
-    measures: dict[str, list[str]],
+    measures: Columns,
 ) -> Iterator[Passage]:
     """The rules of each output by their conclusion: the base rule, then the strongest first."""
     rules = system.rules
@@ -271,10 +292,9 @@ def _vote_passages(
             heading, unit = "weight", sum(rules[n].weight for n in bases) or 1
             detail = "the mean of their values, by weight × degree; ALWAYS weighs 1 in all"
             texts = [number(rules[n].weight / unit, 3) for n in order]
-        by_place = dict(zip(order, texts, strict=True))
-        cells = [by_place.get(n, "") for n in range(len(rules))]
-        listing = _listing(system, base, order, most, {heading: cells} | measures)
         if order:
+            columns = {heading: dict(zip(order, texts, strict=True)), **measures}
+            listing = _listing(system, base, order, most, columns)
             yield listing._replace(heading=f"Rules for {output.name}", detail=detail)
 
 
@@ -283,9 +303,9 @@ def _listing(
     base: RuleBase,
     places: Sequence[int],
     most: Cutoffs,
-    columns: dict[str, list[str]],
+    columns: Columns,
 ) -> Passage:
-    """Rules as sentences. Each of the `columns` has a cell for every rule of the system."""
+    """Rules as sentences, each with a label that names it alone in an edit."""
     methods = {"and": base.and_method, "or": base.or_method, "activation": base.activation}
     if base.kind == Inference.ANYA:
         del methods["and"], methods["or"]
@@ -297,15 +317,14 @@ def _listing(
         if len(used) == 1 and connector in methods:
             methods[connector] = used.pop()
 
-    def text(rule: Rule) -> str:
+    rows, namesakes = [], Counter(rule.name for rule in system.rules)
+    for n in places[: most.rules]:
+        rule = system.rules[n]
+        label = rule_label(rule, n) if namesakes[rule.name] == 1 else f"#{n + 1} {rule.name}"
         words, method = sentence(system, rule, most.clauses), base.method_of(rule)
-        usual = len(rule.conditions) < 2 or method == methods.get(rule.connector)
-        return words if usual else f"{words}  [{rule.connector} {method}]"
-
-    rows = [
-        (rule_label(system.rules[n], n), *(c[n] for c in columns.values()), text(system.rules[n]))
-        for n in places[: most.rules]
-    ]
+        if len(rule.conditions) > 1 and method != methods.get(rule.connector):
+            words += f"  [{rule.connector} {method}]"
+        rows.append((label.rstrip(), *(cells[n] for cells in columns.values()), words))
     settings = ", ".join(f"{word} {method}" for word, method in methods.items())
     size = counted(len(base.rules), f"{_KINDS.get(base.kind, base.kind)} rule")
     heading, omitted = f"Rule base {base.name}".rstrip(), _more(len(places) - len(rows), "rule")
@@ -341,20 +360,26 @@ def _markdown(passage: Passage) -> str:
 
 
 def _latex(passage: Passage) -> str:
-    """A paragraph and a tabular, which need no package."""
+    """A paragraph and tabulars, which need no package."""
 
     def literal(text: str) -> str:
-        return printable(text).translate(_LATEX_SIGNS).replace("--", "-{}-")
+        signs = unicodedata.normalize("NFC", printable(text)).translate(_LATEX_SIGNS)
+        return re.sub(r"([-',])(?=\1)", r"\1{}", signs)  # a pair would become a dash or a quote
+
+    def line(row: Sequence[str]) -> str:
+        return " & ".join(map(literal, row)) + r" \\"
 
     lines = [rf"\noindent\textbf{{{literal(passage.heading)}}} {literal(passage.detail)}".rstrip()]
     if passage.rows:
-        widths = [max(map(len, column)) for column in zip(*passage.table, strict=True)]
-        kinds = ["r" if column in passage.right else "l" for column in range(len(widths))]
-        if widths[-1] > _WIDEST_UNWRAPPED:
-            kinds[-1] = rf"p{{{max(0.3, 0.75 - 0.09 * len(passage.right)):.2f}\linewidth}}"
-        rows = [" & ".join(map(literal, row)) + r" \\" for row in passage.table]
-        rows[0] += r" \hline" if passage.header else ""
-        lines += ["", rf"\noindent\begin{{tabular}}{{{''.join(kinds)}}}", *rows, r"\end{tabular}"]
+        *widths, last = (max(map(len, column)) for column in zip(*passage.table, strict=True))
+        kinds = ["r" if column in passage.right else "l" for column in range(len(widths) + 1)]
+        if last > _WIDEST_UNWRAPPED:  # it takes what the others leave: half an em a letter
+            taken = min(0.5 * sum(widths) + 1.4 * len(kinds), 26)
+            kinds[-1] = rf"p{{\dimexpr\linewidth-{taken:.1f}em}}"
+        header = [line(passage.header) + r" \hline"] if passage.header else []
+        for start in range(0, len(passage.rows), _ROWS_A_TABULAR):
+            lines += ["", rf"\noindent\begin{{tabular}}{{{''.join(kinds)}}}", *header]
+            lines += [*map(line, passage.rows[start : start + _ROWS_A_TABULAR]), r"\end{tabular}"]
     return "\n".join([*lines, r"\medskip"])
 
 

@@ -36,7 +36,7 @@ from fmltool.views.formatting import (
     rule_label,
     rule_text,
     sentence,
-    used_variables,
+    unused_names,
     value_text,
 )
 
@@ -76,11 +76,8 @@ class Blocker(NamedTuple):
     """How far that value is, as a share of the variable's range."""
 
 
-class NearestRule(NamedTuple):
-    """A rule that did not fire, with the conditions that block it, the worst first."""
-
-    rule_index: int
-    blockers: list[Blocker]
+NearestRule = tuple[int, list[Blocker]]
+"""The place of a rule that did not fire, and the conditions that block it, the worst first."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -156,10 +153,9 @@ class Explanation:
         return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
 
     def _degree_lines(self) -> list[str]:
-        names = list(dict.fromkeys([*self.values, *self.degrees]))
-        shown = names[:_MOST_VARIABLES]
-        if has_base_rules(self.system):
-            shown = names = [variable.name for variable in used_variables(self.system)]
+        unused = unused_names(self.system)
+        names = [name for name in self.values | self.degrees if name not in unused]
+        shown = names if has_base_rules(self.system) else names[:_MOST_VARIABLES]
         rows = [(self.assignment(name), self._degrees_of(name)) for name in shown]
         lines = ["Degrees", *aligned(rows, indent="  ")]
         if rest := len(names) - len(rows):
@@ -175,8 +171,7 @@ class Explanation:
         if name not in self.blanks or name not in self.values:
             return _degrees_text(degrees)
         value = input_text(self.system.by_name[name], self.values[name])
-        counted_as = "" if value == "blank" else f" {value}:"
-        return f"counts as{counted_as} {_degrees_text(degrees)}"
+        return f"counts as {'average' if value == 'blank' else value}: {_degrees_text(degrees)}"
 
     def assignment(self, name: str) -> str:
         """A variable with its value or label."""
@@ -192,31 +187,38 @@ class Explanation:
         if not firings:
             reasons = [f"  {line}" for line in self.why_unfired(output.name)]
             return [f"No rule fires for {output.name}", *reasons]
-        shown, rest = firings[:_MOST_FIRINGS], firings[_MOST_FIRINGS:]
-        rows = [["share", "strength", "value", "rule", ""], *map(_firing_cells, shown)]
-        classes = classes_of(output)
+        classes, rest = classes_of(output), []
         if has_base_rules(self.system):
-            shown, rest = sorted(firings, key=lambda each: not each.rule.always_fires), []
-            effects = [percent(each.share) for each in shown]
-            if classes:
-                effects = odds_texts(output, classes.gain, [(x.rule, x.strength) for x in shown])
-            rows = [["odds" if classes else "share", "degree", "rule", ""]]
-            for each, effect in zip(shown, effects, strict=True):
-                degree = number(each.strength / (each.rule.weight or 1), 3)
-                rows.append([effect, degree, each.label, sentence(self.system, each.rule)])
-        elif isinstance(output, FuzzyVariable):
-            rows = [row[:2] + row[3:] for row in rows]
+            rows = self._vote_rows(output)
+        else:
+            rest = firings[_MOST_FIRINGS:]
+            header = ["share", "strength", *["value"] * (firings[0].proposal is not None)]
+            rows = [[*header, "rule", ""], *map(_firing_cells, firings[:_MOST_FIRINGS])]
         fired = counted(self.rule_count(output.name), "rule")
         lines = [f"{output.name} is the {method_of(output)} of {fired}"]
         lines += aligned(rows, right=range(len(rows[0]) - 2), indent="  ")
         if rest:
-            lines.append(f"  {weaker_text(rest)}")
+            share = percent(sum(each.share for each in rest))
+            lines.append(f"  … {len(rest):,} weaker, with {share} together")
         if scores := self.scores.get(output.name):
             ranked = sorted(scores.items(), key=lambda score: -score[1])
             shares = [f"{label} {percent(share)}" for label, share in ranked]
             title = "Probabilities" if classes and classes.gain else "Scores"
             lines.append(f"  {title}: {abridged(shares, _MOST_TERMS)}")
         return lines
+
+    def _vote_rows(self, output: Output) -> list[list[str]]:
+        """The learned rules that fired, after the base rules."""
+        firings = sorted(self.firings[output.name], key=lambda each: not each.rule.always_fires)
+        heading, effects = "share", [percent(each.share) for each in firings]
+        if classes := classes_of(output):
+            votes = [(each.rule, each.strength) for each in firings]
+            heading, effects = "odds", odds_texts(output, classes.gain, votes)
+        rows = [[heading, "degree", "rule", ""]]
+        for each, effect in zip(firings, effects, strict=True):
+            degree = number(each.strength / (each.rule.weight or 1), 3)
+            rows.append([effect, degree, each.label, sentence(self.system, each.rule)])
+        return rows
 
     def _nearest_data(self, index: int, blockers: list[Blocker]) -> dict[str, object]:
         data = [
@@ -297,13 +299,9 @@ def _degrees_text(degrees: dict[str, float]) -> str:
 
 
 def _firing_cells(firing: FiredRule) -> list[str]:
-    proposal = "" if firing.proposal is None else number(firing.proposal, 4)
-    strength = strength_text(firing)
-    return [percent(firing.share), strength, proposal, firing.label, rule_text(firing.rule)]
-
-
-def weaker_text(rest: list[FiredRule]) -> str:
-    return f"… {len(rest):,} weaker, with {percent(sum(each.share for each in rest))} together"
+    value = [] if firing.proposal is None else [number(firing.proposal, 4)]
+    numbers = [percent(firing.share), strength_text(firing), *value]
+    return [*numbers, firing.label, rule_text(firing.rule)]
 
 
 def strength_text(firing: FiredRule) -> str:
@@ -342,11 +340,11 @@ def _nearest_rule(
         return [each for each in ranked if each.degree == 0] or ranked[:1]
 
     def distance(rule: NearestRule) -> tuple[float, float]:
-        _, blocked_degrees, _, distances = zip(*rule.blockers, strict=True)
+        _, blocked_degrees, _, distances = zip(*rule[1], strict=True)
         return math.hypot(*distances), -sum(blocked_degrees)
 
     candidates = (
-        NearestRule(index, blockers(rule))
+        (index, blockers(rule))
         for index, rule in enumerate(system.rules)
         if rule.weight > 0 and any(clause.variable == output for clause in rule.conclusions)
     )

@@ -1,7 +1,6 @@
 """The parts of a system as text, and text in aligned columns."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -11,10 +10,10 @@ from typing import Any
 from fmltool.common.text import UNRECOGNISED, abridged, number, percent, printable
 from fmltool.model import (
     AggregatedTerm,
-    AxisVariable,
     Circular,
     Clause,
     Combination,
+    CustomShape,
     Defuzzifier,
     Encoding,
     FuzzySystem,
@@ -22,15 +21,12 @@ from fmltool.model import (
     Input,
     Junction,
     Output,
-    Parametric,
     PointSet,
     Rule,
-    Shape,
     Singleton,
     Term,
     TermName,
     TskTerm,
-    Variable,
     classes_of,
 )
 from fmltool.model.dependencies import dependency_graph, reachable
@@ -55,15 +51,9 @@ def title_of(system: FuzzySystem) -> str:
     return system.name or (Path(system.file).name if system.file else "system")
 
 
-def unit_of(variable: Variable | AxisVariable | None) -> str:
+def unit_of(variable: object) -> str:
     unit = getattr(variable, "scale", "").strip()
     return "" if unit.casefold() in _PLACEHOLDER_UNITS else unit
-
-
-def with_unit(system: FuzzySystem, name: str) -> str:
-    """A name as the label of an axis."""
-    unit = unit_of(system.by_name.get(name))
-    return f"{name} ({unit})" if unit else name
 
 
 def method_of(output: Output) -> str:
@@ -144,16 +134,23 @@ def used_variables(system: FuzzySystem) -> list[Input]:
     return [variable for variable in system.inputs if variable.name in used]
 
 
-def encoding_of(variable: Variable | AxisVariable | None) -> Encoding | None:
+def unused_names(system: FuzzySystem) -> list[str]:
+    """The columns of a table that learned rules do not ask about. Views leave them out."""
+    used = used_variables(system) if has_base_rules(system) else system.inputs
+    names = {variable.name for variable in used}
+    return [variable.name for variable in system.inputs if variable.name not in names]
+
+
+def encoding_of(variable: object) -> Encoding | None:
     return variable.encoding if isinstance(variable, FuzzyVariable) else None
 
 
-def categories_of(variable: Variable | AxisVariable | None) -> tuple[str, ...]:
+def categories_of(variable: object) -> tuple[str, ...]:
     """The labels of an input, which count from 1. A numeric input has none."""
     return encoding.labels if (encoding := encoding_of(variable)) else ()
 
 
-def input_text(variable: Variable | AxisVariable | None, value: float, digits: int = 6) -> str:
+def input_text(variable: object, value: float, digits: int = 6) -> str:
     """An input's number as the user knows it."""
     labels = dict(enumerate(categories_of(variable), 1))
     if value in labels:
@@ -173,20 +170,17 @@ def definition(
         return _linear_function(term.coefficients, [v.name for v in system.inputs], most)
     if isinstance(term, AggregatedTerm):
         return _tree(term.tree)
-    text = _shape(term.shape, most)
+    match term.shape:
+        case Circular(tree):
+            text = _tree(tree)
+        case PointSet() as shape:
+            points = [f"({number(x)}, {number(y)})" for x, y in shape.sorted_points]
+            text = f"{shape.interpolation} through {abridged(points, most, ' ')}"
+        case CustomShape(name, parameters):
+            text = f"{name}({', '.join(parameters)})"
+        case shape:
+            text = str(shape)
     return f"complement of {text}" if term.complement else text
-
-
-def _shape(shape: Shape, most: int | None) -> str:
-    if isinstance(shape, Circular):
-        return _tree(shape.tree)
-    if isinstance(shape, PointSet):
-        points = [f"({number(x)}, {number(y)})" for x, y in shape.sorted_points]
-        return f"{shape.interpolation} through {abridged(points, most, ' ')}"
-    if isinstance(shape, Parametric):
-        kind = re.sub(r"(?<!^)(?=[A-Z])", " ", type(shape).__name__).lower()
-        return f"{kind}({', '.join(map(number, shape.parameters))})"
-    return f"{shape.name}({', '.join(shape.parameters)})"
 
 
 def _tree(part: Junction[Any] | Clause | TermName, nested: bool = False) -> str:

@@ -77,12 +77,8 @@ def rule_matrices(
         cell = terms.get(down, ""), terms.get(across, "")
         plain = rule.connector == Connector.AND and base.method_of(rule) == usual
         whole = len(rule.conditions) == 2 and len(conclusions) == len(rule.all_conclusions)
-        if (
-            plain
-            and whole
-            and all(cell)
-            and all(cell not in places.get(n, ()) for n in conclusions)
-        ):
+        free = all(cell) and all(cell not in places.get(name, ()) for name in conclusions)
+        if plain and whole and free:
             weight = "" if rule.weight == 1 else f"({number(rule.weight)})"
             for name, clause in conclusions.items():
                 places.setdefault(name, {})[cell] = place

@@ -2,13 +2,15 @@
 
 import json
 import math
+import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 from matplotlib.text import Text
-from places import SAMPLES
+from places import SAMPLES, WORKLOADS
 from sklearn import metrics
 
 import fmltool
@@ -94,6 +96,10 @@ def test_the_page_has_odds_encodings_and_importance(system, table):
     assert page.count("ALWAYS crop is") == 3
     assert "1 = clay, 2 = loam, 3 = sand" in page
     assert "the weekday of sown" in page
+    assert "a blank or a new label counts as an average training row" in page
+    assert "1 = fair, 2 = poor, 3 = rich" in page
+    assert "singleton" not in page
+    assert "BSUM" not in page
     assert f"a blank counts as {system.encodings['rain'].fill:g}" in page
     read = {c.variable for rule in system.rules if not rule.always_fires for c in rule.conditions}
     assert {*page.split("Unused inputs  ")[1].split(", ")} == {*system.encoded_names} - read
@@ -125,6 +131,18 @@ def test_names_stay_text_in_markdown_and_latex(tipper_naming):
         describe(system, format="html")
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_the_latex_compiles_and_fits_the_page(system, table, tipper_naming, tmp_path):
+    odd = fmltool.load(tipper_naming(r"[Δθ]*é≥ \no{#$%&_^~ ---"))
+    pages = [describe(system, table, format="latex"), describe(odd, format="latex")]
+    pages.append(describe(fmltool.load(WORKLOADS / "mamdani-3125.fml"), format="latex"))
+    document = [r"\documentclass{article}\begin{document}", *pages, r"\end{document}"]
+    (tmp_path / "page.tex").write_text("\n\n".join(document), encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "page.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    assert rb"Overfull \vbox" not in log
+
+
 def test_an_explanation_says_how_blanks_counted(system):
     values = {"soil": "peat", "rain": None, "sown": "2021-04-04", "noise": 0.5}
     explanation = system.explain(values)
@@ -153,6 +171,15 @@ def test_diff_compares_categories_by_label(system):
     difference = fmltool.diff(system, system.with_variables(replace(soil, encoding=swapped)))
     assert [change.name for change in difference.changes] == ["soil: labels"]
     assert difference.gaps[0].at["soil"] in ("clay", "loam")
+
+
+def test_diff_gives_the_terms_of_a_category_by_their_labels():
+    system = fmltool.load(SAMPLES.parent / "tests/data/learned/ga-mixed-classes.fml")
+    soil = system.by_name["soil"]
+    shape = fmltool.PointSet(((0, 0.25), (1, 0), (2, 0), (3, 0), (4, 1)))
+    terms = (replace(soil.terms[0], shape=shape), *soil.terms[1:])
+    (change,) = fmltool.diff(system, system.with_variables(replace(soil, terms=terms))).changes
+    assert (change.after, change.moved, change.degree) == ("sand, blank (0.25)", None, 1)
 
 
 def test_it_validates_cleanly(system):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import warnings
 from dataclasses import replace
 
@@ -203,3 +205,13 @@ def test_pyplot_knows_a_figure_until_it_is_saved(tipper, tmp_path):
     assert pyplot.gcf() is figure
     figure.savefig(tmp_path / "terms.svg")
     assert not pyplot.fignum_exists(figure.number)
+
+
+def test_pyplot_may_be_imported_afterwards_and_holds_only_the_last_figures():
+    script = """if True:
+        import fmltool
+        figures = [fmltool.plot_history([]) for _ in range(18)]
+        import matplotlib.pyplot as plt
+        assert [plt.figure(number) for number in plt.get_fignums()] == figures[2:]
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from places import PROBES, SAMPLES, WORKLOADS, corpus
 
@@ -24,6 +26,15 @@ def test_variables_terms_and_sentences(run):
     assert "Output tip  0 to 30 per cent; centroid, accumulation MAX, default 0" in text
     assert "  rancid     trapezoid(0, 0, 2, 7)\n" in text
     assert "  rule1  IF food is rancid OR service is poor THEN tip is cheap\n" in text
+
+
+def test_rules_that_share_a_name_are_numbered_for_edits():
+    tipper = fmltool.load(SAMPLES / "tipper.fml")
+    (base,) = tipper.rule_bases
+    rules = tuple(replace(rule, name="same") for rule in base.rules)
+    system = replace(tipper, rule_bases=(replace(base, rules=rules),))
+    assert "  #2 same  IF service is good" in str(system)
+    assert "service is good" not in str(system.without_rules("#2"))
 
 
 def test_a_tsk_term_is_a_formula(run):

@@ -4,17 +4,42 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, counted, finite_or_none, number, percent, printable
+from fmltool.engine import Engine
 from fmltool.errors import ModelError
 from fmltool.formats.registry import format_of
-from fmltool.model import FuzzySystem
-from fmltool.views.difference.changes import Change, remarks, rule_changes, variable_changes
-from fmltool.views.difference.matching import Matching
-from fmltool.views.difference.outputs import OutputGap, output_gaps
-from fmltool.views.formatting import aligned, rule_text, value_text
+from fmltool.model import AxisVariable, FuzzySystem, Output
+from fmltool.model.encoding import spelled
+from fmltool.model.sampling import sample_inputs
+from fmltool.views.curves import HUGE, input_ranges, visible_range
+from fmltool.views.difference.changes import Change, Matching
+from fmltool.views.formatting import aligned, rule_text, unused_names, value_text
 from fmltool.views.matrix import rule_matrices
 
 _MOST_LISTED = 40
+_EVEN_POINTS, _AIMED_POINTS, _CORNER_POINTS = 3000, 500, 1000
+_NEARBY_POINTS = 200
+_NEARBY_RADII = (0.1, 0.03, 0.01, 0.003)  # as shares of each input's range
+_TOLERANCE = 1e-5  # of the range: what the defuzzifiers may be off by
+
+
+@dataclass(frozen=True)
+class OutputGap:
+    """The inputs at which an output was found to differ most."""
+
+    output: str
+    at: dict[str, float | str]
+    before: float | str | None
+    after: float | str | None
+    largest: float
+    mean: float
+    """Over evenly spread inputs. Two different classes count as a gap of 1."""
+    share: float | None
+    """The largest gap as a share of the output's range; None for a class."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,11 +149,10 @@ def compare(a: FuzzySystem, b: FuzzySystem) -> Comparison:
     if (a.variables, a.rule_bases, a.projection) == (b.variables, b.rule_bases, b.projection):
         return Comparison(True, (), (), ())
     matching = Matching(a, b)
-    changes = (*variable_changes(matching), *rule_changes(matching))
-    notes = tuple(remarks(matching))
+    changes, notes = tuple(matching.changes()), tuple(matching.notes())
     matrices = _changed_matrices(matching)
     try:
-        gaps = output_gaps(matching)
+        gaps = _GapSearch(matching).gaps()
     except ModelError as error:
         notes += (f"outputs not compared: {error}",)
         return Comparison(not changes, changes, (), notes, *matrices)
@@ -138,3 +162,88 @@ def compare(a: FuzzySystem, b: FuzzySystem) -> Comparison:
     if changes and not gaps:
         notes += ("none of the inputs tried gives different outputs",)
     return Comparison(not gaps and (converted or not changes), changes, gaps, notes, *matrices)
+
+
+class _GapSearch:
+    """Tries seeded points all over the inputs' ranges, then ever closer around the worst."""
+
+    def __init__(self, matching: Matching) -> None:
+        a, b = matching.a, matching.b
+        self._sides = (Engine(a), str), (Engine(b), matching.name_in_a)
+        common = set(map(matching.name_in_a, b.output_names))
+        self._outputs = [output for output in a.outputs if output.name in common]
+        ranges = input_ranges(a)
+        for name, ends in input_ranges(b).items():
+            ranges.setdefault(matching.name_in_a(name), ends)
+        self._places = {name: place for place, name in enumerate(ranges)}
+        self._lows, self._highs = np.array(list(ranges.values())).T
+        self._categories = {n: e for n, e in (b.encodings | a.encodings).items() if e.labels}
+        self._hidden = {*unused_names(a)} & {*unused_names(b)}
+        self._random = np.random.default_rng(0)
+
+    def gaps(self) -> tuple[OutputGap, ...]:
+        """One for each common output that differs."""
+        if not self._outputs:
+            raise ModelError("the systems have no output in common")
+        parts = [self._random.uniform(self._lows, self._highs, (_EVEN_POINTS, len(self._places)))]
+        for engine, rename in self._sides:
+            count = max(_AIMED_POINTS, 2 * len(engine.system.rules))  # every other one is aimed
+            aimed = sample_inputs(engine.system, count, self._random)
+            corners = sample_inputs(engine.system, _CORNER_POINTS, self._random, on_corners=1)
+            parts.append(np.resize(parts[0], (count + _CORNER_POINTS, len(self._places))))
+            parts[-1][:, [self._places[rename(n)] for n in engine.inputs]] = [*aimed, *corners]
+        points = np.vstack(parts).clip(self._lows, self._highs)
+        ours, theirs = self._evaluate(points)
+        gaps = (self._gap_of(o, points, ours[o.name], theirs[o.name]) for o in self._outputs)
+        return tuple(filter(None, gaps))
+
+    def _gap_of(
+        self, output: Output, points: Floats, before: NDArray[Any], after: NDArray[Any]
+    ) -> OutputGap | None:
+        gaps, classes = _gaps(before, after), object in (before.dtype, after.dtype)
+        mean, scale = float(gaps[:_EVEN_POINTS].mean()), 1.0
+        if not classes:
+            ends = visible_range(output) if isinstance(output, AxisVariable) else _finite(before)
+            scale = float(np.ptp(ends)) or 1.0
+        if gaps.max() <= _TOLERANCE * scale:
+            return None
+        for radius in _NEARBY_RADII:
+            steps = self._random.uniform(-radius, radius, (_NEARBY_POINTS, len(self._lows)))
+            steps[0] = 0  # the worst point so far stays in the running
+            nearby = points[gaps.argmax()] + steps * (self._highs - self._lows)
+            points = nearby.clip(self._lows, self._highs)
+            before, after = (values[output.name] for values in self._evaluate(points))
+            gaps = _gaps(before, after)
+        worst, largest = int(gaps.argmax()), float(gaps.max())
+        old, new = before.item(worst), after.item(worst)
+        at = {
+            name: spelled(round(x), self._categories[name]) if name in self._categories else x
+            for name, x in zip(self._places, points[worst].tolist(), strict=True)
+            if name not in self._hidden
+        }
+        share = None if classes else largest / scale
+        return OutputGap(output.name, at, old, new, largest, mean, share)
+
+    def _evaluate(self, points: Floats) -> Iterator[dict[str, NDArray[Any]]]:
+        """Both systems' outputs, under their names in the first."""
+        for engine, rename in self._sides:
+            rows = points.take([self._places[rename(name)] for name in engine.inputs], axis=1)
+            for column, name in zip(rows.T, engine.inputs, strict=True):
+                if common := self._categories.get(rename(name)):
+                    column[:], own = column.round(), engine.system.encodings.get(name)
+                    if own and own.labels and own != common:  # it numbers the labels otherwise
+                        codes = [own.fill, *(own.numbers.get(x, own.fill) for x in common.labels)]
+                        column[:] = np.take(codes, column.astype(int), mode="clip")
+            yield {rename(name): y for name, y in engine.named(engine.evaluate(rows)).items()}
+
+
+def _gaps(before: NDArray[Any], after: NDArray[Any]) -> Floats:
+    if object in (before.dtype, after.dtype):
+        return np.asarray(before != after, dtype=float)
+    # Where only one system has an answer, that counts as a gap of the answer's size, at least 1.
+    lone = np.isnan(before) != np.isnan(after)
+    return np.asarray(np.maximum(np.abs(_finite(before) - _finite(after)), lone))
+
+
+def _finite(values: Floats) -> Floats:
+    return np.nan_to_num(values).clip(-HUGE, HUGE)

@@ -1,37 +1,42 @@
 """The variables, terms and rules that were added, removed or changed."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, counted, number
+from fmltool.engine import memberships
 from fmltool.model import (
+    AggregatedTerm,
     AggregatedVariable,
     AxisVariable,
     Clause,
+    CustomShape,
     DataCloud,
     Encoding,
     FuzzySystem,
     FuzzyVariable,
+    Junction,
     Parametric,
     PointSet,
     Role,
     Rule,
     Term,
+    TskTerm,
     TskVariable,
     TsukamotoVariable,
     Variable,
     classes_of,
 )
 from fmltool.model.operators import SYNONYMS
-from fmltool.views.curves import visible_range
-from fmltool.views.difference.matching import Matching, VariablePair, rounded
+from fmltool.views.curves import corners, sample_axis, terms_in_words, visible_range
 from fmltool.views.formatting import (
+    categories_of,
     definition,
     encoding_of,
     method_of,
@@ -40,13 +45,16 @@ from fmltool.views.formatting import (
     unit_of,
 )
 
+_SAME_DEGREE = 1e-9
 _MOST_NAMES = 6
 _ALL_DIGITS = 12
-_ROLES = {
-    AggregatedVariable: "aggregate",
+# Terms of the later kinds refer to variables of the earlier ones.
+_KINDS: dict[type[Variable], str] = {
+    FuzzyVariable: "input",
     DataCloud: "data cloud",
-    TskVariable: "TSK output",
     TsukamotoVariable: "Tsukamoto output",
+    TskVariable: "TSK output",
+    AggregatedVariable: "aggregate",
 }
 
 
@@ -66,48 +74,189 @@ class Change:
     """For a term, the largest change of its degree."""
 
 
-def variable_changes(matching: Matching) -> Iterator[Change]:
-    kept = set(matching.variable_names.values())
-    for variable in matching.a.variables:
-        if variable.name not in kept:
+class Matching:
+    """Pairs the variables and terms of two systems, by name or else by meaning."""
+
+    def __init__(self, a: FuzzySystem, b: FuzzySystem) -> None:
+        self.a, self.b = a, b
+        self._variables: dict[str, str] = {}  # for the names of `b`, those of `a`
+        self._terms: dict[tuple[str, str], str] = {}
+        self._changes: list[Change] = []
+        for kind in _KINDS:
+            ours, theirs = ({v.name: v for v in s.variables if isinstance(v, kind)} for s in (a, b))
+            for name in filter(theirs.__contains__, ours):
+                self._match(ours[name], theirs[name])
+            removed = [ours[name] for name in ours if name not in b.by_name]
+            added = [theirs[name] for name in theirs if name not in a.by_name]
+            for old, new in zip(removed, added, strict=False):
+                self._match(old, new)
+
+    def name_in_a(self, name: str) -> str:
+        return self._variables.get(name, name)
+
+    def clause_in_a(self, clause: Clause) -> Clause:
+        term = self._terms.get((clause.variable, clause.term), clause.term)
+        return Clause(self.name_in_a(clause.variable), term, clause.modifier)
+
+    def changes(self) -> Iterator[Change]:
+        kept = set(self._variables.values())
+        for variable in (each for each in self.a.variables if each.name not in kept):
             yield Change("variable", variable.name, _summary(variable), None)
-    for variable in matching.b.variables:
-        if variable.name not in matching.variable_names:
+        for variable in (each for each in self.b.variables if each.name not in self._variables):
             yield Change("variable", variable.name, None, _summary(variable))
-    for pair in matching.pairs:
-        before, after = _settings(pair.a), _settings(pair.b)
-        for key in (key for key in before if after.get(key, before[key]) != before[key]):
-            yield Change("variable", f"{pair.a.name}: {key}", before[key], after[key])
-        yield from _term_changes(matching, pair)
-    projections = matching.a.projection, matching.b.projection
-    if projections[0] != projections[1]:
-        old, new = (f"of {abridged(p.columns, _MOST_NAMES)}" if p else None for p in projections)
-        yield Change("variable", "projection", old, "other weights" if old == new else new)
+        yield from self._changes
+        both = self.a.projection, self.b.projection
+        if both[0] != both[1]:
+            old, new = (f"of {abridged(p.columns, _MOST_NAMES)}" if p else None for p in both)
+            yield Change("variable", "projection", old, "other weights" if old == new else new)
+        yield from _rule_changes(self)
+
+    def notes(self) -> Iterator[str]:
+        """What differs without changing the meaning."""
+        variables = [f"{old} → {new}" for new, old in self._variables.items() if old != new]
+        terms = [f"{old} → {new}" for (_, new), old in self._terms.items() if old != new]
+        units = [
+            f"{old}: {before or 'none'} → {after or 'none'}"
+            for new, old in self._variables.items()
+            if (before := unit_of(self.a.by_name[old])) != (after := unit_of(self.b.by_name[new]))
+        ]
+        lists = {"renamed variables": variables, "renamed terms": terms, "units": units}
+        yield from (f"{title}: {abridged(x, _MOST_NAMES)}" for title, x in lists.items() if x)
+        ours, theirs = self.a.encoded_names, tuple(map(self.name_in_a, self.b.encoded_names))
+        if ours != theirs and set(ours) == set(theirs):
+            yield "the inputs are in another order"
+
+    def _match(self, a: Variable, b: Variable) -> None:
+        """Record two variables as one. If their names differ, all their terms must be the same."""
+        curves = _curves(a, b)
+        alike = self._likeness(a, b, curves)
+        partners = _partners(a, b, alike)
+        changes = []
+        before, after = _definitions(a, self.a), _definitions(b, self.b)
+        for i, term in enumerate(a.terms):
+            name = f"{a.name}: {term.name}"
+            if (j := partners.get(i)) is None:
+                changes.append(Change("term", name, before[i], None))
+            elif not alike(i, j):
+                step = _largest_step(a, term, b.terms[j]) if curves else (None, None)
+                degree = float(np.abs(curves[0][i] - curves[1][j]).max()) if curves else None
+                changes.append(Change("term", name, before[i], after[j], *step, degree))
+        for j in sorted({*range(len(b.terms))} - {*partners.values()}):
+            changes.append(Change("term", f"{a.name}: {b.terms[j].name}", None, after[j]))
+        if changes and a.name != b.name:
+            return
+        self._variables[b.name] = a.name
+        self._terms |= {(b.name, b.terms[j].name): a.terms[i].name for i, j in partners.items()}
+        old, new = _settings(a), _settings(b)
+        keys = [key for key in old if new.get(key, old[key]) != old[key]]
+        self._changes += [Change("variable", f"{a.name}: {k}", old[k], new[k]) for k in keys]
+        self._changes += changes
+
+    def _likeness(
+        self, a: Variable, b: Variable, curves: tuple[Floats, Floats] | None
+    ) -> Callable[[int, int], bool]:
+        """A test of whether a term of `a` means the same as a term of `b`."""
+        ours = [_meaning(term, self.a, lambda clause: clause) for term in a.terms]
+        theirs = [_meaning(term, self.b, self.clause_in_a) for term in b.terms]
+        means = [each.mean(axis=1).tolist() for each in curves or ()]  # for a quick first test
+
+        def alike(i: int, j: int) -> bool:
+            if not curves or abs(means[0][i] - means[1][j]) > _SAME_DEGREE:
+                return False
+            # Far tails are all but 0 and still decide weighted averages, so they must agree.
+            tails = {_tail(a.terms[i]), _tail(b.terms[j])} - {()}
+            return len(tails) < 2 and np.abs(curves[0][i] - curves[1][j]).max() <= _SAME_DEGREE
+
+        return lambda i, j: ours[i] == theirs[j] or alike(i, j)
 
 
-def remarks(matching: Matching) -> Iterator[str]:
-    """What differs without changing the meaning."""
-    variables = [f"{old} → {new}" for new, old in matching.variable_names.items() if old != new]
-    terms = [f"{old} → {new}" for (_, new), old in matching.term_names.items() if old != new]
-    units = [
-        f"{pair.a.name}: {unit_of(pair.a) or 'none'} → {unit_of(pair.b) or 'none'}"
-        for pair in matching.pairs
-        if unit_of(pair.a) != unit_of(pair.b)
-    ]
-    lists = {"renamed variables": variables, "renamed terms": terms, "units": units}
-    yield from (f"{title}: {abridged(x, _MOST_NAMES)}" for title, x in lists.items() if x)
-    ours, theirs = (
-        matching.a.encoded_names,
-        tuple(map(matching.name_in_a, matching.b.encoded_names)),
-    )
-    if ours != theirs and set(ours) == set(theirs):
-        yield "the inputs are in another order"
+def _partners(a: Variable, b: Variable, alike: Callable[[int, int], bool]) -> dict[int, int]:
+    """For the places of the terms of `a`, those in `b`: by name, by meaning, then by place."""
+    partners = {i: b.term_index[name] for name, i in a.term_index.items() if name in b.term_index}
+    free = [j for name, j in b.term_index.items() if name not in a.term_index]
+    for i in (i for i in range(len(a.terms)) if i not in partners):
+        if (j := next((j for j in free if alike(i, j)), None)) is not None:
+            partners[i] = j
+            free.remove(j)
+    if encoding_of(a):  # learned terms are named by what they mean: another name is another term
+        return partners
+    return {j: j for j in free if j < len(a.terms)} | partners
+
+
+def _rounded(value: float) -> float:
+    """A number without the last digits, which writing and reading it may have changed."""
+    return float(f"{value:.12g}")
+
+
+def _tail(term: Any) -> tuple[float, ...]:
+    return tuple(abs(_rounded(x)) for x in term.shape.parameters) if term.endless else ()
+
+
+def _meaning(term: Any, system: FuzzySystem, rename: Callable[[Clause], Clause]) -> Hashable:
+    if isinstance(term, TskTerm):
+        inputs = ["", *(rename(Clause(variable.name)) for variable in system.inputs)]
+        factors = zip(inputs, term.coefficients, strict=False)
+        return frozenset((each, _rounded(value)) for each, value in factors if value)
+    if isinstance(term, AggregatedTerm):
+        return _tree_meaning(term.tree, rename)
+    if isinstance(term.shape, Parametric):
+        return term.shape.fml, tuple(map(_rounded, term.shape.parameters)), term.complement
+    return term.shape, term.complement
+
+
+def _tree_meaning(tree: Junction[Clause], rename: Callable[[Clause], Clause]) -> Hashable:
+    """Norms are associative and commutative, so nested uses of one norm become one set."""
+    operands, waiting = set[Hashable](), list(tree.operands)
+    while waiting:
+        if not isinstance(operand := waiting.pop(), Junction):
+            operands.add(rename(operand))
+        elif (operand.connector, operand.method) == (tree.connector, tree.method):
+            waiting += operand.operands
+        else:
+            operands.add(_tree_meaning(operand, rename))
+    return frozenset(operands), tree.connector, tree.method
+
+
+def _curves(a: Variable, b: Variable) -> tuple[Floats, Floats] | None:
+    """The degrees of both variables' terms at the same points, unless the terms are all equal."""
+    if not (isinstance(a, AxisVariable) and isinstance(b, AxisVariable)) or a.terms == b.terms:
+        return None
+    if any(isinstance(term.shape, CustomShape) for term in a.terms + b.terms):
+        return None
+    ends = [*visible_range(a), *visible_range(b)]
+    if isinstance(a, TsukamotoVariable):  # its firings are not confined to the domain
+        ends += [*corners(a), *corners(b)]
+    interval = min(ends), max(ends)
+    xs = np.union1d(sample_axis(a, interval), sample_axis(b, interval))
+    return memberships(a, xs), memberships(b, xs)
+
+
+def _definitions(variable: Variable, system: FuzzySystem) -> list[str]:
+    if isinstance(variable, AxisVariable) and categories_of(variable):
+        return terms_in_words(variable)
+    return [definition(term, system) for term in variable.terms]
+
+
+def _largest_step(variable: Any, before: Any, after: Any) -> tuple[float | None, float | None]:
+    """How far a term moved, and that as a share of the range. Labels have no distances."""
+    ours, theirs = _lengths(before), _lengths(after)
+    comparable = type(before.shape) is type(after.shape) and len(ours) == len(theirs)
+    steps = np.subtract(theirs, ours) if comparable and not categories_of(variable) else ()
+    step = max(map(_rounded, steps), key=abs, default=0.0) or None
+    return step, step and abs(step) / float(np.ptp(visible_range(variable)))
+
+
+def _lengths(term: Term) -> list[float]:
+    """The parameters that are measured along the axis."""
+    if isinstance(term.shape, Parametric):
+        parameters = zip(term.shape.parameters, term.shape.roles, strict=True)
+        return [value for value, role in parameters if role in (Role.POSITION, Role.WIDTH)]
+    return sorted(term.shape.positions) if isinstance(term.shape, PointSet) else []
 
 
 def _role(variable: Variable) -> str:
-    if isinstance(variable, FuzzyVariable):
-        return "Mamdani output" if variable.is_output else "input"
-    return _ROLES[type(variable)]
+    is_mamdani = isinstance(variable, FuzzyVariable) and variable.is_output
+    return "Mamdani output" if is_mamdani else _KINDS[type(variable)]
 
 
 def _summary(variable: Variable) -> str:
@@ -132,51 +281,11 @@ def _settings(variable: Variable) -> dict[str, str]:
         settings["gain"] = number(classes.gain, _ALL_DIGITS)
         settings["least probability"] = number(classes.floor, _ALL_DIGITS)
     if isinstance(variable, FuzzyVariable) and not variable.is_output:
-        encoding = encoding_of(variable) or Encoding(fill=math.nan)
+        encoding = encoding_of(variable) or Encoding(fill=np.nan)
         settings["labels"] = ", ".join(encoding.labels) or "none"
         settings["a blank counts as"] = number(encoding.fill, _ALL_DIGITS)
         settings["source"] = f"{encoding.part} of {encoding.column}" if encoding.part else "itself"
     return settings
-
-
-def _term_changes(matching: Matching, pair: VariablePair) -> Iterator[Change]:
-    ours: Sequence[Any] = pair.a.terms
-    theirs = pair.b.terms
-    kept = pair.same | pair.changed
-    for place, term in enumerate(ours):
-        if place in pair.same:
-            continue
-        name, before = f"{pair.a.name}: {term.name}", definition(term, matching.a)
-        if place not in kept:
-            yield Change("term", name, before, None)
-            continue
-        other = theirs[kept[place]]
-        moved = share = degree = None
-        if pair.curves and isinstance(pair.a, AxisVariable):
-            degree = float(np.abs(pair.curves[0][place] - pair.curves[1][kept[place]]).max())
-            moved = _largest_step(term, other)
-            share = moved and abs(moved) / float(np.ptp(visible_range(pair.a)))
-        after = definition(other, matching.b)
-        yield Change("term", name, before, after, moved, share, degree)
-    for place in sorted(set(range(len(theirs))) - set(kept.values())):
-        after = definition(theirs[place], matching.b)
-        yield Change("term", f"{pair.a.name}: {theirs[place].name}", None, after)
-
-
-def _largest_step(before: Any, after: Any) -> float | None:
-    ours, theirs = _lengths(before), _lengths(after)
-    if type(before.shape) is not type(after.shape) or len(ours) != len(theirs):
-        return None
-    steps = (rounded(new - old) for old, new in zip(ours, theirs, strict=True))
-    return max(steps, key=abs, default=0.0) or None
-
-
-def _lengths(term: Term) -> list[float]:
-    """The parameters that are measured along the axis."""
-    if isinstance(term.shape, Parametric):
-        parameters = zip(term.shape.parameters, term.shape.roles, strict=True)
-        return [value for value, role in parameters if role in (Role.POSITION, Role.WIDTH)]
-    return sorted(term.shape.positions) if isinstance(term.shape, PointSet) else []
 
 
 class _NormalRule(NamedTuple):
@@ -194,7 +303,7 @@ class _NormalRule(NamedTuple):
         return Counter((self.antecedent, c, self.weight, self.methods) for c in self.consequents)
 
 
-def rule_changes(matching: Matching) -> Iterator[Change]:
+def _rule_changes(matching: Matching) -> Iterator[Change]:
     ours = list(_normal_rules(matching.a, lambda clause: clause))
     theirs = list(_normal_rules(matching.b, matching.clause_in_a))
     removed, added = _unmatched(ours, theirs), _unmatched(theirs, ours)
@@ -226,7 +335,7 @@ def _normal_rules(system: FuzzySystem, rename: Callable[[Clause], Clause]) -> It
             methods.append(f"activation {base.activation}")
         antecedent = words(rule.conditions, connector)
         consequents = words(rule.conclusions, "then") + words(rule.otherwise, "else")
-        label, weight = rule_label(rule, index), rounded(rule.weight)
+        label, weight = rule_label(rule, index), _rounded(rule.weight)
         yield _NormalRule(rule, label, antecedent, consequents, weight, ", ".join(methods))
 
 

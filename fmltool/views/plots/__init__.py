@@ -14,11 +14,11 @@ from fmltool.engine import Engine
 from fmltool.errors import InputError
 from fmltool.learning.task import Generation
 from fmltool.model import FuzzySystem
-from fmltool.views.plots.figures import colour, drawing, save_figure
+from fmltool.views.plots.figures import colour, drawing, save_figure, showable
 from fmltool.views.plots.memberships import plot_inference, plot_terms
 from fmltool.views.plots.surface import plot_surface
 
-__all__ = ["plot", "plot_history", "save_figure", "save_history"]
+__all__ = ["figure_of", "plot", "plot_history", "save_figure", "save_history"]
 _LOG_SCALE_RATIO = 10
 
 
@@ -37,9 +37,22 @@ def plot(
     to lay under this one, and `only` names the variables to draw. `ax` is Matplotlib axes to
     draw on, or a list with axes for each variable.
     """
+    figure = figure_of(system, values or {}, surface, original, only, ax)
+    return showable(figure) if ax is None else figure
+
+
+def figure_of(
+    system: FuzzySystem,
+    values: Mapping[str, Any],
+    surface: Sequence[str],
+    original: FuzzySystem | None,
+    only: Sequence[str],
+    ax: Any = None,
+) -> Figure:
+    """The same without pyplot, which a figure that is only saved does not need."""
     surface, only = ([x] if isinstance(x, str) else [*dict.fromkeys(x)] for x in (surface, only))
     if surface:
-        return plot_surface(system, surface, values or {}, original, only, ax)
+        return plot_surface(system, surface, values, original, only, ax)
     if not values:
         return plot_terms(system, original, only, ax)
     if original:
@@ -58,6 +71,15 @@ def plot_history(
         result = fmltool.learn("tipper.csv")
         fmltool.plot_history(result.history, "RMSE").savefig("history.png")
     """
+    figure = _history_figure(history, measure, ax)
+    return showable(figure) if ax is None else figure
+
+
+def save_history(history: Sequence[Generation], path: PathLike, measure: str = "error") -> None:
+    save_figure(_history_figure(history, measure), path)
+
+
+def _history_figure(history: Sequence[Generation], measure: str, ax: Any = None) -> Figure:
     table = [(step.generation, step.best, step.mean, step.worst) for step in history]
     steps, best, mean, worst = np.ma.masked_invalid(np.reshape(table, (-1, 4))).T
     population = any(step.best != step.worst for step in history)
@@ -83,7 +105,3 @@ def plot_history(
             first, last = (number(step.best, 4) for step in (history[0], history[-1]))
             panel.set_title(f"{measure}: {first} at the start, {last} at the end")
     return figure
-
-
-def save_history(history: Sequence[Generation], path: PathLike, measure: str = "error") -> None:
-    save_figure(plot_history(history, measure), path)

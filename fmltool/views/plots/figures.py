@@ -1,13 +1,12 @@
 """What all figures share: their style, their fonts, and how they are saved."""
 
 import io
-import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import matplotlib.style
 import numpy as np
@@ -23,8 +22,10 @@ from fmltool.common.arrays import Floats
 from fmltool.common.files import PathLike, replacing
 from fmltool.common.text import counted, printable, quoted, shortened
 from fmltool.errors import InputError, warn
+from fmltool.model import FuzzySystem
+from fmltool.views import check_picture_path
 from fmltool.views.curves import PALETTE
-from fmltool.views.pictures import PICTURE_FORMATS, check_picture_path
+from fmltool.views.formatting import unit_of
 
 Item = TypeVar("Item")
 
@@ -45,24 +46,21 @@ _STYLE = {
     "hatch.linewidth": 0.5,
     "text.parse_math": False,  # a dollar sign in a name is a dollar sign
 }
+_SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _OWN_FAMILY = "DejaVu Sans"
 # Parts of the file names of the usual Chinese, Japanese and Korean fonts, the best first.
 _LIKELY = ("notosanscjk-regular", "msjh", "msyh", "pingfang", "hiragino", "wqy", "heiti", "cjk")
-_MOST_SAVED = 8  # pyplot warns at 20 open figures
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # one plot, the same bytes
+_MOST_OPEN = 16  # pyplot warns at 20 open figures
+_open_figures: deque[Figure] = deque()
 
 
 class _Figure(Figure):
-    """A figure that a notebook displays, and that pyplot lets go of once it has been saved."""
-
-    saved: ClassVar[list[Figure]] = []
+    """A figure that a notebook displays. Without windows, pyplot lets go of it once it is seen."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         super().savefig(*arguments, **options)
-        if self.canvas.manager and self not in self.saved:
-            self.saved.append(self)
-            # Where there are windows, the last few stay for a `plt.show()` that may follow.
-            while len(self.saved) > _MOST_SAVED * bool(self.canvas.required_interactive_framework):
-                sys.modules["matplotlib.pyplot"].close(self.saved.pop(0))
+        self._repr_html_()
 
     def _repr_png_(self) -> bytes:
         stream = io.BytesIO()
@@ -72,20 +70,28 @@ class _Figure(Figure):
     def _repr_html_(self) -> None:
         """A notebook asks this of what it displays, which pyplot must then not show again."""
         if self.canvas.manager and not self.canvas.required_interactive_framework:
-            sys.modules["matplotlib.pyplot"].close(self)
+            from matplotlib import pyplot
+
+            pyplot.close(self)
+
+
+def showable(figure: Figure) -> Figure:
+    """Hand a new figure to pyplot, for `plt.show()`. Only the last few stay open."""
+    if threading.current_thread() is threading.main_thread():  # windows need it
+        from matplotlib import pyplot
+
+        if len(_open_figures) == _MOST_OPEN:
+            pyplot.close(_open_figures.popleft())
+        maker: Any = lambda *_, **__: figure  # noqa: E731
+        _open_figures.append(pyplot.figure(FigureClass=maker))
+    return figure
 
 
 @contextmanager
 def drawing(width: float, height: float) -> Iterator[Figure]:
-    """A figure to draw on. Afterwards its text is given fonts that have its characters.
-
-    If the program has imported pyplot, `plt.show()` shows the figure.
-    """
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    pyplot = sys.modules.get("matplotlib.pyplot") if in_main_thread else None
-    make = partial(pyplot.figure, FigureClass=_Figure) if pyplot else _Figure
+    """A figure to draw on. Afterwards its text is given fonts that have its characters."""
     with matplotlib.style.context(["default", _STYLE]):
-        figure = make(figsize=(width, height), layout="constrained")
+        figure = _Figure(figsize=(width, height), layout="constrained")
         yield figure
         _set_fonts(figure)
 
@@ -108,17 +114,15 @@ def label_ticks(axis: Axis, positions: Floats, labels: Sequence[str]) -> None:
     """Name the labels of a category; slanted, where they would not fit side by side."""
     names = [shortened(label, 16) for label in labels]
     crowded = axis.axis_name == "x" and max(map(len, names)) * len(names) > 45  # type: ignore[attr-defined]
-    slant: dict[str, Any] = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    )
-    axis.set_ticks(positions, names, **slant, size=6 if len(names) > 15 else 8)
+    size = 6 if len(names) > 15 else 8
+    axis.set_ticks(positions, names, size=size, **(_SLANT if crowded else {}))
     axis.set_tick_params(length=0)
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
     kind = check_picture_path(path)
     with replacing(path) as stream, matplotlib.rc_context({"svg.hashsalt": "fmltool"}):
-        figure.savefig(stream, format=kind, dpi=_DOTS_AN_INCH, metadata=PICTURE_FORMATS[kind])
+        figure.savefig(stream, format=kind, dpi=_DOTS_AN_INCH, metadata=_UNDATED.get(kind))
 
 
 def colour(index: int) -> str:
@@ -131,9 +135,14 @@ def grid_shape(count: int) -> tuple[int, int]:
     return -(-count // columns), columns
 
 
-def panels(figure: FigureBase, items: Sequence[Item]) -> list[tuple[Axes, Item]]:
-    shape = grid_shape(len(items))
-    return [(figure.add_subplot(*shape, place), item) for place, item in enumerate(items, 1)]
+def draw_grid(figure: FigureBase, items: Sequence[Any], draw: Callable[[Axes, Any], None]) -> None:
+    for place, item in enumerate(items, 1):
+        draw(figure.add_subplot(*grid_shape(len(items)), place), item)
+
+
+def axis_label(system: FuzzySystem, name: str) -> str:
+    unit = unit_of(system.by_name.get(name))
+    return shortened(f"{name} ({unit})" if unit else name, 36)
 
 
 def first_few(items: Sequence[Item], most: int, noun: str) -> Sequence[Item]:

@@ -15,18 +15,8 @@ from fmltool.common.text import counted, number, percent, shortened
 from fmltool.engine import Engine, memberships
 from fmltool.errors import ModelError
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output, TskVariable, classes_of
-from fmltool.views.curves import (
-    HUGE,
-    PALETTE,
-    axis_variables,
-    category_axis,
-    check_names,
-    output_curves,
-    peak,
-    singleton_tops,
-    term_curves,
-    visible_range,
-)
+from fmltool.views import curves
+from fmltool.views.curves import HUGE, PALETTE
 from fmltool.views.explanation import Explanation, FiredRule, explain, strength_text
 from fmltool.views.formatting import (
     MOST_CLAUSES,
@@ -38,11 +28,10 @@ from fmltool.views.formatting import (
     sentence,
     title_of,
     unit_of,
-    used_variables,
-    with_unit,
+    unused_names,
 )
 from fmltool.views.plots import figures
-from fmltool.views.plots.figures import INK, PANEL_HEIGHT, PANEL_WIDTH, colour
+from fmltool.views.plots.figures import INK, PANEL_HEIGHT, PANEL_WIDTH, axis_label, colour
 
 _MOST_PANELS = 16
 _LONGEST_NAME = 26
@@ -61,7 +50,7 @@ _LEAST_DRAWN = 0.002
 def plot_terms(
     system: FuzzySystem, original: FuzzySystem | None, only: Sequence[str], ax: Any
 ) -> Figure:
-    variables = figures.first_few(axis_variables(system, only), _MOST_PANELS, "variable")
+    variables = figures.first_few(curves.axis_variables(system, only), _MOST_PANELS, "variable")
     if not variables:
         hint = "plot its surface"
         raise ModelError("has no membership functions to draw", file=system.file, hint=hint)
@@ -69,7 +58,7 @@ def plot_terms(
     def draw(panel: Axes, variable: AxisVariable) -> None:
         before = original.by_name.get(variable.name) if original else None
         if isinstance(before, AxisVariable) and not categories_of(variable):
-            _draw_terms(panel, system, variable, *visible_range(before))
+            _draw_terms(panel, system, variable, *curves.visible_range(before))
             _draw_original(panel, before, variable)
         else:
             _draw_terms(panel, system, variable)
@@ -80,8 +69,7 @@ def plot_terms(
     height = PANEL_HEIGHT + _LABELS_HEIGHT * any(map(categories_of, variables))
     with figures.drawing(columns * PANEL_WIDTH, rows * height + 0.4) as figure:
         figure.suptitle(shortened(title_of(system), 40 * columns))
-        for panel, variable in figures.panels(figure, variables):
-            draw(panel, variable)
+        figures.draw_grid(figure, variables, draw)
         if original:
             keys = [Line2D([], [], color=INK, lw=1, ls=_ORIGINAL_DASHES), Line2D([], [], color=INK)]
             figure.legend(keys, ["original", "tuned"], loc="outside lower center", ncols=2)
@@ -95,17 +83,17 @@ def _draw_terms(
     if categories_of(variable):
         _draw_bars(panel, variable)
         return
-    xs, degrees = term_curves(variable)
+    xs, degrees = curves.term_curves(variable)
     ends = [xs[0], xs[-1], *(x for x in including if abs(x) < HUGE)]
     panel.set_xlim(min(ends), max(ends))
     width = 0.8 if thin or len(degrees) > 2 * len(PALETTE) else None
     for index, (term, curve) in enumerate(zip(variable.terms, degrees, strict=True)):
         panel.plot(xs, _without_zeros(curve), color=colour(index), lw=width, clip_on=False)
         if term.is_singleton and curve.any():
-            panel.plot(peak(xs, curve), 1, "o", color=colour(index), ms=4, clip_on=False)
+            panel.plot(curves.peak(xs, curve), 1, "o", color=colour(index), ms=4, clip_on=False)
     role = "output " if variable.name in system.output_names else ""
-    label = shortened(role + with_unit(system, variable.name), 40)
-    named_rows = _name_curves(panel, variable, [peak(xs, curve) for curve in degrees])
+    label = role + axis_label(system, variable.name)
+    named_rows = _name_curves(panel, variable, [curves.peak(xs, curve) for curve in degrees])
     if not named_rows:
         label += f", {counted(len(degrees), 'term')}"
     top = 1.04 / (1 - named_rows * _ROW_HEIGHT)
@@ -118,7 +106,7 @@ def _draw_terms(
 
 def _draw_bars(panel: Axes, variable: AxisVariable) -> None:
     """A row for each term of a category, with a bar as high as each label's degree."""
-    codes, count = category_axis(variable), len(variable.terms)
+    codes, count = curves.category_axis(variable), len(variable.terms)
     for index, degrees in enumerate(memberships(variable, codes)):
         floor, name = count - 1 - index, shortened(variable.terms[index].name, _LETTERS_ACROSS)
         panel.bar(codes, 0.55 * degrees, bottom=floor, color=colour(index))
@@ -136,7 +124,7 @@ def _without_zeros(curve: Floats) -> Floats:
 
 
 def _draw_original(panel: Axes, before: AxisVariable, after: AxisVariable) -> None:
-    xs, degrees = term_curves(before)
+    xs, degrees = curves.term_curves(before)
     for term, curve in zip(before.terms, degrees, strict=True):
         shade = colour(after.term_index[term.name]) if term.name in after.term_index else INK
         panel.plot(xs, _without_zeros(curve), color=shade, lw=1, ls=_ORIGINAL_DASHES)
@@ -181,7 +169,7 @@ def plot_inference(
     explanation = explain(engine, values)
     read = [system.by_name[name] for name in explanation.values if name not in engine.outputs]
     inputs = {variable.name: variable for variable in read if isinstance(variable, AxisVariable)}
-    check_names(only, [*inputs, *engine.outputs], "a variable")
+    curves.check_names(only, [*inputs, *engine.outputs], "a variable")
 
     def draw(panel: Axes, variable: Any) -> None:
         if variable.name in inputs:
@@ -191,10 +179,10 @@ def plot_inference(
 
     if ax is not None:
         return figures.draw_on(ax, [system.by_name[n] for n in only or engine.outputs], draw)
-    used = [each.name for each in used_variables(system)] if has_base_rules(system) else inputs
-    chosen_inputs = [inputs[name] for name in only if name in inputs] or [inputs[n] for n in used]
+    unused = unused_names(system)
+    names = [name for name in only if name in inputs] or [n for n in inputs if n not in unused]
     chosen_outputs = [output for output in system.outputs if output.name in only] or system.outputs
-    variables = figures.first_few(chosen_inputs, _MOST_INPUTS, "input")
+    variables = figures.first_few([inputs[name] for name in names], _MOST_INPUTS, "input")
     outputs = figures.first_few(chosen_outputs, _MOST_OUTPUTS, "output")
 
     rows, columns = figures.grid_shape(len(variables))
@@ -202,8 +190,7 @@ def plot_inference(
     heights = [max(rows * PANEL_HEIGHT, 0.01), len(outputs) * _OUTPUT_HEIGHT]
     with figures.drawing(width, sum(heights)) as figure:
         upper, lower = figure.subfigures(2, squeeze=False, height_ratios=heights).flat
-        for panel, variable in figures.panels(upper, variables):
-            _draw_input(panel, explanation, variable)
+        figures.draw_grid(upper, variables, draw)
         widths = width - PANEL_WIDTH, PANEL_WIDTH
         letters = int(widths[0] * _LETTERS_AN_INCH) - 8
         pairs = lower.subplots(len(outputs), 2, squeeze=False, width_ratios=widths)
@@ -229,9 +216,8 @@ def _draw_input(panel: Axes, explanation: Explanation, variable: AxisVariable) -
     unit = shortened(unit_of(variable), 15)
     if variable.name in explanation.blanks and not categories_of(variable):
         unit = f"and counts as {number(value)} {unit}"
-    panel.set_xlabel(
-        f"{shortened(explanation.assignment(variable.name), 52)} {unit}".rstrip(), size=10
-    )
+    assignment = shortened(explanation.assignment(variable.name), 52)
+    panel.set_xlabel(f"{assignment} {unit}".rstrip(), size=10)
 
 
 def _mark(panel: Axes, value: float) -> None:
@@ -282,20 +268,14 @@ def _fitted(system: FuzzySystem, firing: FiredRule, letters: int, lines: int) ->
 
 
 def _draw_output(panel: Axes, engine: Engine, explanation: Explanation, output: Output) -> None:
-    firings = explanation.firings[output.name]
+    firings, answer = explanation.firings[output.name], explanation.answer(output.name)
     if (classes := classes_of(output)) and classes.gain:
-        places, scores = (
-            np.arange(len(classes.labels), dtype=float),
-            explanation.scores[output.name],
-        )
-        bars = panel.bar(places, [*scores.values()], color=[*map(colour, range(len(places)))])
-        panel.bar_label(bars, [percent(x) if x >= 0.01 else "" for x in scores.values()], size=8)
+        scores = [*explanation.scores[output.name].values()]
+        places = np.arange(float(len(scores)))
+        bars = panel.bar(places, scores, color=[*map(colour, range(len(scores)))])
+        panel.bar_label(bars, [percent(x) if x >= 0.01 else "" for x in scores], size=8)
         figures.label_ticks(panel.xaxis, places, classes.labels)
-        panel.set(
-            ylim=(0, 1.1),
-            ylabel="probability",
-            title=shortened(explanation.answer(output.name), 45),
-        )
+        panel.set(ylim=(0, 1.1), ylabel="probability", title=shortened(answer, 45))
         return
     answers = [] if classes_of(output) else [explanation.outputs[output.name]]
     least = _LEAST_DRAWN * firings[0].share if firings else 0
@@ -304,9 +284,9 @@ def _draw_output(panel: Axes, engine: Engine, explanation: Explanation, output: 
     if isinstance(output, AxisVariable):
         _draw_terms(panel, engine.system, output, *answers, *proposals, thin=True)
     else:
-        label = f"value of each rule for {with_unit(engine.system, output.name)}"
+        label = f"value of each rule for {axis_label(engine.system, output.name)}"
         top = 1.1 * firings[0].share if firings else 1
-        panel.set(xlabel=shortened(label, 55), ylabel="share", ylim=(0, top))
+        panel.set(xlabel=label, ylabel="share", ylim=(0, top))
     if isinstance(output, FuzzyVariable):
         _draw_output_set(panel, engine, engine.rows_of(explanation.inputs), output)
     else:
@@ -315,18 +295,18 @@ def _draw_output(panel: Axes, engine: Engine, explanation: Explanation, output: 
         colours = [_colour_of(output, firing) for firing in drawn]
         panel.vlines(proposals, 0, heights, colors=colours, lw=2, clip_on=False)
         panel.scatter(proposals, heights, c=colours, clip_on=False, zorder=3)
-    for answer in answers:
-        _mark(panel, answer)
+    for value in answers:
+        _mark(panel, value)
     method = method_of(output) if firings else "no rule fires"
-    panel.set_title(f"{shortened(explanation.answer(output.name), 32)} ({method})")
+    panel.set_title(f"{shortened(answer, 32)} ({method})")
 
 
 def _draw_output_set(panel: Axes, engine: Engine, rows: Floats, output: FuzzyVariable) -> None:
-    ys, total, parts = output_curves(engine, rows, output)
+    ys, total, parts = curves.output_curves(engine, rows, output)
     for term, part in parts:
         panel.fill_between(ys, part, color=colour(term), alpha=0.35, lw=0)
     panel.plot(ys, total, color=INK, lw=1.8, clip_on=False)
-    panel.scatter(*singleton_tops(output, ys, total).T, color=INK, clip_on=False, zorder=3)
+    panel.scatter(*curves.singleton_tops(output, ys, total).T, color=INK, clip_on=False, zorder=3)
     panel.set_ylim(top=max(panel.get_ylim()[1], np.nan_to_num(total).max() * 1.04))
     if output.classes:
         panel.set_ylabel("score")

@@ -1,15 +1,15 @@
 """The outputs over one or two inputs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import Colormap, ListedColormap, Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.patches import Patch
-from mpl_toolkits.mplot3d import Axes3D  # type: ignore[import-untyped]
 
 from fmltool.common.arrays import Floats
 from fmltool.common.text import UNRECOGNISED, abridged, shortened
@@ -18,25 +18,9 @@ from fmltool.errors import InputError
 from fmltool.model import FuzzySystem, Output, classes_of
 from fmltool.model.encoding import encode
 from fmltool.views.curves import Surface, check_names, input_ranges, surface
-from fmltool.views.formatting import (
-    categories_of,
-    has_base_rules,
-    input_text,
-    title_of,
-    used_variables,
-    with_unit,
-)
-from fmltool.views.plots.figures import (
-    INK,
-    PANEL_WIDTH,
-    colour,
-    draw_on,
-    drawing,
-    first_few,
-    grid_shape,
-    label_ticks,
-    panels,
-)
+from fmltool.views.formatting import categories_of, input_text, title_of, unused_names
+from fmltool.views.plots import figures
+from fmltool.views.plots.figures import INK, PANEL_WIDTH, axis_label, colour
 
 _POINTS = {1: 501, 2: 101}
 _MOST_OUTPUTS = 6
@@ -61,57 +45,23 @@ def plot_surface(
     check_names([*values], system.input_names, "an input")
     check_names(only, engine.outputs, "an output")
     chosen = [output for output in system.outputs if not only or output.name in only]
-    outputs = first_few(chosen, _MOST_OUTPUTS, "output")
-    ranges = input_ranges(system)
-    held, swept = _held(system, values), {name: ranges[name] for name in over}
-    tuned, before = surface(engine, swept, held, _POINTS[len(over)], by_label=True), None
+    outputs = figures.first_few(chosen, _MOST_OUTPUTS, "output")
+    ranges, held, points = input_ranges(system), _held(system, values), _POINTS[len(over)]
+    swept, before = {name: ranges[name] for name in over}, None
     if original:
         check_names(over, original.encoded_names, "an input", "the original")
         check_names([o.name for o in outputs], original.output_names, "an output", "the original")
-        all_held = _held(original, values) | held
-        before = surface(Engine(original), swept, all_held, _POINTS[len(over)], by_label=True)
-
-    def draw(panel: Axes, output: Output) -> None:
-        if len(over) == 1:
-            _draw_line(panel, system, output, tuned, before)
-            return
-        if isinstance(panel, Axes3D):
-            _draw_3d(panel, tuned, output.name, _label(system, output.name))
-        else:
-            _draw_output_map(panel, system, output, tuned, _scale([tuned.values[output.name]]))
-        _label_axes(panel, system, tuned)
-
+        before = surface(Engine(original), swept, _held(original, values) | held, points)
+    plot = _SurfacePlot(system, surface(engine, swept, held, points), before)
     if ax is not None:
         if original and len(over) == 2:
             raise InputError("maps of an original and the change need a figure of their own")
-        return draw_on(ax, outputs, draw)
-    read = (
-        [each.name for each in used_variables(system)] if has_base_rules(system) else engine.needed
-    )
-    others = [
-        f"{n} = {input_text(system.by_name.get(n), held[n], 4)}" for n in read if n not in over
-    ]
-    title = title_of(system) + (
-        f", at {abridged(others, 2 if _has_labels(system, over) else 4)}" if others else ""
-    )
-    maps, only_classes = len(over) == 2, all(map(classes_of, outputs))
-    hatched = [before, tuned] if before and maps else [tuned]
-    columns = len(hatched) + (not only_classes and bool(before or not _has_labels(system, over)))
-    rows, columns = (len(outputs), columns) if maps else grid_shape(len(outputs))
-    with drawing(max(columns, 1.4) * PANEL_WIDTH, rows * _MAP_HEIGHT) as figure:
-        if maps:
-            strips = figure.subfigures(rows, squeeze=False).flat
-            for row, output in zip(strips, outputs, strict=True):
-                _draw_row(row, system, output, tuned, before)
-        else:
-            for panel, output in panels(figure, outputs):
-                _draw_line(panel, system, output, tuned, before)
-        figure.suptitle(shortened(title, int(_TITLE_LETTERS_AN_INCH * figure.get_figwidth())))
-        if any(sweep.unfired[output.name].any() for sweep in hatched for output in outputs):
-            key = Patch(facecolor="white", edgecolor="#999999", hatch=_HATCH)
-            meaning = UNRECOGNISED if only_classes else "no rule fires"
-            figure.legend([key], [meaning], loc="outside lower center")
-    return figure
+        return figures.draw_on(ax, outputs, plot.draw)
+    hidden = {*over, *unused_names(system)}
+    others = [name for name in engine.needed if name not in hidden]
+    texts = [f"{n} = {input_text(system.by_name.get(n), held[n], 4)}" for n in others]
+    at = f", at {abridged(texts, 2 if plot.has_labels else 4)}" if texts else ""
+    return plot.figure(outputs, title_of(system) + at)
 
 
 def _held(system: FuzzySystem, values: Mapping[str, Any]) -> dict[str, float]:
@@ -128,115 +78,130 @@ def _held(system: FuzzySystem, values: Mapping[str, Any]) -> dict[str, float]:
     return held
 
 
-def _has_labels(system: FuzzySystem, over: Sequence[str]) -> bool:
-    return any(categories_of(system.by_name.get(name)) for name in over)
+@dataclass(frozen=True)
+class _SurfacePlot:
+    system: FuzzySystem
+    tuned: Surface
+    before: Surface | None
 
+    @property
+    def has_labels(self) -> bool:
+        return any(categories_of(self.system.by_name.get(name)) for name in self.tuned.over)
 
-def _label_axes(panel: Axes, system: FuzzySystem, sweep: Surface) -> None:
-    for letter, name, positions in zip("xy", sweep.over, sweep.axes, strict=False):
-        labels = categories_of(system.by_name.get(name))
-        ends = positions[[0, -1]] + np.array([-0.5, 0.5]) * bool(labels)
-        panel.set(**{f"{letter}label": _label(system, name), f"{letter}lim": ends})
-        if labels:
-            label_ticks(getattr(panel, f"{letter}axis"), positions, labels)
+    def figure(self, outputs: Sequence[Output], title: str) -> Figure:
+        maps, only_classes = len(self.tuned.over) == 2, all(map(classes_of, outputs))
+        rows, columns = figures.grid_shape(len(outputs))
+        if maps:
+            rows, columns = len(outputs), max(len(self._views(output)) for output in outputs)
+        with figures.drawing(max(columns, 1.4) * PANEL_WIDTH, rows * _MAP_HEIGHT) as figure:
+            if maps:
+                strips = figure.subfigures(rows, squeeze=False).flat
+                for row, output in zip(strips, outputs, strict=True):
+                    self._draw_row(row, output)
+            else:
+                figures.draw_grid(figure, outputs, self.draw)
+            figure.suptitle(shortened(title, int(_TITLE_LETTERS_AN_INCH * figure.get_figwidth())))
+            hatched = [self.tuned, self.before] if self.before and maps else [self.tuned]
+            if any(sweep.unfired[output.name].any() for sweep in hatched for output in outputs):
+                key = Patch(facecolor="white", edgecolor="#999999", hatch=_HATCH)
+                meaning = UNRECOGNISED if only_classes else "no rule fires"
+                figure.legend([key], [meaning], loc="outside lower center")
+        return figure
 
+    def _views(self, output: Output) -> list[str]:
+        """The panels of an output over two inputs."""
+        if self.before:
+            return ["original", "tuned"] if classes_of(output) else ["original", "tuned", "change"]
+        return ["map"] if classes_of(output) or self.has_labels else ["3d", "map"]
 
-def _label(system: FuzzySystem, name: str) -> str:
-    return shortened(with_unit(system, name), 36)
+    def _draw_row(self, row: FigureBase, output: Output) -> None:
+        views = self._views(output)
+        for view, cell in zip(views, row.add_gridspec(1, len(views)), strict=False):
+            panel = row.add_subplot(cell, projection="3d" if view == "3d" else None)
+            panel.set_title(view if self.before else "")
+            self.draw(panel, output, view)
 
-
-def _draw_line(
-    panel: Axes, system: FuzzySystem, output: Output, tuned: Surface, before: Surface | None
-) -> None:
-    (xs,) = tuned.axes
-    probabilities = tuned.probabilities.get(output.name)
-    curves = probabilities or {"tuned": tuned.values[output.name]}
-    if before:
-        olds = before.probabilities.get(output.name) or {"": before.values[output.name]}
-        for old, label in zip(olds.values(), ["original", *[None] * len(olds)], strict=False):
-            panel.plot(xs, old, color=INK, lw=1, ls="--", label=label)
-    for index, (label, ys) in enumerate(curves.items()):
-        if _has_labels(system, tuned.over):
-            width = 0.8 / len(curves)
-            panel.bar(xs - 0.4 + (index + 0.5) * width, ys, width, color=colour(index), label=label)
+    def draw(self, panel: Axes, output: Output, view: str = "") -> None:
+        tuned, before, name = self.tuned, self.before or self.tuned, output.name
+        scale = _scale([before.values[name], tuned.values[name]])
+        if len(tuned.over) == 1:
+            self._draw_line(panel, output)
+        elif panel.name == "3d":
+            _draw_3d(panel, tuned, name, scale, axis_label(self.system, name))
+        elif view == "change":
+            change = tuned.values[name] - before.values[name]
+            _draw_map(panel, tuned, change, _scale([change, -change]), "tuned − original", "PuOr_r")
         else:
-            panel.plot(xs, ys, color=colour(index), label=label)
-    if before or probabilities:
-        panel.legend()
-    unfired, whole_height = tuned.unfired[output.name], panel.get_xaxis_transform()
-    panel.fill_between(xs, 0, 1, unfired, fc="none", lw=0, hatch=_HATCH, transform=whole_height)
-    _label_axes(panel, system, tuned)
-    panel.set_ylabel(_label(system, output.name))
-    if probabilities:
-        panel.set(ylim=(0, 1), ylabel=f"probability of {panel.get_ylabel()}")
-    elif classes := classes_of(output):
-        panel.set_yticks(range(len(classes.labels)), [shortened(c, 20) for c in classes.labels])
+            self._draw_output_map(panel, output, before if view == "original" else tuned, scale)
+        for letter, over, positions in zip("xy", tuned.over, tuned.axes, strict=False):
+            labels = categories_of(self.system.by_name.get(over))
+            ends = positions[[0, -1]] + np.array([-0.5, 0.5]) * bool(labels)
+            panel.set(**{f"{letter}label": axis_label(self.system, over), f"{letter}lim": ends})
+            if labels:
+                figures.label_ticks(getattr(panel, f"{letter}axis"), positions, labels)
 
+    def _draw_line(self, panel: Axes, output: Output) -> None:
+        (xs,), name, before = self.tuned.axes, output.name, self.before
+        probabilities = self.tuned.probabilities.get(name)
+        curves = probabilities or {"tuned": self.tuned.values[name]}
+        if before:
+            olds = (before.probabilities.get(name) or {"": before.values[name]}).values()
+            panel.plot(xs, np.transpose([*olds]), color=INK, lw=1, ls="--")[0].set_label("original")
+        for index, (label, ys) in enumerate(curves.items()):
+            width, shade = 0.8 / len(curves), colour(index)
+            if self.has_labels:
+                panel.bar(xs - 0.4 + (index + 0.5) * width, ys, width, color=shade, label=label)
+            else:
+                panel.plot(xs, ys, color=shade, label=label)
+        if before or probabilities:
+            panel.legend()
+        unfired, whole_height = self.tuned.unfired[name], panel.get_xaxis_transform()
+        panel.fill_between(xs, 0, 1, unfired, fc="none", lw=0, hatch=_HATCH, transform=whole_height)
+        panel.set_ylabel(axis_label(self.system, name))
+        if probabilities:
+            panel.set(ylim=(0, 1), ylabel=f"probability of {panel.get_ylabel()}")
+        elif classes := classes_of(output):
+            panel.set_yticks(range(len(classes.labels)), [shortened(c, 20) for c in classes.labels])
 
-def _draw_row(
-    row: FigureBase, system: FuzzySystem, output: Output, tuned: Surface, before: Surface | None
-) -> None:
-    """A 3-D surface and a map; or, with an original, the two maps and the change."""
-    sweeps = {"original": before, "tuned": tuned} if before else {"": tuned}
-    name, label, classes = output.name, _label(system, output.name), classes_of(output)
-    solid = not (classes or before or _has_labels(system, tuned.over))
-    grid = row.add_gridspec(1, len(sweeps) + (solid or bool(before and not classes)))
-    drawn: list[Axes] = []
-    if solid:
-        drawn.append(row.add_subplot(grid[len(drawn)], projection="3d"))
-        _draw_3d(drawn[0], tuned, name, label)
-    scale = _scale([sweep.values[name] for sweep in sweeps.values()])
-    for title, sweep in sweeps.items():
-        drawn.append(panel := row.add_subplot(grid[len(drawn)], title=title))
-        _draw_output_map(panel, system, output, sweep, scale)
-    if before and not classes:
-        change = tuned.values[name] - before.values[name]
-        drawn.append(panel := row.add_subplot(grid[len(drawn)], title="change"))
-        _draw_map(panel, tuned, change, _scale([change, -change]), "PuOr_r", "tuned − original")
-    for panel in drawn:
-        _label_axes(panel, system, tuned)
-
-
-def _draw_output_map(
-    panel: Axes, system: FuzzySystem, output: Output, sweep: Surface, scale: Normalize
-) -> None:
-    """The output's values or classes; of two classes with probabilities, that of the second."""
-    name, classes = output.name, classes_of(output)
-    if len(probabilities := sweep.probabilities.get(name, {})) == 2:
-        label, grid = list(probabilities.items())[1]
-        title = shortened(f"probability that {name} is {label}", 44)
-        _draw_map(panel, sweep, grid, Normalize(0, 1), "viridis", title)
-    elif classes:
-        count = len(classes.labels)
-        colours = ListedColormap([colour(index) for index in range(count)])
-        scale = Normalize(-0.5, count - 0.5)
-        key = _draw_map(panel, sweep, sweep.values[name], scale, colours, shortened(name, 36))
-        key.set_ticks(range(count), labels=[shortened(c, 20) for c in classes.labels])
-    else:
-        _draw_map(panel, sweep, sweep.values[name], scale, "viridis", _label(system, name))
-    if (unfired := sweep.unfired[name]).any():
-        panel.contourf(*sweep.axes, unfired, [0.5, 2], colors="white", hatches=[_HATCH])
+    def _draw_output_map(
+        self, panel: Axes, output: Output, sweep: Surface, scale: Normalize
+    ) -> None:
+        """The output's values or classes; of two classes with probabilities, that of the second."""
+        name = output.name
+        grid, title = sweep.values[name], axis_label(self.system, name)
+        if len(probabilities := sweep.probabilities.get(name, {})) == 2:
+            label, grid = list(probabilities.items())[1]
+            title = shortened(f"probability that {name} is {label}", 44)
+            _draw_map(panel, sweep, grid, Normalize(0, 1), title)
+        elif classes := classes_of(output):
+            count = len(classes.labels)
+            colours = ListedColormap([colour(index) for index in range(count)])
+            key = _draw_map(panel, sweep, grid, Normalize(-0.5, count - 0.5), title, colours)
+            key.set_ticks(range(count), labels=[shortened(c, 20) for c in classes.labels])
+        else:
+            _draw_map(panel, sweep, grid, scale, title)
+        if (unfired := sweep.unfired[name]).any():
+            panel.contourf(*sweep.axes, unfired, [0.5, 2], colors="white", hatches=[_HATCH])
 
 
 def _scale(grids: Sequence[Floats]) -> Normalize:
-    values = np.ravel(grids)
+    values = np.concatenate(grids, axis=None)
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
     # Rounding noise on a flat surface must not be magnified.
-    flat = np.isclose(low, high, rtol=1e-9, atol=0)
-    margin = (abs(low) / 10 or 1.0) if flat else 0.0
+    margin = (abs(low) / 10 or 1.0) if np.isclose(low, high, rtol=1e-9, atol=0) else 0.0
     return Normalize(low - margin, high + margin)
 
 
 def _draw_map(
-    panel: Axes, sweep: Surface, grid: Floats, scale: Normalize, colours: Colormap | str, label: str
+    panel: Axes, sweep: Surface, grid: Floats, scale: Normalize, label: str, cmap: Any = "viridis"
 ) -> Colorbar:
-    mesh = panel.pcolormesh(*sweep.axes, grid, norm=scale, cmap=colours, rasterized=True)
+    mesh = panel.pcolormesh(*sweep.axes, grid, norm=scale, cmap=cmap, rasterized=True)
     return panel.figure.colorbar(mesh, ax=panel, label=label)
 
 
-def _draw_3d(panel: Axes3D, sweep: Surface, name: str, label: str) -> None:
-    grid, scale = sweep.values[name], _scale([sweep.values[name]])
+def _draw_3d(panel: Any, sweep: Surface, name: str, scale: Normalize, label: str) -> None:
+    grid = sweep.values[name]
     panel.plot_surface(*np.meshgrid(*sweep.axes), grid, norm=scale, cmap="viridis", **_3D_STYLE)
     panel.set_zlim(scale.vmin, scale.vmax)
     panel.zaxis.set_rotate_label(False)
