@@ -64,5 +64,5 @@ def plot(
 
     from fmltool.views import plots
 
-    figure = plots.figure_of(loaded, values, surface or (), before, only or ())
-    plots.save_figure(figure, out)
+    choices: dict[str, Any] = {"surface": surface or (), "only": only or ()}
+    plots.save_figure(plots.plot(loaded, values, original=before, pyplot=False, **choices), out)

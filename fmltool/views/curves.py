@@ -16,6 +16,7 @@ from fmltool.model import (
     FuzzyVariable,
     Input,
     Interval,
+    Part,
     classes_of,
 )
 from fmltool.views.formatting import categories_of, encoding_of, input_text, unused_names
@@ -90,7 +91,7 @@ def term_curves(variable: AxisVariable) -> tuple[Floats, Floats]:
 def category_axis(variable: Input | AxisVariable) -> Floats:
     """The numbers of a category's labels, after 0 if that is what a blank counts as."""
     encoding = encoding_of(variable)
-    first = 0.0 if encoding and encoding.fill == 0 else 1.0
+    first = 0.0 if encoding and encoding.fill == 0 and encoding.part != Part.ENTRY else 1.0
     return np.arange(first, len(categories_of(variable)) + 1)
 
 
@@ -186,7 +187,11 @@ def input_ranges(system: FuzzySystem) -> dict[str, Interval]:
 
 
 def surface(
-    engine: Engine, ranges: Mapping[str, Interval], held: Mapping[str, float], points: int
+    engine: Engine,
+    ranges: Mapping[str, Interval],
+    held: Mapping[str, float],
+    points: int,
+    by_label: bool = True,  # moved
 ) -> Surface:
     """Sweep the inputs in `ranges`, a category by its labels, with the others `held`."""
     counts = {name: len(encoding.labels) for name, encoding in engine.system.encodings.items()}

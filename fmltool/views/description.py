@@ -185,7 +185,8 @@ def _term_rows(
     """A variable's table, and what was cut from it."""
     if classes := classes_of(variable):
         return [*_class_rows(variable.terms, classes.labels)], ""
-    labels, terms = categories_of(variable), variable.terms[: most.terms]
+    labels = categories_of(variable)
+    terms: Sequence[Any] = variable.terms[: most.terms]
     texts = terms_in_words(variable) if words and isinstance(variable, AxisVariable) else []
     rows = [
         (term.name, (texts and texts[place]) or definition(term, system, most.clauses))

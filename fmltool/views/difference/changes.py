@@ -133,12 +133,12 @@ class Matching:
         partners = _partners(a, b, alike)
         changes = []
         before, after = _definitions(a, self.a), _definitions(b, self.b)
-        for i, term in enumerate(a.terms):
-            name = f"{a.name}: {term.name}"
+        for term_name, i in a.term_index.items():
+            name = f"{a.name}: {term_name}"
             if (j := partners.get(i)) is None:
                 changes.append(Change("term", name, before[i], None))
             elif not alike(i, j):
-                step = _largest_step(a, term, b.terms[j]) if curves else (None, None)
+                step = _largest_step(a, a.terms[i], b.terms[j]) if curves else (None, None)
                 degree = float(np.abs(curves[0][i] - curves[1][j]).max()) if curves else None
                 changes.append(Change("term", name, before[i], after[j], *step, degree))
         for j in sorted({*range(len(b.terms))} - {*partners.values()}):

@@ -18,7 +18,7 @@ from fmltool.views.plots.figures import colour, drawing, save_figure, showable
 from fmltool.views.plots.memberships import plot_inference, plot_terms
 from fmltool.views.plots.surface import plot_surface
 
-__all__ = ["figure_of", "plot", "plot_history", "save_figure", "save_history"]
+__all__ = ["plot", "plot_history", "save_figure", "save_history"]
 _LOG_SCALE_RATIO = 10
 
 
@@ -30,35 +30,25 @@ def plot(
     original: FuzzySystem | None = None,
     only: Sequence[str] = (),
     ax: Any = None,
+    pyplot: bool = True,
 ) -> Figure:
     """Draw the terms; with `values`, one inference; with `surface`, the outputs over inputs.
 
     `surface` names one or two inputs, and `values` then holds the others. `original` is a system
     to lay under this one, and `only` names the variables to draw. `ax` is Matplotlib axes to
-    draw on, or a list with axes for each variable.
+    draw on, or a list with axes for each variable. A figure that is only saved needs no `pyplot`.
     """
-    figure = figure_of(system, values or {}, surface, original, only, ax)
-    return showable(figure) if ax is None else figure
-
-
-def figure_of(
-    system: FuzzySystem,
-    values: Mapping[str, Any],
-    surface: Sequence[str],
-    original: FuzzySystem | None,
-    only: Sequence[str],
-    ax: Any = None,
-) -> Figure:
-    """The same without pyplot, which a figure that is only saved does not need."""
     surface, only = ([x] if isinstance(x, str) else [*dict.fromkeys(x)] for x in (surface, only))
     if surface:
-        return plot_surface(system, surface, values, original, only, ax)
-    if not values:
-        return plot_terms(system, original, only, ax)
-    if original:
+        figure = plot_surface(system, surface, values or {}, original, only, ax)
+    elif not values:
+        figure = plot_terms(system, original, only, ax)
+    elif original:
         hint = "leave out the input values, or name the inputs of a surface"
         raise InputError("an original can be laid under terms or a surface only", hint=hint)
-    return plot_inference(Engine(system), values, only, ax)
+    else:
+        figure = plot_inference(Engine(system), values, only, ax)
+    return showable(figure) if pyplot and ax is None else figure
 
 
 def plot_history(

@@ -116,8 +116,8 @@ class _SurfacePlot:
 
     def _draw_row(self, row: FigureBase, output: Output) -> None:
         views = self._views(output)
-        for view, cell in zip(views, row.add_gridspec(1, len(views)), strict=False):
-            panel = row.add_subplot(cell, projection="3d" if view == "3d" else None)
+        for place, view in enumerate(views, 1):
+            panel = row.add_subplot(1, len(views), place, projection="3d" if view == "3d" else None)
             panel.set_title(view if self.before else "")
             self.draw(panel, output, view)
 
