@@ -9,6 +9,7 @@ ways to show a result and have it checked, as `printed.py` describes:
 """
 
 import ast
+import inspect
 import io
 import os
 import re
@@ -179,3 +180,26 @@ def test_every_public_name_is_documented():
     methods = [name for name in vars(fmltool.System) if not name.startswith("_")]
     documented = set(re.findall(r"`(?:\w+\.)?(\w+)", text))
     assert {*fmltool.__all__, *methods} - documented == set()
+
+
+def test_every_option_is_documented():
+    text = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    documented = set(re.findall(r"--[\w-]+", text.replace("[no-]", "")))
+    parameters = [each for name in COMMANDS for each in main.get_command(None, name).params]
+    options = {option for each in parameters for option in each.opts if option.startswith("--")}
+    assert options - documented == set()
+
+
+def test_every_keyword_is_documented():
+    text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    public = [*(getattr(fmltool, name) for name in fmltool.__all__), fmltool.System.save]
+    signatures = [inspect.signature(each) for each in public if inspect.isfunction(each)]
+    keywords = {name for each in signatures for name in each.parameters} - {"self"}
+    assert keywords - set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", text)))) == set()
+
+
+def test_the_map_names_paths_that_exist():
+    paths = re.findall(r"`([\w.]+/[\w./]*|\w+\.py)`", prose(ROOT / "docs/code.md"))
+    assert len(paths) > 50
+    folders = ROOT, ROOT / "fmltool"
+    assert [path for path in paths if not any((each / path).exists() for each in folders)] == []
