@@ -72,7 +72,7 @@ class Column:
     @cached_property
     def is_text(self) -> bool:
         """A few words among numbers are faults. Grades such as 1, 2, 3+, or codes, are text."""
-        if self._has_type(pl.Boolean, pl.Categorical, pl.Enum):
+        if self.has_type(pl.Boolean, pl.Categorical, pl.Enum):
             return True
         if not (faults := self._fault_count):
             return False
@@ -96,12 +96,8 @@ class Column:
     def is_constant(self) -> bool:
         return not self._fault_count and bool(np.nanmin(self._values) == np.nanmax(self._values))
 
-    def _has_type(self, *types: type[pl.DataType]) -> bool:
+    def has_type(self, *types: type[pl.DataType]) -> bool:
         return all(chunk.frame.dtypes[place] in types for chunk, place in self.parts)
-
-    @property
-    def is_float(self) -> bool:
-        return self._has_type(pl.Float32, pl.Float64)
 
     @property
     def is_whole(self) -> bool:
@@ -152,9 +148,8 @@ class TableSet:
             chunks.append(chunk)
             if (cells := cells + len(chunk) * chunk.frame.width) > MOST_CELLS:
                 message = f"learning takes at most {MOST_CELLS:,} cells"
-                raise LearningError(
-                    message, file=chunk.table.source, hint="give a sample of the rows"
-                )
+                hint = "give a sample of the rows"
+                raise LearningError(message, file=chunk.table.source, hint=hint)
         if not chunks:
             raise LearningError("has no data rows", file=self.first.source)
         return chunks
@@ -346,9 +341,8 @@ def _is_class(column: Column, classifies: bool | None, targets: int, notes: list
 def _default_target(columns: Sequence[Column], inputs: Sequence[str]) -> str:
     """The last column that has a name and is no input."""
     taken = set(map(folded, inputs))
-    names = [
-        c.name for c in columns if not _named(_NO_NAME, c.name) and folded(c.name) not in taken
-    ]
+    names = [c.name for c in columns if folded(c.name) not in taken]
+    names = [name for name in names if not _named(_NO_NAME, name)]
     if not names:
         raise LearningError("the table has no named column to take as the target")
     return names[-1]
@@ -372,7 +366,7 @@ def _default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str
 def _why_no_input(column: Column) -> str | None:
     if _named(_NO_NAME, column.name):
         return "has no name"
-    if folded(column.name) == "file" and not column.is_float:
+    if folded(column.name) == "file" and not column.has_type(pl.Float32, pl.Float64):
         return "names files"
     if _named("row ?names?", column.name):
         return "names the rows"

@@ -215,7 +215,7 @@ def read_training_data(
         roles = roles_in_table(tables, target, inputs, weight_column, classifies)
     known = {name: labels_of(output_named(system, name)) for name in roles.labelled if system}
     encodings = system.encodings if system else None
-    reader = _Reader(tables, replace(roles, weights=weight_column), encodings, known, weights)
+    reader = _RowReader(tables, replace(roles, weights=weight_column), encodings, known, weights)
     if system:
         encodings = system.encodings
         sources = {x: c for x in system.encoded_names if (c := system.column_of(x)) in roles.inputs}
@@ -234,7 +234,7 @@ def read_training_data(
             same_width = len(each.header) == len(first.header)
             each.name_by_place(first.header if same_width else roles.columns)
         seen = {name: labels.unique().to_list() for name, labels in data.train.labels.items()}
-        reader = _Reader(TableSet(opened, notes), roles, encodings, {**seen, **known})
+        reader = _RowReader(TableSet(opened, notes), roles, encodings, {**seen, **known})
         data.test = reader.examples(sources, encodings)
         if not len(data.test):
             raise LearningError("has no row without blanks", file=opened[0].source)
@@ -250,7 +250,7 @@ def _without_tests(tables: list[Table], test: Any) -> TableSet:
     return TableSet(others, [note]) if tested and others else TableSet(tables)
 
 
-class _Reader:
+class _RowReader:
     """Reads the columns of the roles. Without `encodings`, their cells tell which hold text.
 
     `known` has the spelling of each class. The `wanted` rows have all targets, and some weight.

@@ -248,7 +248,8 @@ class Plan:
 
     def _scores(self, fit: Fit, data: "TrainingData") -> Scores:
         before = self.system if self.system and self.system.rules else fit.start
-        repaired = fit.start if _differ(fit.start, before) else None
+        given, used = (s and (s.variables, s.rules) for s in (before, fit.start))
+        repaired = fit.start if used != given else None
         systems = {"before": before, "repaired": repaired, "after": fit.system}
         return {
             part: {
@@ -258,10 +259,6 @@ class Plan:
             for part, rows in (("train", data.train), ("test", data.test))
             if rows
         }
-
-
-def _differ(one: FuzzySystem | None, other: FuzzySystem | None) -> bool:
-    return bool(one and other and (one.variables, one.rules) != (other.variables, other.rules))
 
 
 def make_plan(

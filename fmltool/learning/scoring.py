@@ -91,7 +91,10 @@ class Scoring:
             table.name_by_place((*system.input_names, *(named or system.output_names)))
         has_target = named or {*tables[0].find(system.column_names)} & {*system.output_names}
         columns = target_columns(system, tables[0], named) if has_target or needs_target else {}
-        places = {table: _places(table, system, columns) for table in tables}
+        places, wanted = {}, list(columns.values())
+        for table in tables:
+            found = table.find((*system.input_names, *wanted), required=wanted)
+            places[table] = {name: found[column] for name, column in columns.items()}
         firsts = [chunk for table in tables if (chunk := table.peek())]
         labels = {
             output.name: labels_of(output)
@@ -132,11 +135,6 @@ def open_for(
     """Open tables that hold the system's inputs, and perhaps the right values."""
     targets = split_names(target, ()) or system.output_names
     return open_tables(tables, used_columns(system), targets, **reading)
-
-
-def _places(table: Table, system: FuzzySystem, columns: Mapping[str, str]) -> dict[str, int]:
-    found = table.find((*system.input_names, *columns.values()), required=list(columns.values()))
-    return {name: found[column] for name, column in columns.items()}
 
 
 def _comparable(engine: Engine, targets: Targets) -> dict[str, Any]:

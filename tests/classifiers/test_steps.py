@@ -8,7 +8,7 @@ import pytest
 from fmltool.learning.nefclass.classic import LEARNING_RATE, Triangles, learn_row
 from fmltool.learning.nefclass.gaussian import from_clusters
 from fmltool.learning.nefclass.network import cost_and_gradient, with_shared_terms
-from fmltool.learning.nefclass.rules import NO_TERM, RuleTable, select_rules
+from fmltool.learning.nefclass.rules import NO_TERM, RuleArray, select_rules
 from fmltool.learning.nefclass.samples import LabelledRows, StandardisedRows
 
 
@@ -50,7 +50,7 @@ def test_a_row_moves_only_the_triangle_that_limits_the_rule(target, miss):
     )
     expected = triangles.corners.copy()
     assert expected[1, 1].tolist() == [2, 4, 6]
-    learn_row(triangles, RuleTable(np.array([[1, 1]]), np.array([0])), np.array([4.2, 4.5]), target)
+    learn_row(triangles, RuleArray(np.array([[1, 1]]), np.array([0])), np.array([4.2, 4.5]), target)
     step = LEARNING_RATE * 0.75 * (1 - 0.75) * miss * (6 - 2)
     expected[1, 1] += (0, step, 2 * step)
     np.testing.assert_allclose(triangles.corners, expected)

@@ -18,7 +18,7 @@ from fmltool.learning.methods import NefclassOptions
 from fmltool.learning.nefclass.rules import (
     CANDIDATE_ROWS,
     NO_TERM,
-    RuleTable,
+    RuleArray,
     classifier,
     default_rule_count,
     inner_peaks,
@@ -121,7 +121,7 @@ def _strengths(antecedents: Ints, degrees: Floats) -> Floats:
     return strengths
 
 
-def _fired(rules: RuleTable, degrees: Floats, samples: LabelledRows) -> tuple[Floats, Floats]:
+def _fired(rules: RuleArray, degrees: Floats, samples: LabelledRows) -> tuple[Floats, Floats]:
     """The rules' strengths (rules × rows), and the classes' scores (classes × rows)."""
     strengths = _strengths(rules.antecedents, degrees)
     of_classes = (strengths[rules.classes == label] for label in range(len(samples.sizes)))
@@ -144,7 +144,7 @@ class _RuleSlot:
         return float(((own <= rival) + _SQUARED_ERROR_WEIGHT * squared_error).mean())
 
 
-def _evaluate(triangles: Triangles, rules: RuleTable, samples: LabelledRows) -> tuple[float, float]:
+def _evaluate(triangles: Triangles, rules: RuleArray, samples: LabelledRows) -> tuple[float, float]:
     """The cost, and the share of rows that are wrong or unrecognised."""
     empty = _RuleSlot(_fired(rules, triangles.degrees(samples.inputs), samples)[1], 0, samples)
     return empty.cost(0.0), float(np.mean(empty.own <= empty.rival))
@@ -152,7 +152,7 @@ def _evaluate(triangles: Triangles, rules: RuleTable, samples: LabelledRows) -> 
 
 def _tuned(
     triangles: Triangles,
-    rules: RuleTable,
+    rules: RuleArray,
     samples: LabelledRows,
     passes: int,
     random: Generator,
@@ -173,7 +173,7 @@ def _tuned(
     return best
 
 
-def learn_row(triangles: Triangles, rules: RuleTable, values: Floats, target: int) -> None:
+def learn_row(triangles: Triangles, rules: RuleArray, values: Floats, target: int) -> None:
     degrees = triangles.degrees(values[None])[np.arange(len(values)), rules.antecedents, 0]
     strengths = degrees.min(axis=1)
     scores = np.zeros(rules.classes.max() + 1)
@@ -228,7 +228,7 @@ def _rounded(corners: Floats) -> Floats:
     return np.array([[shorten(x, span, digits=4) for x in term] for term in corners])
 
 
-def _pruned(degrees: Floats, rules: RuleTable, samples: LabelledRows) -> RuleTable:
+def _pruned(degrees: Floats, rules: RuleArray, samples: LabelledRows) -> RuleArray:
     """Try each rule without each of its conditions, and keep what does no worse."""
     antecedents = rules.antecedents.copy()
     strengths, scores = _fired(rules, degrees, samples)
@@ -238,13 +238,13 @@ def _pruned(degrees: Floats, rules: RuleTable, samples: LabelledRows) -> RuleTab
         slot = _RuleSlot(scores, label, samples)
         antecedents[rule], strengths[rule] = _shortened(antecedents[rule], degrees, slot)
         scores[label] = np.maximum(scores[label], strengths[rule])
-    distinct, _ = RuleTable(antecedents, rules.classes).distinct()
+    distinct, _ = RuleArray(antecedents, rules.classes).distinct()
     return _without_redundant_rules(degrees, distinct, samples)
 
 
 def _refilled(
-    degrees: Floats, rules: RuleTable, samples: LabelledRows, count: int, random: Generator
-) -> RuleTable:
+    degrees: Floats, rules: RuleArray, samples: LabelledRows, count: int, random: Generator
+) -> RuleArray:
     """Fill the slots that pruning has freed: rows that are still missed propose rules again."""
     _, scores = _fired(rules, degrees, samples)
     quota = count // len(samples.sizes)
@@ -253,14 +253,14 @@ def _refilled(
             continue
         if proposal := _best_proposal(degrees, _RuleSlot(scores, label, samples), random):
             antecedent, strength = proposal
-            rules = RuleTable(
+            rules = RuleArray(
                 np.vstack([rules.antecedents, antecedent]), np.append(rules.classes, label)
             )
             scores[label] = np.maximum(scores[label], strength)
     return rules
 
 
-def _without_redundant_rules(degrees: Floats, rules: RuleTable, samples: LabelledRows) -> RuleTable:
+def _without_redundant_rules(degrees: Floats, rules: RuleArray, samples: LabelledRows) -> RuleArray:
     """Drop the rules without which the others do no worse. Each class keeps one."""
     strengths, scores = _fired(rules, degrees, samples)
     kept = np.ones(len(rules), dtype=np.bool_)

@@ -15,7 +15,7 @@ from fmltool.learning.methods import NefclassMOptions, Selection
 from fmltool.learning.nefclass.network import GaussianNetwork, pruned, tuned, with_shared_terms
 from fmltool.learning.nefclass.rules import (
     CANDIDATE_ROWS,
-    RuleTable,
+    RuleArray,
     classifier,
     default_rule_count,
     inner_peaks,
@@ -117,7 +117,7 @@ def from_clusters(rows: StandardisedRows, count: int, random: Generator) -> Gaus
         sizes.append(np.bincount(clusters))
         centers.append(mean + middles / metric * (sizes[-1] / (sizes[-1] + _SHRINKAGE))[:, None])
     classes = np.repeat(np.arange(len(sizes)), [len(part) for part in sizes])
-    rules = RuleTable(np.indices((len(classes), len(metric)))[0], classes)
+    rules = RuleArray(np.indices((len(classes), len(metric)))[0], classes)
     log_weights = np.log(np.concatenate(sizes) + 5.0)
     return GaussianNetwork.of(rules, np.vstack(centers), rows.precisions, log_weights)
 
@@ -202,7 +202,7 @@ def _brier_score(
 
 def _numbered_inputs(
     network: GaussianNetwork, rows: StandardisedRows, data: Dataset, terms: int | None
-) -> tuple[list[FuzzyVariable], RuleTable]:
+) -> tuple[list[FuzzyVariable], RuleArray]:
     """The inputs, with their terms numbered by rising centre, and the rules by those numbers.
 
     A word such as `high` would be untrue, since a Gaussian falls again beyond its centre.
@@ -224,7 +224,7 @@ def _numbered_inputs(
         domain = _roomy_domain(np.append(values, [shape.center for shape in shapes]))
         variables.append(FuzzyVariable(name, numbered, domain))
         antecedents[users, column] = np.argsort(order)[places]
-    return variables, RuleTable(antecedents, network.rules.classes)
+    return variables, RuleArray(antecedents, network.rules.classes)
 
 
 def _base_log_weights(network: GaussianNetwork, rows: StandardisedRows) -> Floats:

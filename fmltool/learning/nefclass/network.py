@@ -12,7 +12,7 @@ from scipy.optimize import OptimizeResult, minimize
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.gaussian_layer import log_degrees, log_strengths, moments, softmax
 from fmltool.learning.methods import Objective
-from fmltool.learning.nefclass.rules import NO_TERM, RuleTable
+from fmltool.learning.nefclass.rules import NO_TERM, RuleArray
 from fmltool.learning.nefclass.samples import StandardisedRows
 
 _LABEL_NOISE = 1e-3  # added to the share of a row's own class, so that its loss is bounded
@@ -33,7 +33,7 @@ class GaussianNetwork:
     term, one for its input, and one common to all.
     """
 
-    rules: RuleTable
+    rules: RuleArray
     first_centers: Floats  # rules × inputs
     first_precisions: Floats  # for each input
     first_log_weights: Floats
@@ -44,7 +44,7 @@ class GaussianNetwork:
     log_weights: Floats
 
     @classmethod
-    def of(cls, rules: RuleTable, centers: Floats, precisions: Floats, log_weights: Floats) -> Self:
+    def of(cls, rules: RuleArray, centers: Floats, precisions: Floats, log_weights: Floats) -> Self:
         first = np.take_along_axis(centers, rules.antecedents, axis=0), precisions, log_weights
         logs = np.zeros_like(centers), np.zeros_like(precisions), np.zeros(1)
         return cls(rules, *first, centers, *logs, log_weights)
@@ -187,7 +187,7 @@ def pruned(network: GaussianNetwork, rows: StandardisedRows) -> GaussianNetwork:
         pruner.rescale()
         for rule in range(len(network.rules)):
             pruner.shorten(rule)
-    rules = RuleTable(pruner.antecedents, network.rules.classes)
+    rules = RuleArray(pruner.antecedents, network.rules.classes)
     return replace(network, rules=rules, log_weights=pruner.log_weights)
 
 
@@ -271,7 +271,7 @@ def with_shared_terms(network: GaussianNetwork, terms: int | None) -> GaussianNe
         sizes = np.bincount(groups)
         centers[: len(sizes), column] = np.bincount(groups, places) / sizes
         logs[: len(sizes), column] = np.bincount(groups, widths) / sizes
-    rules = RuleTable(antecedents, network.rules.classes)
+    rules = RuleArray(antecedents, network.rules.classes)
     return replace(network, rules=rules, centers=centers, term_logs=logs)
 
 

@@ -33,7 +33,7 @@ CANDIDATE_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class RuleTable:
+class RuleArray:
     """The term that each rule has on each input, and the class that it concludes."""
 
     antecedents: Ints  # rules × inputs
@@ -42,20 +42,20 @@ class RuleTable:
     def __len__(self) -> int:
         return len(self.classes)
 
-    def take(self, rules: Ints | slice) -> "RuleTable":
-        return RuleTable(self.antecedents[rules], self.classes[rules])
+    def take(self, rules: Ints | slice) -> "RuleArray":
+        return RuleArray(self.antecedents[rules], self.classes[rules])
 
-    def distinct(self) -> tuple["RuleTable", Ints]:
+    def distinct(self) -> tuple["RuleArray", Ints]:
         """The different rules, class by class, and where each of these rules went."""
         rows = np.column_stack([self.classes, self.antecedents])
         rows, places = np.unique(rows, axis=0, return_inverse=True)
-        return RuleTable(rows[:, 1:], rows[:, 0]), places.ravel()
+        return RuleArray(rows[:, 1:], rows[:, 0]), places.ravel()
 
 
 def classifier(
     data: Dataset,
     inputs: Sequence[FuzzyVariable],
-    table: RuleTable,
+    table: RuleArray,
     *,
     weights: Floats | None = None,
     threshold: float = 0.0,
@@ -125,7 +125,7 @@ def select_rules(
     strengths: Callable[[Ints], Floats],
     selection: Selection,
     count: int,
-) -> RuleTable:
+) -> RuleArray:
     """Up to `count` of the `proposals`, which are each row's best-matching terms.
 
     `strengths` says how strongly some antecedents (rules × inputs) fire on the samples.
@@ -133,11 +133,11 @@ def select_rules(
     proposers = np.sort(np.unique(proposals, axis=0, return_index=True)[1])
     candidates = proposals[proposers]
     if selection == "simple":
-        return RuleTable(candidates[:count], samples.classes[proposers[:count]])
+        return RuleArray(candidates[:count], samples.classes[proposers[:count]])
     fired = strengths(candidates)
     sums = np.array([fired[:, members].sum(axis=1) for members in samples.one_hot])
     performance = 2 * sums.max(axis=0) - sums.sum(axis=0)  # for the rule's class, less all others
-    ranked = RuleTable(candidates, sums.argmax(axis=0)).take(
+    ranked = RuleArray(candidates, sums.argmax(axis=0)).take(
         np.argsort(-performance, kind="stable")
     )
     if selection == "best-per-class":
