@@ -262,9 +262,10 @@ def holds_labels(output: Output, chunks: Sequence[tuple[Chunk, int]]) -> bool:
 
 
 def respelled(labels: pl.Series, known: Sequence[str]) -> pl.Series:
-    """Labels in the spelling of the known ones. An unknown one such as "?" is a blank."""
+    """Labels in the spelling of the known ones. If those are all numbers, "?" is a blank."""
     found = labels.drop_nulls().unique()
-    missing = dict.fromkeys(label for label in found if label.strip().lower() in MISSING_NUMBERS)
+    words = MISSING_NUMBERS if looks_numeric(pl.Series(known, dtype=pl.String)).all() else ()
+    missing = dict.fromkeys(label for label in found if label.strip().lower() in words)
     return labels.replace(missing | spelled_as(known, found))
 
 
