@@ -17,7 +17,6 @@ from fmltool.model import (
     Circular,
     Connector,
     FuzzySystem,
-    FuzzyVariable,
     Inference,
     Interval,
     Term,
@@ -82,38 +81,21 @@ def find_covered(variable: AxisVariable) -> list[tuple[str, str]]:
 def exempt_variables(system: FuzzySystem) -> frozenset[str]:
     """The inputs whose terms are not meant to partition their axis."""
     names = frozenset(clause.variable for rule in system.rules for clause in rule.conditions)
-    fuzzy = (variable for variable in system.inputs if isinstance(variable, FuzzyVariable))
-    categories = frozenset(v.name for v in fuzzy if v.encoding and v.encoding.labels)
+    categories = frozenset(name for name, encoding in system.encodings.items() if encoding.labels)
     if any(rule.connector != Connector.AND for rule in system.rules):
         return categories
-    is_exempt = _is_scatter(system, names) or _is_gaussian_classifier(system, names)
-    return names | categories if is_exempt else categories
-
-
-def _is_scatter(system: FuzzySystem, names: frozenset[str]) -> bool:
-    """Whether each TSK rule has a term of its own for each input."""
+    read = (system.by_name.get(name) for name in names)
+    endless = all(term.endless for v in read if isinstance(v, AxisVariable) for term in v.terms)
+    # In a scatter partition, each TSK rule has a term of its own for each input. With a single
+    # input, that is true of a grid partition too.
     clauses = [(c.variable, c.term) for rule in system.rules for c in rule.conditions]
-    return (
-        all(base.kind == Inference.TSK for base in system.rule_bases)
-        and len(set(clauses)) == len(clauses) == len(names) * len(system.rules)
-        # With a single input, even the terms of a partition have one rule each.
-        and (len(names) > 1 or _are_endless(system, names))
-    )
-
-
-def _is_gaussian_classifier(system: FuzzySystem, names: frozenset[str]) -> bool:
-    """Only the ratios of its scores count, so a tiny degree is no gap."""
-    return (
-        all(map(classes_of, system.outputs))
-        and all(base.method_of(r) == TNorm.PROD for base in system.rule_bases for r in base.rules)
-        and _are_endless(system, names)
-    )
-
-
-def _are_endless(system: FuzzySystem, names: frozenset[str]) -> bool:
-    variables = (system.by_name.get(name) for name in names)
-    terms = (term for v in variables if isinstance(v, AxisVariable) for term in v.terms)
-    return all(term.endless for term in terms)
+    own_terms = len(set(clauses)) == len(clauses) == len(names) * len(system.rules)
+    is_tsk = all(base.kind == Inference.TSK for base in system.rule_bases)
+    is_scatter = is_tsk and own_terms and (len(names) > 1 or endless)
+    # Of a Gaussian classifier's scores only the ratios count, so a tiny degree is no gap.
+    methods = {base.method_of(rule) for base in system.rule_bases for rule in base.rules}
+    is_classifier = endless and methods <= {TNorm.PROD} and all(map(classes_of, system.outputs))
+    return names | categories if is_scatter or is_classifier else categories
 
 
 def outlines_of(variable: AxisVariable) -> dict[int, Outline]:

@@ -193,7 +193,8 @@ class HoleSearch:
         self._steps_left = max(self._steps_left, _LEAST_STEPS)
         found: list[dict[int, range]] = []
         for corner in self._uncovered_cells(chosen):
-            if not any(_contains(hole, corner) for hole in found):
+            inside = (all(corner.get(n, -1) in run for n, run in x.items()) for x in found)
+            if not any(inside):
                 found.append(self._grow(chosen, corner))
                 yield {self._names[axis]: cells for axis, cells in found[-1].items()}
 
@@ -236,10 +237,6 @@ class HoleSearch:
             if last + 1 - first < len(layer):
                 hole[axis] = range(first, last + 1)
         return hole
-
-
-def _contains(hole: dict[int, range], corner: dict[int, int]) -> bool:
-    return all(corner.get(axis, -1) in cells for axis, cells in hole.items())
 
 
 def _boxes_by_cell(boxes: Sequence[Box], name: str, count: int) -> list[int]:

@@ -183,10 +183,12 @@ def _term_rows(
     variable: Variable, system: FuzzySystem, most: Cutoffs, words: bool
 ) -> tuple[list[tuple[str, str]], str]:
     """A variable's table, and what was cut from it."""
+    terms: Sequence[Any] = variable.terms
     if classes := classes_of(variable):
-        return [*_class_rows(variable.terms, classes.labels)], ""
-    labels = categories_of(variable)
-    terms: Sequence[Any] = variable.terms[: most.terms]
+        pairs = zip(terms, classes.labels, strict=True)
+        names = [label if term.name == label else f"{label} ({term.name})" for term, label in pairs]
+        return [*_label_rows("(classes)", names, [term.shape.position for term in terms])], ""
+    labels, terms = categories_of(variable), terms[: most.terms]
     texts = terms_in_words(variable) if words and isinstance(variable, AxisVariable) else []
     rows = [
         (term.name, (texts and texts[place]) or definition(term, system, most.clauses))
@@ -196,13 +198,6 @@ def _term_rows(
         rows = []  # each term is named by its labels
     omitted = _more(len(variable.terms) - len(terms), "term")
     return [*_label_rows("(labels)", labels), *rows], omitted
-
-
-def _class_rows(terms: Sequence[Any], labels: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each class with the number that other tools give for it, and the term that rules name."""
-    pairs = zip(terms, labels, strict=True)
-    names = [label if term.name == label else f"{label} ({term.name})" for term, label in pairs]
-    return _label_rows("(classes)", names, [term.shape.position for term in terms])
 
 
 def _label_rows(
@@ -370,17 +365,19 @@ def _latex(passage: Passage) -> str:
     def line(row: Sequence[str]) -> str:
         return " & ".join(map(literal, row)) + r" \\"
 
-    lines = [rf"\noindent\textbf{{{literal(passage.heading)}}} {literal(passage.detail)}".rstrip()]
+    lines = [rf"\noindent\textbf{{{literal(passage.heading)}}}\quad {literal(passage.detail)}"]
     if passage.rows:
         *widths, last = (max(map(len, column)) for column in zip(*passage.table, strict=True))
         kinds = ["r" if column in passage.right else "l" for column in range(len(widths) + 1)]
         if last > _WIDEST_UNWRAPPED:  # it takes what the others leave: half an em a letter
-            taken = min(0.5 * sum(widths) + 1.4 * len(kinds), 26)
+            taken = min(0.5 * sum(widths) + 1.4 * len(kinds), 29)
             kinds[-1] = rf"p{{\dimexpr\linewidth-{taken:.1f}em}}"
         header = [line(passage.header) + r" \hline"] if passage.header else []
-        for start in range(0, len(passage.rows), _ROWS_A_TABULAR):
-            lines += ["", rf"\noindent\begin{{tabular}}{{{''.join(kinds)}}}", *header]
-            lines += [*map(line, passage.rows[start : start + _ROWS_A_TABULAR]), r"\end{tabular}"]
+        size = r"\footnotesize" * (len(kinds) > 4)
+        step = _ROWS_A_TABULAR // (1 + len(passage.right) // 2)  # beside numbers, rules wrap more
+        for start in range(0, len(passage.rows), step):
+            lines += ["", rf"\noindent{{{size}\begin{{tabular}}{{{''.join(kinds)}}}", *header]
+            lines += [*map(line, passage.rows[start : start + step]), r"\end{tabular}}"]
     return "\n".join([*lines, r"\medskip"])
 
 

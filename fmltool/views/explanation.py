@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fmltool.common.arrays import Floats
-from fmltool.common.text import abridged, counted, finite_or_none, number, percent, printable
+from fmltool.common.text import abridged, counted, number, percent, printable
 from fmltool.engine import Engine, Trace, memberships
 from fmltool.errors import InputError
 from fmltool.model import (
@@ -30,6 +30,7 @@ from fmltool.views.formatting import (
     categories_of,
     has_base_rules,
     input_text,
+    json_safe,
     method_of,
     odds_texts,
     rule_data,
@@ -113,14 +114,15 @@ class Explanation:
 
     def as_dict(self) -> dict[str, Any]:
         """The same as plain values that JSON can hold."""
-        return {
-            "inputs": _json_safe(self.inputs),
-            "degrees": {name: _json_safe(terms) for name, terms in self.degrees.items()},
+        data = {
+            "inputs": self.inputs,
+            "degrees": self.degrees,
             "fired": {name: list(map(_firing_data, each)) for name, each in self.firings.items()},
             "nearest": {name: self._nearest_data(*each) for name, each in self.nearest.items()},
-            "scores": {name: _json_safe(shares) for name, shares in self.scores.items()},
-            "outputs": _json_safe(self.outputs),
-        } | ({"blanks": self.blanks} if self.system.encodings else {})
+            "scores": self.scores,
+            "outputs": self.outputs,
+        }
+        return dict(json_safe(data | ({"blanks": self.blanks} if self.system.encodings else {})))
 
     def why_unfired(self, output: str) -> list[str]:
         """Lines that say why no rule fired for an output."""
@@ -168,10 +170,15 @@ class Explanation:
             degrees = {term: degree for term, degree in degrees.items() if degree}
             if categories_of(self.system.by_name[name]) and set(degrees.values()) <= {1}:
                 return "; ".join(degrees)
+        terms = list(degrees.items())
+        if len(terms) > _MOST_TERMS:
+            terms.sort(key=lambda term: -term[1])
+        texts = [f"{term} {'<0.001' if 0 < x < 0.001 else number(x, 3)}" for term, x in terms]
         if name not in self.blanks or name not in self.values:
-            return _degrees_text(degrees)
+            return abridged(texts, _MOST_TERMS)
         value = input_text(self.system.by_name[name], self.values[name])
-        return f"counts as {'average' if value == 'blank' else value}: {_degrees_text(degrees)}"
+        value = "average" if value == "blank" else value
+        return f"counts as {value}: {abridged(texts, _MOST_TERMS)}"
 
     def assignment(self, name: str) -> str:
         """A variable with its value or label."""
@@ -290,14 +297,6 @@ def shares_of(log_strengths: Floats) -> Floats:
     return shares
 
 
-def _degrees_text(degrees: dict[str, float]) -> str:
-    terms = list(degrees.items())
-    if len(terms) > _MOST_TERMS:
-        terms.sort(key=lambda term: -term[1])
-    texts = [f"{name} {'<0.001' if 0 < mu < 0.001 else number(mu, 3)}" for name, mu in terms]
-    return abridged(texts, _MOST_TERMS)
-
-
 def _firing_cells(firing: FiredRule) -> list[str]:
     value = [] if firing.proposal is None else [number(firing.proposal, 4)]
     numbers = [percent(firing.share), strength_text(firing), *value]
@@ -308,17 +307,13 @@ def strength_text(firing: FiredRule) -> str:
     return number(firing.strength, 3) if firing.strength else "<1e-323"
 
 
-def _json_safe(values: Mapping[str, object]) -> dict[str, object]:
-    return {name: finite_or_none(value) for name, value in values.items()}
-
-
 def _firing_data(firing: FiredRule) -> dict[str, object]:
     return rule_data(firing.rule, firing.rule_index) | {
         "term": firing.conclusion.term,
         "else": firing.otherwise,
         "strength": firing.strength,
         "share": firing.share,
-        "value": finite_or_none(firing.proposal),
+        "value": firing.proposal,
     }
 
 

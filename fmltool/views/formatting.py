@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fmltool.common.text import UNRECOGNISED, abridged, number, percent, printable
+from fmltool.common.text import UNRECOGNISED, abridged, finite_or_none, number, percent, printable
 from fmltool.model import (
     AggregatedTerm,
     Circular,
@@ -78,6 +78,13 @@ def rule_label(rule: Rule, index: int) -> str:
 def rule_data(rule: Rule, index: int) -> dict[str, Any]:
     """What identifies a rule in JSON."""
     return {"rule": rule_label(rule, index), "index": index, "text": rule_text(rule, None)}
+
+
+def json_safe(data: Any) -> Any:
+    """The same dictionaries and lists, with None for each number that is not finite."""
+    if isinstance(data, dict):
+        return {key: json_safe(value) for key, value in data.items()}
+    return [json_safe(each) for each in data] if isinstance(data, list) else finite_or_none(data)
 
 
 def rule_text(rule: Rule, most: int | None = MOST_CLAUSES) -> str:

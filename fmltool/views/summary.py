@@ -1,28 +1,23 @@
 """What `score` and `learn` print."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fmltool.common.text import (
-    UNRECOGNISED,
-    abridged,
-    counted,
-    finite_or_none,
-    number,
-    percent,
-    printable,
-)
+from fmltool.common.text import UNRECOGNISED, abridged, counted, number, percent, printable
 from fmltool.learning.plan import Plan, Result, RuleChanges
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.views.description import rules_text
-from fmltool.views.formatting import aligned, has_base_rules
+from fmltool.views.formatting import aligned, has_base_rules, json_safe
 
 _WIDEST_MATRIX = 12
 _MOST_CONFUSIONS = 20
 _MOST_NAMES = 30
 _FOLD_MEASURES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "accuracy": "right"}
 _FOLD_MEASURES |= {"balanced_accuracy": "balanced", "auc": "AUC", "log_loss": "log loss"}
+
+Record = dict[str, str]
+"""A row of a table, by heading."""
 
 
 def describe_scores(scores: Mapping[str, Score]) -> str:
@@ -38,8 +33,7 @@ def scores_as_dict(scores: Mapping[str, Score]) -> dict[str, Any]:
     for name, score in scores.items():
         if isinstance(score, ClassScore):
             outputs[name] |= {"labels": list(score.labels), "confusion": score.confusion()}
-            for key, rates in (("recall", score.recall), ("precision", score.precision)):
-                outputs[name][key] = {label: finite_or_none(x) for label, x in rates.items()}
+            outputs[name] |= json_safe({"recall": score.recall, "precision": score.precision})
     return {"outputs": outputs}
 
 
@@ -112,26 +106,30 @@ def _columns(of_variables: Mapping[str, str]) -> str:
 
 
 def describe_result(result: Result, file: str) -> str:
-    lines = [line for target in result.targets for line in (*_comparison(result, target), "")]
-    if has_base_rules(result.system):
-        lines = [rules_text(result.system), "", *lines]
+    lines = [rules_text(result.system), ""] if has_base_rules(result.system) else []
     for target in result.targets:
-        lines += [*_cross_validation(result, target), *_front(result, target)]
+        lines += _table(*_comparison(result, target))
+    for target in result.targets:
+        lines += _table(*_cross_validation(result, target)) + _table(*_front(result, target))
     saved = "Interrupted; saved the best system so far as" if result.stopped else "Saved"
     terms = f", {counted(result.terms_tuned, 'term')} tuned" if result.terms_tuned else ""
     return "\n".join([*lines, f"{saved} {printable(file)}: {_rules(result.rules)}{terms}"])
 
 
-def _comparison(result: Result, target: str) -> list[str]:
-    numeric = isinstance(result.scores["train"]["after"][target], NumericScore)
-    measures = _measures(result.scores["train"]["after"][target])
-    header = (target, *(f"{part} {measure}" for part in result.scores for measure in measures))
-    rows = []
-    for stage in result.scores["train"]:
-        parts = (_measures(part[stage][target]) for part in result.scores.values())
-        cells = (part.get(measure, "") for part in parts for measure in measures)
-        rows.append((_title(stage, numeric), *cells))
-    return aligned([header, *rows], right=range(1, len(header)))
+def _table(*records: Record) -> list[str]:
+    """The records under their headings, with numbers to the right, and then an empty line."""
+    header = list(dict.fromkeys(key for record in records for key in record))
+    rows = [[record.get(key, "") for key in header] for record in records]
+    numbers = range(len(header) - 1) if header[-1:] == ["file"] else range(1, len(header))
+    return [*aligned([header, *rows], numbers), ""] if records else []
+
+
+def _comparison(result: Result, target: str) -> Iterator[Record]:
+    for stage, scores in result.scores["train"].items():
+        record = {target: _title(stage, isinstance(scores[target], NumericScore))}
+        for part, stages in result.scores.items():
+            record |= {f"{part} {key}": x for key, x in _measures(stages[stage][target]).items()}
+        yield record
 
 
 def _title(stage: str, numeric: bool) -> str:
@@ -145,18 +143,14 @@ def _measures(score: Score) -> dict[str, str]:
     return {word: percent(count / score.rows) for word, count in counts.items()}
 
 
-def _cross_validation(result: Result, target: str) -> list[str]:
-    if not result.cv:
-        return []
-    keys = [key for key in _FOLD_MEASURES if key in result.cv["after"][target]]
-    rows = [[f"{result.folds} folds, mean ± deviation", *(_FOLD_MEASURES[key] for key in keys)]]
+def _cross_validation(result: Result, target: str) -> Iterator[Record]:
     for stage, by_target in result.cv.items():
-        rows.append([_title(stage, "rmse" in keys)])
-        for key in keys:
-            spread = by_target[target].get(key)
-            pair = (spread.mean, spread.deviation) if spread else ()
-            rows[-1].append(" ± ".join(_fold_text(key, value) for value in pair))
-    return [*aligned(rows, right=range(1, len(keys) + 1)), ""]
+        spreads = by_target[target]
+        yield {f"{result.folds} folds, mean ± deviation": _title(stage, "rmse" in spreads)} | {
+            title: " ± ".join(_fold_text(key, x) for x in (spread.mean, spread.deviation))
+            for key, title in _FOLD_MEASURES.items()
+            if (spread := spreads.get(key))
+        }
 
 
 def _fold_text(measure: str, value: float) -> str:
@@ -165,9 +159,8 @@ def _fold_text(measure: str, value: float) -> str:
     return number(value, 4) if measure in ("rmse", "mae") else f"{value:.3f}"
 
 
-def _front(result: Result, target: str) -> list[str]:
+def _front(result: Result, target: str) -> Iterator[Record]:
     """The systems that no other beats in both size and error."""
-    rows = []
     for each in result.front:
         row = {"rules": str(each.rules), "conditions": str(each.conditions)}
         for part, scores in each.scores.items():
@@ -176,11 +169,7 @@ def _front(result: Result, target: str) -> list[str]:
             row[f"{part} {measure}"] = cell
             if isinstance(score, ClassScore) and score.rankings:
                 row[f"{part} log loss"] = f"{score.log_loss:.3f}"
-        rows.append(row | {"file": each.file})
-    if not rows:
-        return []
-    table = [list(rows[0]), *(list(row.values()) for row in rows)]
-    return [*aligned(table, right=range(len(rows[0]) - 1)), ""]
+        yield row | {"file": each.file}
 
 
 def _rules(rules: RuleChanges) -> str:

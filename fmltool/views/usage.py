@@ -1,7 +1,6 @@
 """What each rule and each input does on a table."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +35,9 @@ class RuleUsage:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._rules = engine, engine.system.rules
         self._outputs = {output.name: classes_of(output) for output in engine.system.outputs}
+        inputs = [v for v in used_variables(engine.system) if isinstance(v, AxisVariable)]
+        # Some terms never reach 0, as Gaussians do not.
+        self._all_rules_fire = bool(inputs) and all(t.endless for v in inputs for t in v.terms)
         self.rows = 0
         self._fired, self._covered, self._strength, self._support = np.zeros((4, len(self._rules)))
         # By output, for each rule and then for the whole table: the weight of the rows whose right
@@ -83,12 +85,6 @@ class RuleUsage:
             known = np.isfinite(loss)
             sums = weights[:, known] @ np.column_stack([known, loss, *values])[known]
             self._sums[name] = self._sums.get(name, 0) + sums
-
-    @cached_property
-    def _all_rules_fire(self) -> bool:
-        """Whether the terms never reach 0, as Gaussians do not."""
-        inputs = [v for v in used_variables(self._engine.system) if isinstance(v, AxisVariable)]
-        return bool(inputs) and all(term.endless for each in inputs for term in each.terms)
 
     def _measures(self, index: int, conclusion: Clause) -> dict[str, float]:
         """The error and the confidence or mean of a rule, and the latter for the whole table."""

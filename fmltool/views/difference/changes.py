@@ -26,7 +26,6 @@ from fmltool.model import (
     PointSet,
     Role,
     Rule,
-    Term,
     TskTerm,
     TskVariable,
     TsukamotoVariable,
@@ -239,19 +238,15 @@ def _definitions(variable: Variable, system: FuzzySystem) -> list[str]:
 
 def _largest_step(variable: Any, before: Any, after: Any) -> tuple[float | None, float | None]:
     """How far a term moved, and that as a share of the range. Labels have no distances."""
-    ours, theirs = _lengths(before), _lengths(after)
-    comparable = type(before.shape) is type(after.shape) and len(ours) == len(theirs)
-    steps = np.subtract(theirs, ours) if comparable and not categories_of(variable) else ()
+    old, new, steps = before.shape, after.shape, []
+    if isinstance(old, Parametric) and type(old) is type(new):
+        triples = zip(old.parameters, new.parameters, old.roles, strict=True)
+        steps = [y - x for x, y, role in triples if role in (Role.POSITION, Role.WIDTH)]
+    elif isinstance(old, PointSet) and isinstance(new, PointSet) and not categories_of(variable):
+        ours, theirs = sorted(old.positions), sorted(new.positions)
+        steps = np.subtract(theirs, ours).tolist() if len(ours) == len(theirs) else []
     step = max(map(_rounded, steps), key=abs, default=0.0) or None
     return step, step and abs(step) / float(np.ptp(visible_range(variable)))
-
-
-def _lengths(term: Term) -> list[float]:
-    """The parameters that are measured along the axis."""
-    if isinstance(term.shape, Parametric):
-        parameters = zip(term.shape.parameters, term.shape.roles, strict=True)
-        return [value for value, role in parameters if role in (Role.POSITION, Role.WIDTH)]
-    return sorted(term.shape.positions) if isinstance(term.shape, PointSet) else []
 
 
 def _role(variable: Variable) -> str:

@@ -174,11 +174,9 @@ def fonts_for(characters: set[str]) -> tuple[list[str], set[str]]:
     missing = characters - _covered(font_manager.findfont(_OWN_FAMILY), characters)
     # Matplotlib's own list is a cache, which lacks the fonts that were installed since.
     for path in sorted(font_manager.findSystemFonts(), key=_preference) if missing else ():
-        if found := _covered(path, missing):
+        if missing and (found := _covered(path, missing)):
             families.append(_register(path))
             missing -= found
-        if not missing:
-            break
     return families, missing
 
 
