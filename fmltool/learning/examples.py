@@ -15,12 +15,7 @@ from fmltool.common.scaling import Scaling
 from fmltool.common.text import counted, folded, listed, quoted
 from fmltool.engine import Engine
 from fmltool.errors import LearningError, did_you_mean
-from fmltool.learning.classes import (
-    labels_of,
-    marked_as_classes,
-    output_named,
-    term_centres,
-)
+from fmltool.learning.classes import labels_of, marked_as_classes, output_named, term_centres
 from fmltool.learning.columns import (
     Column,
     Roles,

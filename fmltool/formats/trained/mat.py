@@ -16,15 +16,6 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import Exported, Imported
-from fmltool.formats.trained.arrays import (
-    MOST_BYTES,
-    check_bytes,
-    check_size,
-    finite_array,
-    shape_text,
-    sigma_array,
-    unpacking,
-)
 from fmltool.formats.trained.gaussian_tsk import (
     GaussianTsk,
     check_model_size,
@@ -32,10 +23,17 @@ from fmltool.formats.trained.gaussian_tsk import (
     model_of,
 )
 from fmltool.formats.trained.importer import (
+    MOST_BYTES,
     DecodedModel,
     ScalingOption,
+    check_bytes,
+    check_size,
     exported_without_names,
+    finite_array,
     imported,
+    shape_text,
+    sigma_array,
+    unpacking,
 )
 from fmltool.model import FuzzySystem
 

@@ -16,15 +16,17 @@ from fmltool.common.text import quoted
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.fml.extensions import from_json, to_json
 from fmltool.formats.registry import Exported, Imported
-from fmltool.formats.trained.arrays import (
+from fmltool.formats.trained.gaussian_tsk import GaussianTsk, check_model_size, model_of
+from fmltool.formats.trained.importer import (
+    DecodedModel,
+    ScalingOption,
     check_archive,
     finite_array,
+    imported,
     shaped_array,
     sigma_array,
     unpacking,
 )
-from fmltool.formats.trained.gaussian_tsk import GaussianTsk, check_model_size, model_of
-from fmltool.formats.trained.importer import DecodedModel, ScalingOption, imported
 from fmltool.model import Component, Encoding, FuzzySystem, FuzzyVariable, Projection
 from fmltool.model.encoding import notes_on_inputs
 

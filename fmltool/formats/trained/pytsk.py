@@ -14,13 +14,6 @@ from fmltool.common.gaussian_layer import log_degrees, softmax
 from fmltool.common.scaling import Scaling
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import EXACT, Exported, Imported
-from fmltool.formats.trained.arrays import (
-    check_archive,
-    finite_array,
-    shaped_array,
-    sigma_array,
-    unpacking,
-)
 from fmltool.formats.trained.gaussian_tsk import (
     GaussianTsk,
     check_model_size,
@@ -31,8 +24,13 @@ from fmltool.formats.trained.gaussian_tsk import (
 from fmltool.formats.trained.importer import (
     DecodedModel,
     ScalingOption,
+    check_archive,
     exported_without_names,
+    finite_array,
     imported,
+    shaped_array,
+    sigma_array,
+    unpacking,
 )
 from fmltool.formats.verify import POINTS
 from fmltool.model import FuzzySystem
