@@ -44,7 +44,7 @@ from fmltool.learning.genetic.simulation import Gains, LossSearch, Spacings
 from fmltool.learning.genetic.start import Start, prepare, renumbered
 from fmltool.learning.partitions import shorten
 from fmltool.learning.task import Dataset, Fit, Progress, Task, one_blas_thread, validation_split
-from fmltool.model import Defuzzifier, FuzzySystem, FuzzyVariable, Output, SNorm, TNorm
+from fmltool.model import Defuzzifier, FuzzySystem, FuzzyVariable, Gaussian, Output, SNorm, TNorm
 from fmltool.model.sampling import sample_inputs
 from fmltool.model.variables import classes_of
 
@@ -423,7 +423,15 @@ def _nanoseconds_for(output: Output, system: FuzzySystem) -> float:
         return 2 * count
     activations = {base.activation for base in system.rule_bases}
     adds_up = output.accumulation in (SNorm.SUM, SNorm.BSUM) and activations == {TNorm.PROD}
-    if output.accumulation != SNorm.MAX and not adds_up:
-        return 200 * len(system.rules)  # each firing is a curve of its own
-    is_classic = output.defuzzifier == Defuzzifier.COG and activations == {TNorm.MIN}
-    return count * (3 if is_classic and all(term.straight for term in output.terms) else 60)
+    merges, is_centroid = output.accumulation == SNorm.MAX, output.defuzzifier == Defuzzifier.COG
+    layers = count if merges or adds_up else len(system.rules)
+    straight = all(term.straight for term in output.terms)
+    gaussian = all(isinstance(term.shape, Gaussian) for term in output.terms)
+    if (straight or gaussian) and activations in ({TNorm.MIN}, {TNorm.PROD}):
+        if merges:
+            return count * (3 if straight else 8 + 0.3 * count) * (1 if is_centroid else 2)
+        if is_centroid and output.accumulation == SNorm.SUM:
+            return 2 * layers
+        if is_centroid and output.accumulation in (SNorm.BSUM, SNorm.PROBOR):
+            return 100 + 4 * layers if straight else 500 + 27 * layers
+    return layers * (60 if merges or adds_up else 200)
