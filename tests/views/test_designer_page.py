@@ -247,8 +247,10 @@ def test_another_format_is_saved_as_fml_and_downloaded_in_any(
     )
 
 
-def test_a_dropped_table_shows_the_fit_and_tunes(opened, run, inferred):
-    page, table = opened("tipper.fml"), SAMPLES / "tipper.csv"
+def test_a_dropped_table_shows_the_fit_and_tunes(opened, run, inferred, tmp_path):
+    page, table = opened("tipper.fml"), tmp_path / "tips.csv"
+    header, *rows = (SAMPLES / "tipper.csv").read_text().splitlines()
+    table.write_text("\n".join([header, *rows * 25]))  # so that there is time to stop
 
     def rmse():
         scores = json.loads(run("score", page.path, table, "--json").stdout)
@@ -264,7 +266,9 @@ def test_a_dropped_table_shows_the_fit_and_tunes(opened, run, inferred):
 
     page.tab_to("#tune")
     page.press(Keys.ENTER)
-    page.find(".curve .dot")
+    page.until(lambda: page.find(".curve polyline").get_attribute("points").count(",") > 15)
+    page.tab_to("#stop")
+    page.press(Keys.ENTER)
     page.find(".multiples .before")
     page.click("#before")
     page.shows("output", inferred(TIPPER, food=5, service=5))

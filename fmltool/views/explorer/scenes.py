@@ -85,7 +85,7 @@ def _variable(system: FuzzySystem, name: str) -> Scene:
     if isinstance(variable, AxisVariable):
         scene |= {"range": curves.visible_range(variable), "domain": variable.domain}
         if classes := model.classes_of(variable):
-            scene |= {"terms": classes.labels, "classes": True}
+            scene |= {"terms": classes.labels, "classes": True, "probabilities": classes.gain > 0}
     return scene
 
 
@@ -125,6 +125,7 @@ def view_scene(engine: Engine, values: Scene, surface: Scene | None, traced: boo
         held = dict(zip(engine.inputs, engine.encode(surface["held"]).numbers[0], strict=True))
         sweep = curves.surface(engine, ranges, held, _SURFACE_POINTS[len(over)], by_label=True)
         heights = np.where(sweep.unfired[name], np.nan, sweep.values[name])
+        heights = sweep.probabilities[name][surface["label"]] if "label" in surface else heights
         scene["surface"] = np.atleast_2d(heights).tolist()
     return scene
 

@@ -126,7 +126,8 @@ export function outputCard(viewer, output, result = {}) {
       : typeof value === "number"
         ? short(withoutNoise(value, output))
         : (value ?? missing);
-  const method = count ? `${output.method} of ${counted(count, "rule")}` : output.method;
+  const method =
+    count && !output.classes ? `${output.method} of ${counted(count, "rule")}` : output.method;
   const degrees = output.read ? strongest(viewer.degrees.get(output.name)) : [];
   return h(
     "div.card.output",

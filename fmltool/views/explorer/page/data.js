@@ -149,13 +149,13 @@ function comparison(viewer, { tables, changes, remarks }) {
     );
   };
   const drawable = session.design.variables.filter(
-    ({ range, labels, classes }) => range && !labels && !classes,
+    ({ range, terms, labels, classes }) => range && terms.length && !labels && !classes,
   );
   return [
     tables.map((table) => grid(table, { class: "comparison" })),
     h(
       "p.remark",
-      `On the table's own rows. ${counted(changes.terms, "term")} tuned; ${counted(changes.changed, "rule")} changed, ${changes.added} added, ${changes.dropped} dropped. Dashes show the terms before.`,
+      `On the table's own rows. ${counted(changes.terms, "term")} tuned; ${counted(changes.changed, "rule")} changed, ${changes.added} added, ${changes.dropped} dropped.${changes.terms ? " Dashes show the terms before." : ""}`,
     ),
     remarks.map((remark) => h("p.remark", remark)),
     h("div.multiples", drawable.slice(0, MOST_COMPARED).map(small)),

@@ -100,7 +100,7 @@ function ruleField(place) {
     "data-draft": Boolean(draft),
     spellcheck: "false",
     autocapitalize: "off",
-    placeholder: place === NEW && "Type a rule, such as: if … is … then … is …",
+    placeholder: place === NEW && "if … is … then … is …",
     "aria-label": place === NEW ? "New rule" : `Rule ${place + 1}`,
     "aria-autocomplete": "list",
     "aria-invalid": Boolean(draft?.error),
@@ -220,7 +220,15 @@ function matrix(down, across, output, firings) {
   return card(
     `Matrix for ${output.name}`,
     h("span.remark", "Outlined cells fire"),
-    h("div.scroll", h("table.matrix", h("thead", head), h("tbody", body))),
+    h(
+      "div.scroll",
+      h(
+        "table.matrix",
+        { style: `--letters: ${Math.max(...terms.map(({ length }) => length))}` },
+        h("thead", head),
+        h("tbody", body),
+      ),
+    ),
   );
 }
 

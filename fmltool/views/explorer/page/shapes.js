@@ -120,7 +120,7 @@ export function termChart(viewer, variable, term, gaps, onChoice) {
         height: 100,
       }),
     ),
-    before.map((points) => h("polyline.before", { points })),
+    session.tuning && before.map((points) => h("polyline.before", { points })),
     termLines(lines, [chosen]),
     lines.map((points, place) =>
       area(points, place, { class: "other", onclick: () => onChoice(place) }),

@@ -63,7 +63,7 @@ function inference(system, code, values) {
   };
 }
 
-function sweep(system, code, { over, output, held }) {
+function sweep(system, code, { over, output, label, held }) {
   const place = system.outputs.findIndex(({ name }) => name === output);
   const { classes, terms } = system.outputs[place];
   const points = over.length > 1 ? 41 : 201;
@@ -74,6 +74,7 @@ function sweep(system, code, { over, output, held }) {
     return cells.map((cell) => ({ [name]: cell }));
   });
   const height = (values) => {
+    if (label !== undefined) return code.scores(values)[output][label];
     const value = code.evaluate(values)[output];
     if (classes) return value === null ? null : terms.indexOf(value);
     const unfired = value === system.defaults[place] && code.flags(values) & FLAG.noRuleFires;

@@ -33,20 +33,23 @@ const axisOf = (input) =>
   input.labels ? { ...input, range: [0.5, input.labels.length + 0.5] } : input;
 
 export function surfaceCard(viewer) {
-  const { output, over, candidates } = viewer.surfaceChoice();
+  const { inputs, others, outputs, output, over } = viewer.surfaceChoice();
   const names = (variables) => variables.map(({ name }) => name);
   const choice = (key, text, choices, value) =>
     labelled(
       text,
       select(choices, value, (name) => viewer.chooseSurface(key, name), { id: `surface-${key}` }),
     );
-  const others = names(candidates).filter((name) => name !== over[0].name);
   const choices = h(
     "div.choices",
-    viewer.system.outputs.length > 1 &&
-      choice("output", "Output", names(viewer.system.outputs), output.name),
-    choice("across", "Across", names(candidates), over[0].name),
-    choice("up", "Up", [...others, [null, `${output.name} (a curve)`]], over[1]?.name ?? null),
+    outputs.length > 1 && choice("output", "Output", names(outputs), output.name),
+    choice("across", "Across", names(inputs), over[0].name),
+    choice(
+      "up",
+      "Up",
+      [...names(others), [null, `${output.name} (a curve)`]],
+      over[1]?.name ?? null,
+    ),
   );
   return h("div.card", choices, viewer.surface && picture(viewer, viewer.surface));
 }

@@ -118,7 +118,15 @@ function numberField(id, text, value, onEdit, placeholder) {
   const shown = value === null ? "" : Number(short(value, 12));
   return labelled(
     text,
-    h("input", { id, type: "number", step: "any", value: shown, placeholder, onchange }),
+    h("input", {
+      id,
+      type: "number",
+      step: "any",
+      value: shown,
+      style: `min-width: ${String(shown).length + 3}ch`,
+      placeholder,
+      onchange,
+    }),
   );
 }
 

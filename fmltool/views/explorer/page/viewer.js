@@ -75,21 +75,24 @@ export class Viewer {
     return known;
   }
 
+  /** What the surface can show, and what is chosen. Numbers and probabilities come first. */
   surfaceChoice() {
-    const candidates = this.system.inputs.filter(({ used, follows }) => used && !follows);
-    const named = (variables, name) => variables.find((each) => each.name === name) ?? variables[0];
-    const first = named(candidates, this.#choice.across);
-    const second =
-      this.#choice.up !== null &&
-      named(
-        candidates.filter((each) => each !== first),
-        this.#choice.up,
-      );
-    return {
-      output: named(this.system.outputs, this.#choice.output),
-      over: [first, second].filter(Boolean),
-      candidates,
-    };
+    const inputs = this.system.inputs
+      .filter(({ used, follows }) => used && !follows)
+      .sort((a, b) => Boolean(a.labels) - Boolean(b.labels));
+    const chances = ({ name, terms }) =>
+      terms.map((label) => ({ name: `P(${name} = ${label})`, of: name, label, range: [0, 1] }));
+    const outputs = this.system.outputs.flatMap((each) => [
+      ...(each.probabilities ? chances(each).reverse() : []),
+      each,
+    ]);
+    const named = (choices, name) => choices.find((each) => each.name === name) ?? choices[0];
+    const first = named(inputs, this.#choice.across);
+    const others = inputs.filter((each) => each !== first);
+    const over = [first, this.#choice.up !== null && named(others, this.#choice.up)].filter(
+      Boolean,
+    );
+    return { inputs, others, outputs, over, output: named(outputs, this.#choice.output) };
   }
 
   chooseSurface(key, name) {
@@ -125,7 +128,9 @@ export class Viewer {
     const over = choice.over.map(({ name }) => name);
     const held = this.cells(new Map([...this.#values].filter(([name]) => !over.includes(name))));
     const surface =
-      over.length && choice.output ? { over, output: choice.output.name, held } : null;
+      over.length && choice.output
+        ? { over, output: choice.output.of ?? choice.output.name, label: choice.output.label, held }
+        : null;
     const key = JSON.stringify(surface);
     const known = this.surface && key === this.#surfaceKey;
     this.#surfaceKey = key;
@@ -135,7 +140,7 @@ export class Viewer {
       ...(answer.degrees ? {} : this.answer?.[at]),
       ...each,
     }));
-    this.outside = answer.outside;
+    this.outside = Boolean(answer.outside);
     if (answer.degrees) this.degrees = new Map(answer.degrees);
     if (answer.surface) this.surface = { ...choice, rows: answer.surface };
     return "";
