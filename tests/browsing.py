@@ -115,7 +115,8 @@ class Page:
     def fill(self, selector, *keys):
         from selenium.webdriver import Keys
 
-        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, *map(str, keys))
+        self.find(selector).send_keys(Keys.CONTROL, "a")
+        self.press(*map(str, keys))
 
     def press(self, *keys, holding=None):
         from selenium.webdriver import ActionChains
