@@ -2,6 +2,7 @@
 
 import base64
 import math
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -152,11 +153,11 @@ class Session:
         except FmlError as error:
             self._errors = [x for x in str(error).splitlines() if not x.endswith(" errors:")]
             return
+        self.end_tuning(keep=False)
         if self._draft.variables:
             self._commit(system)
         self._draft = self._saved = system
-        self._known, self._conflict, self._tuning = data, False, None
-        self._errors, self._notes = [], self._warnings()
+        self._known, self._conflict, self._errors, self._notes = data, False, [], self._warnings()
 
     def _target(self) -> Path:
         """The file that Save writes: the FML file itself, or a new one beside any other."""
@@ -186,7 +187,7 @@ class Session:
 
     def _editable(self) -> System:
         if self._tuning:
-            raise InputError("the tuned system waits", hint="keep it or discard it first")
+            raise InputError("tuning is not finished", hint="first keep or discard its result")
         return self._draft
 
     def _commit(self, system: System) -> None:
@@ -238,17 +239,17 @@ class Session:
     def _table_file(self) -> Iterator[Path]:
         if not self._table:
             raise InputError("there is no table")
-        with _private_file(f"table{Path(self._table[0]).suffix}") as path:
+        with _private_file(self._table[0]) as path:
             path.write_bytes(self._table[1])
             try:
                 yield path
             except FmlError as error:
-                error.file = self._table[0] if error.file == str(path) else error.file
-                raise FmlError(str(error).replace(str(path), self._table[0])) from None
+                raise FmlError(str(error).replace(f"{path.parent}{os.sep}", "")) from None
 
     def fit(self) -> Scene:
         with self._table_file() as path:
-            return scenes.fit_scene(self._shown, path) | {"remarks": self._warnings()}
+            scene = scenes.fit_scene(self._shown, path)
+        return scene | {"remarks": [x.replace(str(path), path.name) for x in self._warnings()]}
 
     def tune(self, parts: list[str] | None = None) -> None:
         """Tune on the table or, if there are no variables yet, learn a whole system from it."""

@@ -229,3 +229,11 @@ def test_ctrl_c_warns_of_unsaved_work_and_the_secret_is_printed_once(tipper_with
         assert ask(address, "state")[1]["modified"]
         process.send_signal(signal.SIGINT)
         assert process.communicate() == ("", "")
+
+
+def test_a_table_that_does_not_fit_is_named_in_the_message(tipper_with):
+    client = Client(tipper_with({}))
+    client.session.answer("table", file="wines.csv", data=b"food,wine,tip\n1,2,3\n")
+    for request in ("fit", "tune"):
+        with pytest.raises(fmltool.FmlError, match=r"^wines\.csv.*'service'"):
+            client(request)

@@ -51,8 +51,6 @@ const draw = drawing(() => {
   document.title = `${session.modified ? "• " : ""}${session.file} – fmltool`;
   byId("main").className = empty ? "alone" : TABS[tab].panel ? "editing" : "";
   byId("main").inert = session.stopped;
-  // While tuning, the draft can be looked at but not edited.
-  byId("panel").disabled = Boolean(session.tuning) && tab !== "Data";
   patch(byId("bar"), commandBar());
   patch(byId("banners"), banners());
   patch(
