@@ -14,8 +14,9 @@ from fmltool.cli.options import (
 )
 from fmltool.common.files import is_stream
 from fmltool.common.text import printable
-from fmltool.formats import import_file, save
+from fmltool.formats import import_file
 from fmltool.formats.registry import BY_SUFFIX, FML, FML_SUFFIXES, Format, format_of
+from fmltool.system import System
 
 _Options = dict[str, Any]
 _FCL_DIALECTS = ("iec", "fuzzylite", "jfuzzylogic")
@@ -94,7 +95,7 @@ def convert(
     The suffixes name the formats: FML (.fml, .xml), MATLAB (.fis), FCL (.fcl), fuzzylite (.fll),
     and trained TSK models as NumPy arrays (.npz), MBGD_RDA files (.mat) or PyTSK weights (.pt).
     OUT can also be code that computes the system: C (.h), JavaScript (.js), Python or
-    MicroPython (.py), or Structured Text (.st).
+    MicroPython (.py), or Structured Text (.st). With .html it is the rule viewer as one page.
     OUT is written only if it gives the same outputs as IN, or differs by no more than is stated.
 
     \b
@@ -123,7 +124,7 @@ def convert(
 
         fitted = approximation.approximate(system, **fitting)
         system, notes = fitted.system, [*notes, *fitted.notes]
-    notes += save(system, destination, sample_shapes=sample_shapes, **writing)
+    notes += System.of(system).save(destination, sample_shapes=sample_shapes, **writing)
     # Where OUT is standard output itself, the report must not follow the document.
     beside = is_stream(destination)
     for line in (f"wrote {destination}", *(f"  {note}" for note in notes)):
@@ -133,7 +134,7 @@ def convert(
 def _check_suffix(source: str, destination: str) -> None:
     """FML under the name of a format that we lack would only mislead."""
     suffix = Path(destination).suffix.lower()
-    known = (*FML_SUFFIXES, *BY_SUFFIX)
+    known = (*FML_SUFFIXES, *BY_SUFFIX, ".html")
     if suffix not in ("", Path(source).suffix.lower(), *known):
         raise click.UsageError(f"no format has the suffix {suffix}; use {', '.join(known)}")
 

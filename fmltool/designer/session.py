@@ -27,6 +27,7 @@ from fmltool.system import System
 from fmltool.views import curves
 from fmltool.views.explorer import scenes
 from fmltool.views.explorer.scenes import SHAPES, Scene
+from fmltool.views.summary import describe_plan
 
 _MOST_UNDOS = 200
 _MOST_RULES_TRACED = 500  # while a corner is dragged; with more, the firings follow on release
@@ -49,7 +50,8 @@ class Tuning:
     def run(self) -> None:
         try:
             result = self.plan.measure(self.plan.fit())
-            self.summary, self.system = scenes.result_scene(result), System.of(result.system)
+            self.summary = scenes.result_scene(result) | {"plan": describe_plan(self.plan)}
+            self.system = System.of(result.system)
         except FmlError as error:
             self.error = str(error)
         finally:
@@ -172,7 +174,7 @@ class Session:
         self._conflict = target == self._path and self._on_disk() not in (self._known, None)
         if self._conflict and not overwrite:
             return {}
-        notes = self._draft.save(target)
+        notes = self._editable().save(target)
         self._reading = self._reading if target == self._path else {}
         self._path, self._saved, self._conflict, self._errors = target, self._draft, False, []
         self._known = self._on_disk()

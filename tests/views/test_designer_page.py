@@ -388,9 +388,9 @@ def test_names_with_markup_appear_as_text(opened, tipper_with):
         assert page.all("img") == []
 
 
-def test_the_viewer_travels_as_one_small_file(browser, tmp_path, inferred):
+def test_the_viewer_travels_as_one_small_file(browser, tmp_path, run, inferred):
     pendulum, page = SAMPLES / "pendulum.fml", Page(browser)
-    fmltool.load(pendulum).save(path := tmp_path / "page.html")
+    run("convert", pendulum, path := tmp_path / "page.html")
     assert path.stat().st_size < 200_000
     browser.get(path.as_uri())
     page.fill("#input-e", 0.25)

@@ -233,7 +233,7 @@ def test_ctrl_c_warns_of_unsaved_work_and_the_secret_is_printed_once(tipper_with
 
 def test_a_table_that_does_not_fit_is_named_in_the_message(tipper_with):
     client = Client(tipper_with({}))
-    client.session.answer("table", file="wines.csv", data=b"food,wine,tip\n1,2,3\n")
+    client.session.answer("table", file="wines.csv", data=b"food,tip\n" + b"1,2\n3,4\n" * 9)
     for request in ("fit", "tune"):
         with pytest.raises(fmltool.FmlError, match=r"^wines\.csv.*'service'"):
             client(request)

@@ -47,6 +47,10 @@ export function extent(values) {
   return [low - margin, high + margin];
 }
 
+/** A long number at an end of an axis leans inwards, to stay in its card. */
+const leaning = (place, text) =>
+  text.length > 4 && !(place % 100) ? `--lean: ${-10 - 0.8 * place}%` : "";
+
 /** Round numbers along an axis: the longer they are, the fewer. A category has its labels. */
 export function ticks({ range, labels }, direction = "across") {
   const numbers = (parts) => {
@@ -67,7 +71,7 @@ export function ticks({ range, labels }, direction = "across") {
     numbers(2);
   const shown = marks.filter((_, at) => at % Math.ceil(marks.length / 8) === 0);
   const spans = shown.map(([place, text]) =>
-    h("span", { style: `--at: ${place}%`, title: text }, text),
+    h("span", { style: `--at: ${place}%; ${leaning(place, text)}`, title: text }, text),
   );
   return h(
     `div.ticks.${direction}`,

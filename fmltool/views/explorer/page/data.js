@@ -137,7 +137,7 @@ function learningCurve(curve) {
   return h("div.curve", plot("best error", "step", picture, xs, ys));
 }
 
-function comparison(viewer, { tables, changes, remarks }) {
+function comparison(viewer, { tables, changes, remarks, plan }) {
   const small = ({ name, range }) => {
     const { lines, before } = viewer.curves(name);
     const shapes = [before.map((points) => line(points, 0, "before")), termLines(lines, [])];
@@ -158,6 +158,7 @@ function comparison(viewer, { tables, changes, remarks }) {
       `On the table's own rows. ${counted(changes.terms, "term")} tuned; ${counted(changes.changed, "rule")} changed, ${changes.added} added, ${changes.dropped} dropped.${changes.terms ? " Dashes show the terms before." : ""}`,
     ),
     remarks.map((remark) => h("p.remark", remark)),
+    h("pre.remark", plan),
     h("div.multiples", drawable.slice(0, MOST_COMPARED).map(small)),
   ];
 }

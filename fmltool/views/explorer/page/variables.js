@@ -94,7 +94,7 @@ async function remove(name, values) {
     const pruning = () => request("edit", editing(name, values, { prune: true }));
     ask(
       `Remove ${values().at(-1)}?`,
-      h("p", `${error.cause}. Those will be removed too.`),
+      h("p", `${error.cause}. Remove that too?`),
       "Remove all",
       pruning,
       "danger",
