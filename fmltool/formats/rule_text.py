@@ -17,24 +17,10 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
+from fmltool import model
 from fmltool.common.text import UniqueNames
 from fmltool.errors import FormatError, near_or_listed
-from fmltool.model import (
-    AggregatedTerm,
-    AggregatedVariable,
-    Clause,
-    Connector,
-    DataCloud,
-    FuzzySystem,
-    Inference,
-    Junction,
-    Modifier,
-    Output,
-    Rule,
-    RuleBase,
-    TNorm,
-    Variable,
-)
+from fmltool.model import Clause, Connector, Inference, Junction, Modifier, Rule, RuleBase, Variable
 
 DEEPEST = 32
 """How many brackets, or how many hedges, may stand around one term."""
@@ -309,16 +295,18 @@ Block = tuple[RuleBase, Iterable[TextRule]]
 """An empty rule base, which gives the name and the methods, and the rules that go into it."""
 
 
-def assemble(variables: Sequence[Variable], blocks: Iterable[Block], name: str) -> FuzzySystem:
+def assemble(
+    variables: Sequence[Variable], blocks: Iterable[Block], name: str
+) -> model.FuzzySystem:
     """The system of these variables and rules. A conclusion may have one hedge at most."""
     assembler = Assembler(variables)
     bases = tuple(base for block in blocks for base in assembler.rule_bases(*block))
-    return FuzzySystem(assembler.variables(), bases, name)
+    return model.FuzzySystem(assembler.variables(), bases, name)
 
 
-def holder_of(variables: Iterable[Variable]) -> AggregatedVariable | None:
+def holder_of(variables: Iterable[Variable]) -> model.AggregatedVariable | None:
     """The variable whose terms stand for the brackets and stacked hedges of rule text."""
-    aggregated = (v for v in variables if isinstance(v, AggregatedVariable))
+    aggregated = (v for v in variables if isinstance(v, model.AggregatedVariable))
     return next((v for v in aggregated if re.fullmatch(rf"{_HOLDER}(_\d+)?", v.name)), None)
 
 
@@ -328,10 +316,11 @@ class Assembler:
     def __init__(self, variables: Sequence[Variable]) -> None:
         self._given = variables
         self.kinds = {
-            v.name: v.inference if isinstance(v, Output) else Inference.MAMDANI for v in variables
+            v.name: v.inference if isinstance(v, model.Output) else Inference.MAMDANI
+            for v in variables
         }
-        self.clouds = {v.name for v in variables if isinstance(v, DataCloud)}
-        empty = AggregatedVariable(UniqueNames(self.kinds).claim(_HOLDER), ())
+        self.clouds = {v.name for v in variables if isinstance(v, model.DataCloud)}
+        empty = model.AggregatedVariable(UniqueNames(self.kinds).claim(_HOLDER), ())
         self._before = holder_of(variables) or empty
         self.holder = self._before.name
         self.aggregates = {term.tree: term for term in self._before.terms}
@@ -388,7 +377,7 @@ class Assembler:
         for hedge in reversed(condition.hedges):
             if clause.modifier:
                 # A clause takes one hedge and a tree two leaves: min(c, c) is c, ready for more.
-                twice = Junction(Connector.AND, TNorm.MIN, (clause, clause), line=line)
+                twice = Junction(Connector.AND, model.TNorm.MIN, (clause, clause), line=line)
                 clause = self._aggregate(twice)
             clause = replace(clause, modifier=hedge)
         return clause
@@ -396,7 +385,7 @@ class Assembler:
     def _aggregate(self, tree: Junction[Clause]) -> Clause:
         if tree not in self.aggregates:
             name = self.aggregate_names.claim(self._describe(tree))
-            self.aggregates[tree] = AggregatedTerm(name, tree, line=tree.line)
+            self.aggregates[tree] = model.AggregatedTerm(name, tree, line=tree.line)
         return Clause(self.holder, self.aggregates[tree].name, line=tree.line)
 
     def _describe(self, tree: Junction[Clause]) -> str:

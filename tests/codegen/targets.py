@@ -31,7 +31,10 @@ def run(*command):
 
 
 def run_c(jobs, compiler=C):
-    """All the headers in one program. A row is the flags, the outputs, and any scores."""
+    """All the headers in one program, which the other compiler must accept too.
+
+    A row is the flags, the outputs, and any scores.
+    """
     folder = jobs[0].path.parent
     lines = ["#include <stdio.h>", *(f'#include "{job.path.name}"' for job in jobs)]
     for name, rows in ((job.path.stem, job.rows) for job in jobs):
@@ -57,6 +60,7 @@ def run_c(jobs, compiler=C):
     (folder / "main.c").write_text("\n".join(lines) + "\n")
     np.concatenate([np.ravel(job.rows) for job in jobs]).astype(float).tofile(folder / "data")
     run(*compiler, *STRICT, folder / "main.c", "-o", folder / "main", "-lm")
+    run(*(C if compiler[0] == "g++" else CPP), *STRICT, "-fsyntax-only", folder / "main.c")
     results = {job.path.stem: [] for job in jobs}
     for name, *numbers in map(str.split, run(str(folder / "main")).splitlines()):
         assert numbers != ["-1"], f"the self-test of {name} fails"

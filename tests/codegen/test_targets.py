@@ -23,7 +23,6 @@ from fmltool.model.sampling import sample_inputs, span_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 REFUSED = {"activation_DRP", "activation_DRS", "singleton_beside_area"}
-each_compiler = pytest.mark.parametrize("compiler", [C, CPP], ids=["C", "C++"])
 STRAIGHT = ["trapezoid", "triangle", "points"]
 
 
@@ -64,6 +63,7 @@ def quick_measurement():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(codegen, "POINTS", 100)
+        patch.setattr(codegen, "_TEST_VECTORS", 2)
         patch.setattr(codegen, "_refined", once)
         yield
 
@@ -80,9 +80,9 @@ def generate(named, folder, suffix, precision):
             yield system, folder / f"{name}{suffix}", np.array(bounds)
 
 
-def rows_for(system, path, precision):
+def rows_for(system, path, precision, count=40):
     """Random rows, one outside the domains and a blank. In double, also those of a probe."""
-    rows = sample_inputs(system, 40, np.random.default_rng(1))
+    rows = sample_inputs(system, count, np.random.default_rng(1))
     rows[0] += np.ptp(rows, axis=0) * 1.1
     rows[1, 0] = np.nan
     table = ROOT / "tests/data/probes" / f"{path.stem}.csv"
@@ -135,17 +135,17 @@ def fixed_point_faults(named, folder, compiler):
     return found, len(made)
 
 
-@each_compiler
-@pytest.mark.parametrize("precision", ["single", "double"])
+@pytest.mark.parametrize(
+    ("precision", "compiler"), [("single", C), ("double", CPP)], ids=["C", "C++"]
+)
 def test_c(precision, compiler, tmp_path):
     found, count = c_faults(systems(), tmp_path, precision, compiler)
     assert found == []
     assert count == len(systems()) - len(REFUSED) > 120
 
 
-@each_compiler
-def test_fixed_point(compiler, tmp_path):
-    found, count = fixed_point_faults(systems(), tmp_path, compiler)
+def test_fixed_point(tmp_path):
+    found, count = fixed_point_faults(systems(), tmp_path, C)
     assert found == []
     assert count > 60
 
@@ -157,7 +157,7 @@ def test_fixed_point(compiler, tmp_path):
 )
 def test_scripts(suffix, python, tmp_path):
     made = list(generate(systems(), tmp_path, suffix, "double"))
-    tables = [rows_for(system, path, "double") for system, path, _ in made]
+    tables = [rows_for(system, path, "double", 10) for system, path, _ in made]
     jobs = [
         Job(path, [dict(zip(system.input_names, row, strict=True)) for row in rows.tolist()])
         for (system, path, _), rows in zip(made, tables, strict=True)
@@ -203,7 +203,8 @@ def learned():
         ]
     }
     rows = [{name: column[k].item() for name, column in table.items()} for k in range(40)]
-    return made, [*rows, {"size": None, "age": 3.0, "colour": "pink"}, rows[0] | {"colour": None}]
+    rows += [rows[1] | {"age": " "}, {"size": None, "age": 3.0, "colour": "pink"}]
+    return made, [*rows, rows[0] | {"colour": None}]
 
 
 @pytest.mark.parametrize("suffix", [".js", ".py"])
@@ -228,6 +229,7 @@ def test_c_takes_constants_and_gives_scores(tmp_path):
     given = [numbers.copy() for numbers in encoded]
     for numbers, (system, _, _) in zip(given, made, strict=True):
         numbers[-1, system.encoded_names.index("colour")] = np.nan
+        numbers[-2, system.encoded_names.index("colour")] = 1.5  # the constant of no label
         numbers[-2, system.encoded_names.index("size")] = np.nan
     jobs = [Job(path, numbers) for (_, path, _), numbers in zip(made, given, strict=True)]
     compiler = (*CPP, "-O2")

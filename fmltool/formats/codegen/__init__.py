@@ -128,7 +128,10 @@ class _Measurement:
         widths = np.ptp(rows, axis=0) * [not port.labels for port in program.inputs]
         sizes = widths if program.fixed else np.maximum(widths, abs(rows).max(axis=0))
         self._steps = np.minimum(sizes * _ROUNDING[program.precision], widths * BOUNDS["single"])
-        self._exact, self._given = rows, self._held(rows, program.inputs)
+        spans = [port.span for port in program.inputs]
+        given = np.array([[*map(program.position, spans, row)] for row in rows.tolist()])
+        self._exact = rows
+        self._given = given.astype("f4" if program.precision == "single" else "f8").astype(float)
         self._rounded = self._meant(self._given, program.inputs)
         self._wanted = self._reference(self._rounded)
         self._ranges = np.ones(len(self._owners))
@@ -148,15 +151,8 @@ class _Measurement:
                 column[:] = random.choice([port.encoding.fill, *port.labels.values()], count)
         return rows
 
-    def _held(self, rows: Floats, ports: list[Port]) -> Floats:
-        """Values as the program holds them."""
-        if not self._program.fixed:
-            return rows.astype("f4" if self._program.precision == "single" else "f8").astype(float)
-        lefts, rights = np.array([port.span for port in ports]).T
-        held: Floats = (((rows - lefts) / (rights - lefts)).clip(0, 1) * 2 * ONE).round() - ONE
-        return held
-
     def _meant(self, rows: Floats, ports: list[Port]) -> Floats:
+        """What the program's numbers stand for."""
         if not self._program.fixed:
             return rows
         lefts, rights = np.array([port.span for port in ports]).T
@@ -234,9 +230,9 @@ class _Measurement:
         program.define(f"""
             def self_test() -> int:
                 failures: int = 0
-                inputs = [0] * {len(program.inputs)}
-                outputs = [0] * {len(ports)}
-                details = [0] * {len(program.details)}
+                inputs: float[{len(program.inputs)}]
+                outputs: float[{len(ports)}]
+                details: float[{len(program.details)}]
                 for j in range({len(vectors)}):
                     for k in range({len(program.inputs)}):
                         inputs[k] = {inputs}[j][k]

@@ -5,14 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import ClassVar
 
-from fmltool.formats.codegen.printer import (
-    TIGHTEST,
-    WIDTH,
-    CompiledPrinter,
-    indented,
-    parameters_of,
-)
-from fmltool.formats.codegen.program import FLAGS, INTEGERS, ONE, Program, Table, variables_of
+from fmltool.formats.codegen.printer import TIGHTEST, CompiledPrinter, indented
+from fmltool.formats.codegen.program import FLAGS, INTEGERS, ONE, Program, Table, names_in, type_of
 
 _FLASH_READERS = {"float": "float", "8": "byte", "16": "word", "32": "dword"}
 
@@ -21,7 +15,7 @@ class CPrinter(CompiledPrinter):
     title = "C99"
     precisions = ("single", "double", "fixed")
     words: ClassVar = {"and": "&&", "or": "||", "not": "!", "nan": "NAN"}
-    brackets = "{}"
+    head_marks, brackets = ("/*", " *", " */"), "{}"
 
     def __init__(self, program: Program, name: str) -> None:
         super().__init__(program, name)
@@ -29,7 +23,7 @@ class CPrinter(CompiledPrinter):
         ranged = (node for f in self.functions for node in ast.walk(f) if isinstance(node, ast.For))
         limits = [n.value for f in ranged for n in ast.walk(f.iter) if isinstance(n, ast.Constant)]
         sizes = [size for table in self.tables.values() for size in table.shape]
-        sizes += [size for f in self.functions for _, size in variables_of(f).values()]
+        sizes += [size for f in self.functions for _, size in self.locals(f).values()]
         self._index = "int_fast8_t" if max([0, *limits, *sizes]) < 127 else "int"  # type: ignore[type-var, operator]
 
     def loop(self, counter: str, start: ast.expr, end: ast.expr, body: list[str]) -> list[str]:
@@ -49,19 +43,13 @@ class CPrinter(CompiledPrinter):
             "It keeps no state, and needs no heap. On an AVR, its tables stay in flash.",
         ]
 
-    def head(self, lines: Sequence[str]) -> list[str]:
-        return ["/*", *(f" * {line}".rstrip() for line in self.wrapped(lines)), " */"]
-
     def body(self) -> list[list[str]]:
         program, name = self.program, self.name
         real = {"single": "float", "double": "double", "fixed": "int16_t"}[program.precision]
         includes = ["#include <stdint.h>", *["#include <math.h>"] * (not program.fixed)]
         if program.precision == "double":
-            includes += ["#include <float.h>", "#if DBL_MANT_DIG < 53"]
-            includes += [
-                '#error "double is too short here: generate this file in single precision"',
-                "#endif",
-            ]
+            error = '#error "double is too short here: generate this file in single precision"'
+            includes += ["#include <float.h>", "#if DBL_MANT_DIG < 53", error, "#endif"]
         sizes = len(program.inputs), len(program.outputs), len(program.details)
         counts = zip(("INPUTS", "OUTPUTS", "SCORES"), sizes, strict=True)
         macros: dict[str, object] = {key: size for key, size in counts if size}
@@ -69,22 +57,18 @@ class CPrinter(CompiledPrinter):
         macros |= {key: self.literal(value) for key, value in program.constants.items()}
         for port in (*program.inputs, *program.outputs):
             if port.span and program.fixed:
-                macros |= {
-                    program.name(port.name, end): repr(float(x))
-                    for end, x in zip(("MIN", "MAX"), port.span, strict=True)
-                }
+                for end, x in zip(("MIN", "MAX"), port.span, strict=True):
+                    macros[program.name(port.name, end)] = float(x)
+        values = (f"({x})" if "-" in str(x) else x for x in macros.values())
         return [
             [f"#ifndef FMLTOOL_{name}_H", f"#define FMLTOOL_{name}_H"],
             includes,
             [f"typedef {real} {name}_real;"],
-            [
-                f"#define {name}_{key} " + (f"({x})" if "-" in str(x) else str(x))
-                for key, x in macros.items()
-            ],
+            [f"#define {name}_{key} {x}" for key, x in zip(macros, values, strict=True)],
             self._flash(),
             *(self._table(*each) for each in self.tables.items()),
             self._primitives(),
-            *map(self._function, self.functions),
+            *map(self.function, self.functions),
             ["#endif"],
         ]
 
@@ -145,39 +129,24 @@ class CPrinter(CompiledPrinter):
     def _table(self, name: str, table: Table) -> list[str]:
         sizes = "".join(f"[{size}]" for size in table.shape)
         declared = f"static const {self._type(table.kind)} {self.global_name(name)}{sizes}"
-        return [
-            *self.comment(table.comment),
-            f"{declared} {self.name}_FLASH = {{",
-            *self.rows(table),
-            "};",
-        ]
+        start = f"{declared} {self.name}_FLASH = {{"
+        return [*self.comment(table.comment), start, *self.rows(table), "};"]
 
-    def _function(self, function: ast.FunctionDef) -> list[str]:
-        comment, statements = self.parts(function)
-        parameters = [
-            f"{'const ' * (kind == 'Given')}{self._type(kind)} {name}{'[]' * bool(size)}"
-            for name, kind, size in parameters_of(function)
-        ]
-        by_type = defaultdict(list)
+    def heading(self, function: ast.FunctionDef) -> list[str]:
+        parameters, by_type = [], defaultdict(list)
+        for each in function.args.args:
+            kind, size = type_of(each.annotation)
+            declared = f"{self._type(kind)} {each.arg}{'[]' * bool(size)}"
+            parameters.append("const " * (kind == "Given") + declared)
         for name, (kind, size) in self.locals(function).items():
             by_type[self._type(kind)].append(f"{name}[{size}] = {{0}}" if size else name)
-        declarations: list[str] = []
-        for kind, names in by_type.items():
-            declarations.append(f"{kind} {names[0]};")
-            for name in names[1:]:
-                if len(declarations[-1] + name) < WIDTH - 6:
-                    declarations[-1] = f"{declarations[-1][:-1]}, {name};"
-                else:
-                    declarations.append(f"{kind} {name};")
-        if function.name == "infer" and "inputs" not in ast.dump(ast.Module(function.body, [])):
+        declarations = [f"{kind} {', '.join(names)};" for kind, names in by_type.items()]
+        if function.name == "infer" and "inputs" not in names_in(function):
             declarations.append("(void)inputs;")
-        assert function.returns
-        kind = ast.unparse(function.returns)
+        kind, _ = type_of(function.returns)
         returned = kind if kind == "int" else self._type(kind)
         signature = f"{self.global_name(function.name)}({', '.join(parameters) or 'void'})"
-        header = self.folded(f"static inline {returned} {signature}")
-        header[-1] += " {"
-        return [*comment, *header, *indented([*declarations, *statements]), "}"]
+        return [f"static inline {returned} {signature} {{", *indented(declarations)]
 
     def literal(self, value: float) -> str:
         is_single = isinstance(value, float) and self.program.precision == "single"

@@ -3,37 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from fmltool import model
 from fmltool.engine import memberships
 from fmltool.engine.builder import _interpolation_aids
 from fmltool.engine.degrees import _TAIL_POWERS, _peak
 from fmltool.formats.codegen.program import Program, nested, refuse, refuse_fixed
-from fmltool.model import (
-    AggregatedVariable,
-    AxisVariable,
-    Circular,
-    Clause,
-    FuzzySystem,
-    Interpolation,
-    Junction,
-    Modifier,
-    Parametric,
-    Plain,
-    PointSet,
-    SNorm,
-    Term,
-    TermName,
-    TNorm,
-    formulas,
-    shapes,
-)
+from fmltool.model import AxisVariable, Clause, Modifier, Plain, PointSet, Term, TNorm, formulas
 from fmltool.model.operators import AXIS_MODIFIERS, POWERS
-from fmltool.model.variables import Interval
+from fmltool.model.shapes import Normal
 
 NEVER = -1e30
 """Stands for the logarithm of 0."""
@@ -43,7 +27,7 @@ TINY = -30.0
 Points = list[tuple[float, float]]
 
 
-def polyline(term: Term, span: Interval, *, negated: bool = False) -> Points:
+def polyline(term: Term, span: model.Interval, *, negated: bool = False) -> Points:
     """The corners of a straight term, from one end of the span to the other."""
     shape, (left, right) = term.shape, span
     assert isinstance(shape, Plain)
@@ -62,10 +46,14 @@ def polyline(term: Term, span: Interval, *, negated: bool = False) -> Points:
     return [inside[0], *(b for a, b in pairwise(inside) if a != b)]
 
 
+def _in_program_units(program: Program, variable: AxisVariable, points: Points) -> Points:
+    return [(program.position(variable.span, x), program.degree(y)) for x, y in points]
+
+
 class Trapezoids:
     """One table for all variables whose terms are trapezoids, with slopes in place of divisions."""
 
-    def __init__(self, program: Program, system: FuzzySystem) -> None:
+    def __init__(self, program: Program, system: model.FuzzySystem) -> None:
         self._program, self._system = program, system
         self._rows: dict[str, range | None] = {}
         self._terms: dict[str, Points] = {}
@@ -86,10 +74,12 @@ class Trapezoids:
     def _corners(self, variable: AxisVariable, term: Term) -> Points:
         """Two feet and two top corners. Fixed point cuts them off at the ends of the domain."""
         shape, program = term.shape, self._program
-        is_ramp = isinstance(shape, shapes.RisingRamp | shapes.FallingRamp)
-        if not term.straight or term.complement or (is_ramp and len({*shape.positions}) == 1):  # type: ignore[union-attr]
+        is_step = (
+            isinstance(shape, model.RisingRamp | model.FallingRamp) and shape.start == shape.end
+        )
+        if not (isinstance(shape, Plain) and shape.straight) or term.complement or is_step:
             return []
-        ends = (*variable.span, *(() if program.fixed else shape.extent))  # type: ignore[union-attr]
+        ends = (*variable.span, *(() if program.fixed else shape.extent))
         points = polyline(term, (min(ends), max(ends)))
         height = max(y for _, y in points)
         tops = [k for k, (_, y) in enumerate(points) if y == height]
@@ -101,8 +91,8 @@ class Trapezoids:
             return []
         if any(y for _, y in points[:first] + points[last + 1 :]):
             return []
-        corners = (points[k] for k in (first, tops[0], tops[-1], last))
-        return [(program.position(variable.span, x), program.degree(y)) for x, y in corners]
+        corners = [points[k] for k in (first, tops[0], tops[-1], last)]
+        return _in_program_units(program, variable, corners)
 
     @cached_property
     def most_active(self) -> int:
@@ -171,31 +161,28 @@ class Trapezoids:
                 return count""")
 
 
+@dataclass
 class Conditions:
     """Writes expressions for conditions, and into `lines` the statements that these need.
 
     `values` has the name of each variable's crisp value, and `held` that of the value within its
-    domain. Without `held`, the expressions are for an output's curves, and need no statements.
+    domain. With `inline`, the expressions need no statements.
     """
 
-    def __init__(
-        self,
-        program: Program,
-        system: FuzzySystem,
-        values: dict[str, str],
-        held: dict[str, str] | None = None,
-        trapezoids: Trapezoids | None = None,
-    ) -> None:
-        self.trapezoids = trapezoids or Trapezoids(program, system)
-        self.program, self.system = program, system
-        self.values, self._inline = values, held is None
-        self._held = values if held is None else held
+    program: Program
+    system: model.FuzzySystem
+    trapezoids: Trapezoids
+    values: dict[str, str]
+    held: dict[str, str]
+    inline: bool = False
+
+    def __post_init__(self) -> None:
         self.lines: list[str] = []
         self._known: dict[tuple[Clause, bool], str] = {}
         self._active: dict[str, tuple[str, str, str]] = {}
 
     def let(self, expression: str, *words: str) -> str:
-        if self._inline:
+        if self.inline:
             return f"({expression})"
         name = self.program.name(*words)
         self.lines.append(f"{name} = {expression}")
@@ -229,7 +216,7 @@ class Conditions:
             return str(program.one)
         if clause.modifier:
             return self._hedge(clause, self.of(Clause(clause.variable, clause.term)))
-        if isinstance(variable, AggregatedVariable):
+        if isinstance(variable, model.AggregatedVariable):
             tree = self._tree(variable.term(clause.term).tree, variable.name, False)
             return self.let(tree, clause.variable, "is", clause.term)
         assert isinstance(variable, AxisVariable)
@@ -249,25 +236,25 @@ class Conditions:
             extra = [height] if modifier == Modifier.NORM else [x, place]
         return self.program.call(formulas.HEDGES[modifier], degree, *extra)
 
-    def _tree(self, tree: Junction[Any], variable: str, logarithmic: bool) -> str:
+    def _tree(self, tree: model.Junction[Any], variable: str, logarithmic: bool) -> str:
         def operand(node: Any) -> str:
-            if isinstance(node, Junction):
+            if isinstance(node, model.Junction):
                 return self._tree(node, variable, logarithmic)
-            if isinstance(node, TermName):
+            if isinstance(node, model.TermName):
                 node = Clause(variable, node.name, Modifier.NOT if node.complement else None)
             return self.of(node, logarithmic)
 
         return self.fold(tree.method, [*map(operand, tree.operands)], logarithmic)
 
     def _position(self, variable: AxisVariable, term: Term) -> str:
-        return (self.values if term.endless else self._held)[variable.name]
+        return (self.values if term.endless else self.held)[variable.name]
 
     def _term(self, variable: AxisVariable, term: Term) -> str:
         program, shape, x = self.program, term.shape, self._position(variable, term)
         title = f"the term {term.name!r} of {variable.name!r}"
         if (encoding := self.system.encodings.get(variable.name)) and encoding.labels:
             return self._category(variable, term)
-        if isinstance(shape, Circular):
+        if isinstance(shape, model.Circular):
             degree = self._tree(shape.tree, variable.name, False)
         elif not isinstance(shape, Plain):
             refuse(f"the custom shape of {title}")
@@ -278,31 +265,29 @@ class Conditions:
         elif program.fixed or isinstance(shape, PointSet):
             return f"{self._through_points(variable, term)}({x})"
         elif term.endless:
-            degree = f"exp({self.log_shape(shape, x, *map(float, shape.parameters))})"
+            degree = f"exp({self._log_shape(shape, x)})"
         else:
             degree = program.call(shape.formula, x, *map(float, shape.parameters))
         return program.call(formulas.complement, degree) if term.complement else degree
 
     def _category(self, variable: AxisVariable, term: Term) -> str:
+        """Any value other than a label's constant has the degree of a blank."""
         program, encoding = self.program, self.system.encodings[variable.name]
-        codes = {encoding.fill: str(program.position(variable.span, encoding.fill))}
-        codes |= {x: program.labels[variable.name, name] for name, x in encoding.numbers.items()}
-        degrees = memberships(variable, list(codes))[variable.term_index[term.name]]
+        every = memberships(variable, [*encoding.numbers.values(), encoding.fill])
+        *degrees, blank = map(program.degree, every[variable.term_index[term.name]])
         tests = defaultdict(list)
-        for code, degree in zip(codes.values(), degrees, strict=True):
-            tests[program.degree(degree)].append(f"{self._held[variable.name]} == {code}")
-        *listed, commonest = sorted(tests, key=lambda degree: (len(tests[degree]), -degree))
-        return "".join(f"{y} if {' or '.join(tests[y])} else " for y in listed) + str(commonest)
+        for label, degree in zip(encoding.numbers, degrees, strict=True):
+            constant = program.labels[variable.name, label]
+            tests[degree].append(f"{self.held[variable.name]} == {constant}")
+        listed = (f"{y} if {' or '.join(tests[y])} else " for y in tests if y != blank)
+        return "".join(listed) + str(blank)
 
     def _through_points(self, variable: AxisVariable, term: Term) -> str:
         """Define the function of a point set or, in fixed point, of any straight term."""
         program, shape, call = self.program, term.shape, self.program.call
         owner, comment = f"{variable.name} {term.name}", f"{variable.name} is {term.name}"
         if program.fixed:
-            corners = polyline(term, variable.span)
-            rows: Any = [
-                (program.position(variable.span, x), program.degree(y)) for x, y in corners
-            ]
+            rows: Any = _in_program_units(program, variable, polyline(term, variable.span))
         else:
             assert isinstance(shape, PointSet)
             rows = np.array(shape.sorted_points * (1 + (len(shape.points) == 1)), dtype=float)
@@ -318,7 +303,7 @@ class Conditions:
             piece = f"degree = max(degree, int16(first + {rise}) if left < right else last)"
         elif len(rows[0]) == 2:
             piece = f"degree = max(degree, {call(formulas.line, 'x, left, first, right, last')})"
-        elif getattr(shape, "interpolation", None) == Interpolation.LAGRANGE:
+        elif getattr(shape, "interpolation", None) == model.Interpolation.LAGRANGE:
             piece = f"""
                 degree = first if x == left else last
                 if left < x < right:
@@ -331,9 +316,8 @@ class Conditions:
                     degree = above / below"""
         else:
             tangents = f"{leaving} * (right - left), {arriving} * (right - left)"
-            bulge = call(
-                formulas.hermite_bulge, "(x - left) / (right - left), last - first", tangents
-            )
+            share = "(x - left) / (right - left)"
+            bulge = call(formulas.hermite_bulge, share, "last - first", tangents)
             piece = f"degree = {call(formulas.line, 'x, left, first, right, last')} + {bulge}"
         degree = call(formulas.clamp, "degree", program.zero, program.one)
         if term.complement and not program.fixed:
@@ -354,9 +338,8 @@ class Conditions:
 
     def curves(self, variable: AxisVariable, position: str) -> "Conditions":
         """The same for the terms of an output, at the position that has this name."""
-        return Conditions(
-            self.program, self.system, {variable.name: position}, None, self.trapezoids
-        )
+        values = {variable.name: position}
+        return replace(self, values=values, held=values, inline=True)
 
     def active(self, variable: AxisVariable) -> tuple[str, str, str]:
         """The terms that can be above 0: their count, and the index and degree at {}."""
@@ -366,20 +349,21 @@ class Conditions:
             if rows := self.trapezoids.rows(variable):
                 count, terms = program.name(name, "count"), program.name(name, "active")
                 size, term = self.trapezoids.most_active, f"{terms}[{{}}]"
-                arguments = f"{self._held[name]}, {rows.start}, {rows.stop}, {terms}, {degrees}"
-                self.lines += [f"{terms}: int = [0] * {size}", f"{degrees} = [0] * {size}"]
+                arguments = f"{self.held[name]}, {rows.start}, {rows.stop}, {terms}, {degrees}"
+                self.lines += [f"{terms}: int[{size}]", f"{degrees}: float[{size}]"]
                 self.lines.append(f"{count}: int = fuzzify({arguments})")
             else:
                 each = [self.of(Clause(name, term.name)) for term in variable.terms]
-                self.lines.append(f"{degrees} = [0] * {count}")
+                self.lines.append(f"{degrees}: float[{count}]")
                 self.lines += [f"{degrees}[{k}] = {degree}" for k, degree in enumerate(each)]
             self._active[name] = count, term, f"{degrees}[{{}}]"
         return self._active[variable.name]
 
-    def log_shape(self, shape: Parametric, x: str, *parameters: object) -> str:
+    def _log_shape(self, shape: model.Parametric, x: str) -> str:
         """The logarithm of a shape that never reaches 0."""
-        if not isinstance(shape, shapes.Normal):
-            formula = formulas.log_bell if isinstance(shape, shapes.Bell) else formulas.log_sigmoid
+        parameters = [*map(float, shape.parameters)]
+        if not isinstance(shape, Normal):
+            formula = formulas.log_bell if isinstance(shape, model.Bell) else formulas.log_sigmoid
             return self.program.call(formula, x, *parameters)
         distance = f"{x} - {parameters[0]}"
         if shape.open_left or shape.open_right:
@@ -396,29 +380,27 @@ class Conditions:
             degree = self._hedge(clause, f"exp(max({logarithm}, {TINY}))")
             back = f"{float(_TAIL_POWERS[modifier])} * min(0.0, {logarithm} + {-TINY})"
             return f"({self.log_of(degree)} + {back})"
-        if isinstance(variable, AggregatedVariable) and not modifier:
+        if isinstance(variable, model.AggregatedVariable) and not modifier:
             logarithm = self._tree(variable.term(clause.term).tree, variable.name, True)
         elif modifier or not isinstance(variable, AxisVariable):
             return self.log_of(self.of(clause))
-        elif (
-            isinstance(shape := (term := variable.term(clause.term)).shape, Circular)
-            and not term.complement
-        ):
-            logarithm = self._tree(shape.tree, variable.name, True)
-        elif isinstance(shape, Parametric) and shape.endless and not term.complement:
-            logarithm = self.log_shape(
-                shape, self.values[variable.name], *map(float, shape.parameters)
-            )
         else:
-            logarithm = self.log_of(self.of(clause))
+            term = variable.term(clause.term)
+            shape = None if term.complement else term.shape
+            if isinstance(shape, model.Circular):
+                logarithm = self._tree(shape.tree, variable.name, True)
+            elif isinstance(shape, model.Parametric) and shape.endless:
+                logarithm = self._log_shape(shape, self.values[variable.name])
+            else:
+                logarithm = self.log_of(self.of(clause))
         return self.let(logarithm, clause.variable, "is", clause.term, "log")
 
     def _log_norm(self, method: str, p: str, q: str) -> str:
         """Scale tiny operands up, apply the norm itself, and scale its result back down."""
         norm = formulas.NORMS[method]
-        if method in (TNorm.MIN, SNorm.MAX, TNorm.PROD):
+        if method in (TNorm.MIN, model.SNorm.MAX, TNorm.PROD):
             return f"({p} + {q})" if method == TNorm.PROD else f"{method.lower()}({p}, {q})"
-        if method == TNorm.HPROD or method in list(SNorm):
+        if method == TNorm.HPROD or method in list(model.SNorm):
             leading = f"{'min' if method == TNorm.HPROD else 'max'}(p, q)"
             scale = f"min(0.0, {leading} + {-TINY})"
             operands = [f"exp(min(0.0, {each} - scale))" for each in "pq"]

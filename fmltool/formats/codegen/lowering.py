@@ -2,13 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import reduce
 from itertools import product
 
+from fmltool import model
 from fmltool.common.text import listed
-from fmltool.formats.codegen.conditions import NEVER, TINY, Conditions
-from fmltool.formats.codegen.outputs import Firing, OutputWriter, writer_for
+from fmltool.formats.codegen.conditions import NEVER, TINY, Conditions, Trapezoids
+from fmltool.formats.codegen.outputs import Average, Firing, Mamdani, OutputWriter
 from fmltool.formats.codegen.program import (
     ONE,
     Port,
@@ -18,42 +18,24 @@ from fmltool.formats.codegen.program import (
     nested,
     refuse_fixed,
 )
-from fmltool.model import (
-    AxisVariable,
-    Clause,
-    Connector,
-    CustomShape,
-    DataCloud,
-    FuzzySystem,
-    Gaussian,
-    Inference,
-    Output,
-    Rule,
-    RuleBase,
-    TNorm,
-    TskVariable,
-    formulas,
-)
+from fmltool.model import AxisVariable, FuzzySystem, Inference, Output, RuleBase, TNorm, formulas
 from fmltool.model.dependencies import dependency_graph, output_order, reachable, used_inputs
 from fmltool.model.sampling import span_of
 
 _FEWEST_IN_A_TABLE = 6
 _MOST_CELLS_A_RULE = 8
 _MOST_DIMENSIONS = 8
+_Form = tuple[str, tuple[AxisVariable, ...]]
 
 
 def lower(
-    system: FuzzySystem,
-    precision: Precision,
-    samples: dict[str, int] | None = None,
-    *,
-    trace: bool = False,
+    system: FuzzySystem, precision: Precision, samples: dict[str, int], *, trace: bool = False
 ) -> Program:
     """`samples` asks for outputs to be sampled, that often between two corners of their terms.
 
     With `trace`, the details also hold each term's degree and each rule's weighted strength.
     """
-    return _Lowering(system, Program(precision), samples or {}).lowered(trace)
+    return _Lowering(system, Program(precision), samples).lowered(trace)
 
 
 class _Lowering:
@@ -62,12 +44,13 @@ class _Lowering:
         self._graph = dependency_graph(system)
         self._values: dict[str, str] = {}
         self._held: dict[str, str] = {}
-        self._conditions = Conditions(program, system, self._values, self._held)
+        trapezoids = Trapezoids(program, system)
+        self._conditions = Conditions(program, system, trapezoids, self._values, self._held)
         self._lines = self._conditions.lines
         self._rules = [(base, rule) for base in system.rule_bases for rule in base.rules]
         self._densities: dict[int, dict[str, str]] = {}
         self._order = {name: k for k, name in enumerate(system.by_name)}
-        tsk = (each for each in system.outputs if isinstance(each, TskVariable))
+        tsk = (each for each in system.outputs if isinstance(each, model.TskVariable))
         self._has_slopes = any(term.order for each in tsk for term in each.terms)
         self._ports: dict[str, Port] = {}
 
@@ -105,9 +88,7 @@ class _Lowering:
         for k, name in enumerate(system.encoded_names):
             variable = None if system.projection else system.inputs[k]
             encoding = system.encodings.get(name)
-            port = Port(
-                name, span_of(variable) if variable else None, getattr(variable, "scale", "")
-            )
+            port = Port(name, variable and span_of(variable), getattr(variable, "scale", ""))
             port.encoding, port.needed = encoding, name in needed
             port.labels = dict(encoding.numbers) if encoding else {}
             program.inputs.append(port)
@@ -116,18 +97,13 @@ class _Lowering:
             self._lines.append(f"{x} = inputs[{k}]")
             if port.needed:
                 self._check(port, x, variable if isinstance(variable, AxisVariable) else None)
-        if system.projection:
-            columns = [self._values[name] for name in system.encoded_names]
-            for component in system.projection.components:
-                x = program.name(component.variable, "value")
-                terms = [
-                    f"{float(w)} * {c}" for w, c in zip(component.weights, columns, strict=True)
-                ]
-                self._lines.append(f"{x} = {float(component.offset)}")
-                self._lines += [
-                    f"{x} += {' + '.join(terms[k : k + 2])}" for k in range(0, len(terms), 2)
-                ]
-                self._hold(component.variable, x)
+        columns = [self._values[name] for name in system.encoded_names]
+        for component in system.projection.components if system.projection else ():
+            x = program.name(component.variable, "value")
+            terms = zip(map(float, component.weights), columns, strict=True)
+            self._lines.append(f"{x} = {float(component.offset)}")
+            self._lines += [f"{x} += {weight} * {column}" for weight, column in terms]
+            self._hold(component.variable, x)
 
     def _name_labels(self, port: Port) -> None:
         program = self._program
@@ -138,33 +114,23 @@ class _Lowering:
     def _check(self, port: Port, x: str, variable: AxisVariable | None) -> None:
         """Write what a blank and a value outside the domain do."""
         program, system, lines = self._program, self._system, self._lines
-        domain = variable.domain if variable and not port.labels else None
+        blank = program.undefined.format(x)
         if port.encoding:
-            first, last = (program.position(port.span, k) for k in (1, len(port.labels)))
-            blank = f"{x} == nan" if program.fixed else f"{x} != {x}"
-            blank = f"not {first} <= {x} <= {last}" if port.labels else blank
-            fill = program.position(port.span, port.encoding.fill)
-            lines.append(f"if {blank}:\n    {x} = {fill}")
+            unseen = (f"{x} != {program.labels[port.name, label]}" for label in port.labels)
+            blank = " and ".join(unseen) or blank
+            lines.append(f"if {blank}: {x} = {program.position(port.span, port.encoding.fill)}")
         elif program.fixed:
-            lines.append(f"if {x} < {-ONE}:\n    outside = OUTSIDE\n    {x} = {-ONE}")
-        elif not domain:
-            lines.append(f"if {x} != {x}:\n    blank = BLANK")
-        if program.fixed or not variable or not domain:
+            lines.append(f"if {x} < {-ONE}: outside = OUTSIDE; {x} = {-ONE}")
+        else:
+            lines.append(f"if {blank}: blank = BLANK")
+        if program.fixed or port.labels or not (variable and variable.domain):
             return
-        left, right = map(float, domain)
-        held = x  # unless slopes or endless terms need the value as it is given
         if self._has_slopes or any(term.endless for term in variable.terms):
-            held = self._conditions.let(x, port.name, "held")
-        self._held[port.name] = x if system.outside == "extend" else held
-        lines.append(f"""
-            if not {left} <= {x} <= {right}:
-                if {x} < {left}:
-                    outside = OUTSIDE
-                    {f"{held} = {left}" * (system.outside != "extend")}
-                elif {x} > {right}:
-                    outside = OUTSIDE
-                    {f"{held} = {right}" * (system.outside != "extend")}
-                {"else: blank = BLANK" * (not port.encoding)}""")
+            # These need the value as it is given.
+            self._held[port.name] = self._conditions.let(x, port.name, "held")
+        for test, end in zip((f"if {x} <", f"elif {x} >"), variable.domain, strict=True):
+            hold = f"{self._held[port.name]} = {float(end)}" * (system.outside != "extend")
+            lines.append(nested(f"{test} {float(end)}:", "outside = OUTSIDE", hold))
 
     def _hold(self, name: str, x: str) -> None:
         self._values[name] = self._held[name] = x
@@ -176,7 +142,7 @@ class _Lowering:
     def _write_output(self, variable: Output) -> None:
         program, system, name = self._program, self._system, variable.name
         firings = [
-            Firing(number, clause, base.activation, place >= len(rule.conclusions), rule.weight)
+            Firing(number, base, rule, clause, place >= len(rule.conclusions), rule.weight)
             for number, (base, rule) in enumerate(self._rules)
             for place, clause in enumerate(rule.all_conclusions)
             if clause.variable == name
@@ -185,8 +151,12 @@ class _Lowering:
         read = [(system.by_name[v], term) for v, term in reachable(terms, self._graph[name, ""])]
         endless = any(isinstance(v, AxisVariable) and t and v.term(t).endless for v, t in read)
         logarithmic = endless and not program.fixed
-        samples = self._samples.get(name, 0)
-        writer = writer_for(variable, firings, self._conditions, logarithmic, samples)
+        writer: OutputWriter
+        if isinstance(variable, model.FuzzyVariable):
+            samples = self._samples.get(name, 0)
+            writer = Mamdani(variable, firings, self._conditions, logarithmic, samples=samples)
+        else:
+            writer = Average(variable, firings, self._conditions, logarithmic)
         firings = [firing._replace(weight=firing.weight * writer.gain) for firing in firings]
         port = self._ports[name] = writer.port
         self._name_labels(port)
@@ -204,10 +174,8 @@ class _Lowering:
             self._lines.append(unfired)
         for source in system.outputs:  # shapes and norms would lose a NaN
             if (source, "") in read and self._may_be_undefined(source.name):
-                x = self._values[source.name]
-                self._lines.append(
-                    f"if {x} {'== nan' if program.fixed else f'!= {x}'}:\n    {y} = nan"
-                )
+                undefined = program.undefined.format(self._values[source.name])
+                self._lines.append(f"if {undefined}: {y} = nan")
         self._hold(name, y)
 
     def _may_be_undefined(self, name: str) -> bool:
@@ -223,11 +191,11 @@ class _Lowering:
         if writer.pools and not logarithmic:
             for k, place in slots.items():
                 strength = self._strength(firings[k], False)
-                lines += [self._comment(firings[k]), writer.fire(strength, str(place))]
+                lines += [firings[k].comment, writer.fire(strength, str(place))]
             return lines
         program, owner, count = self._program, writer.port.name, len(slots)
         strengths = program.name(owner, "logarithms" if logarithmic else "strengths")
-        lines.append(f"{strengths} = [{program.zero}] * {count}")
+        lines.append(f"{strengths}: float[{count}]")
         weight, own = "", [firings[k] for k in slots]
         if program.fixed and not any(firing.otherwise for firing in own):
             weights = [program.degree(firing.weight) for firing in own]
@@ -240,7 +208,7 @@ class _Lowering:
         else:
             for place, k in enumerate(slots):
                 strength = self._strength(firings[k], logarithmic)
-                lines += [self._comment(firings[k]), f"{strengths}[{place}] = {strength}"]
+                lines += [firings[k].comment, f"{strengths}[{place}] = {strength}"]
         slot = "r"
         if list(slots.values()) != list(range(count)):
             comment = f"For each of these rules, the term of {owner}"
@@ -260,16 +228,8 @@ class _Lowering:
                 {loop}"""
         return [*lines, nested(scaling, writer.fire(f"exp({strengths}[r] - top + scale)", slot))]
 
-    def _comment(self, firing: Firing) -> str:
-        rule = self._rules[firing.number][1]
-        return repr(f"{rule.name or firing.number + 1}{', else' * firing.otherwise}: {rule}")
-
     def _strength(self, firing: Firing, logarithmic: bool) -> str:
-        (base, rule), program, conditions = (
-            self._rules[firing.number],
-            self._program,
-            self._conditions,
-        )
+        base, rule, program, conditions = firing.base, firing.rule, self._program, self._conditions
         if logarithmic and (firing.otherwise or base.kind == Inference.ANYA or not rule.weight):
             return conditions.log_of(self._strength(firing, False))
         if base.kind == Inference.ANYA:
@@ -283,7 +243,7 @@ class _Lowering:
             degree = str(weight) if degree == str(program.one) else weighted
         return program.call(formulas.complement, degree) if firing.otherwise else degree
 
-    def _relative_density(self, base: RuleBase, rule: Rule) -> str:
+    def _relative_density(self, base: RuleBase, rule: model.Rule) -> str:
         program, let = self._program, self._conditions.let
         if program.fixed:
             refuse_fixed("an AnYa rule base")
@@ -292,25 +252,19 @@ class _Lowering:
             densities = self._densities[id(base)] = {}
             for name in dict.fromkeys(names):
                 cloud = self._system.by_name[name]
-                assert isinstance(cloud, DataCloud)
+                assert isinstance(cloud, model.DataCloud)
                 data = program.table(name, "data", [*map(float, cloud.data)], f"The cloud {name}")
-                self._lines.append(
-                    block(f"""
-                    distance = 0.0
-                    for k in range({len(cloud.data)}):
-                        distance += abs({self._values[name]} - {data}[k])""")
-                )
-                densities[name] = let(
-                    f"1.0 / (1.0 + distance / {len(cloud.data)}.0)", name, "density"
-                )
+                count, gap = len(cloud.data), f"abs({self._values[name]} - {data}[k])"
+                self._lines.append(f"distance = 0.0\nfor k in range({count}): distance += {gap}")
+                densities[name] = let(f"1.0 / (1.0 + distance / {count}.0)", name, "density")
             total = self._conditions.fold("custom_SUM", [densities[name] for name in names])
             densities[""] = let(total, "total", "density")
         densities = self._densities[id(base)]
         return f"({densities[rule.conditions[0].variable]} / {densities['']})"
 
-    def _form(self, firing: Firing) -> tuple[str, tuple[AxisVariable, ...]] | None:
+    def _form(self, firing: Firing) -> _Form | None:
         """The t-norm and the variables of a rule that has one plain term of each."""
-        base, rule = self._rules[firing.number]
+        base, rule = firing.base, firing.rule
         plain = {clause.variable for clause in rule.conditions if not clause.modifier}
         found = (self._system.by_name[name] for name in sorted(plain, key=self._order.__getitem__))
         variables = tuple(each for each in found if isinstance(each, AxisVariable))
@@ -318,40 +272,32 @@ class _Lowering:
             return None
         if len(variables) == 1:
             return TNorm.MIN, variables
-        return (base.method_of(rule), variables) if rule.connector == Connector.AND else None
-
-    def _terms(self, firing: Firing, variables: Sequence[AxisVariable]) -> tuple[int, ...]:
-        terms = {c.variable: c.term for c in self._rules[firing.number][1].conditions}
-        return tuple(variable.term_index[terms[variable.name]] for variable in variables)
+        return (base.method_of(rule), variables) if rule.connector == model.Connector.AND else None
 
     def _grids(
         self, firings: list[Firing], slots: dict[int, int], writer: OutputWriter
     ) -> list[str]:
         """Loops that look up only those rules of a grid that can fire. They leave `slots`."""
         program, owner, lines = self._program, writer.port.name, []
-        grids: dict[tuple[str, ...], dict[tuple[int, ...], int]] = defaultdict(dict)
+        grids: dict[_Form, dict[tuple[int, ...], int]] = defaultdict(dict)
         for k, firing in enumerate(firings):
             if form := self._form(firing):
-                key = (form[0], *(variable.name for variable in form[1]))
-                grids[key].setdefault(self._terms(firing, form[1]), k)
-        for (method, *names), cells in grids.items():
-            variables = [
-                v for v in map(self._system.by_name.get, names) if isinstance(v, AxisVariable)
-            ]
+                grids[form].setdefault(firing.terms(form[1]), k)
+        for (method, variables), cells in grids.items():
             *outer, width = sizes = [len(variable.terms) for variable in variables]
             sparse = math.prod(sizes) > _MOST_CELLS_A_RULE * len(cells)
             if sparse or len(cells) < _FEWEST_IN_A_TABLE or len(sizes) > _MOST_DIMENSIONS:
                 continue
-            grid = [
-                [cells.get((*row, k)) for k in range(width)] for row in product(*map(range, outer))
-            ]
+            heads = product(*map(range, outer))
+            grid = [[cells.get((*head, k)) for k in range(width)] for head in heads]
             titles = [", ".join(row) for row in product(*(v.term_index for v in variables[:-1]))]
             counts, terms, degrees = zip(*map(self._conditions.active, variables), strict=True)
             *rows_at, column = (term.format(f"i{k}") for k, term in enumerate(terms))
             steps = (f"{math.prod(outer[k + 1 :])} * {row}" for k, row in enumerate(rows_at))
             cell = f"[{' + '.join(step.removeprefix('1 * ') for step in steps) or 0}][{column}]"
             weights = {k: program.degree(firings[k].weight) for k in cells.values()}
-            comment = f"The rules on {listed(names)} (across): the term of {owner}, or -1 for none"
+            names = listed(variable.name for variable in variables)
+            comment = f"The rules on {names} (across): the term of {owner}, or -1 for none"
             concluded = [[-1 if k is None else slots.pop(k) for k in row] for row in grid]
             table = program.table(owner, "rules", concluded, comment, titles)
             operands = [degree.format(f"i{k}") for k, degree in enumerate(degrees)]
@@ -365,7 +311,7 @@ class _Lowering:
             body = block(f"term: int = {table}{cell}", body)
             for k, count in reversed(list(enumerate(counts))):
                 body = nested(f"for i{k} in range({count}):", body)
-            lines += [*(self._comment(firings[k]) for k in cells.values()), body]
+            lines += [*(firings[k].comment for k in cells.values()), body]
         return lines
 
     def _gaussian_rules(self, firings: list[Firing], logarithms: str) -> str | None:
@@ -380,15 +326,15 @@ class _Lowering:
             if self._form(firing) != form or not firing.weight:
                 return None
             rows.append([math.log(firing.weight)])
-            for variable, k in zip(variables, self._terms(firing, variables), strict=True):
+            for variable, k in zip(variables, firing.terms(variables), strict=True):
                 term = variable.terms[k]
-                if not isinstance(term.shape, Gaussian) or term.complement:
+                if not isinstance(term.shape, model.Gaussian) or term.complement:
                     return None
                 rows[-1] += term.shape.parameters
         program, owner, count = self._program, firings[0].clause.variable, len(rows)
         comment = "For each rule: the logarithm of its weight, then the centre and sigma for "
         comment += listed(variable.name for variable in variables)
-        names = [self._rules[firing.number][1].name for firing in firings]
+        names = [firing.rule.name for firing in firings]
         at = program.table(owner, "gaussians", rows, comment, names) + "[r]"
         xs = program.name(owner, "arguments")
         distance = f"{xs}[k] - {at}[2 * k + 1]"
@@ -405,26 +351,23 @@ class _Lowering:
                 {logarithms}[r] = {folded}
                 top = max(top, {logarithms}[r])"""
         return block(
-            *map(self._comment, firings),
-            f"{xs} = [0.0] * {len(variables)}\ncommon = 0.0",
+            *(firing.comment for firing in firings),
+            f"{xs}: float[{len(variables)}]\ncommon = 0.0",
             *(f"{xs}[{k}] = {self._values[each.name]}" for k, each in enumerate(variables)),
             nested(f"for k in range({len(variables)}):", step, centring * (method == TNorm.PROD)),
             f"for r in range({count}):\n    {logarithms}[r] += {at}[0]",
         )
 
     def _write_trace(self) -> None:
-        traced = {
-            ("degrees", variable.name, term.name): self._conditions.of(
-                Clause(variable.name, term.name)
-            )
-            for variable in self._system.variables
-            if isinstance(variable, AxisVariable)
-            for term in variable.terms
-            if not isinstance(term.shape, CustomShape)
-        }
-        for number, (_, rule) in enumerate(self._rules):
-            firing = Firing(number, rule.conclusions[0], "", False, rule.weight)
-            traced["strengths", "", str(number)] = self._strength(firing, False)
-        for detail, expression in traced.items():
+        def write(kind: str, variable: str, name: str, expression: str) -> None:
             self._lines.append(f"details[{len(self._program.details)}] = {expression}")
-            self._program.details.append(detail)
+            self._program.details.append((kind, variable, name))
+
+        for variable in self._system.variables:
+            for term in variable.terms if isinstance(variable, AxisVariable) else ():
+                if not isinstance(term.shape, model.CustomShape):
+                    degree = self._conditions.of(model.Clause(variable.name, term.name))
+                    write("degrees", variable.name, term.name, degree)
+        for number, (base, rule) in enumerate(self._rules):
+            firing = Firing(number, base, rule, rule.conclusions[0], False, rule.weight)
+            write("strengths", "", str(number), self._strength(firing, False))

@@ -5,34 +5,19 @@ The statements sum a `mass` and a `moment` wherever the value is a mean.
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import chain, combinations, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fmltool import model
 from fmltool.common.text import listed
 from fmltool.engine.mamdani import _LOWEST_CLIP
 from fmltool.formats.codegen.conditions import TINY, Conditions, Points, polyline
 from fmltool.formats.codegen.program import ONE, Port, block, nested, refuse, refuse_fixed
-from fmltool.model import (
-    Clause,
-    Combination,
-    Defuzzifier,
-    FuzzyVariable,
-    Modifier,
-    Output,
-    Parametric,
-    PointSet,
-    SNorm,
-    Term,
-    TNorm,
-    TskVariable,
-    TsukamotoVariable,
-    formulas,
-    shapes,
-)
+from fmltool.model import Clause, Defuzzifier, SNorm, Term, TNorm, TskVariable, formulas, shapes
 from fmltool.model.operators import SYNONYMS
 from fmltool.model.sampling import span_of
 
@@ -55,23 +40,38 @@ class Firing(NamedTuple):
     """One conclusion of the rule with this number."""
 
     number: int
+    base: model.RuleBase
+    rule: model.Rule
     clause: Clause
-    activation: str
     otherwise: bool
-    weight: float = 1.0
+    weight: float
+
+    @property
+    def comment(self) -> str:
+        return repr(f"{self.rule.name or self.number + 1}{', else' * self.otherwise}: {self.rule}")
+
+    def terms(self, variables: Sequence[model.AxisVariable]) -> tuple[int, ...]:
+        """The place of the rule's term in each of these variables."""
+        terms = {clause.variable: clause.term for clause in self.rule.conditions}
+        return tuple(variable.term_index[terms[variable.name]] for variable in variables)
 
 
-@dataclass
 class OutputWriter:
-    """`start` stands before the rules. Each firing goes to its slot, such as a term's height."""
+    """`start` stands before the rules. Each firing goes to its slot, such as a term's height.
 
-    conditions: Conditions
-    firings: list[Firing]
-    logarithmic: bool  # the strengths are divided by exp(shortfall)
-    port: Port
+    With `logarithmic`, the strengths are divided by exp(shortfall).
+    """
 
-    def __post_init__(self) -> None:
-        self.program = self.conditions.program
+    def __init__(
+        self,
+        variable: model.Output,
+        firings: list[Firing],
+        conditions: Conditions,
+        logarithmic: bool,
+    ) -> None:
+        self.firings, self.conditions, self.logarithmic = firings, conditions, logarithmic
+        self.program, span = conditions.program, getattr(variable, "span", None)
+        self.port = Port(variable.name, span, variable.scale, default=variable.default)
         self.slots: list[int] = []
         self.start, self.pools, self.origin = "", True, 0.0
         self.gain = 1.0  # for all the weights
@@ -120,40 +120,28 @@ class OutputWriter:
             moment += scaled(part, within({offset}))"""
 
 
-def writer_for(
-    variable: Output, firings: list[Firing], conditions: Conditions, logarithmic: bool, samples: int
-) -> OutputWriter:
-    port = Port(
-        variable.name, getattr(variable, "span", None), variable.scale, default=variable.default
-    )
-    writer = _Mamdani if isinstance(variable, FuzzyVariable) else _Average
-    made = writer(conditions, firings, logarithmic, port)
-    if firings or writer is _Average:  # which works out its range
-        made.prepare(variable, samples)  # type: ignore[arg-type]
-    return made
-
-
-class _Average(OutputWriter):
+class Average(OutputWriter):
     """A TSK or Tsukamoto output: the weighted average of what the rules give."""
 
-    def prepare(self, variable: TskVariable | TsukamotoVariable, _: int) -> None:
-        if variable.combination not in list(Combination):
+    def __init__(self, variable: TskVariable | model.TsukamotoVariable, *arguments: Any) -> None:
+        super().__init__(variable, *arguments)
+        if variable.combination not in list(model.Combination):
             refuse(f"the combination {variable.combination!r}")
-        self._divided = variable.combination == Combination.WA
+        self._divided = variable.combination == model.Combination.WA
         self.port.method = "the weighted " + ("average" if self._divided else "sum")
         if self.program.fixed and not (self._divided and isinstance(variable, TskVariable)):
             refuse_fixed(f"the Tsukamoto output or weighted sum {variable.name!r}")
         self.slots = [variable.term_index[firing.clause.term] for firing in self.firings]
         self.add_directly()
-        tsk = isinstance(variable, TskVariable)
-        self._level = self._linear(variable) if tsk else self._inverse(variable)  # type: ignore[arg-type]
+        if isinstance(variable, TskVariable):
+            self._level = self._linear(variable)
+        else:
+            self._level = self._inverse(variable)
 
     def fire(self, strength: str, slot: str, weight: str = "") -> str:
         body = self._level.replace("[slot]", f"[{slot}]").replace("(slot,", f"({slot},")
-        return block(
-            f"strength = {strength}",
-            nested(f"if strength > {self.zero}:", body, self.add("strength", "level", weight)),
-        )
+        test = f"strength = {strength}\nif strength > {self.zero}:"
+        return nested(test, body, self.add("strength", "level", weight))
 
     def finish(self) -> Ending:
         total = "moment * exp(shortfall)" if self.logarithmic else "moment"
@@ -172,18 +160,17 @@ class _Average(OutputWriter):
             low = float((starts + rises.clip(max=0).sum(axis=1)).min())
             high = float((starts + rises.clip(min=0).sum(axis=1)).max())
             self.port.span = (low, high) if low < high else (low - 1, high + 1)
-            rows = np.column_stack(
-                [[*map(self.offset, starts)], rises * self.unit * 65536 / (2 * ONE)]
-            )
-            rows, xs = rows.round().astype(int), [f"uint16(int32({x}) + {ONE})" for x in xs]
+            slopes = rises * self.unit * 65536 / (2 * ONE)
+            rows = np.column_stack([[*map(self.offset, starts)], slopes]).round().astype(int)
+            xs = [f"uint16(int32({x}) + {ONE})" for x in xs]
         comment = f"The terms of {variable.name}: the constant"
         comment += f", then the slope for {listed(inputs[k].name for k in used)}" * bool(xs)
         kept = rows[:, [0, *used + 1]].tolist()
         table = program.table(variable.name, "terms", kept, comment, variable.term_index)
-        slopes = (f"level += scaled({table}[slot][{k}], {x})" for k, x in enumerate(xs, 1))
-        return block(f"level: int32 = {table}[slot][0]", *slopes)
+        steps = (f"level += scaled({table}[slot][{k}], {x})" for k, x in enumerate(xs, 1))
+        return block(f"level: int32 = {table}[slot][0]", *steps)
 
-    def _inverse(self, variable: TsukamotoVariable) -> str:
+    def _inverse(self, variable: model.TsukamotoVariable) -> str:
         plain = [term.shape for term in variable.terms if not term.complement]
         scaled = self.logarithmic and any(isinstance(shape, shapes.Normal) for shape in plain)
         extra, cases = ", shortfall" * scaled, []
@@ -196,9 +183,9 @@ class _Average(OutputWriter):
         self.program.define(nested(header, comment, *cases, "return 0.0"))
         return f"level = {name}(slot, strength{extra})"
 
-    def _inverse_of(self, variable: TsukamotoVariable, term: Term, scaled: bool) -> str:
+    def _inverse_of(self, variable: model.TsukamotoVariable, term: Term, scaled: bool) -> str:
         shape, degree = term.shape, "1.0 - degree" if term.complement else "degree"
-        if isinstance(shape, Parametric) and shape.inverse:
+        if isinstance(shape, model.Parametric) and shape.inverse:
             end = ""
             if isinstance(shape, shapes.Normal):
                 degree = f"log({degree})" + " + shortfall" * (scaled and not term.complement)
@@ -206,7 +193,7 @@ class _Average(OutputWriter):
                 end = f"{tail} if degree >= 1.0 else " if term.complement else ""
             inverse = self.program.call(shape.inverse, degree, *map(float, shape.parameters))
             return f"return {end}{inverse}"
-        if not isinstance(shape, PointSet):
+        if not isinstance(shape, model.PointSet):
             refuse(f"the custom shape of the term {term.name!r} of {variable.name!r}")
         ends = sorted((y, float(x)) for x, y in (shape.sorted_points[0], shape.sorted_points[-1]))
         (_, short), (_, reached) = ends[::-1] if term.complement else ends
@@ -225,12 +212,17 @@ class _Average(OutputWriter):
             return above"""
 
 
-class _Mamdani(OutputWriter):
+class Mamdani(OutputWriter):
     """Each slot holds the height of a singleton, or the strength that activates a curve."""
 
-    def prepare(self, variable: FuzzyVariable, samples: int) -> None:
-        program, firings = self.program, self.firings
+    def __init__(self, variable: model.FuzzyVariable, *arguments: Any, samples: int) -> None:
+        super().__init__(variable, *arguments)
         self._variable, self._samples = variable, samples
+        if self.firings:
+            self._prepare()
+
+    def _prepare(self) -> None:
+        program, variable, firings = self.program, self._variable, self.firings
         self._reading = SYNONYMS.get(variable.defuzzifier, variable.defuzzifier)
         self._accumulation = SYNONYMS.get(variable.accumulation, variable.accumulation)
         self._pooling = self._accumulation  # the norm for the firings that share a slot
@@ -250,7 +242,7 @@ class _Mamdani(OutputWriter):
         else:
             count = self._prepare_curves()
         self._count, self._heights = count, program.name(variable.name, "heights")
-        self.start = f"{self._heights} = [{self.zero}] * {count}"
+        self.start = f"{self._heights}: float[{count}]"
         loads = np.bincount(self.slots, [1 if f.otherwise else f.weight for f in firings], 1)
         unbounded = self._pooling == SNorm.SUM or (self._pooling == SNorm.BSUM and max(loads) <= 1)
         if program.fixed and unbounded and count == len(self._positions):
@@ -279,10 +271,7 @@ class _Mamdani(OutputWriter):
 
     def _prepare_curves(self) -> int:
         """Firings share a slot where they can be accumulated before their curve is activated."""
-        keys = [
-            (Clause(f.clause.variable, f.clause.term, f.clause.modifier), f.activation)
-            for f in self.firings
-        ]
+        keys = [(firing.clause, firing.base.activation) for firing in self.firings]
         self._activations = {activation for _, activation in keys}
         if unknown := self._activations - formulas.NORMS.keys():
             refuse(f"the activation {min(unknown)!r}")
@@ -290,10 +279,8 @@ class _Mamdani(OutputWriter):
         shared = self._pooling == SNorm.MAX or (adding and not self.program.fixed)
         self._pooling = SNorm.SUM if shared and adding else SNorm.MAX
         self._layers: dict[tuple[Clause, str], range] = {}
-        count = 0
-        for key in sorted(
-            dict.fromkeys(keys), key=lambda key: self._variable.term_index[key[0].term]
-        ):
+        count, places = 0, self._variable.term_index
+        for key in sorted(dict.fromkeys(keys), key=lambda key: places[key[0].term]):
             self._layers[key] = range(count, count := count + (1 if shared else keys.count(key)))
         free = {key: iter(slots) for key, slots in self._layers.items()}
         self.slots = [self._layers[key][0] if shared else next(free[key]) for key in keys]
@@ -312,7 +299,9 @@ class _Mamdani(OutputWriter):
         self.origin, self.port.has_area = float(sum(variable.span) / 2), True
         curves = [clause for (clause, _), slots in self._layers.items() for _ in slots]
         terms = [(variable.term(curve.term), curve.modifier) for curve in curves]
-        straight = all(term.straight and hedge in (None, Modifier.NOT) for term, hedge in terms)
+        straight = all(
+            term.straight and hedge in (None, model.Modifier.NOT) for term, hedge in terms
+        )
         closed = self._reading == Defuzzifier.COG and self._accumulation in (SNorm.MAX, SNorm.SUM)
         if straight and closed and not self._samples:
             lines = [polyline(term, variable.span, negated=bool(hedge)) for term, hedge in terms]
@@ -386,9 +375,8 @@ class _Mamdani(OutputWriter):
             for end, half in (("first", f"{0.5 - tie} * mass"), ("last", f"{0.5 + tie} * mass"))
         ]
         start = block(*(f"{name} = 0.0" for name in ("mass", "passed", "first", "last")))
-        steps = block(
-            start, nested(loop, part, "mass += part"), nested(loop, part, *halves, "passed += part")
-        )
+        weighing = nested(loop, part, "mass += part")
+        steps = block(start, weighing, nested(loop, part, *halves, "passed += part"))
         return steps, "mass > 0.0", "0.5 * (first + last)"
 
     def _clipped(self, lines: list[Points], names: list[str]) -> str:
@@ -469,7 +457,7 @@ class _Mamdani(OutputWriter):
     def _line(self, edge: "_Edge") -> tuple[float, float, float]:
         """Fixed point starts at the edge's low end, and rounds so as never to pass its high end."""
         if not self.program.fixed:
-            return self.offset(edge.foot), edge.run / 2, abs(edge.run) / math.sqrt(12)
+            return self.offset(edge.foot), edge.run / 2 + 0.0, abs(edge.run) / math.sqrt(12)
         start, end = (self.offset(edge.foot + edge.run * y) for y in (edge.low, edge.high))
         depth = self.program.degree(edge.high) - self.program.degree(edge.low)
         run = abs(end - start) * 32768 // depth
@@ -500,13 +488,9 @@ class _Mamdani(OutputWriter):
             ]
             ranges += [(layer, len(rows), len(rows) + len(cell)) for layer, _, _ in cell]
             rows += [(self.offset(left), right - left, first, last) for _, first, last in cell]
-        titles = [names[layer] for layer, _, _ in ranges]
-        at = program.table(
-            name, "lines", rows, f"Lines of {name}: offset, length, first and last degree", titles
-        )
-        links = program.table(
-            name, "links", ranges, "Each line's term, and the range of its rivals", titles
-        )
+        table = partial(program.table, name, names=[names[layer] for layer, _, _ in ranges])
+        at = table("lines", rows, f"Lines of {name}: offset, length, first and last degree")
+        links = table("links", ranges, "Each line's term, and the range of its rivals")
         loop = f"""
             for k in range({len(rows)}):
                 height = {heights}[{links}[k][0]]
@@ -552,10 +536,8 @@ class _Mamdani(OutputWriter):
                 length: int32 = int32({table}[cell + 1]) - start
                 for k in range({samples + by_maxima}):"""
         if by_maxima:
-            share = f"share = real(k) / {samples}.0"
-            return self._maxima(
-                loop, block(share, f"y = start * (1.0 - share) + {table}[cell + 1] * share"), degree
-            )
+            place = f"y = start * (1.0 - share) + {table}[cell + 1] * share"
+            return self._maxima(loop, block(f"share = real(k) / {samples}.0", place), degree)
         if program.fixed:
             place = f"y = int16(start + scaled(length, uint16(2 * k + 1) * {32768 // samples}))"
             part = f"part: int32 = length * {degree.format('y')} // {2 * samples}"
@@ -675,18 +657,13 @@ def _outline(layers: list[Points], overlapping: bool) -> list[_Edge]:
     for one, other in combinations(edges, 2):
         if not math.isclose(one.run, other.run):
             level = round((other.foot - one.foot) / (one.run - other.run), 13)
-            levels |= (
-                {level} if max(one.low, other.low) < level < min(one.high, other.high) else set()
-            )
+            if max(one.low, other.low) < level < min(one.high, other.high):
+                levels.add(level)
     pieces: dict[int, list[_Edge]] = defaultdict(list)
     for low, high in pairwise(sorted(levels)):
         inside: set[int] = set()  # the layers that the walk from left to right is in
-        met = [
-            (e.foot + e.run * (low + high) / 2, k)
-            for k, e in enumerate(edges)
-            if e.low <= low < e.high
-        ]
-        for _, k in sorted(met):
+        met = (k for k, edge in enumerate(edges) if edge.low <= low < edge.high)
+        for _, k in sorted((edges[k].foot + edges[k].run * (low + high) / 2, k) for k in met):
             edge, own = edges[k], pieces[k]
             covers = dict.fromkeys(sorted(inside - {edge.layer}), high)
             if own and all(own[-1].covers.get(layer) == low for layer in covers):

@@ -53,6 +53,11 @@ def indented(lines: Iterable[str]) -> list[str]:
     return [f"    {line}".rstrip() for line in lines]
 
 
+def _named(port: Port, value: float) -> str:
+    labels = (label for label, number in port.labels.items() if number == value)
+    return next(labels, f"{value:.9g}" + " (no label)" * bool(port.labels))
+
+
 class Printer:
     """A language is its spellings, and a `body` that joins tables, functions and its interface."""
 
@@ -66,21 +71,21 @@ class Printer:
         "end if": "}",
         "for": "for (let {0} = {1}; {0} < {2}; {0}++) {{",
         "end for": "}",
+        "end function": "}",
         "assign": "{} = {};",
         "update": "{0} {1}= {2};",
-        "call": "{};",
         "break": "break;",
         "return": "return {};",
         "choice": "{0} ? {1} : {2}",
         "comment": "/* {} */",
     }
+    head_marks: ClassVar[tuple[str, str, str]]  # before the head, each of its lines, and after it
     brackets = "[]"
     ranks = False  # whether it compares degrees as integers
     prefixed = False  # whether the file's stem begins its names
 
     def __init__(self, program: Program, name: str) -> None:
         self.program, self.name = program, name
-        self.function_name = ""
         roots = [*self.entries(), "infer", "self_test"]
         self.functions = program.reachable(roots)
         self.used = {name for function in self.functions for name in names_in(function)}
@@ -117,11 +122,10 @@ class Printer:
         if "self_test" in program.functions:
             test = self.global_name("self_test")
             head += ["", f"{test} runs the test vectors, and returns how many results are wrong."]
-        parts = [self.head(head), *self.body()]
+        before, margin, after = self.head_marks
+        head = [*before.split(), *(f"{margin} {line}".rstrip() for line in self.wrapped(head))]
+        parts = [[*head, *after.splitlines()], *self.body()]
         return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
-
-    def head(self, lines: Sequence[str]) -> list[str]:
-        return [self.blocks["comment"].format(line).rstrip() for line in self.wrapped(lines)]
 
     def wrapped(self, lines: Iterable[str]) -> Iterator[str]:
         for line in lines:
@@ -135,17 +139,17 @@ class Printer:
 
     def port(self, index: int, port: Port) -> str:
         facts = []
+        if not port.needed:
+            return f"{self.place(index, port)}: not used"
         if port.labels:
             facts.append("one of " + ", ".join(self.label(port, label) for label in port.labels))
         elif port.span:
             mapped = f", as {-ONE} to {ONE}" * self.program.fixed
             facts.append(f"{port.span[0]:.9g} to {port.span[1]:.9g} {port.unit}".rstrip() + mapped)
         if encoding := port.encoding:
-            if encoding.part:
-                facts.append(f"the {encoding.part} of {encoding.column}")
+            facts += [f"the {encoding.part} of {encoding.column}"] * bool(encoding.part)
             unseen = " or any other value" * bool(port.labels)
-            facts.append(f"a blank ({self.blank}){unseen} counts as {encoding.fill:.9g}")
-        facts += ["not used"] * (not port.needed)
+            facts.append(f"a blank ({self.blank}){unseen} counts as {_named(port, encoding.fill)}")
         return f"{self.place(index, port)}: {'; '.join(facts) or 'a number'}"
 
     @property
@@ -164,7 +168,7 @@ class Printer:
             return f"its default is {self.blank}"
         left, right = port.span if port.span and self.program.fixed else (-math.inf, math.inf)
         held = ", which is held at the nearer end" * (not left <= port.default <= right)
-        return f"its default is {port.default:.9g}{held}"
+        return f"its default is {_named(port, port.default)}{held}"
 
     def global_name(self, name: str) -> str:
         return f"{self.name}_{name}"
@@ -184,9 +188,8 @@ class Printer:
     def rows(self, table: Table, last: str = ",") -> list[str]:
         """A table's numbers: a line for each row, with its name, or else filled lines."""
         if len(table.shape) == 1:
-            return indented(
-                textwrap.wrap(", ".join(map(self.literal, table.rows)) + last, WIDTH - 4)
-            )
+            numbers = ", ".join(map(self.literal, table.rows))
+            return indented(textwrap.wrap(numbers + last, WIDTH - 4))
         cells = [[*map(self.literal, row)] for row in table.rows]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = []
@@ -199,20 +202,23 @@ class Printer:
             lines.append(line.rstrip())
         return indented(lines)
 
-    def parts(self, function: ast.FunctionDef) -> tuple[list[str], list[str]]:
-        """The comment above a function, and its statements."""
-        self.function_name = function.name
+    def function(self, function: ast.FunctionDef) -> list[str]:
         purpose = ast.get_docstring(function, clean=False)
-        lines = self.statements(function.body[bool(purpose) :])
-        return self.comment(purpose) if purpose else [], [*chain(*map(self.folded, lines))]
+        lines = [*self.heading(function), *self.statements(function.body[bool(purpose) :])]
+        comment = self.comment(purpose) if purpose else []
+        return [*comment, *chain(*map(self.folded, lines)), *self.blocks["end function"].split()]
+
+    def heading(self, function: ast.FunctionDef) -> list[str]:
+        """A function's signature, and the declarations of its variables."""
+        raise NotImplementedError
 
     def folded(self, line: str) -> list[str]:
         """A statement in lines that fit."""
-        if len(line) <= WIDTH - 4 or line.lstrip().startswith(self.blocks["comment"][:2]):
+        if len(line) <= WIDTH or self.blocks["comment"][:2] in line:
             return [line]
         hanging = " " * (len(line) - len(line.lstrip()) + 8)
         options = {"break_long_words": False, "break_on_hyphens": False}
-        return textwrap.wrap(line, WIDTH - 4, subsequent_indent=hanging, **options)  # type: ignore[arg-type]
+        return textwrap.wrap(line, WIDTH, subsequent_indent=hanging, **options)  # type: ignore[arg-type]
 
     def locals(self, function: ast.FunctionDef) -> dict[str, tuple[str, int]]:
         """The variables other than the counters, which their loops declare."""
@@ -220,44 +226,36 @@ class Printer:
         return {name: kind for name, kind in variables_of(function).items() if name not in loops}
 
     def statements(self, nodes: Iterable[ast.stmt]) -> list[str]:
-        return [line for node in nodes for line in self.statement(node)]
+        """The lines of a block, which are indented."""
+        return indented(line for node in nodes for line in self.statement(node))
 
     def statement(self, node: ast.stmt) -> list[str]:
         blocks, text = self.blocks, self.expression
         match node:
             case ast.Expr(ast.Constant(str(comment))):
                 return self.comment(comment) if comment else [""]
-            case ast.Expr(call):
-                return [blocks["call"].format(text(call))]
-            case (
-                ast.Assign(value=ast.BinOp(ast.List())) | ast.AnnAssign(value=ast.BinOp(ast.List()))
-            ):
+            case ast.AnnAssign(value=None):
                 return []  # an array is filled with zeros where it is declared
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return [blocks["assign"].format(text(target), text(value))]
             case ast.AugAssign(target, operator, value):
-                return [
-                    blocks["update"].format(
-                        text(target), _OPERATORS[type(operator)][0], text(value)
-                    )
-                ]
+                sign, _ = _OPERATORS[type(operator)]
+                return [blocks["update"].format(text(target), sign, text(value))]
             case ast.Return(ast.expr() as value):
                 return [blocks["return"].format(text(value))]
             case ast.Break():
                 return [blocks["break"]]
             case ast.For(counter, ast.Call(args=limits), body):
                 start, end = [ast.Constant(0), *limits][-2:]
-                return self.loop(text(counter), start, end, indented(self.statements(body)))
+                return self.loop(text(counter), start, end, self.statements(body))
             case ast.If(test, body, otherwise):
-                lines = [blocks["if"].format(text(test)), *indented(self.statements(body))]
+                lines = [blocks["if"].format(text(test)), *self.statements(body)]
                 while len(otherwise) == 1 and isinstance(branch := otherwise[0], ast.If):
-                    lines += [
-                        blocks["elif"].format(text(branch.test)),
-                        *indented(self.statements(branch.body)),
-                    ]
+                    lines.append(blocks["elif"].format(text(branch.test)))
+                    lines += self.statements(branch.body)
                     otherwise = branch.orelse
                 if otherwise:
-                    lines += [blocks["else"], *indented(self.statements(otherwise))]
+                    lines += [blocks["else"], *self.statements(otherwise)]
                 return [*lines, *blocks["end if"].split()]
         raise NotImplementedError(ast.unparse(node))
 
@@ -271,7 +269,7 @@ class Printer:
         return text if binding >= least else f"({text})"
 
     def _expression(self, node: ast.expr) -> tuple[str, int]:
-        text = self.expression
+        text, words = self.expression, self.words
         match node:
             case ast.Constant(int(value) | float(value)):
                 return self.literal(value), TIGHTEST
@@ -280,22 +278,19 @@ class Printer:
             case ast.UnaryOp(ast.USub(), operand):
                 return f"-{text(operand, TIGHTEST)}", 4
             case ast.UnaryOp(ast.Not(), operand):
-                return self.words["not"] + text(operand, TIGHTEST), 2
+                return words["not"] + text(operand, TIGHTEST), 2
             case ast.BinOp(left, operator, right):
                 sign, binding = _OPERATORS[type(operator)]
                 before = text(left, TIGHTEST if sign == ">>" else binding)
                 return f"{before} {sign} {text(right, binding + 1)}", binding
             case ast.BoolOp(connector, operands):
-                sign = self.words[_OPERATORS[type(connector)][0]]
+                sign = words[_OPERATORS[type(connector)][0]]
                 return f" {sign} ".join(text(operand, 2) for operand in operands), 1
             case ast.Compare(first, relations, others):
                 signs = (_OPERATORS[type(relation)][0] for relation in relations)
                 pairs = zip(pairwise([first, *others]), signs, strict=True)
-                tests = [
-                    f"{text(a, 4)} {self.words.get(sign, sign)} {text(b, 4)}"
-                    for (a, b), sign in pairs
-                ]
-                return f" {self.words['and']} ".join(tests), 2 if len(tests) == 1 else 1
+                tests = [f"{text(a, 4)} {words.get(s, s)} {text(b, 4)}" for (a, b), s in pairs]
+                return f" {words['and']} ".join(tests), 2 if len(tests) == 1 else 1
             case ast.IfExp(test, yes, no):
                 return self.blocks["choice"].format(text(test, 1), text(yes, 1), text(no)), 0
             case ast.Call(ast.Name("rank"), [degree]) if not self.ranks:
@@ -327,17 +322,14 @@ class CompiledPrinter(Printer):
         program = self.program
         if not program.details:
             return []
-        sizes = {"outputs": len(program.outputs), "scores": len(program.details)}
-        for name, given, unwanted in (
-            ("evaluate", "outputs", "scores"),
-            ("scores", "scores", "outputs"),
-        ):
-            arrays = ", ".join("results" if each == given else "unwanted" for each in sizes)
-            program.define(f"""
-                def {name}(inputs: Given[{len(program.inputs)}],
-                           results: Filled[{sizes[given]}]) -> int:
-                    unwanted = [0.0] * {sizes[unwanted]}
-                    return infer(inputs, {arrays})""")
+        inputs, outputs, scores = map(len, (program.inputs, program.outputs, program.details))
+        program.define(f"""
+            def evaluate(inputs: Given[{inputs}], outputs: Filled[{outputs}]) -> int:
+                unwanted: float[{scores}]
+                return infer(inputs, outputs, unwanted)
+            def scores(inputs: Given[{inputs}], results: Filled[{scores}]) -> int:
+                unwanted: float[{outputs}]
+                return infer(inputs, unwanted, results)""")
         return ["evaluate", "scores"]
 
     def global_name(self, name: str) -> str:
@@ -345,19 +337,7 @@ class CompiledPrinter(Printer):
         return super().global_name("evaluate" if plain else name)
 
     def scores_usage(self) -> list[str]:
-        if not self.program.details:
-            return []
-        scores = ", ".join(
-            f"[{k}] {name} is {label}" for k, (_, name, label) in enumerate(self.program.details)
-        )
-        return [f"{self.name}_scores is called like {self.name}_evaluate, and gives: {scores}"]
-
-
-def parameters_of(function: ast.FunctionDef) -> Iterator[tuple[str, str, int]]:
-    """Each parameter's name, and its type, or Given, Filled or Indexes with an array's size."""
-    for argument in function.args.args:
-        match argument.annotation:
-            case ast.Subscript(ast.Name(kind), ast.Constant(int(size))):
-                yield argument.arg, kind, size
-            case ast.Name(kind):
-                yield argument.arg, kind, 0
+        details = enumerate(self.program.details)
+        scores = ", ".join(f"[{k}] {name} is {label}" for k, (_, name, label) in details)
+        usage = f"{self.name}_scores is called like {self.name}_evaluate, and gives: {scores}"
+        return [usage] if scores else []

@@ -1,10 +1,10 @@
 """The language-neutral program that a system is lowered to, and running it without a compiler.
 
 A program is constant tables and functions. The functions are in the subset of Python that
-`model.formulas` keeps to, with `if`, `for … in range(…)`, `break` and arrays of a fixed size. A
-variable is real unless it is annotated or counts a loop, and a string on its own is a comment
-(or, if it is empty, a blank line). `minimum`, `maximum` and `rank` take only degrees, which
-may be compared as integers.
+`model.formulas` keeps to, with `if`, `for … in range(…)`, `break` and arrays, as in `x: float[3]`,
+which start at 0. A variable is real unless it is annotated or counts a loop, and a string on its
+own is a comment (or, if it is empty, a blank line). `minimum`, `maximum` and `rank` take only
+degrees, which may be compared as integers.
 """
 
 import ast
@@ -15,7 +15,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import partial
 from textwrap import dedent, indent
 from typing import Any, Literal, NamedTuple, NoReturn
 
@@ -24,8 +24,7 @@ import numpy as np
 from fmltool.common.text import UniqueNames
 from fmltool.engine import Flag
 from fmltool.errors import ConversionError
-from fmltool.model import Encoding, formulas
-from fmltool.model.variables import Interval
+from fmltool.model import Encoding, Interval, formulas
 
 Precision = Literal["single", "double", "fixed"]
 
@@ -149,6 +148,7 @@ class Program:
         self.tables: dict[str, Table] = {}
         self.functions: dict[str, ast.FunctionDef] = {}
         self._names = UniqueNames([*vars(formulas), *FLAGS, *_OWN_NAMES], key=str.lower)
+        self.undefined = "{0} == nan" if self.fixed else "{0} != {0}"
         self.one, self.zero = self.degree(1), self.degree(0)
         if self.fixed:
             self.define(_FIXED_POINT)
@@ -201,8 +201,8 @@ class Program:
         return f"{name}({', '.join(map(str, arguments))})"
 
     def _include(self, name: str) -> None:
-        if name not in self.functions and name in _formulas():
-            function = _Formula(self.fixed, name).visit(ast.parse(_formulas()[name]))
+        if name not in self.functions and inspect.isfunction(formula := vars(formulas).get(name)):
+            function = _Formula(self.fixed, name).visit(ast.parse(inspect.getsource(formula)))
             for used in names_in(function):
                 self._include(used)
             self.define(ast.unparse(function))
@@ -235,22 +235,18 @@ class Program:
         """
         real: Any = {"single": single, "double": float, "fixed": int}[self.precision]
         scope: dict[str, Any] = {"nan": -ONE - 1 if self.fixed else math.nan, "fitted": _fitted}
-        scope |= {name: _conversion(limits) for name, limits in INTEGERS.items()} | FLAGS
+        scope |= {name: partial(_wrapped, limits) for name, limits in INTEGERS.items()} | FLAGS
         scope |= {name: real(value) for name, value in self.constants.items()} | {"real": real}
-        scope |= {"minimum": min, "maximum": max, "rank": lambda degree: degree}
-        scope["widened"] = operator.mul
+        scope |= {"minimum": min, "maximum": max, "rank": operator.pos, "widened": operator.mul}
         for function in (math.exp, math.log, math.sqrt):
             scope[function.__name__] = lambda x, function=function: real(function(x))
         for name, table in self.tables.items():
-            convert = real if table.kind == "float" else int
-            scope[name] = [
-                [*map(convert, r)] if isinstance(r, list) else convert(r) for r in table.rows
-            ]
+            convert = np.frompyfunc(real if table.kind == "float" else int, 1, 1)
+            scope[name] = convert(np.array(table.rows, object)).tolist()
         for definition in self.reachable(["infer"]):
-            copy = _Emulation(self.fixed, definition, scope).visit(
-                ast.parse(ast.unparse(definition))
-            )
-            exec(compile(ast.fix_missing_locations(copy), "<generated>", "exec"), scope)
+            copy = ast.parse(ast.unparse(definition))
+            emulated = _Emulation(self.fixed, definition, scope).visit(copy)
+            exec(compile(ast.fix_missing_locations(emulated), "<generated>", "exec"), scope)
 
         def run(inputs: Sequence[float]) -> list[float]:
             results = [[0.0] * len(each) for each in (self.outputs, self.details) if each]
@@ -269,6 +265,12 @@ def names_in(node: ast.AST) -> list[str]:
     return list(dict.fromkeys(each.id for each in ast.walk(node) if isinstance(each, ast.Name)))
 
 
+def type_of(annotation: ast.expr | None) -> tuple[str, int]:
+    """A type's name, and an array's size or 0. A parameter may be Given, Filled or Indexes."""
+    kind, _, size = ast.unparse(annotation or ast.Name("float")).rstrip("]").partition("[")
+    return kind, int(size or 0)
+
+
 def variables_of(function: ast.FunctionDef) -> dict[str, tuple[str, int]]:
     """The type of each local variable, and its size if it is an array, in order of appearance."""
     found: dict[str, tuple[str, int]] = {}
@@ -277,48 +279,36 @@ def variables_of(function: ast.FunctionDef) -> dict[str, tuple[str, int]]:
         match node:
             case ast.For(target=ast.Name(name)):
                 found[name] = "int", 0
-            case ast.AnnAssign(ast.Name(name), ast.Name(kind), ast.BinOp(ast.List(), _, size)):
-                found[name] = kind, int(ast.unparse(size))
-            case ast.AnnAssign(ast.Name(name), ast.Name(kind)):
-                found[name] = kind, 0
-            case ast.Assign([ast.Name(name)], ast.BinOp(ast.List(), _, ast.Constant(int(size)))):
-                found[name] = "float", size
+            case ast.AnnAssign(ast.Name(name), annotation):
+                found[name] = type_of(annotation)
             case ast.Assign([ast.Name(name)]):
                 found.setdefault(name, ("float", 0))
     given = {argument.arg for argument in function.args.args}
     return {name: kind for name, kind in found.items() if name not in given}
 
 
+def _target(node: ast.AST) -> str | None:
+    """The variable that a statement sets, unless that is an element of an array."""
+    target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+    return target.id if isinstance(target, ast.Name) and not isinstance(node, ast.For) else None
+
+
 def _drop_unread(function: ast.FunctionDef) -> None:
     """Remove assignments to variables that nothing else reads, which compilers warn of."""
 
-    def target(node: ast.AST) -> str | None:
-        match node:
-            case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
-                return name
-            case ast.AugAssign(ast.Name(name)):
-                return name
-        return None
-
     def read(node: ast.AST) -> set[str]:
         names = {node.id} if isinstance(node, ast.Name) else set()
-        return names.union(*map(read, ast.iter_child_nodes(node))) - {target(node)}
+        return names.union(*map(read, ast.iter_child_nodes(node))) - {_target(node)}
 
     def prune(body: list[ast.stmt], unread: set[str]) -> list[ast.stmt]:
         for node in body:
             if isinstance(node, ast.If | ast.For):
                 node.body, node.orelse = prune(node.body, unread), prune(node.orelse, unread)
         full = [n for n in body if not isinstance(n, ast.If | ast.For) or n.body or n.orelse]
-        return [node for node in full if target(node) not in unread]
+        return [node for node in full if _target(node) not in unread]
 
     while unread := variables_of(function).keys() - read(function):
         function.body = prune(function.body, unread)
-
-
-@cache
-def _formulas() -> dict[str, str]:
-    nodes = ast.parse(inspect.getsource(formulas)).body
-    return {node.name: ast.unparse(node) for node in nodes if isinstance(node, ast.FunctionDef)}
 
 
 class _Formula(ast.NodeTransformer):
@@ -377,7 +367,7 @@ class _Emulation(ast.NodeTransformer):
     """Gives each literal the target's type and, in fixed point, checks each assignment."""
 
     def __init__(self, fixed: bool, function: ast.FunctionDef, scope: dict[str, Any]) -> None:
-        self._scope, self._variables = scope, variables_of(function) if fixed else {}
+        self._fixed, self._scope, self._variables = fixed, scope, variables_of(function)
 
     def visit_arg(self, node: ast.arg) -> ast.arg:
         return ast.arg(node.arg)
@@ -390,9 +380,12 @@ class _Emulation(ast.NodeTransformer):
 
     def _checked(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> list[ast.stmt]:
         self.generic_visit(node)
-        name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-        kind, size = self._variables.get(name, ("", 1))
-        return [node] if size else [node, *ast.parse(f"fitted({name}, {kind!r})").body]
+        name = _target(node) or ""
+        kind, size = self._variables.get(name, ("", 0))
+        if size:
+            return ast.parse(f"{name} = [0] * {size}").body
+        checks = ast.parse(f"fitted({name}, {kind!r})").body if kind and self._fixed else []
+        return [node, *checks]
 
     visit_Assign = visit_AnnAssign = visit_AugAssign = _checked  # noqa: N815
 
@@ -402,6 +395,5 @@ def _fitted(value: int, kind: str) -> None:
         raise OverflowError
 
 
-def _conversion(values: range) -> Callable[[int], int]:
-    least, count = values.start, len(values)
-    return lambda value: (value - least) % count + least
+def _wrapped(values: range, value: int) -> int:
+    return (value - values.start) % len(values) + values.start

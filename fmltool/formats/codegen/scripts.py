@@ -14,6 +14,10 @@ def _marked(port: Port) -> str | None:
     return port.encoding.column if port.encoding and port.encoding.part == Part.ENTRY else None
 
 
+def _signature(function: ast.FunctionDef) -> str:
+    return f"{function.name}({', '.join(each.arg for each in function.args.args)})"
+
+
 class _ScriptPrinter(Printer):
     """Both begin with `INPUTS` and `OUTPUTS`, which their few lines of interface read."""
 
@@ -41,9 +45,6 @@ class _ScriptPrinter(Printer):
     def data(self, value: Any) -> str:
         raise NotImplementedError
 
-    def function(self, function: ast.FunctionDef) -> list[str]:
-        raise NotImplementedError
-
     def body(self) -> list[list[str]]:
         program = self.program
         inputs = [[p.name, p.needed, [*p.labels], _marked(p)] for p in program.inputs]
@@ -51,34 +52,24 @@ class _ScriptPrinter(Printer):
         lists: dict[str, tuple[Sequence[object], str]] = {
             "INPUTS": (inputs, "Name, whether it is used, labels, and whose blanks it marks"),
             "OUTPUTS": (outputs, "Name, and each class with its number"),
-            "DETAILS": ([*map(list, program.details)], "What the third array of infer holds"),
+            "DETAILS": ([*map(list, program.details)], "What a third array of infer holds"),
         }
         constants = FLAGS | {k: x for k, x in program.constants.items() if k in self.used}
         parts = [[self.constant.format(name, self.literal(x)) for name, x in constants.items()]]
-        tables = [
-            (k, comment, indented(f"{self.data(row)}," for row in rows))
-            for k, (rows, comment) in lists.items()
-            if rows
-        ]
-        tables += [(name, table.comment, self.rows(table)) for name, table in self.tables.items()]
-        for name, comment, rows in tables:
-            parts.append(
-                [*self.comment(comment), self.constant.format(name, "\n".join(["[", *rows, "]"]))]
-            )
-        arrays = "outputs, details" if program.details else "outputs"
-        interface = self.interface.replace("ARRAYS", arrays).replace(
-            "COUNT", str(len(program.details))
-        )
+        for name, (rows, comment) in lists.items():
+            parts.append(self._list(name, comment, indented(f"{self.data(row)}," for row in rows)))
+        parts += [self._list(name, t.comment, self.rows(t)) for name, t in self.tables.items()]
         kinds = sorted({kind for kind, _, _ in program.details})
         details = ([self.detail.replace("KIND", kind).strip()] for kind in kinds)
-        return [*parts, *map(self.function, self.functions), [interface.strip()], *details]
+        return [*parts, *map(self.function, self.functions), [self.interface.strip()], *details]
+
+    def _list(self, name: str, comment: str, rows: list[str]) -> list[str]:
+        return [*self.comment(comment), self.constant.format(name, "\n".join(["[", *rows, "]"]))]
 
     def call(self, name: str, arguments: Sequence[ast.expr]) -> str:
-        return (
-            self.expression(arguments[0], TIGHTEST)
-            if name == "real"
-            else super().call(name, arguments)
-        )
+        if name == "real":
+            return self.expression(arguments[0], TIGHTEST)
+        return super().call(name, arguments)
 
 
 class JavaScriptPrinter(_ScriptPrinter):
@@ -94,23 +85,24 @@ class JavaScriptPrinter(_ScriptPrinter):
         "nan": "NaN",
     }
     blocks: ClassVar = Printer.blocks | {"comment": "// {}"}
-    constant, blank = "const {} = {};", "null"
+    head_marks, constant, blank = ("", "//", ""), "const {} = {};", "null"
     interface = """
 function run(given) {
     const has = (name) => Object.hasOwn(given, name);
-    const isBlank = (value) => value == null || value === "" || value !== value;
+    const isBlank = (value) => value == null || value !== value || String(value).trim() === "";
     const inputs = INPUTS.map(([name, used, labels, marked]) => {
         if (marked !== null && has(marked)) {
             return labels.indexOf(isBlank(given[marked]) ? "blank" : "filled") + 1;
         }
         if (used && !has(name)) throw new TypeError(`no value is given for ${name}`);
         if (!has(name) || isBlank(given[name])) return NaN;
-        if (labels.length) return labels.indexOf(String(given[name]).trim()) + 1;
+        const label = String(given[name]).trim().replace(/^(true|false)$/i, (x) => x.toLowerCase());
+        if (labels.length) return labels.indexOf(label.normalize()) + 1;
         if (isNaN(given[name])) throw new TypeError(`${name} is not a number`);
         return Number(given[name]);
     });
-    const outputs = [], details = Array(COUNT).fill(0);
-    return { flags: infer(inputs, ARRAYS), outputs, details };
+    const outputs = [], details = Array(DETAILS.length).fill(0);
+    return { flags: infer(inputs, outputs, details), outputs, details };
 }
 
 export function evaluate(inputs) {
@@ -138,21 +130,14 @@ export function KIND(inputs) {
     def data(self, value: Any) -> str:
         return json.dumps(value).replace("<", "\\u003c")  # it may stand in a page's script
 
-    def function(self, function: ast.FunctionDef) -> list[str]:
-        comment, statements = self.parts(function)
-        variables = self.locals(function)
-        scalars = [name for name, (_, size) in variables.items() if not size]
-        declarations = [f"let {', '.join(scalars[k : k + 5])};" for k in range(0, len(scalars), 5)]
-        declarations += [
-            f"const {name} = Array({size}).fill(0);"
-            for name, (_, size) in variables.items()
-            if size
-        ]
-        parameters = ", ".join(argument.arg for argument in function.args.args)
-        header = (
-            f"{'export ' * (function.name == 'self_test')}function {function.name}({parameters}) {{"
+    def heading(self, function: ast.FunctionDef) -> list[str]:
+        variables = ", ".join(
+            f"{name} = Array({size}).fill(0)" if size else name
+            for name, (_, size) in self.locals(function).items()
         )
-        return [*comment, header, *indented([*declarations, *statements]), "}"]
+        keyword = "export function" if function.name == "self_test" else "function"
+        declarations = [f"    let {variables};"] if variables else []
+        return [f"{keyword} {_signature(function)} {{", *declarations]
 
 
 class PythonPrinter(_ScriptPrinter):
@@ -166,6 +151,7 @@ class PythonPrinter(_ScriptPrinter):
         "end if": "",
         "for": "for {0} in range({1}, {2}):",
         "end for": "",
+        "end function": "",
         "assign": "{} = {}",
         "update": "{0} {1}= {2}",
         "break": "break",
@@ -173,10 +159,10 @@ class PythonPrinter(_ScriptPrinter):
         "choice": "{1} if {0} else {2}",
         "comment": "# {}",
     }
-    constant, blank = "{} = {}", "None"
+    head_marks, constant, blank = ("", "#", ""), "{} = {}", "None"
     interface = """
 def is_blank(value):
-    return value is None or value == "" or value != value
+    return value is None or value != value or str(value).strip() == ""
 
 def encoded(given, name, used, labels, marked):
     if marked is not None and marked in given:
@@ -196,8 +182,8 @@ def encoded(given, name, used, labels, marked):
 
 def run(given):
     inputs = [encoded(given, *each) for each in INPUTS]
-    outputs, details = [0.0] * len(OUTPUTS), [0.0] * COUNT
-    return infer(inputs, ARRAYS), outputs, details
+    outputs, details = [0.0] * len(OUTPUTS), [0.0] * len(DETAILS)
+    return infer(inputs, *filter(None, (outputs, details))), outputs, details
 
 def evaluate(inputs):
     results = {}
@@ -229,12 +215,7 @@ def KIND(inputs):
         library = ", ".join(name for name in ("exp", "log", "sqrt") if name in self.used)
         return [[f"from math import {library}"] * bool(library), *super().body()]
 
-    def function(self, function: ast.FunctionDef) -> list[str]:
-        comment, statements = self.parts(function)
-        arrays = [
-            f"{name} = [0.0] * {size}" for name, (_, size) in self.locals(function).items() if size
-        ]
-        header = (
-            f"def {function.name}({', '.join(argument.arg for argument in function.args.args)}):"
-        )
-        return [*comment, header, *indented([*arrays, *statements])]
+    def heading(self, function: ast.FunctionDef) -> list[str]:
+        variables = self.locals(function).items()
+        arrays = (f"{name} = [0.0] * {size}" for name, (_, size) in variables if size)
+        return [f"def {_signature(function)}:", *indented(arrays)]

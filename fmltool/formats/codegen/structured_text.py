@@ -4,8 +4,16 @@ import ast
 from collections.abc import Sequence
 from typing import ClassVar
 
-from fmltool.formats.codegen.printer import CompiledPrinter, indented, parameters_of
-from fmltool.formats.codegen.program import FLAGS, INTEGERS, Port, Program, names_in, variables_of
+from fmltool.formats.codegen.printer import CompiledPrinter, indented
+from fmltool.formats.codegen.program import (
+    FLAGS,
+    INTEGERS,
+    Port,
+    Program,
+    names_in,
+    type_of,
+    variables_of,
+)
 
 # The names of the program's variables that are keywords or standard functions in this language.
 _RESERVED = frozenset({"left", "right"})
@@ -26,12 +34,13 @@ class StructuredTextPrinter(CompiledPrinter):
         "elif": "ELSIF {} THEN",
         "else": "ELSE",
         "end if": "END_IF;",
+        "end function": "END_FUNCTION",
         "assign": "{} := {};",
         "break": "EXIT;",
         "choice": "SEL({0}, {2}, {1})",
         "comment": "(* {} *)",
     }
-    brackets = ""
+    head_marks, brackets = ("(*", " ", "*)"), ""
 
     def __init__(self, program: Program, name: str) -> None:
         super().__init__(program, name)
@@ -39,7 +48,7 @@ class StructuredTextPrinter(CompiledPrinter):
         self._pins = {id(port): program.name(port.name, "in") for port in program.inputs}
         self._pins |= {id(port): program.name(port.name, "out") for port in program.outputs}
         self._arrays: dict[str, str] = {}
-        self._last: ast.stmt | None = None
+        self._function = self.functions[0]  # the one that is being printed
 
     def entries(self) -> list[str]:
         self.program.define("""
@@ -64,37 +73,30 @@ class StructuredTextPrinter(CompiledPrinter):
             *self.scores_usage(),
         ]
 
-    def head(self, lines: Sequence[str]) -> list[str]:
-        return ["(*", *(f"  {line}".rstrip() for line in self.wrapped(lines)), "*)"]
-
     def body(self) -> list[list[str]]:
         program, real = self.program, self._real
-        inputs, outputs = (
-            [self._pins[id(port)] for port in ports] for ports in (program.inputs, program.outputs)
-        )
+        inputs = [self._pins[id(port)] for port in program.inputs]
+        outputs = [self._pins[id(port)] for port in program.outputs]
         results = [*(f"{pin} : {real};" for pin in outputs), "flags : DINT;"]
-        arrays = [
-            f"inputs : {self._named_type('', len(inputs))};",
-            f"outputs : {self._named_type('', len(outputs))};",
-        ]
+        sizes = {"inputs": len(inputs), "outputs": len(outputs)}
         block = [
             f"FUNCTION_BLOCK {self.name}_block",
             *_section("VAR_INPUT", [f"{pin} : {real};" for pin in inputs]),
             *_section("VAR_OUTPUT", results + self._constants(program.constants)),
-            *_section("VAR", arrays),
+            *_section("VAR", [self._declared(name, "", size) for name, size in sizes.items()]),
             *indented(f"inputs[{k}] := {pin};" for k, pin in enumerate(inputs)),
             f"    flags := {self.name}_evaluate(inputs, outputs);",
             *indented(f"{pin} := outputs[{k}];" for k, pin in enumerate(outputs)),
             "END_FUNCTION_BLOCK",
         ]
-        functions = [*map(self._function, self.functions)]
+        functions = [*map(self.function, self.functions)]
         types = indented(f"{name} : {array};" for name, array in self._arrays.items())
         return [["TYPE", *types, "END_TYPE"], *functions, block]
 
     def _constants(self, values: dict[str, float]) -> list[str]:
-        types = {name: "DINT" if name in FLAGS else self._real for name in values}
         return [
-            f"{self.reference(k)} : {types[k]} := {self.literal(x)};" for k, x in values.items()
+            f"{self.reference(name)} : {'DINT' if name in FLAGS else self._real} := {literal};"
+            for name, literal in zip(values, map(self.literal, values.values()), strict=True)
         ]
 
     def _type(self, kind: str, *sizes: int) -> str:
@@ -102,17 +104,15 @@ class StructuredTextPrinter(CompiledPrinter):
         ranges = ", ".join(f"0..{size - 1}" for size in sizes if size)
         return f"ARRAY[{ranges}] OF {scalar}" if ranges else scalar
 
-    def _named_type(self, kind: str, size: int) -> str:
-        """An array can be passed to a function only if its type has a name."""
-        if not size:
-            return self._type(kind)
-        name = f"{self.name}_{size}_{self._type(kind)}S"
-        self._arrays[name] = self._type(kind, size)
-        return name
+    def _declared(self, name: str, kind: str, size: int) -> str:
+        named = self._type(kind)
+        if size:  # an array can be passed to a function only if its type has a name
+            named = f"{self.name}_{size}_{named}S"
+            self._arrays[named] = self._type(kind, size)
+        return f"{self.reference(name)} : {named};"
 
-    def _function(self, function: ast.FunctionDef) -> list[str]:
-        self._last, used = function.body[-1], names_in(function)
-        comment, statements = self.parts(function)
+    def heading(self, function: ast.FunctionDef) -> list[str]:
+        self._function, used = function, names_in(function)
         named = FLAGS | self.program.constants
         constants = self._constants({name: named[name] for name in used if name in named})
         for name, table in self.tables.items():
@@ -120,31 +120,24 @@ class StructuredTextPrinter(CompiledPrinter):
                 declared = f"{self.global_name(name)} : {self._type(table.kind, *table.shape)} := ["
                 constants += [*self.comment(table.comment), declared, *self.rows(table, ""), "];"]
         scalars, arrays = list[str](), list[str]()
-        for name, kind, size in parameters_of(function):
-            declared = f"{self.reference(name)} : {self._named_type(kind, size)};"
-            (arrays if size else scalars).append(declared)
-        variables = [
-            f"{self.reference(name)} : {self._named_type(*kind)};"
-            for name, kind in variables_of(function).items()
-        ]
-        assert function.returns
-        returned = self._type(ast.unparse(function.returns))
+        for each in function.args.args:
+            kind, size = type_of(each.annotation)
+            (arrays if size else scalars).append(self._declared(each.arg, kind, size))
+        variables = [self._declared(name, *kind) for name, kind in variables_of(function).items()]
+        returned = self._type(*type_of(function.returns))
         return [
-            *comment,
             f"FUNCTION {self.global_name(function.name)} : {returned}",
             *_section("VAR_INPUT", scalars if scalars or arrays else ["ignored : BOOL;"]),
             *_section("VAR_IN_OUT", arrays),
             *_section("VAR", variables),
             *_section("VAR CONSTANT", constants),
-            *indented(statements),
-            "END_FUNCTION",
         ]
 
     def statement(self, node: ast.stmt) -> list[str]:
         match node:
             case ast.Return(ast.expr() as value):
-                result = ast.Name(self.global_name(self.function_name))
-                early = node is not self._last
+                result = ast.Name(self.global_name(self._function.name))
+                early = node is not self._function.body[-1]
                 return self.statement(ast.Assign([result], value)) + ["RETURN;"] * early
             case ast.AnnAssign(target, _, ast.expr() as value):
                 return self.statement(ast.Assign([target], value))
