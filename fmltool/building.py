@@ -247,9 +247,8 @@ def domain_of(variable: str, domain: Any) -> Interval:
 
 
 def _even_triangles(variable: str, names: Any, left: float, right: float) -> dict[str, Any]:
-    if not isinstance(names, list | tuple) or not 2 <= len(set(map(valid_name, names))) == len(
-        names
-    ):
+    different = set(map(valid_name, names)) if isinstance(names, list | tuple) else set()
+    if len(different) < 2 or len(different) != len(names):
         wanted = "a dict of shapes or a list of two or more different names"
         raise ModelError(f"the terms of {variable!r} must be {wanted}, not {names!r}")
     steps = len(names) - 1
@@ -286,9 +285,8 @@ def tsk_term(
         message = f"{what} has a slope for {unknown!r}, which is not an input"
         raise ModelError(message, hint=did_you_mean(str(unknown), inputs))
     values = (value.constant, *(value.slopes.get(each, 0.0) for each in inputs))
-    return model.TskTerm(
-        valid_name(name), tuple(_number(each, f"each part of {what}") for each in values)
-    )
+    numbers = tuple(_number(each, f"each part of {what}") for each in values)
+    return model.TskTerm(valid_name(name), numbers)
 
 
 def _pooling(output: TskOutput | TsukamotoOutput) -> tuple[float, str]:

@@ -36,9 +36,8 @@ def checked(old: FuzzySystem, new: AnySystem) -> AnySystem:
     findings = dict.fromkeys(replace(finding, line=None) for finding in find_faults(new))
     known = {finding.message for finding in find_faults(old)} if findings else set()
     raise_errors(findings, None)
-    warn_once(
-        (f for f in findings if f.severity == Severity.WARNING and f.message not in known), None
-    )
+    warnings = (finding for finding in findings if finding.severity == Severity.WARNING)
+    warn_once((warning for warning in warnings if warning.message not in known), None)
     return new
 
 
@@ -246,11 +245,8 @@ def with_variables(system: AnySystem, declarations: Iterable[Any]) -> AnySystem:
         if isinstance(old, model.FuzzyVariable) and isinstance(variable, model.FuzzyVariable):
             classes = _with_terms(old, variable.terms).classes
             classes = classes if all(term.is_singleton for term in variable.terms) else None
-            kept = {
-                "encoding": variable.encoding or old.encoding,
-                "classes": variable.classes or classes,
-            }
-            new = FuzzySystem.with_variables(new, _changed(variable, kept))
+            kept = replace(variable, encoding=variable.encoding or old.encoding)
+            new = FuzzySystem.with_variables(new, replace(kept, classes=kept.classes or classes))
     return new
 
 
@@ -327,7 +323,8 @@ def renamed(system: AnySystem, names: Mapping[str, str]) -> AnySystem:
     known: dict[str, Node] = {
         f"{v.name}.{term.name}": (v.name, term.name) for v in system.variables for term in v.terms
     }
-    known |= {name: (name, "") for name in (*system.input_names, *system.by_name)}
+    columns_and_variables = dict.fromkeys((*system.input_names, *system.by_name))
+    known |= {name: (name, "") for name in columns_and_variables}
     if not isinstance(names, Mapping):
         raise ModelError('renamed takes a dict, such as {"e": "error", "u.N": "negative"}')
     for key in names.keys() - known.keys():
@@ -354,9 +351,7 @@ def renamed(system: AnySystem, names: Mapping[str, str]) -> AnySystem:
         projection = replace(projection, columns=columns, encodings=encodings)
     new = replace(system, variables=tuple(map(variable, system.variables)), projection=projection)
     new = conformance.renamed(new, variables, terms)
-    taken = [
-        variables.get(name, name) for name in dict.fromkeys((*system.input_names, *system.by_name))
-    ]
+    taken = [variables.get(name, name) for name in columns_and_variables]
     for name in (name for name in variables.values() if taken.count(name) > 1):
         raise ModelError(f"the name {name!r} is taken")
     return new

@@ -9,7 +9,6 @@ from fmltool.formats.exchange.curves import NAMES, as_fuzzylite, read_curve
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.importer import import_draft, parse_texts
-from fmltool.formats.exchange.operators import WEIGHTED, meanings, spellings
 from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.target import (
     Target,
@@ -19,7 +18,9 @@ from fmltool.formats.exchange.target import (
     rule_text,
 )
 from fmltool.formats.exchange.text import (
+    WEIGHTED,
     excerpt,
+    meanings,
     numbered_lines,
     read_keyword,
     read_number,
@@ -27,6 +28,7 @@ from fmltool.formats.exchange.text import (
     read_range,
     read_text,
     read_truth,
+    spellings,
     write_number,
     write_numbers,
 )

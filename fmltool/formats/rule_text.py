@@ -13,7 +13,7 @@ the text is read. That is why this is not a grammar for a parsing library.
 """
 
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
@@ -78,10 +78,15 @@ def joined(connector: str, operands: Sequence[Condition], method: str | None = N
     return Compound(connector, tuple(operands), (), method) if len(operands) > 1 else operands[0]
 
 
+def parts_of(condition: Condition) -> Iterator[Condition]:
+    """The condition, and all that it is made of."""
+    yield condition
+    for operand in condition.operands if isinstance(condition, Compound) else ():
+        yield from parts_of(operand)
+
+
 def propositions(condition: Condition) -> list[Proposition]:
-    if isinstance(condition, Proposition):
-        return [condition]
-    return [proposition for operand in condition.operands for proposition in propositions(operand)]
+    return [part for part in parts_of(condition) if isinstance(part, Proposition)]
 
 
 class _Names:
@@ -136,13 +141,14 @@ class RuleParser:
         then = self._conclusions()
         otherwise = self._conclusions() if self._take("else") else []
         self._expect(_END)
-        *earlier, last = (weight for _, weight in then + otherwise)
-        if all(weight is None for weight in earlier):
+        weights = [1.0 if weight is None else weight for _, weight in then + otherwise]
+        if all(weight is None for _, weight in (then + otherwise)[:-1]):
             parts = (tuple(proposition for proposition, _ in part) for part in (then, otherwise))
-            return [TextRule(condition, next(parts), next(parts), _or_one(last), line)]
+            return [TextRule(condition, next(parts), next(parts), weights[-1], line)]
         if otherwise:
             self._fail("a rule with 'else' takes one weight", "put 'with' at the end")
-        return [TextRule(condition, (each,), (), _or_one(weight), line) for each, weight in then]
+        pairs = zip(then, weights, strict=True)
+        return [TextRule(condition, (each,), (), weight, line) for (each, _), weight in pairs]
 
     def _condition(self, depth: int) -> Condition:
         alternatives: list[list[Condition]] = [[self._operand(depth)]]
@@ -170,7 +176,7 @@ class RuleParser:
             return condition
         cloud = self._name(self._variables, _AFTER_TERM)
         if cloud is None:
-            self._fail_on_variable()
+            self._fail_on_name()
         if self._terms[cloud].names:
             self._fail(f"expected 'is' and a term after {cloud!r}")
         return Proposition(cloud, "")
@@ -189,7 +195,7 @@ class RuleParser:
                 break
             hedge = self._name(self._hedge_names)
             if hedge is None:
-                self._fail_on_term(variable)
+                self._fail_on_name(variable)
             if len(hedges) == DEEPEST:
                 self._fail(f"more than {DEEPEST} hedges stand before one term")
             hedges.append(self._hedges[hedge])
@@ -199,7 +205,7 @@ class RuleParser:
         conclusions = []
         while True:
             bracketed = self._take("(")
-            proposition = self._proposition() or self._fail_on_variable()
+            proposition = self._proposition() or self._fail_on_name()
             if bracketed:
                 self._expect(")")
             conclusions.append((proposition, self._weight()))
@@ -253,28 +259,19 @@ class RuleParser:
     def _found(self) -> str:
         return repr(self._words[self._at][:40]) if self._words[self._at] else "the end of the rule"
 
-    def _phrase(self) -> str:
-        """The words from here to the next keyword."""
+    def _fail_on_name(self, variable: str | None = None) -> NoReturn:
+        """Say why no variable stands here, or no term of this one."""
+        names = self._terms[variable] if variable else self._variables
+        if known := self._name(names):
+            wanted = "a keyword after the term" if variable else "'is' after"
+            self._fail(f"expected {wanted} {known!r}, but found {self._found()}")
         ahead = range(self._at, len(self._words))
         end = next(at for at in ahead if self._lowered[at] in _AFTER_TERM | _AFTER_VARIABLE)
-        return " ".join(self._words[self._at : end])[:80]
-
-    def _fail_on_variable(self) -> NoReturn:
-        if known := self._name(self._variables):
-            self._fail(f"expected 'is' after {known!r}, but found {self._found()}")
-        if not (phrase := self._phrase()):
-            self._fail(f"expected a variable, but found {self._found()}")
-        self._fail(
-            f"there is no variable {phrase!r}", near_or_listed(phrase, self._variables.names)
-        )
-
-    def _fail_on_term(self, variable: str) -> NoReturn:
-        terms = self._terms[variable]
-        if known := self._name(terms):
-            self._fail(f"expected a keyword after the term {known!r}, but found {self._found()}")
-        if not (phrase := self._phrase()):
-            self._fail(f"expected a term of {variable!r}, but found {self._found()}")
-        self._fail(f"{variable!r} has no term {phrase!r}", near_or_listed(phrase, terms.names))
+        if not (phrase := " ".join(self._words[self._at : end])[:80]):
+            wanted = f"a term of {variable!r}" if variable else "a variable"
+            self._fail(f"expected {wanted}, but found {self._found()}")
+        lack = f"{variable!r} has no term" if variable else "there is no variable"
+        self._fail(f"{lack} {phrase!r}", near_or_listed(phrase, names.names))
 
     def _fail(self, message: str, hint: str | None = None) -> NoReturn:
         raise FormatError(message, line=self._line, hint=hint)
@@ -284,21 +281,14 @@ def _disjunction(alternatives: list[list[Condition]]) -> Condition:
     return joined(Connector.OR, [joined(Connector.AND, each) for each in alternatives])
 
 
-def _or_one(weight: float | None) -> float:
-    return 1.0 if weight is None else weight
-
-
 _LONGEST_NAME = 60
 _HOLDER = "condition"
 
-Block = tuple[RuleBase, Iterable[TextRule]]
-"""An empty rule base, which gives the name and the methods, and the rules that go into it."""
-
 
 def assemble(
-    variables: Sequence[Variable], blocks: Iterable[Block], name: str
+    variables: Sequence[Variable], blocks: Iterable[tuple[RuleBase, Iterable[TextRule]]], name: str
 ) -> model.FuzzySystem:
-    """The system of these variables and rules. A conclusion may have one hedge at most."""
+    """A block is an empty rule base and its rules. A conclusion may have one hedge at most."""
     assembler = Assembler(variables)
     bases = tuple(base for block in blocks for base in assembler.rule_bases(*block))
     return model.FuzzySystem(assembler.variables(), bases, name)

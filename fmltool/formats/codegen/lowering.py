@@ -88,7 +88,8 @@ class _Lowering:
         for k, name in enumerate(system.encoded_names):
             variable = None if system.projection else system.inputs[k]
             encoding = system.encodings.get(name)
-            port = Port(name, variable and span_of(variable), getattr(variable, "scale", ""))
+            span = span_of(variable) if variable else None
+            port = Port(name, span, getattr(variable, "scale", ""))
             port.encoding, port.needed = encoding, name in needed
             port.labels = dict(encoding.numbers) if encoding else {}
             program.inputs.append(port)

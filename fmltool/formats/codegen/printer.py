@@ -322,7 +322,7 @@ class CompiledPrinter(Printer):
         program = self.program
         if not program.details:
             return []
-        inputs, outputs, scores = map(len, (program.inputs, program.outputs, program.details))
+        inputs, outputs, scores = len(program.inputs), len(program.outputs), len(program.details)
         program.define(f"""
             def evaluate(inputs: Given[{inputs}], outputs: Filled[{outputs}]) -> int:
                 unwanted: float[{scores}]

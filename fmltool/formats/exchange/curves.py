@@ -46,11 +46,7 @@ def _trapezoid(left: float, top_left: float, top_right: float, right: float) -> 
     if left == -math.inf and right == math.inf:
         return constant(1.0)
     if left == -math.inf:
-        return (
-            _step(top_right, -math.inf)
-            if top_right == right
-            else shapes.FallingRamp(top_right, right)
-        )
+        return _step(right, left) if top_right == right else shapes.FallingRamp(top_right, right)
     if right == math.inf:
         return _step(left, math.inf) if left == top_left else shapes.RisingRamp(left, top_left)
     if left == top_left == top_right == right:
@@ -70,9 +66,8 @@ def _step(start: float, direction: float) -> Plain:
 
 def _sigmoid_excess(left: float, rise: float, fall: float, right: float) -> Exact:
     """max(0, g − h) is BDIF(g, 1 − h)."""
-    return Junction(
-        Connector.AND, TNorm.BDIF, (shapes.Sigmoid(left, rise), shapes.Sigmoid(right, -fall))
-    )
+    sigmoids = shapes.Sigmoid(left, rise), shapes.Sigmoid(right, -fall)
+    return Junction(Connector.AND, TNorm.BDIF, sigmoids)
 
 
 def _sigmoid_difference(left: float, rise: float, fall: float, right: float) -> Exact:
@@ -101,9 +96,8 @@ def _concave(inflection: float, end: float) -> Formula:
 
 
 def _arc(start: float, end: float) -> Formula:
-    return Formula(
-        lambda x: np.sqrt(1 - np.clip((end - x) / (end - start), 0, 1) ** 2), (start, end)
-    )
+    reach = end - start
+    return Formula(lambda x: np.sqrt(1 - np.clip((end - x) / reach, 0, 1) ** 2), (start, end))
 
 
 def _semi_ellipse(start: float, end: float) -> Formula:
@@ -193,11 +187,8 @@ def read_curve(
         return Curve(kind, numbers)
     name, places = getattr(KINDS[kind], notation)
     count, height = KINDS[kind].parameters or max(2, len(numbers) // 2 * 2), 1.0
-    if (
-        len(numbers) == count + 1
-        and kind != "Constant"
-        and (notation == "fll" or kind == "Discrete")
-    ):
+    takes_height = kind != "Constant" and (notation == "fll" or kind == "Discrete")
+    if takes_height and len(numbers) == count + 1:
         numbers, height = numbers[:-1], numbers[-1]
     takes = f"{name} takes {counted(count, 'number')}"
     if len(numbers) < count or (len(numbers) > count and notation == "fll"):
@@ -323,12 +314,9 @@ def _resolve(variable: AxisVariable, term: Term, depth: int = 3) -> Exact | None
 def _hedge(shape: Exact, modifier: str, domain: Interval) -> Plain | None:
     if isinstance(shape, Junction):
         return None
-    if (
-        modifier == Modifier.NOT
-        and isinstance(shape, shapes.Parametric)
-        and type(shape) in _OPPOSITES
-    ):
-        return _OPPOSITES[type(shape)](*shape.parameters)
+    opposite = _OPPOSITES.get(type(shape))
+    if modifier == Modifier.NOT and opposite and isinstance(shape, shapes.Parametric):
+        return opposite(*shape.parameters)
     if modifier == Modifier.NOT and shape.straight:
         return PointSet(tuple((x, 1 - y) for x, y in _points(_corners(shape), domain)))
     if modifier in POWERS and isinstance(shape, shapes.Normal):

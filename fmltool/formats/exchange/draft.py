@@ -10,9 +10,9 @@ from typing import NamedTuple
 from fmltool.common.decoding import Decoded, guess_note
 from fmltool.common.text import UniqueNames
 from fmltool.errors import describe
-from fmltool.formats.exchange.operators import WEIGHTED
+from fmltool.formats.exchange.text import WEIGHTED
 from fmltool.formats.rule_text import Condition, Proposition, TextRule
-from fmltool.model import Interval, SNorm
+from fmltool.model import Connector, Inference, Interval, RuleBase, SNorm, TNorm
 
 
 class Curve(NamedTuple):
@@ -79,6 +79,16 @@ class DraftBlock:
     """Rules, with their lines, that wait to be parsed until all variables are known."""
     disabled_at: int | None = None
 
+    def method_for(self, connector: str) -> str | None:
+        return self.and_method if connector == Connector.AND else self.or_method
+
+    @property
+    def rule_base(self) -> RuleBase:
+        """An empty one, with the block's name and methods."""
+        methods = self.and_method or TNorm.MIN, self.or_method or SNorm.MAX
+        activation = self.activation or TNorm.MIN
+        return RuleBase((), Inference.MAMDANI, self.name, *methods, activation, line=self.line)
+
 
 @dataclass
 class Draft:
@@ -117,12 +127,9 @@ class Draft:
             return old._replace(operands=tuple(map(changed, old.operands)))
 
         for block in self.blocks:
-            block.rules = [
-                r._replace(
-                    condition=changed(r.condition), conclusions=tuple(map(change, r.conclusions))
-                )
-                for r in block.rules
-            ]
+            for at, rule in enumerate(block.rules):
+                condition, then = changed(rule.condition), tuple(map(change, rule.conclusions))
+                block.rules[at] = rule._replace(condition=condition, conclusions=then)
 
     def shared_term(self, output: DraftVariable) -> str | None:
         """A term of this output that more than one rule concludes."""

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from fmltool import model
 from fmltool.formats.exchange import terms
 from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftVariable
-from fmltool.formats.exchange.operators import DUALS, WEIGHTED
 from fmltool.formats.exchange.target import Target, rename
-from fmltool.formats.exchange.text import MOST_RULES
+from fmltool.formats.exchange.text import DUALS, MOST_RULES, WEIGHTED
 from fmltool.formats.rule_text import (
     DEEPEST,
     Compound,
@@ -16,28 +16,11 @@ from fmltool.formats.rule_text import (
     TextRule,
     hedged,
     joined,
+    parts_of,
 )
-from fmltool.model import (
-    AggregatedVariable,
-    DataCloud,
-    FuzzySystem,
-    FuzzyVariable,
-    Output,
-    TskVariable,
-)
+from fmltool.model import Clause, Connector, FuzzySystem, FuzzyVariable, Junction, Modifier, TNorm
 from fmltool.model.encoding import notes_on_inputs
-from fmltool.model.operators import (
-    POWERS,
-    SYNONYMS,
-    Combination,
-    Connector,
-    Defuzzifier,
-    Modifier,
-    SNorm,
-    TNorm,
-)
-from fmltool.model.rules import Clause, Junction, Rule, RuleBase
-from fmltool.model.shapes import Gaussian
+from fmltool.model.operators import POWERS, SYNONYMS
 
 
 def export(system: FuzzySystem, target: Target) -> Draft:
@@ -79,7 +62,11 @@ def _note_sampling(system: FuzzySystem, draft: Draft) -> None:
         widths = [b - a for a, b in (shape.extent for shape in output.plain_shapes) if a < b]
         if min(widths, default=right - left) < (right - left) / 50:
             draft.note(f"{tools} may miss its narrowest terms")
-        if widths and output.defuzzifier in (Defuzzifier.LM, Defuzzifier.RM, Defuzzifier.MOM):
+        if widths and output.defuzzifier in (
+            model.Defuzzifier.LM,
+            model.Defuzzifier.RM,
+            model.Defuzzifier.MOM,
+        ):
             draft.note(f"{tools} may miss a pointed maximum, and take another as high")
 
 
@@ -90,7 +77,7 @@ def _note_underflow(system: FuzzySystem, draft: Draft) -> None:
         for variable in system.inputs
         if isinstance(variable, FuzzyVariable)
         for term in variable.terms
-        if isinstance(shape := term.shape, Gaussian) and shape.sigma
+        if isinstance(shape := term.shape, model.Gaussian) and shape.sigma
     }
     distances = (
         math.hypot(*(farthest.get((each.variable, each.term), 0) for each in rule.conditions))
@@ -103,17 +90,18 @@ def _note_underflow(system: FuzzySystem, draft: Draft) -> None:
 def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, terms.Namer]:
     system, weighed = terms.prepare_singletons(system, draft, target)
     namers: dict[str, terms.Namer] = {}
-    linear = any(t.order for v in system.outputs if isinstance(v, TskVariable) for t in v.terms)
+    linear = any(
+        t.order for v in system.outputs if isinstance(v, model.TskVariable) for t in v.terms
+    )
     for variable in system.inputs:
-        if isinstance(variable, DataCloud):
+        if isinstance(variable, model.DataCloud):
             target.refuse(f"the AnYa data cloud {variable.name!r}", variable.line)
         drafted = DraftVariable(variable.name, False, variable.line, variable.span)
         draft.variables.append(drafted)
         if target.clips_inputs and not linear and not any(term.endless for term in variable.terms):
             drafted.clipped_at = variable.line or 1
-        namers[variable.name] = terms.TermExporter(
-            variable, draft, target, hold=not drafted.clipped_at
-        )
+        hold = not drafted.clipped_at
+        namers[variable.name] = terms.TermExporter(variable, draft, target, hold=hold)
     for output in system.outputs:
         namers[output.name] = _start_output(output, output.name in weighed, draft, target)
     units = [f"{v.name} ({unit})" for v in system.variables if (unit := getattr(v, "scale", ""))]
@@ -122,10 +110,10 @@ def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[
     return namers
 
 
-def _start_output(output: Output, weighed: bool, draft: Draft, target: Target) -> terms.Namer:
+def _start_output(output: model.Output, weighed: bool, draft: Draft, target: Target) -> terms.Namer:
     drafted = DraftVariable(output.name, True, output.line, default=output.default)
     draft.variables.append(drafted)
-    if isinstance(output, TskVariable):
+    if isinstance(output, model.TskVariable):
         drafted.defuzzifier = output.combination
         return terms.tsk_terms(output, drafted, draft, target)
     drafted.range = output.span
@@ -141,7 +129,7 @@ def _start_output(output: Output, weighed: bool, draft: Draft, target: Target) -
         numbers = ", ".join(f"{term.name!r} for {label!r}" for term, label in pairs)
         draft.note(f"{output.name!r} gives the position of a term in place of a label: {numbers}")
     if weighed:
-        drafted.defuzzifier = Combination.WA
+        drafted.defuzzifier = model.Combination.WA
         return terms.singleton_terms(output, drafted, target)
     return terms.TermExporter(output, draft, target)
 
@@ -149,7 +137,7 @@ def _start_output(output: Output, weighed: bool, draft: Draft, target: Target) -
 MOST_CLAUSES = 2_000_000
 """Aggregated terms that use each other can grow enormously when they are written out."""
 
-_IDEMPOTENT = (TNorm.MIN, SNorm.MAX)
+_IDEMPOTENT = (TNorm.MIN, model.SNorm.MAX)
 _RISING_HEDGES = frozenset({*POWERS, Modifier.INTENSIFY, Modifier.SELDOM})
 
 
@@ -158,7 +146,7 @@ class RuleExporter:
         self.variables, self.target, self.proposition = system.by_name, target, proposition
         self.written = 0
 
-    def rules(self, rule: Rule, base: RuleBase) -> Iterator[TextRule]:
+    def rules(self, rule: model.Rule, base: model.RuleBase) -> Iterator[TextRule]:
         """The rule, and another for its else-part. Each compound in them has its method."""
         tree = Junction(rule.connector, base.method_of(rule), rule.conditions, line=rule.line)
         conclusions = tuple(map(self.proposition, rule.conclusions))
@@ -188,7 +176,7 @@ class RuleExporter:
         if others or isinstance(sole, Junction) or sole.modifier in (Modifier.NOT, Modifier.ANY):
             return (), tree
         variable = self.variables[sole.variable]
-        if not isinstance(variable, AggregatedVariable):
+        if not isinstance(variable, model.AggregatedVariable):
             return (), tree
         hedges, inner = self._outer_hedges(variable.term(sole.term).tree)
         return ((sole.modifier, *hedges) if sole.modifier else hedges), inner
@@ -204,7 +192,7 @@ class RuleExporter:
         variable = self.variables[part.variable]
         if variable.is_output:
             self.target.refuse(f"a chain: the output {variable.name!r} in a condition", part.line)
-        if not isinstance(variable, AggregatedVariable):
+        if not isinstance(variable, model.AggregatedVariable):
             return self.proposition(part)
         condition = self._condition(variable.term(part.term).tree, depth + 1)
         return self._hedge(condition, part.modifier, part.line) if part.modifier else condition
@@ -233,29 +221,18 @@ def _operands(tree: Junction[Clause]) -> list[Clause | Junction[Clause]]:
     return list(dict.fromkeys(tree.operands) if tree.method in _IDEMPOTENT else tree.operands)
 
 
-def _join(connector: str, method: str, operands: list[Condition]) -> Condition:
+def _join(connector: str, method: str, parts: list[Condition]) -> Condition:
     """Norms are associative, so operands under the same one need no brackets."""
-    nested = (
-        o.operands if isinstance(o, Compound) and o.method == method else [o] for o in operands
-    )
+    nested = (o.operands if isinstance(o, Compound) and o.method == method else [o] for o in parts)
     return joined(connector, [each for group in nested for each in group], method)
-
-
-def _methods_in(condition: Condition) -> set[tuple[str, str]]:
-    """The (connector, method) pairs that a condition uses."""
-    if isinstance(condition, Proposition):
-        return set()
-    own = {(condition.connector, condition.method or "")}
-    return own.union(
-        *(_methods_in(each) for each in condition.operands if isinstance(each, Compound))
-    )
 
 
 def into_blocks(rules: list[TextRule], template: DraftBlock, target: Target) -> list[DraftBlock]:
     """Blocks have one method for `and` and one for `or`, so rules that differ get their own."""
     blocks: list[DraftBlock] = []
     for rule in rules:
-        used = _methods_in(rule.condition)
+        compounds = (part for part in parts_of(rule.condition) if isinstance(part, Compound))
+        used = {(part.connector, part.method or "") for part in compounds}
         methods = dict(used)
         if len(methods) < len(used):
             listed = ", ".join(sorted(method for _, method in used))

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import cast
+from itertools import chain
 
 import numpy as np
 
+from fmltool import model
 from fmltool.common.text import UniqueNames
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import (
@@ -18,10 +19,14 @@ from fmltool.formats.exchange.curves import (
     product,
 )
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
-from fmltool.formats.exchange.formulas import linear_coefficients
-from fmltool.formats.exchange.operators import FUZZYLITE_HEDGES, WEIGHTED
 from fmltool.formats.exchange.sampling import sample
-from fmltool.formats.exchange.text import check_rule_count, excerpt
+from fmltool.formats.exchange.text import (
+    FUZZYLITE_HEDGES,
+    WEIGHTED,
+    check_rule_count,
+    excerpt,
+    linear_coefficients,
+)
 from fmltool.formats.registry import Imported
 from fmltool.formats.rule_text import (
     DEEPEST,
@@ -33,29 +38,10 @@ from fmltool.formats.rule_text import (
     assemble,
     hedged,
     joined,
+    parts_of,
     propositions,
 )
-from fmltool.model import FuzzyVariable, Interval, Junction, Output, RuleBase, Term, Variable
-from fmltool.model.operators import (
-    Combination,
-    Connector,
-    Defuzzifier,
-    Inference,
-    Modifier,
-    SNorm,
-    TNorm,
-)
-from fmltool.model.shapes import (
-    Circular,
-    FallingRamp,
-    Plain,
-    PointSet,
-    RisingRamp,
-    SCurve,
-    TermName,
-    ZCurve,
-)
-from fmltool.model.variables import AxisVariable, TskTerm, TskVariable, TsukamotoVariable
+from fmltool.model import FallingRamp, Interval, Junction, PointSet, RisingRamp, Term, TskTerm
 
 
 def import_draft(draft: Draft) -> Imported:
@@ -70,9 +56,8 @@ def import_draft(draft: Draft) -> Imported:
     variables = {variable.name: variable for variable in draft.variables}
     for block in draft.blocks:
         _check_rules(block, variables)
-        block.rules = [
-            part for rule in block.rules for part in _without_hedges(rule, variables, draft)
-        ]
+        parts = (_without_hedges(rule, variables, draft) for rule in block.rules)
+        block.rules = [*chain.from_iterable(parts)]
     for output in filter(draft.merged_term, draft.outputs):
         if not _is_singletons(output):
             _merge_rules(output, variables, draft)
@@ -80,7 +65,7 @@ def import_draft(draft: Draft) -> Imported:
         import_output(each, draft) if each.is_output else _input(each, draft)
         for each in draft.variables
     ]
-    blocks = [(_rule_base(block), block.rules) for block in draft.blocks]
+    blocks = [(block.rule_base, block.rules) for block in draft.blocks]
     return Imported(assemble(imported, blocks, draft.name), draft.listed_notes())
 
 
@@ -130,7 +115,7 @@ def complement_conclusions(draft: Draft) -> None:
     terms = {(name, term.name): term for name, each in outputs.items() for term in each.terms}
 
     def plain(old: Proposition) -> Proposition:
-        if old.hedges != (Modifier.NOT,) or old.variable not in outputs:
+        if old.hedges != (model.Modifier.NOT,) or old.variable not in outputs:
             return old
         opposite = terms[old.variable, old.term]._replace(name=f"not_{old.term}", complement=True)
         return Proposition(old.variable, outputs[old.variable].with_helper(opposite))
@@ -139,8 +124,8 @@ def complement_conclusions(draft: Draft) -> None:
         draft.substitute(plain)
 
 
-def _input(variable: DraftVariable, draft: Draft) -> Variable:
-    imported = FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
+def _input(variable: DraftVariable, draft: Draft) -> model.Variable:
+    imported = model.FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
     # Outside its domain most shapes keep the degree at its end, which is what clipping does.
     linear = any(term.curve.kind == "Linear" for output in draft.outputs for term in output.terms)
     if variable.clipped_at and (linear or any(term.endless for term in imported.terms)):
@@ -150,18 +135,19 @@ def _input(variable: DraftVariable, draft: Draft) -> Variable:
     return imported
 
 
-def _rule_base(block: DraftBlock) -> RuleBase:
-    methods = (
-        block.and_method or TNorm.MIN,
-        block.or_method or SNorm.MAX,
-        block.activation or TNorm.MIN,
-    )
-    return RuleBase((), Inference.MAMDANI, block.name, *methods, line=block.line)
-
-
 def _check_rules(block: DraftBlock, variables: dict[str, DraftVariable]) -> None:
     for rule in block.rules:
-        _check_condition(rule.condition, block, variables, rule.line)
+        for part in parts_of(rule.condition):
+            if isinstance(part, Compound) and not block.method_for(part.connector):
+                message = f"the rule uses '{part.connector}', but no method is set for that"
+                raise FormatError(message, line=rule.line)
+            if isinstance(part, Proposition) and variables[part.variable].is_output:
+                raise FormatError(
+                    f"the output {part.variable!r} stands in a condition; such a chain reads the "
+                    "strength of a term, where FML would read the defuzzified value",
+                    line=rule.line,
+                    hint="write out the conditions that lead to that term",
+                )
         for conclusion in rule.conclusions + rule.otherwise:
             output = variables[conclusion.variable]
             if not output.is_output:
@@ -169,24 +155,6 @@ def _check_rules(block: DraftBlock, variables: dict[str, DraftVariable]) -> None
             if block.activation is None and output.defuzzifier not in (*WEIGHTED, None):
                 message = f"the rule concludes {output.name!r}, but no implication is set"
                 raise FormatError(message, line=rule.line, hint="most systems take the minimum")
-
-
-def _check_condition(
-    condition: Condition, block: DraftBlock, variables: dict[str, DraftVariable], line: int | None
-) -> None:
-    if isinstance(condition, Compound):
-        if not (block.and_method if condition.connector == Connector.AND else block.or_method):
-            message = f"the rule uses '{condition.connector}', but no method is set for that"
-            raise FormatError(message, line=line)
-        for operand in condition.operands:
-            _check_condition(operand, block, variables, line)
-    elif variables[condition.variable].is_output:
-        raise FormatError(
-            f"the output {condition.variable!r} stands in a condition; such a chain reads the "
-            "strength of a term, where FML would read the defuzzified value",
-            line=line,
-            hint="write out the conditions that lead to that term",
-        )
 
 
 def _without_hedges(
@@ -228,7 +196,7 @@ def _merge_rules(output: DraftVariable, variables: dict[str, DraftVariable], dra
             kept += [rule._replace(conclusions=others)] if others else []
         block.rules = kept
     for term, shared in strengths.items():
-        condition = joined(Connector.OR, shared, output.accumulation)
+        condition = joined(model.Connector.OR, shared, output.accumulation)
         conclusion = Proposition(output.name, term)
         draft.blocks[-1].rules.append(TextRule(condition, (conclusion,), line=output.line))
 
@@ -236,9 +204,9 @@ def _merge_rules(output: DraftVariable, variables: dict[str, DraftVariable], dra
 def _with_methods(condition: Condition, block: DraftBlock) -> Condition:
     if isinstance(condition, Proposition):
         return condition
-    method = block.and_method if condition.connector == Connector.AND else block.or_method
+    method = condition.method or block.method_for(condition.connector)
     operands = tuple(_with_methods(each, block) for each in condition.operands)
-    return condition._replace(operands=operands, method=condition.method or method)
+    return condition._replace(operands=operands, method=method)
 
 
 def _weighted_condition(rule: TextRule, variables: dict[str, DraftVariable]) -> Condition:
@@ -248,8 +216,8 @@ def _weighted_condition(rule: TextRule, variables: dict[str, DraftVariable]) -> 
     host = variables[propositions(rule.condition)[0].variable]
     level = Curve("Constant", (rule.weight,))
     name = host.with_helper(DraftTerm(f"weight_{rule.weight:g}", level, rule.line))
-    return Compound(
-        Connector.AND, (rule.condition, Proposition(host.name, name)), method=TNorm.PROD
+    return joined(
+        model.Connector.AND, [rule.condition, Proposition(host.name, name)], model.TNorm.PROD
     )
 
 
@@ -272,12 +240,9 @@ def import_axis(variable: DraftVariable, draft: Draft) -> tuple[tuple[Term, ...]
         numbered = enumerate(shape.operands, 1)
         parts = [combined(names.claim(f"{name}_part{n}"), each, line) for n, each in numbered]
         helpers.extend(parts)
-        references = tuple(TermName(part.name, line=line) for part in parts)
-        return Term(
-            name,
-            Circular(Junction(shape.connector, shape.method, references, line=line)),
-            line=line,
-        )
+        references = tuple(model.TermName(part.name, line=line) for part in parts)
+        tree = Junction(shape.connector, shape.method, references, line=line)
+        return Term(name, model.Circular(tree), line=line)
 
     for term, definition in zip(variable.terms, definitions, strict=True):
         if isinstance(definition, Formula):
@@ -317,11 +282,9 @@ def _domain(variable: DraftVariable, definitions: list[Definition], draft: Draft
     if math.isfinite(right - left):
         return left, right
     ends = [x for x in (left, right) if math.isfinite(x)]
-    positions = [
-        min(max(x, left), right) for definition in definitions for x in extent_of(definition)
-    ]
+    positions = [min(max(x, left), right) for each in definitions for x in extent_of(each)]
     outline = PointSet(tuple((x, 0.0) for x in ends + positions or [0.0]))
-    span = AxisVariable(variable.name, (Term("", outline),)).span
+    span = model.AxisVariable(variable.name, (Term("", outline),)).span
     if variable.range:
         stated = f"{span[0]:g} to {span[1]:g}"
         message = f"the infinite range of {variable.name!r} becomes that of its terms, {stated}"
@@ -355,42 +318,34 @@ def _at_height(definition: Exact, height: float) -> Exact:
 
 
 _CONSTANT = ("Constant", "Singleton")
-_MONOTONIC = (RisingRamp, FallingRamp, SCurve, ZCurve)
+_MONOTONIC = (RisingRamp, FallingRamp, model.SCurve, model.ZCurve)
 
 
-def import_output(output: DraftVariable, draft: Draft) -> Output:
+def import_output(output: DraftVariable, draft: Draft) -> model.Output:
     """A Mamdani, TSK or Tsukamoto output."""
     name, method, line = output.name, output.defuzzifier, output.line
     if method is None or not output.terms:
-        raise FormatError(
-            f"the output {name!r} has no {'defuzzifier' if output.terms else 'terms'}", line=line
-        )
+        lacking = "defuzzifier" if output.terms else "terms"
+        raise FormatError(f"the output {name!r} has no {lacking}", line=line)
     _clip(output, draft)
     if _is_singletons(output):
         # A weighted defuzzifier counts constants outside the range, but a centroid would not.
         ends = [x for x in (*reach(output, []), *(output.range or ())) if math.isfinite(x)] or [0.0]
-        output.range = (
-            (min(ends), max(ends)) if min(ends) < max(ends) else (ends[0] - 1, ends[0] + 1)
-        )
-        output.terms = [
-            t._replace(curve=Curve("Singleton", t.curve.parameters)) for t in output.terms
-        ]
-        method = Defuzzifier.COG
+        margin = float(min(ends) == max(ends))
+        output.range = min(ends) - margin, max(ends) + margin
+        curves = (Curve("Singleton", term.curve.parameters) for term in output.terms)
+        output.terms = [term._replace(curve=next(curves)) for term in output.terms]
+        method = model.Defuzzifier.COG
     if method in WEIGHTED and any(t.curve.kind in (*_CONSTANT, "Linear") for t in output.terms):
         functions = tuple(_tsk_term(term, output, len(draft.inputs)) for term in output.terms)
-        return TskVariable(name, functions, "", output.default, method, line=line)
+        return model.TskVariable(name, functions, "", output.default, method, line=line)
     if method in WEIGHTED:
-        _check_tsukamoto(output, draft)
-        terms = tuple(
-            Term(t.name, cast(Plain, definition_of(t.curve)), line=t.line) for t in output.terms
-        )
-        return TsukamotoVariable(
-            name, terms, import_axis(output, draft)[1], "", output.default, method, line=line
-        )
+        terms, (_, domain) = tuple(_tsukamoto_terms(output, draft)), import_axis(output, draft)
+        return model.TsukamotoVariable(name, terms, domain, "", output.default, method, line=line)
     if output.accumulation is None:
         message = f"the output {name!r} does not say how its rules are aggregated"
         raise FormatError(message, line=line, hint="most systems take the maximum")
-    variable = FuzzyVariable(name, *import_axis(output, draft), "", output.default, line=line)
+    variable = model.FuzzyVariable(name, *import_axis(output, draft), "", output.default, line=line)
     return replace(variable, is_output=True, accumulation=output.accumulation, defuzzifier=method)
 
 
@@ -403,18 +358,19 @@ def _clip(output: DraftVariable, draft: Draft) -> None:
         output.default = min(max(output.default, left), right)
     if output.defuzzifier in WEIGHTED:
         least, greatest = reach(output, draft.inputs)
-        if least < left or right < greatest or output.defuzzifier == Combination.WTSUM:
+        if least < left or right < greatest or output.defuzzifier == model.Combination.WTSUM:
             message = f"lock-range clips the output {output.name!r}, which FML cannot do"
             raise FormatError(message, line=output.clipped_at, hint="turn it off")
 
 
-def _check_tsukamoto(output: DraftVariable, draft: Draft) -> None:
+def _tsukamoto_terms(output: DraftVariable, draft: Draft) -> Iterator[Term]:
     for name, curve, line, *_ in output.terms:
-        if not isinstance(definition_of(curve), _MONOTONIC) or curve.height != 1:
+        if not isinstance(shape := definition_of(curve), _MONOTONIC) or curve.height != 1:
             kind = curve.kind + " with a height" * (curve.height != 1)
             message = f"term {name!r} of {output.name!r} is a {kind} under a weighted defuzzifier"
             hint = "FML weighs constants, linear terms and, for Tsukamoto, ramps and S and Z shapes"
             raise FormatError(message, line=line, hint=hint)
+        yield Term(name, shape, line=line)
     if draft.shared_term(output):
         message = f"each rule for {output.name!r} counts by itself, as in fuzzylite 6"
         draft.note(f"{message}; version 8 first adds up the rules that share a term", output.line)
@@ -438,7 +394,7 @@ def _is_singletons(output: DraftVariable) -> bool:
     """Whether a weighted output is the centroid of accumulated singletons."""
     constants = {term.curve.parameters for term in output.terms if term.curve.kind in _CONSTANT}
     distinct = len(constants) == len(output.terms)
-    return output.merges_before_weighing and output.defuzzifier == Combination.WA and distinct
+    return output.merges_before_weighing and output.defuzzifier == model.Combination.WA and distinct
 
 
 def _tsk_term(term: DraftTerm, output: DraftVariable, input_count: int) -> TskTerm:

@@ -10,9 +10,8 @@ from fmltool.common.text import UniqueNames
 from fmltool.errors import ConversionError
 from fmltool.formats.exchange.curves import Notation, spelled
 from fmltool.formats.exchange.draft import Curve, Draft
-from fmltool.formats.exchange.operators import FUZZYLITE_HEDGES
 from fmltool.formats.exchange.sampling import OUTPUT_ERROR
-from fmltool.formats.exchange.text import write_number, write_numbers
+from fmltool.formats.exchange.text import FUZZYLITE_HEDGES, write_number, write_numbers
 from fmltool.formats.registry import EXACT, Exported
 from fmltool.formats.rule_text import Proposition, TextRule
 from fmltool.model import Interval, Modifier

@@ -72,9 +72,7 @@ class TermExporter:
                     return Proposition(self.variable.name, name, remaining)
         if modifier and self._exactly(replace(term, complement=False), None):
             self.target.refuse(f"the hedge '{modifier}' in {str(clause)!r}", clause.line)
-        shape = (
-            term.shape.name if isinstance(term.shape, CustomShape) else type(term.shape).__name__
-        )
+        shape = getattr(term.shape, "name", type(term.shape).__name__)
         what = f"the shape {shape} of term {term.name!r} of {self.variable.name!r}"
         return self.target.refuse(what, term.line)
 
@@ -129,10 +127,9 @@ def tsk_terms(variable: TskVariable, drafted: DraftVariable, draft: Draft, targe
         drafted.terms.append(DraftTerm(term.name, curve, term.line))
     least, greatest = reach(drafted, draft.inputs)  # FML gives a TSK output no range
     margin = 1.0 if least == greatest else 0.0
-    finite = math.isfinite(greatest - least)
-    drafted.range = (
-        (math.floor(least) - margin, math.ceil(greatest) + margin) if finite else (-1, 1)
-    )
+    drafted.range = -1, 1
+    if math.isfinite(greatest - least):
+        drafted.range = math.floor(least) - margin, math.ceil(greatest) + margin
     return lambda clause: Proposition(clause.variable, clause.term)
 
 

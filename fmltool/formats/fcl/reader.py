@@ -13,26 +13,29 @@ from fmltool.formats.exchange.importer import (
     parse_texts,
     reach,
 )
-from fmltool.formats.exchange.operators import DUALS, WEIGHTED, meanings
 from fmltool.formats.exchange.text import (
+    DUALS,
+    WEIGHTED,
     excerpt,
+    meanings,
     read_keyword,
     read_number,
     read_range,
     read_text,
     read_truth,
 )
-from fmltool.formats.fcl.blocks import Block, Statement, split_blocks
-from fmltool.formats.fcl.dialects import (
+from fmltool.formats.fcl.syntax import (
     DIALECTS,
     FUZZYLITE,
     IEC,
     JFUZZYLOGIC,
     JFUZZYLOGIC_PARTNERS,
+    Block,
+    Statement,
     likely_dialects,
+    split_blocks,
 )
 from fmltool.formats.registry import EXACT, Imported
-from fmltool.formats.rule_text import Proposition
 from fmltool.model import Combination, Defuzzifier, FuzzySystem, SNorm, TNorm
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
@@ -144,22 +147,17 @@ class _Reader:
             self._set(variable, statement)
 
     def add_rules(self, source: Block) -> None:
-        block = DraftBlock(source.name, source.line)
-        if source.name and any(each.name == source.name for each in self.draft.blocks):
-            self.doubts.setdefault(
-                "jFuzzyLogic keeps only the last RULEBLOCK of a name", block.line
-            )
-            for each in self.draft.blocks if self.dialect == JFUZZYLOGIC else ():
-                if each.name == source.name:
-                    each.texts = []
-                    self.draft.note(
-                        "a later RULEBLOCK of the same name replaces this one", each.line
-                    )
+        block = DraftBlock(source.name, line := source.line)
+        for each in (each for each in self.draft.blocks if each.name and each.name == block.name):
+            self.doubts.setdefault("jFuzzyLogic keeps only the last RULEBLOCK of a name", line)
+            if self.dialect == JFUZZYLOGIC:
+                each.texts = []
+                self.draft.note("a later RULEBLOCK of the same name replaces this one", each.line)
         self.draft.blocks.append(block)
         for statement in source.statements:
             self._set_in_block(block, statement)
         if not any(each is block for each, _, _ in self.accumulations):
-            self.accumulations.append((block, None, source.line))
+            self.accumulations.append((block, None, line))
         block.and_method = block.and_method or DUALS.get(block.or_method or "", TNorm.MIN)
         block.or_method = block.or_method or DUALS[block.and_method]
         block.activation = block.activation or TNorm.MIN
@@ -193,9 +191,8 @@ class _Reader:
             return
         for term in output.terms:
             if term.curve.kind not in ("Singleton", "Linear"):
-                message = (
-                    f"COGS takes singletons, but term {term.name!r} of {output.name!r} is none"
-                )
+                what = f"term {term.name!r} of {output.name!r}"
+                message = f"COGS takes singletons, but {what} is none"
                 raise FormatError(message, line=term.line, hint="use COG")
         if all(term.curve.kind == "Singleton" for term in output.terms):
             output.defuzzifier = Defuzzifier.COG
@@ -204,13 +201,8 @@ class _Reader:
                 output.range = min(ends), max(ends)
         elif output.merges_before_weighing:  # equal functions accumulate as one term
             firsts: dict[Curve, str] = {}
-            same = {
-                Proposition(output.name, t.name): Proposition(
-                    output.name, firsts.setdefault(t.curve, t.name)
-                )
-                for t in output.terms
-            }
-            self.draft.substitute(lambda each: same.get(each, each))
+            same = {(output.name, t.name): firsts.setdefault(t.curve, t.name) for t in output.terms}
+            self.draft.substitute(lambda p: p._replace(term=same.get((p.variable, p.term), p.term)))
 
     def _declared(self, block: Block) -> DraftVariable:
         if block.name in self.variables:
@@ -303,11 +295,10 @@ class _Reader:
 
     def _set_connector(self, block: DraftBlock, key: str, value: str, line: int) -> None:
         is_and = key == "AND"
-        method = (
-            read_keyword(value, _T_NORMS, "AND method", line)
-            if is_and
-            else self._s_norm(key, value, line)
-        )
+        if is_and:
+            method = read_keyword(value, _T_NORMS, "AND method", line)
+        else:
+            method = self._s_norm(key, value, line)
         other = block.or_method if is_and else block.and_method
         partner = JFUZZYLOGIC_PARTNERS.get(method or "")
         if partner and partner != (other or DUALS.get(method or "")):

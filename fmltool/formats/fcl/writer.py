@@ -12,7 +12,6 @@ from fmltool.errors import ConversionError
 from fmltool.formats.exchange.curves import as_fuzzylite, as_points, definition_of, has_name
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.exporter import export
-from fmltool.formats.exchange.operators import DUALS, spellings
 from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.target import (
     Target,
@@ -21,8 +20,8 @@ from fmltool.formats.exchange.target import (
     identifier,
     rule_text,
 )
-from fmltool.formats.exchange.text import write_number
-from fmltool.formats.fcl.dialects import (
+from fmltool.formats.exchange.text import DUALS, spellings, write_number
+from fmltool.formats.fcl.syntax import (
     DIALECTS,
     FUZZYLITE,
     IEC,

@@ -11,11 +11,12 @@ from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import NAMES, read_curve
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.importer import complement_conclusions, import_draft, parse_texts
-from fmltool.formats.exchange.operators import WEIGHTED, meanings
 from fmltool.formats.exchange.text import (
+    WEIGHTED,
     Meaning,
     check_rule_count,
     excerpt,
+    meanings,
     numbered_lines,
     read_keyword,
     read_number,
@@ -82,10 +83,8 @@ class Section:
             message = f"{key} is {count:g}, but the file has {found}"
             if not count < found and (key != "NumRules" or not found):
                 raise FormatError(message, line=stated.line, hint="is it cut short?")
-            draft.note(
-                f"{message}; {'all are read' if count < found else 'it may be cut short'}",
-                stated.line,
-            )
+            outcome = "all are read" if count < found else "it may be cut short"
+            draft.note(f"{message}; {outcome}", stated.line)
 
 
 def split_sections(text: str) -> dict[str, Section]:
@@ -225,9 +224,8 @@ def _curve(function: str, parameters: str, input_count: int, draft: Draft, line:
     numbers = read_numbers(_numbers_in(parameters), line)
     if kind == "Linear":  # its constant stands last, so only zeros can be surplus
         if len(numbers) <= input_count or any(numbers[input_count + 1 :]):
-            raise FormatError(
-                f"linear takes {input_count + 1} numbers, but has {len(numbers)}", line=line
-            )
+            message = f"linear takes {input_count + 1} numbers, but has {len(numbers)}"
+            raise FormatError(message, line=line)
         numbers = numbers[: input_count + 1]
     return read_curve(kind, numbers, "fis", draft, line)
 

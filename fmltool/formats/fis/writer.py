@@ -11,9 +11,8 @@ from fmltool.errors import ConversionError
 from fmltool.formats.exchange.curves import as_corners, has_name, spelled
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.exporter import export
-from fmltool.formats.exchange.operators import WEIGHTED, spellings
 from fmltool.formats.exchange.target import FUZZYLITE_WORDS, Target
-from fmltool.formats.exchange.text import write_number, write_numbers
+from fmltool.formats.exchange.text import WEIGHTED, spellings, write_number, write_numbers
 from fmltool.formats.fis.reader import AGREED_HEDGES, note_maxima
 from fmltool.formats.registry import Exported
 from fmltool.formats.rule_text import Compound, Proposition, TextRule, hedged, joined, propositions

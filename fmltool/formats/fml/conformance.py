@@ -8,21 +8,10 @@ from functools import cache
 from typing import Any, Generic, Literal, TypeVar
 from xml.parsers import expat
 
+from fmltool import model
 from fmltool.common.text import UniqueNames, quoted
-from fmltool.model.operators import Connector, TNorm
-from fmltool.model.rules import Clause, Junction, Leaf, Rule
-from fmltool.model.shapes import Circular, PointSet, TermName
-from fmltool.model.system import FuzzySystem
-from fmltool.model.variables import (
-    AggregatedTerm,
-    AggregatedVariable,
-    AxisVariable,
-    DataCloud,
-    FuzzyVariable,
-    Term,
-    TsukamotoVariable,
-    Variable,
-)
+from fmltool.model import Circular, Clause, FuzzySystem, Junction, Rule, Term, TermName, Variable
+from fmltool.model.rules import Leaf
 
 AnySystem = TypeVar("AnySystem", bound=FuzzySystem)
 Conformed = tuple[FuzzySystem, tuple[str, ...]]
@@ -57,7 +46,7 @@ def renamed(
         def sibling(leaf: TermName) -> TermName:
             return replace(leaf, name=terms.get((owner, leaf.name), leaf.name))
 
-        if isinstance(old, AggregatedTerm):
+        if isinstance(old, model.AggregatedTerm):
             old = replace(old, tree=_with_leaves(old.tree, clause))
         elif isinstance(old, Term) and isinstance(old.shape, Circular):
             old = replace(old, shape=Circular(_with_leaves(old.shape.tree, sibling)))
@@ -65,7 +54,7 @@ def renamed(
 
     def variable(old: Variable) -> Variable:
         name = variables.get(old.name, old.name)
-        if isinstance(old, DataCloud):
+        if isinstance(old, model.DataCloud):
             return replace(old, name=name)
         new_terms: Any = tuple(term(old.name, each) for each in old.terms)
         return replace(old, name=name, terms=new_terms)
@@ -185,11 +174,11 @@ def conform(system: FuzzySystem, listed: Literal["all", "variables", None] = Non
 
 def _conforming_variable(variable: Any, notes: list[str]) -> Any:
     name = variable.name
-    if isinstance(variable, AggregatedVariable):
+    if isinstance(variable, model.AggregatedVariable):
         trees: _BinaryTrees[Any] = _BinaryTrees(variable, lambda term: Clause(name, term))
         terms: list[Any] = [replace(t, tree=trees.binary(t.tree, t.name)) for t in variable.terms]
-        terms += [AggregatedTerm(*helper) for helper in trees.helpers]
-    elif isinstance(variable, FuzzyVariable | TsukamotoVariable):
+        terms += [model.AggregatedTerm(*helper) for helper in trees.helpers]
+    elif isinstance(variable, model.FuzzyVariable | model.TsukamotoVariable):
         trees = _BinaryTrees(variable, TermName)
         terms = [
             replace(term, shape=Circular(trees.binary(term.shape.tree, term.name)))
@@ -198,7 +187,7 @@ def _conforming_variable(variable: Any, notes: list[str]) -> Any:
             for term in variable.terms
         ]
         terms += [Term(helper, Circular(tree)) for helper, tree in trees.helpers]
-        terms = terms or [Term("any", PointSet(((variable.span[0], 1.0),)))]
+        terms = terms or [Term("any", model.PointSet(((variable.span[0], 1.0),)))]
         if variable.is_output:  # other tools sample its domain, so that must be finite
             variable = replace(variable, domain=variable.span)
     else:
@@ -214,7 +203,9 @@ class _BinaryTrees(Generic[Leaf]):
     Every norm is commutative and associative. A second subtree becomes a term of its own.
     """
 
-    def __init__(self, variable: AxisVariable | AggregatedVariable, leaf: Callable[[str], Leaf]):
+    def __init__(
+        self, variable: model.AxisVariable | model.AggregatedVariable, leaf: Callable[[str], Leaf]
+    ):
         self.helpers: list[tuple[str, Junction[Leaf]]] = []
         self._names = UniqueNames(term.name for term in variable.terms)
         self._leaf = leaf
@@ -223,7 +214,7 @@ class _BinaryTrees(Generic[Leaf]):
         folded = self._folded(tree, owner)
         if isinstance(folded, Junction):
             return folded
-        return Junction(Connector.AND, TNorm.MIN, (folded, folded))
+        return Junction(model.Connector.AND, model.TNorm.MIN, (folded, folded))
 
     def _folded(self, tree: Leaf | Junction[Leaf], owner: str) -> Leaf | Junction[Leaf]:
         if not isinstance(tree, Junction):

@@ -5,22 +5,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 
-from fmltool.model.diagnostics import Diagnostic, Severity, error
-from fmltool.model.operators import CUSTOM_PREFIX, Inference, TNorm
-from fmltool.model.shapes import (
-    SHAPES,
-    Parametric,
-    PiCurve,
-    Plain,
-    Shape,
-)
-from fmltool.model.variables import (
-    AxisVariable,
-    FuzzyVariable,
-    Term,
-    TskVariable,
-    Variable,
-)
+from fmltool import model
+from fmltool.model import SHAPES, Diagnostic, Inference, Parametric, PiCurve, Shape, TNorm, Variable
+from fmltool.model.diagnostics import error
+from fmltool.model.operators import CUSTOM_PREFIX
 
 NAMESPACE = "http://www.ieee1855.org"
 
@@ -126,10 +114,10 @@ class Convention:
 
     def convert(self, variable: Variable, *, writing: bool = False) -> Variable:
         """From the numbers in the document, read as JFML would, to their meaning; or back."""
-        if isinstance(variable, AxisVariable) and self.shapes == CLASSIC:
+        if isinstance(variable, model.AxisVariable) and self.shapes == CLASSIC:
             terms = (replace(t, shape=_classic(t.shape, writing)) for t in variable.terms)
             return replace(variable, terms=tuple(terms))
-        if isinstance(variable, TskVariable) and self.tsk_constant != FIRST:
+        if isinstance(variable, model.TskVariable) and self.tsk_constant != FIRST:
             steps = 1 if writing else -1
             rotated = (
                 replace(term, values=term.values[steps:] + term.values[:steps])
@@ -146,7 +134,7 @@ class Convention:
         written = tuple(self.convert(variable, writing=True) for variable in meant)
 
         def misleads(detected: Convention, doubt: Diagnostic | None) -> bool:
-            if doubt and doubt.severity == Severity.ERROR:
+            if doubt and doubt.severity == model.Severity.ERROR:
                 return True
             return detected != self and any(detected.convert(v) != self.convert(v) for v in written)
 
@@ -179,11 +167,13 @@ def detect_shapes(dialect: Dialect, written: tuple[Variable, ...]) -> tuple[str,
     """How a document means its shapes, with an error if that cannot be detected."""
     if dialect == Dialect.PRE_STANDARD:
         return CLASSIC, None
-    terms = (term for v in written if isinstance(v, AxisVariable) for term in v.terms)
+    terms = (term for v in written if isinstance(v, model.AxisVariable) for term in v.terms)
     first = next((term for term in terms if type(term.shape) in (*_MIRRORED, PiCurve)), None)
     if first is None:
         return JFML, None
-    inward = [faces for v in written if isinstance(v, FuzzyVariable) for faces in _facing_inward(v)]
+    inward = [
+        faces for v in written if isinstance(v, model.FuzzyVariable) for faces in _facing_inward(v)
+    ]
     if dialect == Dialect.IEEE:
         if len(inward) < 2 or not all(inward):
             return JFML, None
@@ -195,10 +185,12 @@ def detect_shapes(dialect: Dialect, written: tuple[Variable, ...]) -> tuple[str,
         return JFML, error("ambiguous-shapes", message, first.line, _SHAPES_HINT)
     shapes = CLASSIC if evidence.pop() else JFML
     message = f"left, right and pi shapes are read the {shapes} way, in which they face outward"
-    return shapes, Diagnostic(Severity.NOTE, "shapes-told", message, first.line, "see --shapes")
+    return shapes, Diagnostic(
+        model.Severity.NOTE, "shapes-told", message, first.line, "see --shapes"
+    )
 
 
-def _facing_inward(variable: FuzzyVariable) -> Iterator[bool | None]:
+def _facing_inward(variable: model.FuzzyVariable) -> Iterator[bool | None]:
     """For each one-sided term: is it high towards the middle? None if it is not outermost."""
     if not any(type(term.shape) in _MIRRORED for term in variable.terms):
         return
@@ -210,8 +202,8 @@ def _facing_inward(variable: FuzzyVariable) -> Iterator[bool | None]:
             yield shape.open_right == (position == least) if outermost else None
 
 
-def _position(term: Term) -> float | None:
-    positions = term.shape.positions if isinstance(term.shape, Plain) else ()
+def _position(term: model.Term) -> float | None:
+    positions = term.shape.positions if isinstance(term.shape, model.Plain) else ()
     return sum(positions) / len(positions) if positions else None
 
 
@@ -222,7 +214,7 @@ def detect_constant(
     place = MARKED if bias_last else FIRST
     if dialect == Dialect.NO_NAMESPACE:
         for variable in written:
-            for term in variable.terms if isinstance(variable, TskVariable) else ():
+            for term in variable.terms if isinstance(variable, model.TskVariable) else ():
                 if len(term.coefficients) > 1 and (variable.name, term.name) not in bias_last:
                     message = f"tools disagree on which value of term {term.name!r} is the constant"
                     hint = "say which with --tsk-constant first or --tsk-constant last"

@@ -6,6 +6,7 @@ Shapes and TSK constants are taken as JFML means them; `dialects.Convention` the
 from collections.abc import Callable
 from dataclasses import replace
 
+from fmltool import model
 from fmltool.common.text import single_spaced
 from fmltool.formats.fml.dialects import (
     CUSTOM_SHAPES,
@@ -26,56 +27,26 @@ from fmltool.formats.fml.document import (
     show,
     text_of,
 )
+from fmltool.model import Clause, Connector, Junction, Rule, RuleBase, Shape, SNorm, TNorm, Variable
 from fmltool.model.diagnostics import warning
-from fmltool.model.operators import (
-    CUSTOM_PREFIX,
-    Combination,
-    Connector,
-    Defuzzifier,
-    Inference,
-    Modifier,
-    SNorm,
-    TNorm,
-)
-from fmltool.model.rules import Clause, Junction, Leaf, Rule, RuleBase
-from fmltool.model.shapes import (
-    Circular,
-    CustomShape,
-    Interpolation,
-    PointSet,
-    Shape,
-    Singleton,
-    TermName,
-)
-from fmltool.model.system import FuzzySystem
-from fmltool.model.variables import (
-    AggregatedTerm,
-    AggregatedVariable,
-    DataCloud,
-    FuzzyVariable,
-    Interval,
-    Term,
-    TskTerm,
-    TskVariable,
-    TsukamotoVariable,
-    Variable,
-)
+from fmltool.model.operators import CUSTOM_PREFIX
+from fmltool.model.rules import Leaf
 
 _T_NORMS = keywords(TNorm, **{misprint: norm for norm, misprint in MISPRINTS.items()})
 _S_NORMS = keywords(SNorm)
 
-_MODIFIERS = keywords(Modifier)
+_MODIFIERS = keywords(model.Modifier)
 _CONNECTORS = keywords(Connector)
-_INFERENCES = keywords(Inference)
+_INFERENCES = keywords(model.Inference)
 _KIND_OF_BASE = {tag.lower(): kind for kind, tag in RULE_BASE_TAGS.items()}
 _METHODS = ("andMethod", "orMethod")
 _SHAPES = (*SHAPE_TAGS, "pointSetShape", "circularDefinition", "customShape")
 _PARAMETERS = ("param1", "param2", "param3", "param4")
 _CUSTOM_LABELS = keywords(CUSTOM_SHAPES)
 _ACCUMULATIONS = _S_NORMS | keywords((), SUM=SNorm.SUM)
-_DEFUZZIFIERS = keywords(Defuzzifier, WA="custom_WA", Custom="custom_")
-_COMBINATIONS = keywords(Combination)
-_INTERPOLATIONS = keywords(Interpolation)
+_DEFUZZIFIERS = keywords(model.Defuzzifier, WA="custom_WA", Custom="custom_")
+_COMBINATIONS = keywords(model.Combination)
+_INTERPOLATIONS = keywords(model.Interpolation)
 _JUNCTIONS = {
     "and": ("t-norm", "t-conorm", "MIN", _T_NORMS),
     "or": ("t-conorm", "t-norm", "MAX", _S_NORMS),
@@ -86,7 +57,7 @@ _VARIABLE_ATTRIBUTES = (
     *("accumulation", "defuzzifier", "combination", "defaultValue"),
 )
 
-UNREADABLE = CustomShape("custom_unreadable")
+UNREADABLE = model.CustomShape("custom_unreadable")
 """Stands in for a shape whose fault has been reported, so that its term still counts."""
 
 
@@ -95,7 +66,7 @@ def read_rule_base(document: Document, element: Element) -> RuleBase:
     kind = _KIND_OF_BASE.get(local_name(element.tag).lower())
     return RuleBase(
         tuple(_read_rule(document, rule) for _, rule in document.children(element, "rule")),
-        kind or keyword(attributes.get("type", Inference.MAMDANI), _INFERENCES),
+        kind or keyword(attributes.get("type", model.Inference.MAMDANI), _INFERENCES),
         _name(attributes),
         keyword(attributes.get("andmethod", TNorm.MIN), _T_NORMS),
         keyword(attributes.get("ormethod", SNorm.MAX), _S_NORMS),
@@ -104,7 +75,7 @@ def read_rule_base(document: Document, element: Element) -> RuleBase:
     )
 
 
-def check_anya_clauses(document: Document, element: Element, system: FuzzySystem) -> None:
+def check_anya_clauses(document: Document, element: Element, system: model.FuzzySystem) -> None:
     """In an AnYa rule base only a clause's tag says which kind of output it expects."""
     consequents = (part for part in element.iter() if document.kinds[part.tag] == "consequent")
     for clause in (inner for part in consequents for inner in part.iter()):
@@ -112,7 +83,7 @@ def check_anya_clauses(document: Document, element: Element, system: FuzzySystem
             names = (text_of(child) for child in clause if document.kinds[child.tag] == "variable")
             output = system.by_name.get(next(names, ""))
             is_tsk = local_name(clause.tag).lower() == "tskclause"
-            if output and output.is_output and is_tsk != isinstance(output, TskVariable):
+            if output and output.is_output and is_tsk != isinstance(output, model.TskVariable):
                 message = f"{show(clause)} does not fit the kind of the output {output.name!r}"
                 hint = "use <tskClause> for a TSK output, and <clause> for any other"
                 document.report("wrong-variable-kind", message, clause, hint)
@@ -210,39 +181,37 @@ class VariableReader:
         name, scale = _name(attributes), attributes.get("scale", "")
         scale = "" if scale == "null" else scale
         if kind == "anYaDataCloud":
-            return DataCloud(name, self._values(element, "datum"), line=line)
+            return model.DataCloud(name, self._values(element, "datum"), line=line)
         role = document.choice(element, attributes, "type", *_TYPES.get(kind, ("output",)))
         if kind == "aggregatedFuzzyVariable":
             children = document.children(element, "aggregatedFuzzyTerm")
             trees = tuple(self._aggregated_term(child) for _, child in children)
-            return AggregatedVariable(name, trees, line=line)
+            return model.AggregatedVariable(name, trees, line=line)
         text = attributes.get("defaultvalue", "0") if role == "output" else "0"
         default = document.number(element, text, "defaultValue")
         combination = keyword(attributes.get("combination", "WA"), _COMBINATIONS)
         if kind == "tskVariable":
-            lines = [
-                self._tsk_term(child, name) for _, child in document.children(element, "tskTerm")
-            ]
-            return TskVariable(name, tuple(lines), scale, default, combination, line=line)
+            lines = (self._tsk_term(x, name) for _, x in document.children(element, "tskTerm"))
+            return model.TskVariable(name, tuple(lines), scale, default, combination, line=line)
         terms = tuple(self._term(child) for _, child in document.children(element, "fuzzyTerm"))
         common = (name, terms, self._domain(element, attributes), scale, default)
         if kind == "tsukamotoVariable":
-            return TsukamotoVariable(*common, combination, line=line)
+            return model.TsukamotoVariable(*common, combination, line=line)
         if role == "input":
-            return FuzzyVariable(*common, line=line)
+            return model.FuzzyVariable(*common, line=line)
         accumulation = keyword(attributes.get("accumulation", "MAX"), _ACCUMULATIONS)
         defuzzifier = keyword(attributes.get("defuzzifier", "COG"), _DEFUZZIFIERS)
-        if defuzzifier == "custom_WA" and all(isinstance(t.shape, Singleton) for t in terms):
-            defuzzifier = Defuzzifier.COG  # over singletons, that is the weighted average
-        output = FuzzyVariable(*common, is_output=True, line=line)
+        if defuzzifier == "custom_WA" and all(isinstance(t.shape, model.Singleton) for t in terms):
+            defuzzifier = model.Defuzzifier.COG  # over singletons, that is the weighted average
+        output = model.FuzzyVariable(*common, is_output=True, line=line)
         return replace(output, accumulation=accumulation, defuzzifier=defuzzifier)
 
-    def _aggregated_term(self, element: Element) -> AggregatedTerm:
+    def _aggregated_term(self, element: Element) -> model.AggregatedTerm:
         name = _name(self.document.attributes(element, "name"))
         tree = self._tree(element, "clause", lambda leaf: _read_clause(self.document, leaf))
-        return AggregatedTerm(name, tree, line=line_of(element))
+        return model.AggregatedTerm(name, tree, line=line_of(element))
 
-    def _domain(self, element: Element, attributes: Attributes) -> Interval | None:
+    def _domain(self, element: Element, attributes: Attributes) -> model.Interval | None:
         reported = len(self.document.findings)
         left, right = self.document.numbers(element, attributes, "domainleft", "domainright")
         # Java's least float is the least positive one, and tools mistake it for the lowest.
@@ -254,13 +223,13 @@ class VariableReader:
         children = self.document.children(parent, kind)
         return tuple(self.document.number(each, text_of(each), kind, 0.0) for _, each in children)
 
-    def _tsk_term(self, element: Element, variable: str) -> TskTerm:
+    def _tsk_term(self, element: Element, variable: str) -> model.TskTerm:
         attributes = self.document.attributes(element, "name", "order", "biasLast")
         name, values = _name(attributes), self._values(element, "tskValue")
         if self.document.flag(element, attributes, "biaslast"):
             self.bias_last.add((variable, name))
         order = self._integer(element, attributes, "order", int(len(values) > 1))
-        return TskTerm(name, values, order, line=line_of(element))
+        return model.TskTerm(name, values, order, line=line_of(element))
 
     def _integer(self, element: Element, attributes: Attributes, name: str, default: int) -> int:
         try:
@@ -270,7 +239,7 @@ class VariableReader:
             self.document.report("bad-number", message, element, f"write it like {default}")
             return default
 
-    def _term(self, element: Element) -> Term:
+    def _term(self, element: Element) -> model.Term:
         document = self.document
         attributes = document.attributes(element, "name", "complement")
         name, complement = _name(attributes), document.flag(element, attributes, "complement")
@@ -283,7 +252,7 @@ class VariableReader:
             message = f"term {name!r} has no shape"
             document.report("missing-shape", message, element, "add one, like <triangularShape>")
         shape = UNREADABLE if document.has_errors(since=reported) else shapes[0]
-        return Term(name, shape, complement, line=line_of(element))
+        return model.Term(name, shape, complement, line=line_of(element))
 
     def _shape(self, kind: str, element: Element) -> Shape:
         if kind in SHAPE_TAGS:
@@ -292,7 +261,7 @@ class VariableReader:
             return self._point_set(element)
         if kind == "customShape":
             return self._custom_shape(element)
-        return Circular(self._tree(element, "termName", self._term_name))
+        return model.Circular(self._tree(element, "termName", self._term_name))
 
     def _parametric(self, kind: str, element: Element) -> Shape:
         shape = SHAPE_TAGS[kind]
@@ -304,13 +273,13 @@ class VariableReader:
             self.document.report("unknown-attribute", message, element, hint)
         return shape(*self.document.numbers(element, attributes, *_PARAMETERS[:count]))
 
-    def _point_set(self, element: Element) -> PointSet:
+    def _point_set(self, element: Element) -> model.PointSet:
         attributes = self.document.attributes(element, "interpolationMethod", "degree")
         points = [
             self.document.numbers(point, self.document.attributes(point), "x", "y")
             for _, point in self.document.children(element, "point")
         ]
-        return PointSet(
+        return model.PointSet(
             tuple((x, y) for x, y in points),
             keyword(attributes.get("interpolationmethod", "linear"), _INTERPOLATIONS),
             self._integer(element, attributes, "degree", 3),
@@ -323,7 +292,7 @@ class VariableReader:
         children = [child for _, child in document.children(element, "parameter")]
         values = [document.attributes(child, "value").get("value", "") for child in children]
         if label not in CUSTOM_SHAPES:
-            return CustomShape(label, tuple(values))
+            return model.CustomShape(label, tuple(values))
         shape = CUSTOM_SHAPES[label]
         if len(values) != len(shape.roles):
             message = f"{label} takes {len(shape.roles)} parameters, not {len(values)}"
@@ -333,10 +302,10 @@ class VariableReader:
         pairs = zip(children, values, strict=True)
         return shape(*(document.number(child, value, "value") for child, value in pairs))
 
-    def _term_name(self, element: Element) -> TermName:
+    def _term_name(self, element: Element) -> model.TermName:
         attributes = self.document.attributes(element, "complement")
         complement = self.document.flag(element, attributes, "complement")
-        return TermName(text_of(element), complement, line=line_of(element))
+        return model.TermName(text_of(element), complement, line=line_of(element))
 
     def _tree(
         self, parent: Element, leaf: str, read_leaf: Callable[[Element], Leaf]

@@ -262,10 +262,7 @@ def patch_source(system: FuzzySystem, reading: ReadResult, data: bytes) -> Expor
         patcher.with_last_lines(patcher.patched(patcher.root, before, after), records),
         text[patcher.root.end :],
     )
-    return Exported(
-        "".join(pieces).encode(codec, "xmlcharrefreplace"),
-        notes,
-    )
+    return Exported("".join(pieces).encode(codec, "xmlcharrefreplace"), notes)
 
 
 def _under_known_ids(system: FuzzySystem, reading: ReadResult) -> FuzzySystem:

@@ -8,31 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from fmltool import model
 from fmltool.formats.fml.dialects import CUSTOM_SHAPES, MISPRINTS, NAMESPACE
 from fmltool.formats.fml.document import Element, line_of, show
 from fmltool.formats.fml.extensions import VERSION_1_TAG
-from fmltool.model.diagnostics import Diagnostic, warning
-from fmltool.model.operators import (
-    Combination,
-    Connector,
-    Defuzzifier,
-    Inference,
-    Modifier,
-    SNorm,
-    TNorm,
-)
-from fmltool.model.rules import Clause, Junction, Rule, RuleBase
-from fmltool.model.shapes import Circular, CustomShape, Gaussian, Plain, PointSet
-from fmltool.model.system import FuzzySystem
-from fmltool.model.variables import (
-    AggregatedVariable,
-    AxisVariable,
-    FuzzyVariable,
-    Output,
-    Term,
-    TskVariable,
-    TsukamotoVariable,
-)
+from fmltool.model import Diagnostic, FuzzySystem, FuzzyVariable, Modifier, Rule, SNorm, Term, TNorm
+from fmltool.model.diagnostics import warning
 
 _HEDGES: dict[str | None, str] = {
     Modifier.SOMEWHAT: "always 1",
@@ -52,13 +33,13 @@ _NORMS: dict[str, tuple[str, str]] = {
     SNorm.SUM: ("the result of MAX", "use BSUM if the sum stays below 1"),
 }
 _OUTPUT_METHODS: dict[str, tuple[str, str]] = {
-    Defuzzifier.MOM: ("the midpoint of LM and RM", "keep to one summit, or use COG"),
-    Defuzzifier.COA: (
+    model.Defuzzifier.MOM: ("the midpoint of LM and RM", "keep to one summit, or use COG"),
+    model.Defuzzifier.COA: (
         "other values when no rule fires, on a tie, or on a domain that ends at or below 0",
         "use COG",
     ),
-    Defuzzifier.COGS: ("always the default value", "use COG, which also takes singletons"),
-    Combination.WTSUM: ("always 0", "use WA if the strengths add up to 1"),
+    model.Defuzzifier.COGS: ("always the default value", "use COG, which also takes singletons"),
+    model.Combination.WTSUM: ("always 0", "use WA if the strengths add up to 1"),
 }
 _ROOT = f"{{{NAMESPACE}}}fuzzySystem"
 _CORRECTED = {misprint: norm for norm, misprint in MISPRINTS.items()}
@@ -86,10 +67,10 @@ def find_unportable(system: FuzzySystem, root: Element | None) -> Iterator[Diagn
     if root is not None:
         yield from _document(root)
     for variable in system.variables:
-        if isinstance(variable, AxisVariable):
+        if isinstance(variable, model.AxisVariable):
             for term in variable.terms:
                 yield from _shape(term)
-        elif isinstance(variable, AggregatedVariable):
+        elif isinstance(variable, model.AggregatedVariable):
             yield from _aggregated(variable, system)
     for output in system.outputs:
         yield from _output(output)
@@ -144,7 +125,7 @@ def _document(root: Any) -> Iterator[Diagnostic]:
 
 def _coarse_domains(system: FuzzySystem) -> Iterator[Diagnostic]:
     for variable in system.variables:
-        if isinstance(variable, AxisVariable):
+        if isinstance(variable, model.AxisVariable):
             left, right = variable.span
             if max(-left, right) > _MOST_OFFSET * (right - left):
                 message = f"JFML's 32-bit numbers are too coarse for the range of {variable.name!r}"
@@ -158,7 +139,7 @@ def _underflows(system: FuzzySystem) -> Iterator[Diagnostic]:
         left, right = variable.span
         x = left + (right - left) * np.append(random.random(100), random.integers(2, size=100))
         for term in variable.terms:
-            if isinstance(term.shape, Gaussian) and term.shape.sigma and not term.complement:
+            if isinstance(term.shape, model.Gaussian) and term.shape.sigma and not term.complement:
                 with np.errstate(all="ignore"):
                     z = (x - term.shape.center) / term.shape.sigma
                     exponents[variable.name, term.name] = z * z / 2
@@ -167,7 +148,9 @@ def _underflows(system: FuzzySystem) -> Iterator[Diagnostic]:
         for rule in base.rules:
             parts = [exponents.get((c.variable, c.term), 0.0) for c in rule.conditions]
             fold = np.add if base.method_of(rule) == TNorm.PROD else np.maximum
-            exponent = reduce(fold if rule.connector == Connector.AND else np.minimum, parts or [0])
+            exponent = reduce(
+                fold if rule.connector == model.Connector.AND else np.minimum, parts or [0]
+            )
             for name in (clause.variable for clause in rule.conclusions):
                 strongest[name] = np.minimum(strongest.get(name, np.inf), exponent)
     for output in (v for v in system.outputs if np.max(strongest.get(v.name, 0)) > _MOST_EXPONENT):
@@ -182,50 +165,50 @@ def _norm(method: str, line: int | None) -> Iterator[Diagnostic]:
         yield warning("jfml-norm", f"for '{method}' JFML gives {result}", line, hint)
 
 
-def _hedges(clauses: Iterable[Clause]) -> Iterator[Diagnostic]:
+def _hedges(clauses: Iterable[model.Clause]) -> Iterator[Diagnostic]:
     for clause in clauses:
         if clause.modifier in _HEDGES:
             message = f"for the hedge '{clause.modifier}' JFML gives {_HEDGES[clause.modifier]}"
             yield warning("jfml-hedge", message, clause.line, "use a term of the hedged shape")
 
 
-def _tree(tree: Junction[Any]) -> Iterator[Diagnostic]:
+def _tree(tree: model.Junction[Any]) -> Iterator[Diagnostic]:
     for junction in tree.junctions():
         yield from _norm(junction.method, junction.line)
 
 
 def _shape(term: Term) -> Iterator[Diagnostic]:
     shape, faults = term.shape, []
-    if isinstance(shape, Circular):
+    if isinstance(shape, model.Circular):
         yield from _tree(shape.tree)
         if any(leaf.complement for leaf in shape.tree.leaves()):
             faults.append(("ignores a termName's complement", "name a complemented term instead"))
-    elif isinstance(shape, PointSet):
+    elif isinstance(shape, model.PointSet):
         if not shape.linear:
             faults.append(("draws straight lines between the points", "use more, linear points"))
         if len(set(shape.positions)) < len(shape.positions):
             faults.append(("may take the lower degree on a vertical edge", "slope it a little"))
-    elif isinstance(shape, CustomShape) or shape.fml in CUSTOM_SHAPES:
+    elif isinstance(shape, model.CustomShape) or shape.fml in CUSTOM_SHAPES:
         hint = "use point sets: --sample-shapes writes them for bells and sigmoids"
         faults.append(("throws an exception on the custom shape, or takes it as 0", hint))
     for fault, hint in faults:
         yield warning("jfml-shape", f"in {term.name!r} JFML {fault}", term.line, hint)
 
 
-def _aggregated(variable: AggregatedVariable, system: FuzzySystem) -> Iterator[Diagnostic]:
+def _aggregated(variable: model.AggregatedVariable, system: FuzzySystem) -> Iterator[Diagnostic]:
     for term in variable.terms:
         yield from _tree(term.tree)
         yield from _hedges(term.tree.leaves())
     later = system.variables[system.variables.index(variable) :]
     has_slopes = any(
-        term.order for v in system.outputs if isinstance(v, TskVariable) for term in v.terms
+        term.order for v in system.outputs if isinstance(v, model.TskVariable) for term in v.terms
     )
     if has_slopes and any(each in system.inputs for each in later):
         message = f"in JFML {variable.name!r} takes up a TSK coefficient"
         yield warning("jfml-structure", message, variable.line, "move it after all inputs")
 
 
-def _output(output: Output) -> Iterator[Diagnostic]:
+def _output(output: model.Output) -> Iterator[Diagnostic]:
     method = output.defuzzifier if isinstance(output, FuzzyVariable) else output.combination
     if method in _OUTPUT_METHODS:
         result, hint = _OUTPUT_METHODS[method]
@@ -236,7 +219,7 @@ def _output(output: Output) -> Iterator[Diagnostic]:
         if output.classes and output.classes.threshold:
             message = f"JFML ignores the threshold of {output.name!r}, and recognises every row"
             yield warning("jfml-output", message, output.line, "a threshold of 0 does the same")
-    elif isinstance(output, TsukamotoVariable):
+    elif isinstance(output, model.TsukamotoVariable):
         yield from _tsukamoto_terms(output)
 
 
@@ -247,17 +230,17 @@ def _mamdani_terms(output: FuzzyVariable) -> Iterator[Diagnostic]:
         if term.is_singleton and has_area:
             message = f"JFML gives the singleton {term.name!r} a little weight beside the areas"
             yield warning("jfml-output", message, term.line, "make it a narrow triangle")
-        positions = term.shape.positions if isinstance(term.shape, Plain) else ()
+        positions = term.shape.positions if isinstance(term.shape, model.Plain) else ()
         if any(not left <= x <= right for x in positions):
             message = f"JFML counts the corners of {term.name!r} that lie outside the domain"
             yield warning("jfml-output", message, term.line, "widen the domain or trim the term")
 
 
-def _tsukamoto_terms(output: TsukamotoVariable) -> Iterator[Diagnostic]:
+def _tsukamoto_terms(output: model.TsukamotoVariable) -> Iterator[Diagnostic]:
     message = f"JFML keeps earlier firings of {output.name!r}, and gives NaN when no rule fires"
     yield warning("jfml-tsukamoto", message, output.line, "load the system anew for each input")
     for term in output.terms:
-        points = term.shape.sorted_points if isinstance(term.shape, PointSet) else ()
+        points = term.shape.sorted_points if isinstance(term.shape, model.PointSet) else ()
         if term.complement:
             fault, hint = "inverts the complement wrongly", "use the opposite shape"
         elif term.endless:
@@ -269,7 +252,7 @@ def _tsukamoto_terms(output: TsukamotoVariable) -> Iterator[Diagnostic]:
         yield warning("jfml-tsukamoto", f"in {term.name!r} JFML {fault}", term.line, hint)
 
 
-def _rule(rule: Rule, base: RuleBase, system: FuzzySystem) -> Iterator[Diagnostic]:
+def _rule(rule: Rule, base: model.RuleBase, system: FuzzySystem) -> Iterator[Diagnostic]:
     yield from _hedges(rule.conditions)
     method = base.method_of(rule)
     if len(rule.conditions) > 1 and method != TNorm.EPROD:  # As an andMethod, EPROD is right.
@@ -278,13 +261,13 @@ def _rule(rule: Rule, base: RuleBase, system: FuzzySystem) -> Iterator[Diagnosti
         if clause.modifier:
             message = f"JFML ignores the hedge '{clause.modifier}' in a consequent"
             yield warning("jfml-hedge", message, clause.line, "use a term of the hedged shape")
-    if not _concludes_on(rule, TskVariable, system):
+    if not _concludes_on(rule, model.TskVariable, system):
         return
-    if base.kind == Inference.ANYA:
+    if base.kind == model.Inference.ANYA:
         message = "JFML cannot load an AnYa rule with a TSK consequent"
         yield warning("jfml-structure", message, rule.line, "conclude on singletons instead")
     for clause in rule.conditions:
-        if isinstance(system.by_name.get(clause.variable), AggregatedVariable):
+        if isinstance(system.by_name.get(clause.variable), model.AggregatedVariable):
             message = f"in a TSK rule JFML gives 0 for the aggregated term {clause.term!r}"
             yield warning("jfml-structure", message, clause.line, "spell out its conditions")
 

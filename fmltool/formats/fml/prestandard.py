@@ -6,36 +6,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
+from fmltool import model
 from fmltool.common.text import listed
 from fmltool.errors import ConversionError
 from fmltool.formats.fml.dialects import SHAPE_TAGS, Dialect
 from fmltool.formats.fml.serializer import OptionalAttributes, Serializer, XmlNode, node
-from fmltool.model.operators import (
-    Combination,
-    Connector,
-    Defuzzifier,
-    Inference,
-    Modifier,
-    SNorm,
-    TNorm,
-)
-from fmltool.model.rules import Rule, RuleBase
-from fmltool.model.shapes import Circular, PointSet, Shape
-from fmltool.model.system import FuzzySystem
-from fmltool.model.variables import (
-    AggregatedVariable,
-    DataCloud,
-    FuzzyVariable,
-    TskVariable,
-    TsukamotoVariable,
-)
+from fmltool.model import Defuzzifier, FuzzySystem, FuzzyVariable, Inference, Rule, SNorm, TNorm
 
 Obstacle = tuple[str, int | None]
 """A construct that the dialect cannot hold, and its line."""
 
 _T_NORMS = (TNorm.MIN, TNorm.PROD)
 _S_NORMS = (SNorm.MAX, SNorm.PROBOR)
-_MODIFIERS = {None, *Modifier} - {Modifier.ANY, Modifier.SELDOM}
+_MODIFIERS = {None, *model.Modifier} - {model.Modifier.ANY, model.Modifier.SELDOM}
 _ACCUMULATIONS: dict[str, str] = {SNorm.MAX: "MAX", SNorm.SUM: "SUM"}
 _DEFUZZIFIERS: dict[str, str] = {
     **{name: name for name in (Defuzzifier.COG, Defuzzifier.COA, Defuzzifier.MOM)},
@@ -44,9 +27,9 @@ _DEFUZZIFIERS: dict[str, str] = {
     "custom_": "Custom",
 }
 _UNKNOWN_VARIABLES = {
-    TsukamotoVariable: "the Tsukamoto output",
-    AggregatedVariable: "the aggregated variable",
-    DataCloud: "the data cloud",
+    model.TsukamotoVariable: "the Tsukamoto output",
+    model.AggregatedVariable: "the aggregated variable",
+    model.DataCloud: "the data cloud",
 }
 _IRREGULAR_TAGS = {
     "piShape": "PIShape",
@@ -64,7 +47,7 @@ class PreStandardSerializer(Serializer):
         return _capitalised(node("FuzzyController", children, name=system.name or None))
 
     def variable_attributes(
-        self, variable: FuzzyVariable | TsukamotoVariable | TskVariable
+        self, variable: FuzzyVariable | model.TsukamotoVariable | model.TskVariable
     ) -> OptionalAttributes:
         attributes = super().variable_attributes(variable)
         if not isinstance(variable, FuzzyVariable):
@@ -75,14 +58,14 @@ class PreStandardSerializer(Serializer):
             attributes["defuzzifier"] = _DEFUZZIFIERS.get(defuzzifier, defuzzifier)
         return attributes
 
-    def shape(self, shape: Shape, monotonic: str) -> XmlNode:
+    def shape(self, shape: model.Shape, monotonic: str) -> XmlNode:
         standard = super().shape(shape, monotonic)
-        if isinstance(shape, PointSet) and shape.linear:
+        if isinstance(shape, model.PointSet) and shape.linear:
             return node("UserShape", standard.children * (2 if len(shape.points) == 1 else 1))
         attributes = [(name.replace("param", "Param"), text) for name, text in standard.attributes]
         return standard._replace(attributes=tuple(attributes))
 
-    def rule_base(self, base: RuleBase, system: FuzzySystem) -> XmlNode:
+    def rule_base(self, base: model.RuleBase, system: FuzzySystem) -> XmlNode:
         rules = map(self._plain_rule, base.rules)
         return node("RuleBase", rules, **self.rule_base_attributes(base), type=base.kind)
 
@@ -96,7 +79,7 @@ class PreStandardSerializer(Serializer):
             parts,
             name=rule.name or None,
             connector=rule.connector,
-            operator=rule.and_method if rule.connector == Connector.AND else rule.or_method,
+            operator=rule.and_method if rule.connector == model.Connector.AND else rule.or_method,
             weight=self.number(rule.weight),
         )
 
@@ -126,9 +109,9 @@ def obstacles(system: FuzzySystem) -> Iterator[Obstacle]:
     for variable in system.variables:
         if isinstance(variable, FuzzyVariable):
             yield from _fuzzy_obstacles(variable)
-        elif not isinstance(variable, TskVariable):
+        elif not isinstance(variable, model.TskVariable):
             yield f"{_UNKNOWN_VARIABLES[type(variable)]} {variable.name!r}", variable.line
-        elif variable.combination != Combination.WA:
+        elif variable.combination != model.Combination.WA:
             yield f"the combination {variable.combination}", variable.line
     for base in system.rule_bases:
         if base.kind == Inference.ANYA:
@@ -154,10 +137,10 @@ def _fuzzy_obstacles(variable: FuzzyVariable) -> Iterator[Obstacle]:
         yield f"the defuzzifier {variable.defuzzifier}", variable.line
     for term in variable.terms:
         shape = term.shape
-        if isinstance(shape, PointSet):
+        if isinstance(shape, model.PointSet):
             if not shape.linear:
                 yield f"{shape.interpolation} interpolation", term.line
-        elif isinstance(shape, Circular):
+        elif isinstance(shape, model.Circular):
             yield "a circular definition", term.line
         elif getattr(shape, "fml", None) not in SHAPE_TAGS:
             yield f"the shape {getattr(shape, 'name', type(shape).__name__.lower())}", term.line
@@ -187,12 +170,12 @@ def with_plain_rule_bases(system: FuzzySystem) -> FuzzySystem:
             or_method=base.or_method if base.or_method in _S_NORMS else SNorm.MAX,
             activation=base.activation if base.activation in _T_NORMS else TNorm.MIN,
         )
-        for base in system.rule_bases or [RuleBase((), name="rules")]
+        for base in system.rule_bases or [model.RuleBase((), name="rules")]
     ]
     return replace(system, rule_bases=tuple(bases))
 
 
 def _with_operator(rule: Rule, method: str) -> Rule:
-    if rule.connector == Connector.AND:
+    if rule.connector == model.Connector.AND:
         return replace(rule, and_method=method, or_method=None)
     return replace(rule, and_method=None, or_method=method)

@@ -12,14 +12,7 @@ from fmltool.common.text import single_spaced
 from fmltool.errors import FormatError
 from fmltool.formats.fml import dialects
 from fmltool.formats.fml.dialects import NAMESPACE, Convention, Dialect, local_name
-from fmltool.formats.fml.document import (
-    Document,
-    Element,
-    UnreadableError,
-    line_of,
-    parse,
-    show,
-)
+from fmltool.formats.fml.document import Document, Element, UnreadableError, line_of, parse, show
 from fmltool.formats.fml.elements import (
     UNREADABLE,
     VariableReader,
@@ -79,9 +72,7 @@ def examine(
     reading = read_document(data, shapes, tsk_constant)
     if reading.system is None or reading.root is None:
         return reading
-    faults = [
-        fault for fault in find_faults(reading.system) if UNREADABLE.name not in fault.message
-    ]
+    faults = [each for each in find_faults(reading.system) if UNREADABLE.name not in each.message]
     findings = guesses + reading.findings + list(_with_exact_lines(faults, Document(reading.root)))
     return replace(reading, findings=sorted(findings, key=lambda finding: finding.line or 0))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from fmltool import model
 from fmltool.formats.fml.dialects import (
     FLOAT32_MAX,
     MISPRINTS,
@@ -13,19 +14,7 @@ from fmltool.formats.fml.dialects import (
     SHAPE_TAGS,
     Convention,
 )
-from fmltool.model.operators import Connector, Inference
-from fmltool.model.rules import Clause, Junction, Rule, RuleBase
-from fmltool.model.shapes import Circular, CustomShape, PointSet, Shape
-from fmltool.model.system import FuzzySystem
-from fmltool.model.variables import (
-    AggregatedVariable,
-    AxisVariable,
-    DataCloud,
-    FuzzyVariable,
-    TskVariable,
-    TsukamotoVariable,
-    Variable,
-)
+from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Inference, Rule, RuleBase, TskVariable
 
 NOT_IN_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff"
 """The characters that XML cannot hold even as references, as a class of a regular expression."""
@@ -101,10 +90,10 @@ class Serializer:
     def t_norm(self, method: str) -> str:
         return MISPRINTS.get(method, method) if self.misprints else method
 
-    def variable(self, variable: Variable) -> XmlNode:
-        if isinstance(variable, DataCloud):
+    def variable(self, variable: model.Variable) -> XmlNode:
+        if isinstance(variable, model.DataCloud):
             return node("anYaDataCloud", self._texts("datum", variable.data), name=variable.name)
-        if isinstance(variable, AggregatedVariable):
+        if isinstance(variable, model.AggregatedVariable):
             terms = [
                 node("aggregatedFuzzyTerm", [self._tree(term.tree)], name=term.name)
                 for term in variable.terms
@@ -113,7 +102,7 @@ class Serializer:
         attributes = self.variable_attributes(variable)
         if isinstance(variable, TskVariable):
             return node("tskVariable", self._tsk_terms(variable), **attributes)
-        family = "tsukamoto" if isinstance(variable, TsukamotoVariable) else "fuzzy"
+        family = "tsukamoto" if isinstance(variable, model.TsukamotoVariable) else "fuzzy"
         terms = [
             node(
                 f"{family}Term",
@@ -126,10 +115,10 @@ class Serializer:
         return node(f"{family}Variable", terms, **attributes)
 
     def variable_attributes(
-        self, variable: FuzzyVariable | TsukamotoVariable | TskVariable
+        self, variable: FuzzyVariable | model.TsukamotoVariable | TskVariable
     ) -> OptionalAttributes:
         attributes: OptionalAttributes = {"name": variable.name, "scale": variable.scale or None}
-        if isinstance(variable, AxisVariable):
+        if isinstance(variable, model.AxisVariable):
             left, right = variable.domain or (-FLOAT32_MAX, FLOAT32_MAX)
             attributes |= {"domainleft": self.number(left), "domainright": self.number(right)}
         if not variable.is_output:
@@ -156,11 +145,11 @@ class Serializer:
                 biasLast="true" if marked else None,
             )
 
-    def shape(self, shape: Shape, monotonic: str) -> XmlNode:
+    def shape(self, shape: model.Shape, monotonic: str) -> XmlNode:
         """`monotonic` is the word that some tags have in the middle in a Tsukamoto term."""
-        if isinstance(shape, Circular):
+        if isinstance(shape, model.Circular):
             return node("circularDefinition", [self._tree(shape.tree)])
-        if isinstance(shape, PointSet):
+        if isinstance(shape, model.PointSet):
             points = [node("point", x=self.number(x), y=self.number(y)) for x, y in shape.points]
             return node(
                 f"pointSet{monotonic}Shape",
@@ -168,7 +157,7 @@ class Serializer:
                 interpolationMethod=shape.interpolation,
                 degree=None if monotonic or shape.degree == 3 else str(shape.degree),
             )
-        if isinstance(shape, CustomShape):
+        if isinstance(shape, model.CustomShape):
             label, values = shape.name, shape.parameters
         else:
             values = tuple(map(self.number, shape.parameters))
@@ -182,9 +171,9 @@ class Serializer:
     def _tree(self, tree: Any) -> XmlNode:
         if isinstance(tree, Clause):
             return self.clause("clause", tree)
-        if not isinstance(tree, Junction):
+        if not isinstance(tree, model.Junction):
             return XmlNode("termName", (("complement", "true"),) * tree.complement, text=tree.name)
-        if tree.connector == Connector.AND:
+        if tree.connector == model.Connector.AND:
             method = ("t-norm", self.t_norm(tree.method))
         else:
             method = ("t-conorm", tree.method)

@@ -10,12 +10,7 @@ from lxml import etree
 from fmltool.errors import ConversionError, did_you_mean
 from fmltool.formats.fml import dialects, extensions, prestandard
 from fmltool.formats.fml.conformance import conform, renamed
-from fmltool.formats.fml.dialects import (
-    Convention,
-    Dialect,
-    kind_of,
-    local_name,
-)
+from fmltool.formats.fml.dialects import Convention, Dialect, kind_of, local_name
 from fmltool.formats.fml.document import Element, Kinds, UnreadableError, check_size, parse
 from fmltool.formats.fml.patch import patch_source, with_new_rules_named
 from fmltool.formats.fml.portability import T_NORM_ATTRIBUTES, portability_notes
