@@ -174,14 +174,10 @@ class _Lowering:
         else:
             self._lines.append(unfired)
         for source in system.outputs:  # shapes and norms would lose a NaN
-            if (source, "") in read and self._may_be_undefined(source.name):
+            if (source, "") in read:
                 undefined = program.undefined.format(self._values[source.name])
                 self._lines.append(f"if {undefined}: {y} = nan")
         self._hold(name, y)
-
-    def _may_be_undefined(self, name: str) -> bool:
-        sources = reachable(self._graph, [(name, "")])
-        return any(math.isnan(v.default) for v in self._system.outputs if (v.name, "") in sources)
 
     def _fire(self, firings: list[Firing], writer: OutputWriter, logarithmic: bool) -> list[str]:
         """The statements for an output's rules. Those for their degrees are written at once."""
