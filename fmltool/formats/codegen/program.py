@@ -15,7 +15,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from textwrap import dedent, indent
 from typing import Any, Literal, NamedTuple, NoReturn
 
@@ -234,8 +233,9 @@ class Program:
         In fixed point, a number that does not fit its variable raises an OverflowError.
         """
         real: Any = {"single": single, "double": float, "fixed": int}[self.precision]
-        scope: dict[str, Any] = {"nan": -ONE - 1 if self.fixed else math.nan, "fitted": _fitted}
-        scope |= {name: partial(_wrapped, limits) for name, limits in INTEGERS.items()} | FLAGS
+        scope: dict[str, Any] = {"nan": -ONE - 1 if self.fixed else math.nan, **FLAGS}
+        for name, held in INTEGERS.items():
+            scope[name] = lambda x, low=held.start, end=held.stop: (x - low) % (end - low) + low
         scope |= {name: real(value) for name, value in self.constants.items()} | {"real": real}
         scope |= {"minimum": min, "maximum": max, "rank": operator.pos, "widened": operator.mul}
         for function in (math.exp, math.log, math.sqrt):
@@ -384,16 +384,8 @@ class _Emulation(ast.NodeTransformer):
         kind, size = self._variables.get(name, ("", 0))
         if size:
             return ast.parse(f"{name} = [0] * {size}").body
-        checks = ast.parse(f"fitted({name}, {kind!r})").body if kind and self._fixed else []
-        return [node, *checks]
+        held = INTEGERS.get(kind, INTEGERS["int16"])
+        check = f"if not {held.start} <= {name} < {held.stop}: raise OverflowError"
+        return [node, *ast.parse(check).body] if kind and self._fixed else [node]
 
     visit_Assign = visit_AnnAssign = visit_AugAssign = _checked  # noqa: N815
-
-
-def _fitted(value: int, kind: str) -> None:
-    if value not in INTEGERS.get(kind, INTEGERS["int16"]):
-        raise OverflowError
-
-
-def _wrapped(values: range, value: int) -> int:
-    return (value - values.start) % len(values) + values.start
