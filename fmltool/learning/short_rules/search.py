@@ -87,7 +87,8 @@ class Search:
         rows, stock = self._problem.rows, self._stock
         width = len(stock.edges) + len(stock.labels) + 10 * settings.MOST_RULES
         work = (len(rows.counts) + 1000) * width * (len(rows.evidence) + 6)
-        return int(np.clip(settings.WORK // work, *settings.GENERATIONS))
+        usual = np.clip(settings.WORK // work, *settings.GENERATIONS)
+        return int(usual * self._problem.limits.leniency)
 
     def _grown(self, current: RuleSet, progress: Progress) -> Iterator[RuleSet]:
         """Add the best rule again and again, until several in a row do not pay."""
