@@ -153,7 +153,7 @@ def difference(system, rows, theirs):
         for output, values in zip(system.outputs, ours.values, strict=True)
     ]
     shares = np.abs(theirs - ours.values) / np.array(widths)[:, None]
-    return np.nan_to_num(shares[:, ~ours.flagged(Flag.SILENT)], nan=np.inf).max(initial=0)
+    return np.nan_to_num(shares[:, ~ours.flagged(Flag.NO_RULE_FIRES)], nan=np.inf).max(initial=0)
 
 
 def check_tool(way, setting, folder, record):

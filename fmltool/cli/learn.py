@@ -18,7 +18,7 @@ from fmltool.learning.methods import METHODS
 from fmltool.learning.options import OptionError, kind_in
 from fmltool.learning.plan import Plan, Result, make_plan
 from fmltool.learning.task import Generation, progress_bar, stopping_on_interrupt
-from fmltool.views.pictures import check_picture_path
+from fmltool.views import check_picture_path
 
 _Use = tuple[str, Field[Any], Any]
 """A method's name, its field for an option, and the field's type."""

@@ -1,7 +1,5 @@
 """Compiling a model into a program, and running it. `program` describes the design."""
 
-from contextlib import nullcontext as quick_start  # moved
-
 from fmltool.engine.degrees import memberships
 from fmltool.engine.engine import Engine
 from fmltool.engine.inspection import OutputSet, Trace
@@ -24,5 +22,4 @@ __all__ = [
     "Variants",
     "compiled_only",
     "memberships",
-    "quick_start",  # moved
 ]

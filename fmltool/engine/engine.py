@@ -177,8 +177,6 @@ class Engine:
         """The z of each (rule, consequent) of a TSK or Tsukamoto output."""
         return self._inspector.rule_outputs(self.rows_of(rows), name)
 
-    proposals = rule_outputs  # moved
-
     def unfired(self, rows: Floats) -> dict[str, Bools]:
         """For each output, the rows in which no rule fires."""
         return self._inspector.unfired(self.rows_of(rows))

@@ -148,7 +148,6 @@ class Flag(IntEnum):
     OUTSIDE = 1
     BLANK = 2
     NO_RULE_FIRES = 4
-    SILENT = NO_RULE_FIRES  # moved
 
 
 class Code(NamedTuple):

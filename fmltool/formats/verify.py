@@ -58,7 +58,7 @@ def largest_difference(
     expected = first.evaluate(rows, threads=1)
     columns = [places.get(name, 0) for name in second.inputs]
     found = second.evaluate(np.ascontiguousarray(rows[:, columns]), threads=1)
-    silent = expected.flagged(Flag.SILENT)
+    silent = expected.flagged(Flag.NO_RULE_FIRES)
     differences = []
     for output, wanted in zip(a.outputs, expected.values, strict=True):
         got = found.values[second.outputs.index(in_b[output.name])]

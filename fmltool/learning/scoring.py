@@ -62,7 +62,7 @@ def places_among(known: Sequence[str], labels: pl.Series) -> Ints:
 def _given_labels(output: Output, values: Any, evaluation: Evaluation) -> pl.Series:
     if classes_of(output):
         return pl.Series(values.tolist(), dtype=pl.String)
-    unfired = evaluation.flagged(Flag.SILENT) & (values == output.default)
+    unfired = evaluation.flagged(Flag.NO_RULE_FIRES) & (values == output.default)
     given = pl.Series(labels_of(output)).gather(nearest_terms(output, values))
     return given.set(pl.Series(unfired), None)
 

@@ -208,11 +208,11 @@ def _part_of(cell: Any, part: Part) -> int | None:
 
 
 def _same(known: str, label: str) -> bool:
-    """Whether a label is a known one as another reader spells it, such as 1 for 1.0."""
+    """Whether a label is a known one in another spelling: 1 for 1.0, or Female for female."""
     try:
         return float(known) == float(label) and abs(float(label)) < 2**53
     except ValueError:
-        return label_of(known) == label
+        return (label_of(known) or "").casefold() == label.casefold()
 
 
 def _as_numbers(cells: Any) -> Floats | None:

@@ -52,7 +52,7 @@ def test_the_file_means_what_the_tool_computed(tool):
         # Tools follow the shapes outside a range, unless the file clips its inputs.
         outside = "hold" if b"lock-range: true" in data else "extend"
         ours = Engine(copy, outside=outside).evaluate(np.ascontiguousarray(rows))
-        fired = ~ours.flagged(Flag.SILENT)
+        fired = ~ours.flagged(Flag.NO_RULE_FIRES)
         for output, values, right in zip(copy.outputs, ours.values, theirs.T, strict=True):
             width = np.ptp(getattr(output, "span", np.nan_to_num(values))) or 1
             assert values[fired] == pytest.approx(right[fired], abs=2e-3 * width), source

@@ -247,14 +247,14 @@ def _mean_squares(residuals: Floats) -> Floats:
 def count_unanswered(flags: Bytes) -> Ints:
     """For each candidate, the rows on which no rule fires. Most candidates have none."""
     counts = np.zeros(len(flags), np.int64)
-    suspects = flags.max(axis=1) >= Flag.SILENT.value
-    counts[suspects] = np.count_nonzero(flags[suspects] & Flag.SILENT.value, axis=1)
+    suspects = flags.max(axis=1) >= Flag.NO_RULE_FIRES.value
+    counts[suspects] = np.count_nonzero(flags[suspects] & Flag.NO_RULE_FIRES.value, axis=1)
     return counts
 
 
 def answered(system: FuzzySystem, rows: Floats) -> Floats:
     """Those rows on which a rule fires for every output."""
-    return np.asarray(rows[Engine(system).evaluate(rows, 1).flags & Flag.SILENT.value == 0])
+    return np.asarray(rows[Engine(system).evaluate(rows, 1).flags & Flag.NO_RULE_FIRES.value == 0])
 
 
 def engine_rows(system: FuzzySystem, data: Dataset) -> Floats:

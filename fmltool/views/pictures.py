@@ -1,2 +1,0 @@
-# moved
-from fmltool.views import check_picture_path as check_picture_path
