@@ -22,7 +22,9 @@ _DOCUMENT = """<!doctype html>
   content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'">
 <title>{title}</title>
 <style>{style}</style>
-<header><h1>{title}</h1></header>
+<header class="heading">
+<h1>{title}</h1><details class="remark"><summary>Accuracy</summary>{accuracy}</details>
+</header>
 <main><div id="viewer"></div></main>
 <script type="module">{script}</script>
 """
@@ -68,7 +70,8 @@ def standalone_page(system: FuzzySystem) -> tuple[str, tuple[str, ...]]:
     # Names stand in strings and comments, where these two could end the script's element.
     script = script.replace("</", "<\\/").replace("<!--", "\\x3c!--")
     style, title = (PAGE / "viewer.css").read_text("utf-8"), html.escape(scene["title"])
-    return _DOCUMENT.format(title=title, style=style, script=script), code.notes
+    accuracy = "<br>".join(map(html.escape, code.notes))
+    return _DOCUMENT.format(title=title, style=style, script=script, accuracy=accuracy), code.notes
 
 
 @dataclass(frozen=True, repr=False)
