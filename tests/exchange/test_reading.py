@@ -137,7 +137,6 @@ def sigmoid(slope, center, x):
         ("-1 1, 1 (1) : 2", 0.5),
         ("-1.2 0, 1 (1) : 1", 0.36),
         ("1.40 0 1 (1) : 1", 0.8**4),
-        ("1.3 0, 1 (1) : 1", 0.92),
         ("0 0, 1 (0.25) : 1", 0.25),
         ("1 0, -1 (0.5) : 1", 0.6),
         ("0 1, 2 (1) : 1", 0.5 * 1058),
@@ -396,3 +395,30 @@ def test_files_of_other_tools(path, tmp_path):
         for output, values in zip(each.outputs, right.T, strict=True):
             width = np.ptp(getattr(output, "domain", values))
             assert found[output.name] == pytest.approx(values, abs=1e-4 * width)
+
+
+CUBED = FIS.replace("1 1, 1 (1)", "1.3 0, 1 (1)")
+
+
+@pytest.mark.parametrize(
+    ("text", "dialect", "degree"),
+    [
+        (CUBED, "octave", 0.4**3),
+        (CUBED, "fuzzylite", 2 * 0.4**2),
+        (CUBED.replace("a comment", "for GNU Octave"), None, 0.4**3),
+        (CUBED.replace("a comment", "for GNU Octave"), "fuzzylite", 2 * 0.4**2),
+        (CUBED.replace("AndMethod='prod'", "AndMethod='algebraic_product'"), None, 0.4**3),
+        (CUBED.replace("% a comment", "#Code generated with fuzzylite 6.0"), None, 2 * 0.4**2),
+        (CUBED.replace("linsmf", "rampmf"), None, 2 * 0.4**2),
+    ],
+)
+def test_the_index_fraction_3_follows_the_tool(text, dialect, degree, tmp_path):
+    (tmp_path / "a.fis").write_text(text)
+    system = fmltool.load(tmp_path / "a.fis", dialect=dialect)
+    assert system({"a": 0.4, "b b": 0})["y"] == pytest.approx(degree)
+
+
+@pytest.mark.parametrize("comment", ["a comment", "for Octave and fuzzylite"])
+def test_the_index_fraction_3_is_refused_where_the_tool_does_not_show(comment):
+    with pytest.raises(FmlError, match="--dialect octave or fuzzylite"):
+        fis.read(CUBED.replace("a comment", comment).encode())

@@ -49,7 +49,18 @@ AGREED_HEDGES: Mapping[int, tuple[str, ...]] = {
     40: (Modifier.VERY, Modifier.VERY),
 }
 """The hundredths of a rule's index on which Octave and fuzzylite agree. MATLAB has none."""
-_HEDGES = {**AGREED_HEDGES, 1: (Modifier.SELDOM,), 30: (Modifier.INTENSIFY,), 99: (Modifier.ANY,)}
+_UNDISPUTED = {**AGREED_HEDGES, 1: (Modifier.SELDOM,), 99: (Modifier.ANY,)}
+_DISPUTED = 30
+_HEDGES = {
+    None: _UNDISPUTED,
+    "fuzzylite": {**_UNDISPUTED, _DISPUTED: (Modifier.INTENSIFY,)},
+    "octave": {**AGREED_HEDGES, _DISPUTED: (Modifier.EXTREMELY,)},
+}
+_SIGNS = {  # a comment that names the tool, or a setting, shape or method that only it has
+    "fuzzylite": r"^[ \t]*(?:[%#/].*fuzzylite|(?:enabled|lockrange|lockprevious|default) *=)"
+    r"|: *'(?:binary|concave|cosine|discrete|ramp|rect|spike)mf'",
+    "octave": r"^[ \t]*[%#/].*\boctave\b|method *= *'(?:algebraic_\w+|centroid_integral)'",
+}
 _CONNECTORS = {1.0: Connector.AND, 2.0: Connector.OR}
 
 
@@ -122,7 +133,8 @@ def _add_entry(section: Section, line: str, number: int) -> None:
     section.entries[key.lower()] = Entry(value, number)
 
 
-def read(data: bytes, encoding: str | None = None) -> Imported:
+def read(data: bytes, encoding: str | None = None, dialect: str | None = None) -> Imported:
+    """The dialects `octave` and `fuzzylite` differ on hedges. Else follow what the file shows."""
     source = read_text(data, encoding)
     sections = split_sections(source.text)
     if "System" not in sections:
@@ -146,7 +158,7 @@ def read(data: bytes, encoding: str | None = None) -> Imported:
         message = f"the last rule, {excerpt(rules[-1].text)}, is incomplete"
         raise FormatError(message, line=rules[-1].line, hint="is the file cut short?")
     check_rule_count(len(rules), rules[-1].line if rules else None)
-    reader = _IndexReader(draft)
+    reader = _IndexReader(draft, source.text, dialect)
     for text, line in rules:
         if sentence := _SENTENCE.match(text):
             block.texts.append((sentence[1], line))
@@ -267,8 +279,10 @@ def _note_unread(section: Section, draft: Draft) -> None:
 
 
 class _IndexReader:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, text: str, dialect: str | None) -> None:
         self.draft, self.input_count = draft, len(draft.inputs)
+        shown = [tool for tool, sign in _SIGNS.items() if re.search(f"(?im){sign}", text)]
+        self.tool = dialect if dialect in _SIGNS else shown[0] if len(shown) == 1 else None
         self.known: dict[tuple[int, str], Proposition | None] = {}
 
     def rule(self, text: str, line: int) -> TextRule | None:
@@ -313,13 +327,18 @@ class _IndexReader:
             message = f"{variable.name!r} has {len(variable.terms)} terms, and no term {index}"
             raise FormatError(message, line=line)
         place, hundredths = divmod(round(abs(number) * 100), 100)
-        hedges = _HEDGES.get(hundredths)
+        if hundredths == _DISPUTED and not self.tool:
+            raise FormatError(
+                f"the hedge of the index {index} is the cube in Octave, but intensifies in "
+                "fuzzylite, and the file does not show which is meant",
+                line=line,
+                hint="choose with --dialect octave or fuzzylite "
+                "(dialect= in Python, --from-dialect to convert)",
+            )
+        hedges = _HEDGES[self.tool].get(hundredths)
         whole = math.isclose(place + hundredths / 100, abs(number))
         if hedges is None or not whole or (place == 0 and hedges != (Modifier.ANY,)):
             raise FormatError(f"the fraction of the index {index} is no known hedge", line=line)
-        if Modifier.INTENSIFY in hedges:
-            message = "the hedge .3 is read as in fuzzylite, as intensify; Octave takes the cube"
-            self.draft.note(message, line)
         negation = (Modifier.NOT,) if number < 0 else ()
         return Proposition(variable.name, variable.terms[max(place - 1, 0)].name, negation + hedges)
 
