@@ -36,8 +36,8 @@ _SCALINGS = click.Choice(["standard", "minmax", "center"])
 )
 @click.option(
     "--from-dialect",
-    type=click.Choice(_FCL_DIALECTS),
-    help="The dialect of IN, if that is FCL. Default: what the file shows.",
+    type=click.Choice([*_FCL_DIALECTS, "octave"]),
+    help="The dialect of IN, if that is FCL or .fis. Default: what the file shows.",
 )
 @click.option(
     "--sample-shapes",
@@ -159,7 +159,7 @@ def _shared_out(given: _Options, source: Format, destination: Format) -> tuple[_
     reading = {
         name: given[name] for name in source.options("read") if name in given.keys() - {"dialect"}
     }
-    if source is fcl and "from_dialect" in given:
+    if "dialect" in source.options("read") and "from_dialect" in given:
         reading["dialect"] = given.pop("from_dialect")
     writing = {name: given[name] for name in destination.options("write") if name in given}
     # Like every command, this one takes the switches of FML whatever it reads.

@@ -65,8 +65,8 @@ def system_options(command: Command) -> Command:
     """Add all keywords of `fmltool.load` that settle how a system's file is read."""
     dialect = click.option(
         "--dialect",
-        type=click.Choice(["iec", "fuzzylite", "jfuzzylogic"]),
-        help="The tool that an FCL file was written for. Default: told from the file.",
+        type=click.Choice(["iec", "fuzzylite", "jfuzzylogic", "octave"]),
+        help="The tool that an FCL or .fis file was written for. Default: told from the file.",
     )
     return encoding_option(dialect(reading_options(command)))
 

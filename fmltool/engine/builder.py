@@ -81,7 +81,7 @@ class Numbers:
             own = _coordinates(shape).ravel() if isinstance(shape, PointSet) else shape.parameters
             self.terms[key] = slice(self.add(*own), len(self.values))
             if isinstance(shape, PointSet) and not shape.linear:
-                self.add_derived(variable, lambda tuned: _interpolation_aids(tuned.term(key[1])))
+                self.add_derived(variable, lambda tuned: interpolation_aids(tuned.term(key[1])))
         return int(self.terms[key].start)
 
 
@@ -152,7 +152,7 @@ def _coordinates(shape: PointSet) -> Floats:
     return np.array(shape.sorted_points, dtype=float).T
 
 
-def _interpolation_aids(term: Term) -> Floats:
+def interpolation_aids(term: Term) -> Floats:
     """Barycentric weights for a polynomial, or the tangents of a piecewise cubic."""
     shape = term.shape
     assert isinstance(shape, PointSet)

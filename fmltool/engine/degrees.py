@@ -36,7 +36,7 @@ Condition = tuple[str, str, str]
 """A clause as (variable, term, modifier), which is quicker to look up."""
 
 _TINY = -200.0  # below e to this power, every norm is linear in its operands
-_TAIL_POWERS: dict[str, float] = {  # for tiny degrees, these hedges are a multiple of a power
+TAIL_POWERS: dict[str, float] = {  # for tiny degrees, these hedges are a multiple of a power
     Modifier.INTENSIFY: 2,
     Modifier.SELDOM: 1 / 2,
     Modifier.SLIGHTLY: 2.5,
@@ -81,7 +81,7 @@ class Degrees:
         if label not in AXIS_MODIFIERS:
             return self.builder.unary(hedge, degree)
         assert isinstance(variable, AxisVariable)
-        peak = self.builder.numbers.add_derived(variable, partial(_peak, term=term))
+        peak = self.builder.numbers.add_derived(variable, partial(peak_of, term=term))
         if label == Modifier.NORM:
             return self.builder.unary(hedge, degree, peak)
         x = self._position(variable, variable.term(term))
@@ -171,11 +171,11 @@ class LogDegrees(Degrees):
             return gaussian
         if modifier in POWERS:
             return builder.unary(product, self.of(unhedged), builder.numbers.add(POWERS[modifier]))
-        if modifier in _TAIL_POWERS:
+        if modifier in TAIL_POWERS:
             scale = self._log_scale(self.of(unhedged))
             scaled = self._scaled(self.of(unhedged), scale)
             degree = self._plain.hedged(name, term_name, modifier, scaled)
-            back = builder.unary(product, scale, builder.numbers.add(_TAIL_POWERS[modifier]))
+            back = builder.unary(product, scale, builder.numbers.add(TAIL_POWERS[modifier]))
             return builder.binary(unbounded_sum, builder.unary(log, degree), back)
         if isinstance(variable, AggregatedVariable) and not modifier:
             return self._fold(variable.term(term_name).tree, name)
@@ -231,7 +231,7 @@ def _sample(
     return run_program(program, np.asarray(xs, dtype=float).reshape(-1, 1), threads=1).values
 
 
-def _peak(variable: AxisVariable, term: str) -> tuple[float, float]:
+def peak_of(variable: AxisVariable, term: str) -> tuple[float, float]:
     """A term's greatest degree on the domain, and the first position that has it."""
     left, right = variable.span
     knots = [x for shape in variable.plain_shapes for x in shape.positions]

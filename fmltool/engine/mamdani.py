@@ -18,7 +18,7 @@ from fmltool.model.operators import SYNONYMS, Defuzzifier, Modifier, SNorm
 from fmltool.model.shapes import Gaussian, Parametric, Plain, PointSet, Role, Shape, Singleton
 
 _MOST_TABLE_ROWS = 3_000_000  # the envelope's tables grow with the cube of the terms
-_LOWEST_CLIP = 1e-260  # the clip's height shapes the set, so scale it as little as floats allow
+LOWEST_CLIP = 1e-260  # the clip's height shapes the set, so scale it as little as floats allow
 _NARROWEST, _WIDEST = 1e-100, 1e140  # between these widths, moments stay in the range of a float
 _FAR_WIDER = 100
 _GAUSSIAN_REACH = 40  # standard deviations, past which its degree is 0 as a float
@@ -76,7 +76,7 @@ class MamdaniOutput:
         self._curves: list[_OutputCurve] = []
         destinations = self._list_curves(consequents, every_term)
         self._method = self._choose_method(len(destinations))
-        floor = UNDERFLOW if self._method == Method.SINGLETONS else _LOWEST_CLIP
+        floor = UNDERFLOW if self._method == Method.SINGLETONS else LOWEST_CLIP
         if self._can_merge():
             self.heights = Heights(destinations, len(self._curves), self._adds, floor)
             self._layers = [(at, Numbers.ZERO, c.activation) for at, c in enumerate(self._curves)]

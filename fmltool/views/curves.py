@@ -191,7 +191,6 @@ def surface(
     ranges: Mapping[str, Interval],
     held: Mapping[str, float],
     points: int,
-    by_label: bool = True,  # moved
 ) -> Surface:
     """Sweep the inputs in `ranges`, a category by its labels, with the others `held`."""
     counts = {name: len(encoding.labels) for name, encoding in engine.system.encodings.items()}

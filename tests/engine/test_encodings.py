@@ -59,8 +59,9 @@ def test_the_threshold_applies_to_the_probability():
 
 
 def test_only_unseen_labels_and_far_numbers_are_warned_of():
-    with pytest.warns(UserWarning, match="'sex' does not know 'Female'.*'female'") as caught:
-        assert rescue()(sex="Female", age=None, date=None) == {"saved": "no"}
+    with pytest.warns(UserWarning, match="'sex' does not know 'femal'.*'female'") as caught:
+        assert rescue()(sex="femal", age=None, date=None) == {"saved": "no"}
+        assert rescue()(sex="Female", age=None, date=None) == {"saved": "yes"}
     assert len(caught) == 1
     with pytest.warns(UserWarning, match="age = 90, not in 0 to 80"):
         rescue()(sex=None, age=90, date=None)

@@ -156,7 +156,7 @@ def test_the_engine_runs_with_numba_disabled():
 def test_ctrl_c_stops_the_first_compilation(way, tmp_path):
     system, rows = WORKLOADS / "mamdani-3.fml", tmp_path / "rows.csv"
     rows.write_text("x0,x1\n" + "1,2\n" * 200_000)
-    script = "import fmltool, sys; fmltool.load(sys.argv[1]).predict([[1, 2]] * 10**5, threads=4)"
+    script = "import fmltool, sys; fmltool.load(sys.argv[1]).predict([[1, 2]] * 10**6, threads=4)"
     arguments = (
         ["-c", script, system] if way == "python" else ["-m", "fmltool", "infer", system, rows]
     )

@@ -15,6 +15,7 @@ OPTIONAL = [*EXTRAS["hdf5"], *EXTRAS["sklearn"], *EXTRAS["torch"]]
 DISTRIBUTIONS = {
     "PIL": "pillow",
     "chardetng_py": "chardetng-py",
+    "dateutil": "python-dateutil",
     "mpl_toolkits": "matplotlib",
     "sklearn": "scikit-learn",
 }

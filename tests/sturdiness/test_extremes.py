@@ -55,6 +55,7 @@ def test_an_output_whose_moments_do_not_fit_a_float_is_refused(width):
         infer(two_terms((0, width), shape, shape), 4)
 
 
+@pytest.mark.parametrize("both_ways", ["compiled"], indirect=True)  # too large to interpret
 def test_a_thousand_output_terms_take_little_memory():
     terms = {f"t{n}": (n, n + 1, n + 2) for n in range(1000)}
     rules = "\n".join(f"if x is mid then y is {name}" for name in terms)

@@ -12,8 +12,8 @@ import numpy as np
 
 from fmltool import model
 from fmltool.engine import memberships
-from fmltool.engine.builder import _interpolation_aids
-from fmltool.engine.degrees import _TAIL_POWERS, _peak
+from fmltool.engine.builder import interpolation_aids
+from fmltool.engine.degrees import TAIL_POWERS, peak_of
 from fmltool.formats.codegen.program import Program, nested, refuse, refuse_fixed
 from fmltool.model import AxisVariable, Clause, Modifier, Plain, PointSet, Term, TNorm, formulas
 from fmltool.model.operators import AXIS_MODIFIERS, POWERS
@@ -230,7 +230,7 @@ class Conditions:
         extra: list[object] = []
         if modifier in AXIS_MODIFIERS:
             assert isinstance(variable, AxisVariable)
-            height, place = _peak(variable, clause.term)
+            height, place = peak_of(variable, clause.term)
             x = self._position(variable, variable.term(clause.term))
             place = self.program.position(variable.span, place)
             extra = [height] if modifier == Modifier.NORM else [x, place]
@@ -292,7 +292,7 @@ class Conditions:
             assert isinstance(shape, PointSet)
             rows = np.array(shape.sorted_points * (1 + (len(shape.points) == 1)), dtype=float)
             if not shape.linear:
-                rows = np.column_stack([rows, _interpolation_aids(term)])
+                rows = np.column_stack([rows, interpolation_aids(term)])
         columns = "position, degree" + ", tangent or weight" * (len(rows[0]) > 2)
         table = program.table(owner, "points", rows, f"{comment}: {columns}")
         (left, first, leaving), (right, last, arriving) = (
@@ -375,10 +375,10 @@ class Conditions:
         bare = Clause(clause.variable, clause.term)
         if modifier in POWERS:
             return f"({float(POWERS[modifier])} * {self.of(bare, True)})"
-        if modifier in _TAIL_POWERS:  # scale a tiny degree up, and the result back down
+        if modifier in TAIL_POWERS:  # scale a tiny degree up, and the result back down
             logarithm = self.of(bare, True)
             degree = self._hedge(clause, f"exp(max({logarithm}, {TINY}))")
-            back = f"{float(_TAIL_POWERS[modifier])} * min(0.0, {logarithm} + {-TINY})"
+            back = f"{float(TAIL_POWERS[modifier])} * min(0.0, {logarithm} + {-TINY})"
             return f"({self.log_of(degree)} + {back})"
         if isinstance(variable, model.AggregatedVariable) and not modifier:
             logarithm = self._tree(variable.term(clause.term).tree, variable.name, True)

@@ -14,7 +14,7 @@ import numpy as np
 
 from fmltool import model
 from fmltool.common.text import listed
-from fmltool.engine.mamdani import _LOWEST_CLIP
+from fmltool.engine.mamdani import LOWEST_CLIP
 from fmltool.formats.codegen.conditions import TINY, Conditions, Points, polyline
 from fmltool.formats.codegen.program import ONE, Port, block, nested, refuse, refuse_fixed
 from fmltool.model import Clause, Defuzzifier, SNorm, Term, TNorm, TskVariable, formulas, shapes
@@ -559,7 +559,7 @@ class Mamdani(OutputWriter):
         for (clause, activation), slots in self._layers.items():
             if self.logarithmic and activation == TNorm.MIN and variable.term(clause.term).endless:
                 # A curve is clipped at the true strength, so it is scaled up like the strength.
-                lowest, extra = math.log(_LOWEST_CLIP) - TINY, ", shortfall"
+                lowest, extra = math.log(LOWEST_CLIP) - TINY, ", shortfall"
                 curve = f"exp(min(0.0, {curves.of(clause, True)} - max(shortfall, {lowest:.1f})))"
             else:
                 curve = curves.of(clause)

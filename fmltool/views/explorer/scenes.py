@@ -123,7 +123,7 @@ def view_scene(engine: Engine, values: Scene, surface: Scene | None, traced: boo
         over, name = surface["over"], surface["output"]
         ranges = {each: curves.input_ranges(system)[each] for each in over}
         held = dict(zip(engine.inputs, engine.encode(surface["held"]).numbers[0], strict=True))
-        sweep = curves.surface(engine, ranges, held, _SURFACE_POINTS[len(over)], by_label=True)
+        sweep = curves.surface(engine, ranges, held, _SURFACE_POINTS[len(over)])
         heights = np.where(sweep.unfired[name], np.nan, sweep.values[name])
         heights = sweep.probabilities[name][surface["label"]] if "label" in surface else heights
         scene["surface"] = np.atleast_2d(heights).tolist()
