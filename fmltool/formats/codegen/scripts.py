@@ -96,8 +96,9 @@ function run(given) {
         }
         if (used && !has(name)) throw new TypeError(`no value is given for ${name}`);
         if (!has(name) || isBlank(given[name])) return NaN;
-        const label = String(given[name]).trim().replace(/^(true|false)$/i, (x) => x.toLowerCase());
-        if (labels.length) return labels.indexOf(label.normalize()) + 1;
+        const label = String(given[name]).trim().normalize();
+        const alike = labels.filter((each) => each.toLowerCase() === label.toLowerCase());
+        if (labels.length) return labels.indexOf(alike.length === 1 ? alike[0] : label) + 1;
         if (isNaN(given[name])) throw new TypeError(`${name} is not a number`);
         return Number(given[name]);
     });
@@ -174,10 +175,10 @@ def encoded(given, name, used, labels, marked):
     if not labels:
         return float(value)
     label = str(value).strip()
-    if label.lower() in ("true", "false"):
-        label = label.lower()
-    elif isinstance(value, float) and label.endswith(".0"):
+    if isinstance(value, float) and label.endswith(".0"):
         label = label[:-2]
+    alike = [each for each in labels if each.lower() == label.lower()]
+    label = alike[0] if len(alike) == 1 else label
     return labels.index(label) + 1 if label in labels else 0
 
 def run(given):
