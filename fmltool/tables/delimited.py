@@ -25,7 +25,7 @@ from fmltool.tables.writing import fitting_code_page
 _SEPARATORS = ("\t", ";", ",")  # commas last, since they may be decimal marks
 _MOST_LEFT_OUT = 2**23
 """How many cells the short lines of one block may leave out: each still takes memory."""
-_HEAD_CHARACTERS = 2**18
+_HEAD_CHARACTERS = _TAIL_CHARACTERS = 2**18
 BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**24
 
@@ -139,8 +139,9 @@ class _Parser:
         return len(self.header)
 
     def parts(self, blocks: Iterable[str]) -> Iterator[Part]:
-        unfinished = ""
+        unfinished = tail = ""
         for block in blocks:
+            tail = tail[-_TAIL_CHARACTERS:] + block[-_TAIL_CHARACTERS:]
             block = unfinished + block.removesuffix("```\n")  # pasted with its code fence
             count = block.count("\n")
             if count * self.width > len(block) + _MOST_LEFT_OUT:
@@ -154,6 +155,10 @@ class _Parser:
             yield part
         if unfinished:
             raise self._bad_quote(self.line)
+        *earlier, last = [line.count(self.separator) + 1 for line in tail.splitlines()[-5:]] or [0]
+        if earlier and 1 < last < self.width <= min(earlier):
+            cells = f"has {last} of the {self.width} cells, and the others count as blank"
+            warn(f"{self.source}:{self.line - 1}: the last row {cells}; the file may be cut short")
 
     def _parse_regular(self, block: str, count: int) -> Part | None:
         """Polars is quick, but only sure where each line is one row and quotes are in pairs."""

@@ -373,3 +373,9 @@ def test_seeded_damage_gives_values_or_a_message(saved):
             except TableError:
                 outcomes.add(TableError)
     assert outcomes == {list, TableError}
+
+
+def test_a_file_that_is_cut_short_draws_a_warning(tmp_path):
+    (tmp_path / "cut.csv").write_text("a,b,c\n1,2,3\n4,5,6\n7,8")
+    with pytest.warns(FmlWarning, match="cut.csv:4: the last row has 2 of the 3 cells"):
+        list(open_tables(tmp_path / "cut.csv")[0].chunks())

@@ -50,4 +50,4 @@ MUTATION_ODDS = {
 }
 MOVED_EDGES = 6  # in one mutation
 PROMISING = 3.0  # how much a child may cost more than its parent, and still be worked on
-CACHED_DEGREES = 20_000_000
+CACHED_DEGREES = 5_000_000
