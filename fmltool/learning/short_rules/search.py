@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 from deap import base, tools
@@ -170,10 +171,11 @@ class Search:
         if not len(parent.positions):
             return self._change_condition(parent)
         rule = parent.rules[self._random.integers(len(parent.rules))]
+        middle = len(parent.positions) // 2  # the base rule stays beside it, to be true alone
         trials = (
             parent.having(r._replace(consequent=term) if r is rule else r for r in parent.rules)
             for term in (rule.consequent - 1, rule.consequent + 1)
-            if 0 <= term < len(parent.positions)
+            if abs(term - middle) <= (middle if rule.antecedent else 1)
         )
         return self._problem.best_of(trials, 2, parent.cost)
 
@@ -211,6 +213,23 @@ class Search:
         for half in (edge._replace(high=middle), edge._replace(low=middle)):
             rules += [r._replace(weight=r.weight / 2) for r in _with_edges(using, {edge: half})]
         child = self._pruned(self._problem.fitted(parent.having(rules).true_of(self._problem.rows)))
+        return self._edges_moved(child, child.partitions.get(edge.column, []))
+
+    def _merge(self, parent: RuleSet) -> RuleSet | None:
+        """Take out the term between two edges, which become one."""
+        free = self._free(parent, edges_of(parent.antecedents))
+        if not (pairs := [(a, b) for a, b in pairwise(free) if a.column == b.column]):
+            return None
+        one, other = pairs[self._random.integers(len(pairs))]
+        edge, rules = one._replace(high=other.high), dict[Antecedent, ShortRule]()
+        sides = {Side(edge, True), Side(edge, False)}
+        bases = [rule for rule in parent.rules if not rule.antecedent]
+        for rule in _with_edges(parent.rules[len(bases) :], {one: edge, other: edge}):
+            if not sides <= rule.antecedent:
+                twin = rules.get(rule.antecedent, rule._replace(weight=0))
+                rules[rule.antecedent] = twin._replace(weight=twin.weight + rule.weight)
+        child = parent.having([*bases, *rules.values()]).true_of(self._problem.rows)
+        child = self._pruned(self._problem.fitted(child))
         return self._edges_moved(child, child.partitions.get(edge.column, []))
 
     def _any_rule(self, candidate: RuleSet) -> ShortRule:

@@ -18,7 +18,7 @@ STEEPNESS_PENALTY = 1.0  # for each edge, times the logarithm of how many as ste
 EXTRA_TERM_PENALTY = 1.5  # for each beyond the usual terms
 EXAGGERATION_PENALTY = 4e-4  # a row, times the squared z-score from a rule's mean to its number
 CHOICE_PENALTY = 0.6  # for each condition, times the logarithm of the number of inputs
-LABEL_PENALTY = 1.0  # times the logarithm of the number of sets of that many labels
+LABEL_PENALTY = 1.3  # times the logarithm of the number of sets of that many labels
 MISSING_CLASS_PENALTY = 1000.0
 MOVE_GAIN = 0.2  # that moving an edge must bring
 CLASS_RIDGE = 0.4  # on a vote, in log-odds
@@ -47,6 +47,7 @@ MUTATION_ODDS = {
     "change_consequent": 2,
     "move": 2,
     "split": 1,
+    "merge": 1.5,
 }
 MOVED_EDGES = 6  # in one mutation
 PROMISING = 3.0  # how much a child may cost more than its parent, and still be worked on
