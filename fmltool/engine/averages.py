@@ -31,7 +31,7 @@ class _Average:
         ) if self.scale_free else total, mass
 
 
-class TskOutput(_Average):
+class TskAverage(_Average):
     """`inputs` are the neighbouring slots of the constant 1 and the inputs."""
 
     def __init__(
@@ -78,7 +78,7 @@ class TskOutput(_Average):
         return [terms[int(values[choice])] for choice in self._choices]
 
 
-class TsukamotoOutput(_Average):
+class TsukamotoAverage(_Average):
     def __init__(
         self, builder: ProgramBuilder, variable: TsukamotoVariable, consequents: list[Consequent]
     ) -> None:

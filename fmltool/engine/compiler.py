@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 
 from fmltool.common.garbage_collection import collection_paused
-from fmltool.engine.averages import TskOutput, TsukamotoOutput
+from fmltool.engine.averages import TskAverage, TsukamotoAverage
 from fmltool.engine.builder import Numbers, ProgramBuilder
 from fmltool.engine.degrees import Degrees
 from fmltool.engine.kernels.elementary import exp
@@ -35,7 +35,7 @@ from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
 from fmltool.model.formulas import difference, maximum, minimum, product, unbounded_sum
 
-OutputWriter = MamdaniOutput | TskOutput | TsukamotoOutput
+OutputWriter = MamdaniOutput | TskAverage | TsukamotoAverage
 
 _MANY_CONDITIONS = 24  # from here on, products of Gaussians often underflow
 
@@ -182,9 +182,9 @@ class Compiler:
 
     def _writer(self, variable: Output, consequents: list[Consequent]) -> OutputWriter:
         if isinstance(variable, TskVariable):
-            return TskOutput(self.builder, variable, consequents, self._inputs)
+            return TskAverage(self.builder, variable, consequents, self._inputs)
         if isinstance(variable, TsukamotoVariable):
-            return TsukamotoOutput(self.builder, variable, consequents)
+            return TsukamotoAverage(self.builder, variable, consequents)
         every_term = self._purpose.tuning or self._purpose.scores
         return MamdaniOutput(self.builder, variable, consequents, every_term)
 

@@ -18,7 +18,7 @@ from fmltool.model.dependencies import used_inputs
 from fmltool.model.encoding import MISSING_NUMBERS, MONTHS, dates_of
 from fmltool.tables import Chunk, Table, open_tables
 from fmltool.tables.header import match_names, split_names
-from fmltool.tables.numbers import Numbers, looks_numeric
+from fmltool.tables.numbers import ParsedNumbers, looks_numeric
 
 MOST_CELLS = 50_000_000
 _FEW_LABELS = 20
@@ -51,7 +51,7 @@ class Column:
     parts: Sequence[tuple[Chunk, int]]
 
     @cached_property
-    def _parsed(self) -> list[Numbers]:
+    def _parsed(self) -> list[ParsedNumbers]:
         return [chunk.parsed(place) for chunk, place in self.parts]
 
     @property

@@ -35,7 +35,7 @@ from fmltool.model import Encoding, FuzzySystem, Part, classes_of
 from fmltool.model.encoding import DATE_PARTS, encode
 from fmltool.tables import Table
 from fmltool.tables.header import split_names
-from fmltool.tables.numbers import Numbers
+from fmltool.tables.numbers import ParsedNumbers
 from fmltool.tables.reading import files_among
 
 FEWEST_ROWS = 4
@@ -341,7 +341,7 @@ def _labels(column: Column, known: Sequence[str] | None, notes: list[str]) -> pl
     counts = Counter(labels.drop_nulls())
     # In a column of two numbers, 1 and 1.0 are one class.
     by_value = len(column.distinct) == 2 and not column.has_numbers_and_words
-    values = dict(zip(counts, Numbers.of(pl.Series(list(counts))).values, strict=True))
+    values = dict(zip(counts, ParsedNumbers.of(pl.Series(list(counts))).values, strict=True))
     keys = {x: str(values[x]) if by_value else normalize("NFC", x).strip() for x in counts}
     usual: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):

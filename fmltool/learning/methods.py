@@ -94,7 +94,7 @@ class NefclassMOptions(_ClassifierOptions):
 
 
 @dataclass(frozen=True)
-class Method:
+class LearningMethod:
     """A method that `classifies` does nothing else, and builds its own start."""
 
     name: str
@@ -130,18 +130,18 @@ class Method:
 METHODS = {
     method.name: method
     for method in (
-        Method("ga", "genetic.tuning", GeneticOptions),
-        Method("tsk", "tsk.auto", TskOptions, makes_tsk=True),
-        Method("mbgd-rda", "tsk.mbgd_rda", MbgdRdaOptions, makes_tsk=True),
-        Method("nefclass", "nefclass.classic", NefclassOptions, classifies=True),
-        Method("nefclass-m", "nefclass.gaussian", NefclassMOptions, classifies=True),
+        LearningMethod("ga", "genetic.tuning", GeneticOptions),
+        LearningMethod("tsk", "tsk.auto", TskOptions, makes_tsk=True),
+        LearningMethod("mbgd-rda", "tsk.mbgd_rda", MbgdRdaOptions, makes_tsk=True),
+        LearningMethod("nefclass", "nefclass.classic", NefclassOptions, classifies=True),
+        LearningMethod("nefclass-m", "nefclass.gaussian", NefclassMOptions, classifies=True),
     )
 }
-SHORT_RULES = Method("ga", "short_rules", GeneticOptions)
+SHORT_RULES = LearningMethod("ga", "short_rules", GeneticOptions)
 """What `ga` is without a system."""
 
 
-def method_named(name: str) -> Method:
+def method_named(name: str) -> LearningMethod:
     if name not in METHODS:
         raise OptionError(f"there is no method {name!r}", hint=f"choose from {', '.join(METHODS)}")
     return METHODS[name]

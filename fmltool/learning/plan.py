@@ -21,7 +21,7 @@ from fmltool.learning.comparison import (
     fold_numbers,
     spreads,
 )
-from fmltool.learning.methods import METHODS, SHORT_RULES, Method, method_named
+from fmltool.learning.methods import METHODS, SHORT_RULES, LearningMethod, method_named
 from fmltool.learning.options import OptionError, check_value
 from fmltool.learning.task import (
     Dataset,
@@ -137,7 +137,7 @@ class Result:
 class Plan:
     """A checked request. `system` is the user's own; the task's start may be marked as classes."""
 
-    method: Method
+    method: LearningMethod
     options: Any
     task: Task
     system: FuzzySystem | None
@@ -342,7 +342,7 @@ def make_plan(
     return Plan(chosen, settings, Task(rows, start, seed, threads), system, data, cv or 0, folder)
 
 
-def _classifies(task: str | None, method: Method | None) -> bool | None:
+def _classifies(task: str | None, method: LearningMethod | None) -> bool | None:
     """Whether the target is a class; None if its values decide."""
     fixed = method.classifies if method and method.name != "ga" else None
     if task is None:
@@ -353,7 +353,7 @@ def _classifies(task: str | None, method: Method | None) -> bool | None:
     return task == "classification"
 
 
-def _default_method(rows: Dataset, options: list[str]) -> Method:
+def _default_method(rows: Dataset, options: list[str]) -> LearningMethod:
     genetic, nefclass = METHODS["ga"], METHODS["nefclass-m"]
     particular = set(options) - set(genetic.option_names).intersection(nefclass.option_names)
     if not rows.labels:

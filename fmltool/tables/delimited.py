@@ -19,7 +19,7 @@ from fmltool.common.files import replacing
 from fmltool.errors import TableError, warn
 from fmltool.tables.header import HEAD_ROWS, TableLayout, find_layout, match_names, report_titles
 from fmltool.tables.numbers import COMMA, POINT, DecimalMarks
-from fmltool.tables.table import SECOND_HEADER_HINT, Encoding, Part, Table, reporting_faults
+from fmltool.tables.table import SECOND_HEADER_HINT, Part, Table, TextEncoding, reporting_faults
 from fmltool.tables.writing import fitting_code_page
 
 _SEPARATORS = ("\t", ";", ",")  # commas last, since they may be decimal marks
@@ -60,7 +60,7 @@ class DelimitedTable(Table):
 
 
 def read_delimited(
-    stream: io.BufferedReader, source: str, names: Sequence[str], encoding: Encoding
+    stream: io.BufferedReader, source: str, names: Sequence[str], encoding: TextEncoding
 ) -> Table:
     blocks = _text_blocks(stream, source, encoding)
     first = next(blocks, "")
@@ -212,7 +212,7 @@ class _Parser:
         return TableError(message, file=self.source, line=line, hint=hint)
 
 
-def _text_blocks(stream: io.BufferedReader, source: str, encoding: Encoding) -> Iterator[str]:
+def _text_blocks(stream: io.BufferedReader, source: str, encoding: TextEncoding) -> Iterator[str]:
     """The text, in blocks that each end with a line feed, whatever ended its lines."""
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
     unfinished = ""
@@ -231,7 +231,7 @@ def _text_blocks(stream: io.BufferedReader, source: str, encoding: Encoding) -> 
         yield unfinished + "\n"
 
 
-def _decoded(stream: io.BufferedReader, source: str, encoding: Encoding) -> Iterator[str]:
+def _decoded(stream: io.BufferedReader, source: str, encoding: TextEncoding) -> Iterator[str]:
     """The first block that is not plain ASCII settles `encoding`."""
     decoder, size = None, BLOCK_BYTES
     while block := stream.read(size):

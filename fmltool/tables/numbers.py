@@ -41,7 +41,7 @@ def looks_numeric(cells: pl.Series) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class ParsedNumbers:
     """A column, read without knowing the decimal mark: both 8.500 and 8,500 stand as 8.5.
 
     `values` has NaN for blanks and for the `faulty` rows, which hold no finite number.
@@ -54,7 +54,7 @@ class Numbers:
     signs: frozenset[str]
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "Numbers":
+    def of(cls, cells: pl.Series) -> "ParsedNumbers":
         values = cells.cast(pl.Float64, strict=False)
         if cells.dtype != pl.String or values.null_count() == cells.null_count():
             floats = values.to_numpy()
@@ -115,14 +115,14 @@ class DecimalMarks:
     point_usual: bool = True
     shown: dict[int, set[str]] = field(default_factory=dict)
 
-    def observe(self, column: int, numbers: Numbers) -> None:
+    def observe(self, column: int, numbers: ParsedNumbers) -> None:
         if not numbers.signs <= self.shown.setdefault(column, set()):
             self.shown[column] |= numbers.marks()
 
     def in_use(self) -> set[str]:
         return {self.given} if self.given else set().union(*self.shown.values())
 
-    def resolve(self, column: int, numbers: Numbers) -> tuple[Floats, list[int]]:
+    def resolve(self, column: int, numbers: ParsedNumbers) -> tuple[Floats, list[int]]:
         """The values of an observed column, and some rows in which nothing decides the mark."""
         marks = {self.given} if self.given else self.shown[column] or self.in_use()
         if len(marks) == 1 and (self.given or POINT in marks or not self.point_usual):

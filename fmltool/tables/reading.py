@@ -21,9 +21,9 @@ from fmltool.tables.numbers import MARK_NAMES
 from fmltool.tables.table import (
     CHUNK_CELLS,
     TEXT_TYPES,
-    Encoding,
     Part,
     Table,
+    TextEncoding,
     refuse_after_fork,
     reporting_faults,
     sliced,
@@ -67,7 +67,7 @@ def open_tables(
     for source in sources:
         if isinstance(source, str | os.PathLike):
             opened += [
-                _open(file, needed, targets, Encoding(encoding))
+                _open(file, needed, targets, TextEncoding(encoding))
                 for file in _files(os.fspath(source))
             ]
         else:
@@ -112,7 +112,9 @@ def _files(path: str) -> list[str]:
     return sorted(found, key=natural_order)
 
 
-def _open(path: str, needed: Sequence[str], targets: Sequence[str], encoding: Encoding) -> Table:
+def _open(
+    path: str, needed: Sequence[str], targets: Sequence[str], encoding: TextEncoding
+) -> Table:
     """The first bytes tell the format, so that pipes and files with wrong suffixes work too."""
     refuse_after_fork()
     source = "standard input" if path == STANDARD_INPUT else path

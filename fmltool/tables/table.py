@@ -17,7 +17,7 @@ from fmltool.common.text import counted, folded, quoted, shortened
 from fmltool.errors import TableError, did_you_mean, naming, warn
 from fmltool.model.encoding import BLANKS, Encoded, encode
 from fmltool.tables.header import match_names
-from fmltool.tables.numbers import COMMA, POINT, DecimalMarks, Numbers, looks_numeric
+from fmltool.tables.numbers import COMMA, POINT, DecimalMarks, ParsedNumbers, looks_numeric
 
 CHUNK_CELLS = 2**20
 MOST_COLUMNS = 16_384
@@ -38,7 +38,7 @@ Part = tuple[pl.DataFrame, Ints]
 
 
 @dataclass
-class Encoding:
+class TextEncoding:
     """What is known of a text file's encoding so far. `codec` is None while all is ASCII.
 
     `guess` describes a guessed code page; `reversible` says that it gives the same bytes back.
@@ -64,7 +64,7 @@ class Table:
     format: Literal["text", "xlsx", "parquet", "memory"]
     named: bool = True
     marks: DecimalMarks = field(default_factory=DecimalMarks)
-    encoding: Encoding = field(default_factory=Encoding)
+    encoding: TextEncoding = field(default_factory=TextEncoding)
     stored_numbers: Mapping[int, Ints] = field(default_factory=dict)
     hidden_lines: Sequence[int] = ()
     hidden_columns: Sequence[int] = ()
@@ -156,7 +156,7 @@ class Chunk:
     table: Table
     frame: pl.DataFrame
     lines: Ints
-    _parsed: dict[int, Numbers] = field(default_factory=dict)
+    _parsed: dict[int, ParsedNumbers] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -171,11 +171,11 @@ class Chunk:
         joint = ", row " if self.table.in_memory else ":"
         return f"{self.table.source}{joint}{self.lines[row]}"
 
-    def parsed(self, column: int) -> Numbers:
+    def parsed(self, column: int) -> ParsedNumbers:
         if column not in self._parsed:
             cells = self.frame.to_series(column)
             numeric = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
-            numbers = Numbers.of(cells if numeric else as_text(cells))
+            numbers = ParsedNumbers.of(cells if numeric else as_text(cells))
             if column in self.table.stored_numbers:  # these have no decimal mark to interpret
                 stored = pl.Series(np.isin(self.lines, self.table.stored_numbers[column]))
                 numbers = replace(numbers, text=numbers.text.set(stored, None))

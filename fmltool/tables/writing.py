@@ -19,7 +19,7 @@ from fmltool.common.decoding import ENCODING_HINT
 from fmltool.common.files import PathLike, replacing
 from fmltool.common.text import UniqueNames, printable
 from fmltool.errors import TableError
-from fmltool.tables.table import MOST_COLUMNS, Encoding, Table, as_text
+from fmltool.tables.table import MOST_COLUMNS, Table, TextEncoding, as_text
 
 MOST_SHEET_ROWS = 1_048_575
 LONGEST_SHEET_TEXT = 32_767
@@ -75,7 +75,7 @@ def write_blocks(
 
 
 @contextmanager
-def fitting_code_page(encoding: Encoding, source: str) -> Iterator[None]:
+def fitting_code_page(encoding: TextEncoding, source: str) -> Iterator[None]:
     """Around code that writes text back in the encoding of its source."""
     try:
         if not encoding.reversible:

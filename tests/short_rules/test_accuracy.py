@@ -9,7 +9,14 @@ import fmltool
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.short_rules import fit
-from fmltool.learning.short_rules.conditions import Column, Edge, Rows, Side, corners_for, roundest
+from fmltool.learning.short_rules.conditions import (
+    Edge,
+    InputColumn,
+    Side,
+    TrainingRows,
+    corners_for,
+    roundest,
+)
 from fmltool.learning.short_rules.inference import Centroid, Softmax, Votes
 from fmltool.learning.short_rules.rule_set import Limits, Problem, ShortRule
 from fmltool.learning.short_rules.search import Search
@@ -66,9 +73,9 @@ def test_mutation_improves_on_the_mined_start():
 def test_crossover_joins_what_each_parent_knows():
     random = np.random.default_rng(0)
     xs = random.random((2, 500))
-    columns = [Column(x, corners_for(x), np.zeros(0)) for x in xs]
+    columns = [InputColumn(x, corners_for(x), np.zeros(0)) for x in xs]
     labels = (xs.sum(axis=0) > 1).astype(int)
-    rows = Rows(columns, np.array([0.5 - labels, labels - 0.5], np.float32), np.ones(500))
+    rows = TrainingRows(columns, np.array([0.5 - labels, labels - 0.5], np.float32), np.ones(500))
     problem = Problem(rows, Softmax(labels, 2, np.ones(500)), Limits(30, 3, 5))
     bases = problem.base_rules(())
     rules = [ShortRule(frozenset([Side(Edge(n, 0, 20), True)]), 1, 1.0) for n in (0, 1)]

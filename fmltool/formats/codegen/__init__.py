@@ -17,7 +17,7 @@ from fmltool.formats.codegen.c import CPrinter
 from fmltool.formats.codegen.lowering import lower
 from fmltool.formats.codegen.outputs import FEWEST_SAMPLES
 from fmltool.formats.codegen.printer import Printer
-from fmltool.formats.codegen.program import ONE, Port, Precision, Program, identifier, refuse
+from fmltool.formats.codegen.program import ONE, LoweredProgram, Port, Precision, identifier, refuse
 from fmltool.formats.codegen.scripts import JavaScriptPrinter, PythonPrinter
 from fmltool.formats.codegen.structured_text import StructuredTextPrinter
 from fmltool.formats.registry import Exported
@@ -117,7 +117,7 @@ class _Measurement:
     Where an output jumps within the rounding of the inputs, either side of the jump is right.
     """
 
-    def __init__(self, engine: Engine, program: Program, bounds: dict[str, float]) -> None:
+    def __init__(self, engine: Engine, program: LoweredProgram, bounds: dict[str, float]) -> None:
         self._engine, self._program, self._random = engine, program, np.random.default_rng(0)
         self._bounds = bounds
         self.errors = {port.name: 0.0 for port in program.outputs}
@@ -214,7 +214,7 @@ class _Measurement:
         jumps = f"  At {self._jumps} of them, this allows for the rounding of the inputs."
         return lines + [jumps] * bool(self._jumps)
 
-    def add_self_test(self, program: Program) -> None:
+    def add_self_test(self, program: LoweredProgram) -> None:
         """Define `self_test`, on some of the measured points, with the engine's results."""
         vectors, ports = self._vectors, program.outputs
         if not vectors:

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from fmltool.formats.codegen.printer import TIGHTEST, CompiledPrinter, indented
-from fmltool.formats.codegen.program import FLAGS, INTEGERS, ONE, Program, Table, names_in, type_of
+from fmltool.formats.codegen.program import (
+    FLAGS,
+    INTEGERS,
+    ONE,
+    ConstantTable,
+    LoweredProgram,
+    names_in,
+    type_of,
+)
 
 _FLASH_READERS = {"float": "float", "8": "byte", "16": "word", "32": "dword"}
 
@@ -17,7 +25,7 @@ class CPrinter(CompiledPrinter):
     words: ClassVar = {"and": "&&", "or": "||", "not": "!", "nan": "NAN"}
     head_marks, brackets = ("/*", " *", " */"), "{}"
 
-    def __init__(self, program: Program, name: str) -> None:
+    def __init__(self, program: LoweredProgram, name: str) -> None:
         super().__init__(program, name)
         self.ranks = program.precision == "single"
         ranged = (node for f in self.functions for node in ast.walk(f) if isinstance(node, ast.For))
@@ -126,7 +134,7 @@ class CPrinter(CompiledPrinter):
             return self._index
         return f"{kind}_t" if kind in INTEGERS else f"{self.name}_real"
 
-    def _table(self, name: str, table: Table) -> list[str]:
+    def _table(self, name: str, table: ConstantTable) -> list[str]:
         sizes = "".join(f"[{size}]" for size in table.shape)
         declared = f"static const {self._type(table.kind)} {self.global_name(name)}{sizes}"
         start = f"{declared} {self.name}_FLASH = {{"

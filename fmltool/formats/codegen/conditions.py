@@ -14,7 +14,7 @@ from fmltool import model
 from fmltool.engine import memberships
 from fmltool.engine.builder import interpolation_aids
 from fmltool.engine.degrees import TAIL_POWERS, peak_of
-from fmltool.formats.codegen.program import Program, nested, refuse, refuse_fixed
+from fmltool.formats.codegen.program import LoweredProgram, nested, refuse, refuse_fixed
 from fmltool.model import AxisVariable, Clause, Modifier, Plain, PointSet, Term, TNorm, formulas
 from fmltool.model.operators import AXIS_MODIFIERS, POWERS
 from fmltool.model.shapes import Normal
@@ -46,14 +46,14 @@ def polyline(term: Term, span: model.Interval, *, negated: bool = False) -> Poin
     return [inside[0], *(b for a, b in pairwise(inside) if a != b)]
 
 
-def _in_program_units(program: Program, variable: AxisVariable, points: Points) -> Points:
+def _in_program_units(program: LoweredProgram, variable: AxisVariable, points: Points) -> Points:
     return [(program.position(variable.span, x), program.degree(y)) for x, y in points]
 
 
 class Trapezoids:
     """One table for all variables whose terms are trapezoids, with slopes in place of divisions."""
 
-    def __init__(self, program: Program, system: model.FuzzySystem) -> None:
+    def __init__(self, program: LoweredProgram, system: model.FuzzySystem) -> None:
         self._program, self._system = program, system
         self._rows: dict[str, range | None] = {}
         self._terms: dict[str, Points] = {}
@@ -169,7 +169,7 @@ class Conditions:
     domain. With `inline`, the expressions need no statements.
     """
 
-    program: Program
+    program: LoweredProgram
     system: model.FuzzySystem
     trapezoids: Trapezoids
     values: dict[str, str]

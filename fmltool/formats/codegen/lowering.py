@@ -11,9 +11,9 @@ from fmltool.formats.codegen.conditions import NEVER, TINY, Conditions, Trapezoi
 from fmltool.formats.codegen.outputs import Average, Firing, Mamdani, OutputWriter
 from fmltool.formats.codegen.program import (
     ONE,
+    LoweredProgram,
     Port,
     Precision,
-    Program,
     block,
     nested,
     refuse_fixed,
@@ -30,16 +30,18 @@ _Form = tuple[str, tuple[AxisVariable, ...]]
 
 def lower(
     system: FuzzySystem, precision: Precision, samples: dict[str, int], *, trace: bool = False
-) -> Program:
+) -> LoweredProgram:
     """`samples` asks for outputs to be sampled, that often between two corners of their terms.
 
     With `trace`, the details also hold each term's degree and each rule's weighted strength.
     """
-    return _Lowering(system, Program(precision), samples).lowered(trace)
+    return _Lowering(system, LoweredProgram(precision), samples).lowered(trace)
 
 
 class _Lowering:
-    def __init__(self, system: FuzzySystem, program: Program, samples: dict[str, int]) -> None:
+    def __init__(
+        self, system: FuzzySystem, program: LoweredProgram, samples: dict[str, int]
+    ) -> None:
         self._system, self._program, self._samples = system, program, samples
         self._graph = dependency_graph(system)
         self._values: dict[str, str] = {}
@@ -54,7 +56,7 @@ class _Lowering:
         self._has_slopes = any(term.order for each in tsk for term in each.terms)
         self._ports: dict[str, Port] = {}
 
-    def lowered(self, trace: bool) -> Program:
+    def lowered(self, trace: bool) -> LoweredProgram:
         system, program, lines = self._system, self._program, self._lines
         self._read_inputs()
         early = len(lines)

@@ -12,10 +12,10 @@ from typing import ClassVar
 from fmltool.formats.codegen.program import (
     FLAGS,
     ONE,
+    ConstantTable,
+    LoweredProgram,
     Port,
     Precision,
-    Program,
-    Table,
     names_in,
     single,
     variables_of,
@@ -84,7 +84,7 @@ class Printer:
     ranks = False  # whether it compares degrees as integers
     prefixed = False  # whether the file's stem begins its names
 
-    def __init__(self, program: Program, name: str) -> None:
+    def __init__(self, program: LoweredProgram, name: str) -> None:
         self.program, self.name = program, name
         roots = [*self.entries(), "infer", "self_test"]
         self.functions = program.reachable(roots)
@@ -185,7 +185,7 @@ class Printer:
         finite = min(max(value, -1.7e308), 1.7e308)
         return str(single(value)) if self.program.precision == "single" else repr(finite)
 
-    def rows(self, table: Table, last: str = ",") -> list[str]:
+    def rows(self, table: ConstantTable, last: str = ",") -> list[str]:
         """A table's numbers: a line for each row, with its name, or else filled lines."""
         if len(table.shape) == 1:
             numbers = ", ".join(map(self.literal, table.rows))

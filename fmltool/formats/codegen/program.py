@@ -105,7 +105,7 @@ def nested(header: str, *body: str) -> str:
     return f"{header}\n{indent(block(*body), ' ' * (len(last) - len(last.lstrip()) + 4))}"
 
 
-class Table(NamedTuple):
+class ConstantTable(NamedTuple):
     """Numbers, or rows of them. `kind` is float or one of `INTEGERS`."""
 
     rows: Sequence[Any]
@@ -134,7 +134,7 @@ class Port:
     has_area: bool = False  # then sampling can stand in for a closed form
 
 
-class Program:
+class LoweredProgram:
     """`infer(inputs, outputs)` returns the flags. With `details`, it fills a third array too."""
 
     def __init__(self, precision: Precision) -> None:
@@ -144,7 +144,7 @@ class Program:
         self.details: list[tuple[str, str, str]] = []  # kind, variable and label or term
         self.constants: dict[str, float] = {}
         self.labels: dict[tuple[str, str], str] = {}  # the constant for a variable's label
-        self.tables: dict[str, Table] = {}
+        self.tables: dict[str, ConstantTable] = {}
         self.functions: dict[str, ast.FunctionDef] = {}
         self._names = UniqueNames([*vars(formulas), *FLAGS, *_OWN_NAMES], key=str.lower)
         self.undefined = "{0} == nan" if self.fixed else "{0} != {0}"
@@ -181,7 +181,7 @@ class Program:
             if (kind := next(fitting, "uint32")) == "uint32":
                 refuse_fixed(f"the numbers of {owner!r}")
         name = self.name(owner, word)
-        self.tables[name] = Table(values.tolist(), kind, comment, list(names))
+        self.tables[name] = ConstantTable(values.tolist(), kind, comment, list(names))
         return name
 
     def call(self, formula: formulas.Formula, *arguments: object) -> str:

@@ -8,8 +8,8 @@ from fmltool.formats.codegen.printer import CompiledPrinter, indented
 from fmltool.formats.codegen.program import (
     FLAGS,
     INTEGERS,
+    LoweredProgram,
     Port,
-    Program,
     names_in,
     type_of,
     variables_of,
@@ -42,7 +42,7 @@ class StructuredTextPrinter(CompiledPrinter):
     }
     head_marks, brackets = ("(*", " ", "*)"), ""
 
-    def __init__(self, program: Program, name: str) -> None:
+    def __init__(self, program: LoweredProgram, name: str) -> None:
         super().__init__(program, name)
         self._real = "REAL" if program.precision == "single" else "LREAL"
         self._pins = {id(port): program.name(port.name, "in") for port in program.inputs}

@@ -30,7 +30,7 @@ from fmltool.formats.fcl.syntax import (
     IEC,
     JFUZZYLOGIC,
     JFUZZYLOGIC_PARTNERS,
-    Block,
+    FclBlock,
     Statement,
     likely_dialects,
     split_blocks,
@@ -99,7 +99,7 @@ class _Reader:
         self.doubts: dict[str, int | None] = {}
         """What another dialect would read differently, each with its first line."""
 
-    def read(self, blocks: list[Block], source: Decoded) -> Imported:
+    def read(self, blocks: list[FclBlock], source: Decoded) -> Imported:
         for block in blocks:
             if block.keyword in ("VAR_INPUT", "VAR_OUTPUT"):
                 self.declare(block)
@@ -116,7 +116,7 @@ class _Reader:
         self.draft.note_guessed_encoding(source)
         return self.finish()
 
-    def declare(self, block: Block) -> None:
+    def declare(self, block: FclBlock) -> None:
         declared: list[DraftVariable] = []
         for text, line, _ in block.statements:
             # `RANGE := (0 .. 1)` may follow a declaration, before or after its semicolon.
@@ -133,7 +133,7 @@ class _Reader:
             for variable in declared if limits else ():
                 self._set(variable, Statement(limits or "", line))
 
-    def define(self, block: Block) -> None:
+    def define(self, block: FclBlock) -> None:
         variable = self._declared(block)
         if variable.is_output != (block.keyword == "DEFUZZIFY"):
             role = "output" if variable.is_output else "input"
@@ -146,7 +146,7 @@ class _Reader:
         for statement in block.statements:
             self._set(variable, statement)
 
-    def add_rules(self, source: Block) -> None:
+    def add_rules(self, source: FclBlock) -> None:
         block = DraftBlock(source.name, line := source.line)
         for each in (each for each in self.draft.blocks if each.name and each.name == block.name):
             self.doubts.setdefault("jFuzzyLogic keeps only the last RULEBLOCK of a name", line)
@@ -204,7 +204,7 @@ class _Reader:
             same = {(output.name, t.name): firsts.setdefault(t.curve, t.name) for t in output.terms}
             self.draft.substitute(lambda p: p._replace(term=same.get((p.variable, p.term), p.term)))
 
-    def _declared(self, block: Block) -> DraftVariable:
+    def _declared(self, block: FclBlock) -> DraftVariable:
         if block.name in self.variables:
             return self.variables[block.name]
         for name, variable in self.variables.items():

@@ -52,42 +52,42 @@ class Statement(NamedTuple):
 
 
 @dataclass
-class Block:
+class FclBlock:
     keyword: str
     name: str
     line: int
     statements: list[Statement] = field(default_factory=list)
 
 
-Piece = Block | Statement
+Piece = FclBlock | Statement
 
 
-def split_blocks(text: str) -> tuple[Block, list[Block]]:
+def split_blocks(text: str) -> tuple[FclBlock, list[FclBlock]]:
     """The function block's heading, and the blocks inside it."""
     pieces = _pieces(_COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text))
     heading = next(pieces, Statement("", 1))
-    if not isinstance(heading, Block) or heading.keyword != "FUNCTION_BLOCK":
+    if not isinstance(heading, FclBlock) or heading.keyword != "FUNCTION_BLOCK":
         raise _unexpected(heading, "FUNCTION_BLOCK")
     blocks = []
     for block in _until("END_FUNCTION_BLOCK", heading, pieces):
-        if not isinstance(block, Block) or block.keyword not in _ENDS:
+        if not isinstance(block, FclBlock) or block.keyword not in _ENDS:
             raise _unexpected(block, "a block such as VAR_INPUT, FUZZIFY or RULEBLOCK")
         blocks.append(block)
         for piece in _until(_ENDS[block.keyword], block, pieces):
-            if isinstance(piece, Block):
+            if isinstance(piece, FclBlock):
                 raise _unexpected(piece, _ENDS[block.keyword])
             block.statements.append(piece)
     for piece in pieces:
-        if isinstance(piece, Block) and piece.keyword == "FUNCTION_BLOCK":
+        if isinstance(piece, FclBlock) and piece.keyword == "FUNCTION_BLOCK":
             message = "a second FUNCTION_BLOCK starts here, and a file can hold one system"
             raise FormatError(message, line=piece.line, hint="give each block its own file")
         raise _unexpected(piece, "the end of the file")
     return heading, blocks
 
 
-def _until(end: str, block: Block, pieces: Iterator[Piece]) -> Iterator[Piece]:
+def _until(end: str, block: FclBlock, pieces: Iterator[Piece]) -> Iterator[Piece]:
     for piece in pieces:
-        if isinstance(piece, Block) and piece.keyword == end:
+        if isinstance(piece, FclBlock) and piece.keyword == end:
             return
         yield piece
     hint = "is the file cut short, or a comment left open?"
@@ -100,13 +100,13 @@ def _pieces(text: str) -> Iterator[Piece]:
         line += text.count("\n", counted, piece.start())
         counted = piece.start()
         if keyword := piece["named"] or piece["keyword"]:
-            yield Block(keyword.upper(), piece["name"] or "", line)
+            yield FclBlock(keyword.upper(), piece["name"] or "", line)
         else:
             yield Statement(piece[0].strip(), line, text.startswith(";", piece.end()))
 
 
 def _unexpected(piece: Piece, wanted: str) -> FormatError:
-    found = excerpt(piece.keyword if isinstance(piece, Block) else piece.text)
+    found = excerpt(piece.keyword if isinstance(piece, FclBlock) else piece.text)
     return FormatError(f"expected {wanted}, but found {found}", line=piece.line)
 
 

@@ -16,7 +16,13 @@ from fmltool.learning.gaussian_process import synthetic_dataset
 from fmltool.learning.genetic.evolution import report_to
 from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.short_rules import settings
-from fmltool.learning.short_rules.conditions import Antecedent, Column, Degrees, Rows, corners_for
+from fmltool.learning.short_rules.conditions import (
+    Antecedent,
+    Degrees,
+    InputColumn,
+    TrainingRows,
+    corners_for,
+)
 from fmltool.learning.short_rules.inference import Centroid, Inference, Softmax
 from fmltool.learning.short_rules.rule_set import Limits, Problem, RuleSet
 from fmltool.learning.short_rules.search import Search
@@ -50,7 +56,7 @@ def fit(task: Task, options: GeneticOptions) -> Fit:
     return Fit(vocabulary.system(winners), front=tuple(systems))
 
 
-def _columns(data: Dataset, options: GeneticOptions) -> list[Column]:
+def _columns(data: Dataset, options: GeneticOptions) -> list[InputColumn]:
     categories = {name: each.labels for name, each in data.encodings.items() if each.labels}
     directions = dict.fromkeys(options.rising, 1) | dict.fromkeys(options.falling, -1)
     if directions and len(data.labels or ()) > 2:
@@ -64,11 +70,13 @@ def _columns(data: Dataset, options: GeneticOptions) -> list[Column]:
     for name, values in zip(data.input_names, data.inputs.T, strict=True):
         if name in categories:
             counts = np.bincount(values.astype(np.int64), minlength=len(categories[name]) + 1)
-            columns.append(Column(values, np.zeros(0), counts / len(data)))
+            columns.append(InputColumn(values, np.zeros(0), counts / len(data)))
         else:
             is_free = is_tuned and name not in options.freeze
             columns.append(
-                Column(values, corners_for(values), np.zeros(0), directions.get(name, 0), is_free)
+                InputColumn(
+                    values, corners_for(values), np.zeros(0), directions.get(name, 0), is_free
+                )
             )
     return columns
 
@@ -77,7 +85,7 @@ class _Learner:
     """For one target: searches on a sample of the rows, and checks the results on all of them."""
 
     def __init__(
-        self, data: Dataset, columns: list[Column], limits: Limits, random: np.random.Generator
+        self, data: Dataset, columns: list[InputColumn], limits: Limits, random: np.random.Generator
     ) -> None:
         self._data, self._columns, self._limits, self._random = data, columns, limits, random
         # Balancing changes what is fitted, but not what is true of the table.
@@ -103,7 +111,7 @@ class _Learner:
             costs = [judge.measure(judge.votes(candidate))[0] for candidate in front]
         if held_back.any() or len(sample) < len(data):
             evidence = self._evidence(self._target, self._truth)
-            rows = Rows(self._columns, evidence, np.ones(len(data)))
+            rows = TrainingRows(self._columns, evidence, np.ones(len(data)))
             front = [candidate.true_of(rows) for candidate in front]
             sample, factors = self._sample(settings.FINAL_ROWS)
             problem = self._problem(sample, factors, np.ones(len(sample), np.bool_))
@@ -145,7 +153,7 @@ class _Learner:
         else:
             inference = Centroid(target, weights, _first_positions(self._target), self._spread)
         return Problem(
-            Rows(columns, self._evidence(target, truth), counts), inference, self._limits
+            TrainingRows(columns, self._evidence(target, truth), counts), inference, self._limits
         )
 
     def _evidence(self, target: Floats, weights: Floats) -> Degrees:

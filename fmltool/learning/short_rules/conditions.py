@@ -52,7 +52,7 @@ Partitions = Mapping[int, list[Edge]]
 """For each numeric input in use, its edges from left to right."""
 
 
-class Column(NamedTuple):
+class InputColumn(NamedTuple):
     """One input: its `corners` if it is numeric, or else the `shares` of the codes from 0 up."""
 
     values: Floats
@@ -75,13 +75,13 @@ class Column(NamedTuple):
         return degrees
 
 
-class Rows:
+class TrainingRows:
     """The training rows. `evidence` tells for each consequent whether a row bears it out.
 
     A rule is true if the evidence of its rows, weighted by its strength, is not negative.
     """
 
-    def __init__(self, columns: list[Column], evidence: Degrees, counts: Floats) -> None:
+    def __init__(self, columns: list[InputColumn], evidence: Degrees, counts: Floats) -> None:
         self.columns, self.counts = columns, counts.astype(np.float32)
         self.evidence = evidence
         # A vote for the highest consequent can only raise the output, and so for the lowest.

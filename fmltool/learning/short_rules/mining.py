@@ -15,13 +15,13 @@ from fmltool.common.arrays import Floats
 from fmltool.learning.short_rules import settings
 from fmltool.learning.short_rules.conditions import (
     Antecedent,
-    Column,
     Condition,
     Degrees,
     Edge,
+    InputColumn,
     Labels,
-    Rows,
     Side,
+    TrainingRows,
     edges_of,
 )
 from fmltool.learning.short_rules.inference import Centroid
@@ -205,12 +205,12 @@ class Miner:
         return _Options(sums, penalties[..., np.newaxis], condition_at)
 
 
-def _rises(rows: Rows, edges: Sequence[Edge]) -> Degrees:
+def _rises(rows: TrainingRows, edges: Sequence[Edge]) -> Degrees:
     degrees = [rows.degrees(Side(edge, True)) for edge in edges]
     return np.array(degrees, np.float32).reshape(-1, len(rows.counts))
 
 
-def _usual_edges(number: int, column: Column) -> list[Edge]:
+def _usual_edges(number: int, column: InputColumn) -> list[Edge]:
     """Edges between neighbouring quantiles, and some wider ones for steady trends."""
     if (count := len(column.corners)) < 2:
         return []

@@ -18,7 +18,7 @@ from fmltool.learning.short_rules.conditions import (
     Edge,
     Labels,
     Partitions,
-    Rows,
+    TrainingRows,
     count_conditions,
     partitions_of,
 )
@@ -80,7 +80,7 @@ class RuleSet:
     def without(self, rule: ShortRule) -> "RuleSet":
         return self.having(other for other in self.rules if other is not rule)
 
-    def true_of(self, rows: Rows) -> "RuleSet":
+    def true_of(self, rows: TrainingRows) -> "RuleSet":
         """Without the rules that these rows do not bear out."""
         return self.having(
             r
@@ -92,7 +92,7 @@ class RuleSet:
 class Problem:
     """The rows, the inference and the limits: all that is needed to judge a rule set."""
 
-    def __init__(self, rows: Rows, inference: Inference, limits: Limits) -> None:
+    def __init__(self, rows: TrainingRows, inference: Inference, limits: Limits) -> None:
         self.rows, self.inference, self.limits = rows, inference, limits
         self._label_counts = [len(column.codes) for column in rows.columns]
         self.condition_penalty = settings.CHOICE_PENALTY * math.log(len(rows.columns) + 1)

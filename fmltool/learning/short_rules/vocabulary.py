@@ -11,8 +11,8 @@ from fmltool.learning.partitions import domain_of, round_outwards, shorten, term
 from fmltool.learning.short_rules import settings
 from fmltool.learning.short_rules.conditions import (
     Antecedent,
-    Column,
     Edge,
+    InputColumn,
     Labels,
     Side,
     partitions_of,
@@ -51,7 +51,7 @@ _HEIGHT = 0.99  # the most that the votes for one term add up to, so a bounded s
 class Vocabulary:
     """Makes systems over one table's inputs. `terms` is how many the user wants for each."""
 
-    def __init__(self, data: Dataset, columns: list[Column], terms: int | None) -> None:
+    def __init__(self, data: Dataset, columns: list[InputColumn], terms: int | None) -> None:
         self._data, self._columns, self._terms = data, columns, terms
         some = slice(None, None, -(-len(data) // settings.SEARCH_ROWS))
         self._samples = [np.sort(column.values[some]) for column in columns]
