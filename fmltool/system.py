@@ -50,7 +50,8 @@ class System(FuzzySystem):
         """The outputs for each row of a DataFrame or mapping (by name) or array (inputs last).
 
         Grids keep their shape. `outside` overrides `with_outside`: "hold" the degrees that terms
-        have at the nearer end of the domain, "extend" every formula, or "refuse" the call.
+        have at the nearer end of the domain, "clip" the input itself to the domain, "extend" every
+        formula, or "refuse" the call.
 
         >>> tipper.predict({"food": [8, 2], "service": [3, 9]})["tip"].shape
         (2,)

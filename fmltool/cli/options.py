@@ -31,8 +31,8 @@ decimal_option = click.option(
 )
 outside_option = click.option(
     "--outside",
-    type=click.Choice(["hold", "extend", "refuse"]),
-    help="An input outside its domain: hold the degrees of the nearer end, extend the "
+    type=click.Choice(["hold", "clip", "extend", "refuse"]),
+    help="An input outside its domain: hold the degrees of the nearer end, clip it, extend the "
     "formulas, or refuse it. Default: as the system says, or else hold with a warning.",
 )
 threshold_option = click.option(

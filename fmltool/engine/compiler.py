@@ -33,7 +33,7 @@ from fmltool.model import (
 from fmltool.model.dependencies import Node, dependency_graph, output_order, reachable, used_inputs
 from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
-from fmltool.model.formulas import difference, maximum, minimum, product, unbounded_sum
+from fmltool.model.formulas import clamp, difference, maximum, minimum, product, unbounded_sum
 
 OutputWriter = MamdaniOutput | TskAverage | TsukamotoAverage
 
@@ -138,6 +138,8 @@ class Compiler:
                 domain = None  # no label is out of range
             if name in wanted:
                 builder.load(column, domain, slot)
+                if domain and system.outside == "clip":
+                    builder.unary(clamp, slot, builder.numbers.add(*domain), target=slot)
             else:
                 builder.add(Op.FILL, slot, size=1, address=Numbers.ZERO)
         if not projection:

@@ -36,9 +36,9 @@ class Engine:
 
     def __init__(self, system: FuzzySystem, *, outside: Outside | None = None) -> None:
         self.system, self.outside = system, checked_outside(outside) or system.outside or "hold"
-        expected = self.outside == "extend" or self.outside == system.outside == "hold"
+        expected = self.outside in ("clip", "extend") or self.outside == system.outside == "hold"
         self.reported = Flag.BLANK | Flag.NO_RULE_FIRES | (0 if expected else Flag.OUTSIDE)
-        self._analysis = Analysis(system)
+        self._analysis = Analysis(system.with_outside(outside) if outside else system)
         self._hold = self.outside != "extend"
         self.inputs, self.outputs = system.encoded_names, system.output_names
         self.needed = self._analysis.needed
@@ -137,6 +137,8 @@ class Engine:
         degrees = {}
         for name, xs in values.items():
             if isinstance(variable := system.by_name[name], FuzzyVariable):
+                if self.outside == "clip" and variable.domain and not system.projection:
+                    xs = np.clip(xs, *variable.domain)
                 by_term = memberships(variable, xs, hold=self._hold).reshape(
                     len(variable.terms), *rows.shape
                 )

@@ -17,7 +17,7 @@ from fmltool.model.variables import (
     Variable,
 )
 
-Outside = Literal["hold", "extend", "refuse"]
+Outside = Literal["hold", "clip", "extend", "refuse"]
 """What an input outside its domain does."""
 
 
@@ -148,7 +148,7 @@ class FuzzySystem(Located):
         return self.with_variables(*(replace(v, encoding=encodings.get(v.name)) for v in fuzzy))
 
     def with_outside(self, outside: Outside | None) -> Self:
-        """A copy that will "hold", "extend" or "refuse" an input outside its domain, unwarned."""
+        """A copy that will "hold", "clip", "extend" or "refuse" an input outside its domain."""
         return replace(self, outside=checked_outside(outside))
 
     def same_as(self, other: "FuzzySystem") -> bool:

@@ -3,6 +3,7 @@
 import math
 import random
 import re
+import runpy
 import warnings
 
 import numpy as np
@@ -422,3 +423,34 @@ def test_the_index_fraction_3_follows_the_tool(text, dialect, degree, tmp_path):
 def test_the_index_fraction_3_is_refused_where_the_tool_does_not_show(comment):
     with pytest.raises(FmlError, match="--dialect octave or fuzzylite"):
         fis.read(CUBED.replace("a comment", comment).encode())
+
+
+LOCKED = """Engine: locked
+InputVariable: x
+  range: 0 1
+  lock-range: true
+  term: low Gaussian 0 0.5
+  term: high Gaussian 1 0.5
+OutputVariable: y
+  range: 0 9
+  defuzzifier: WeightedAverage
+  term: flat Constant 0
+  term: steep Linear 2 1
+RuleBlock: rules
+  rule: if x is low then y is flat
+  rule: if x is high then y is steep
+"""
+
+
+@pytest.mark.parametrize("suffix", [".fml", ".fll"])
+def test_a_locked_range_clips_curves_and_slopes_and_is_saved(suffix, tmp_path):
+    (tmp_path / "locked.fll").write_text(LOCKED)
+    fmltool.load(tmp_path / "locked.fll").save(tmp_path / f"copy{suffix}")
+    system, at_the_end = fmltool.load(tmp_path / f"copy{suffix}"), 3 / (1 + math.exp(-2))
+    assert system(x=3)["y"] == pytest.approx(at_the_end)
+    assert system.predict({"x": [1, 3]})["y"] == pytest.approx([at_the_end] * 2)
+    assert system.degrees({"x": [3]})["x"]["high"] == [1]
+    assert system.predict({"x": [3]}, outside="extend")["y"] == pytest.approx(7, abs=0.01)
+    system.save(tmp_path / "code.py")
+    code = runpy.run_path(str(tmp_path / "code.py"))
+    assert code["evaluate"]({"x": 3})["y"] == pytest.approx(at_the_end, rel=1e-5)

@@ -88,7 +88,7 @@ def generate(
 
 def _refined(system: FuzzySystem, precision: Precision) -> tuple[dict[str, int], "_Measurement"]:
     """Try closed forms, then ever more samples, until every output is within its bound."""
-    engine = Engine(system, outside="extend" if system.outside == "extend" else "hold")
+    engine = Engine(system, outside="hold" if system.outside in (None, "refuse") else None)
     graph, samples = dependency_graph(system), dict[str, int]()
     order = output_order(graph)
     sources = {name: {each for each, _ in reachable(graph, [(name, "")])} for name in order}

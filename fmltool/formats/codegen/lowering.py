@@ -128,7 +128,8 @@ class _Lowering:
             lines.append(f"if {blank}: blank = BLANK")
         if program.fixed or port.labels or not (variable and variable.domain):
             return
-        if self._has_slopes or any(term.endless for term in variable.terms):
+        is_unbounded = self._has_slopes or any(term.endless for term in variable.terms)
+        if is_unbounded and system.outside != "clip":
             # These need the value as it is given.
             self._held[port.name] = self._conditions.let(x, port.name, "held")
         for test, end in zip((f"if {x} <", f"elif {x} >"), variable.domain, strict=True):

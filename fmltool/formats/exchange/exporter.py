@@ -33,7 +33,8 @@ def export(system: FuzzySystem, target: Target) -> Draft:
     if len(system.rules) > MOST_RULES:
         target.refuse(f"more than the limit of {MOST_RULES:,} rules", system.line, "keep it as FML")
     draft = Draft(system.name or "system")
-    for note in notes_on_inputs(system):
+    is_clipped = target.clips_inputs and system.outside == "clip"
+    for note in notes_on_inputs(system.with_outside(None) if is_clipped else system):
         draft.note(note)
     namers = _start_variables(system, draft, target)
     rules = RuleExporter(system, target, lambda each: namers[each.variable](each))
@@ -98,7 +99,8 @@ def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[
             target.refuse(f"the AnYa data cloud {variable.name!r}", variable.line)
         drafted = DraftVariable(variable.name, False, variable.line, variable.span)
         draft.variables.append(drafted)
-        if target.clips_inputs and not linear and not any(term.endless for term in variable.terms):
+        is_unbounded = linear or any(term.endless for term in variable.terms)
+        if target.clips_inputs and (system.outside == "clip" or not is_unbounded):
             drafted.clipped_at = variable.line or 1
         hold = not drafted.clipped_at
         namers[variable.name] = terms.TermExporter(variable, draft, target, hold=hold)

@@ -66,7 +66,8 @@ def import_draft(draft: Draft) -> Imported:
         for each in draft.variables
     ]
     blocks = [(block.rule_base, block.rules) for block in draft.blocks]
-    return Imported(assemble(imported, blocks, draft.name), draft.listed_notes())
+    system = _with_clipping(assemble(imported, blocks, draft.name), draft)
+    return Imported(system, draft.listed_notes())
 
 
 def parse_texts(draft: Draft, *, left_to_right: bool = False) -> list[int | None]:
@@ -125,14 +126,22 @@ def complement_conclusions(draft: Draft) -> None:
 
 
 def _input(variable: DraftVariable, draft: Draft) -> model.Variable:
-    imported = model.FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
-    # Outside its domain most shapes keep the degree at its end, which is what clipping does.
+    return model.FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
+
+
+def _with_clipping(system: model.FuzzySystem, draft: Draft) -> model.FuzzySystem:
+    """Outside its domain most shapes keep the degree at its end, so they need no clipping."""
     linear = any(term.curve.kind == "Linear" for output in draft.outputs for term in output.terms)
-    if variable.clipped_at and (linear or any(term.endless for term in imported.terms)):
-        message = f"lock-range of {variable.name!r} has no FML form"
+    curved = {v.name for v in system.inputs if any(term.endless for term in v.terms)}
+    affected = [variable for variable in draft.inputs if linear or variable.name in curved]
+    locked = [variable for variable in affected if variable.clipped_at]
+    if locked and len(locked) == len(affected):
+        return system.with_outside("clip")
+    for variable in locked:
+        message = f"lock-range of {variable.name!r} is kept only if all inputs have it"
         outside = "outside its range, curves and linear terms follow their formulas"
         draft.note(f"{message}; {outside}", variable.clipped_at)
-    return imported
+    return system
 
 
 def _check_rules(block: DraftBlock, variables: dict[str, DraftVariable]) -> None:

@@ -168,7 +168,7 @@ class _RecordReader:
             case {"columnEncoding": encoding, **rest} if self.projection and not rest:
                 encodings = (*self.projection.encodings, from_json(encoding, Encoding))
                 self.projection = replace(self.projection, encodings=encodings)
-            case {"outside": "hold" | "extend" | "refuse" as outside, **rest} if not rest:
+            case {"outside": "hold" | "clip" | "extend" | "refuse" as outside, **rest} if not rest:
                 self.outside = outside
             case {"variable": _}:
                 values = {key: record.pop(key) for key in VARIABLE_FIELDS if key in record}

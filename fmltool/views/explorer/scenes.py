@@ -52,7 +52,7 @@ def by_part(system: FuzzySystem) -> FuzzySystem:
 
 def lenient(system: FuzzySystem) -> model.Outside:
     """The page marks an input outside its domain, and does not refuse it."""
-    return "extend" if system.outside == "extend" else "hold"
+    return "hold" if not system.outside or system.outside == "refuse" else system.outside
 
 
 # The viewer
