@@ -15,7 +15,7 @@ from fmltool.engine import Engine
 from fmltool.errors import FormatError
 from fmltool.formats.codegen.c import CPrinter
 from fmltool.formats.codegen.lowering import lower
-from fmltool.formats.codegen.outputs import FEWEST_SAMPLES
+from fmltool.formats.codegen.mamdani import FEWEST_SAMPLES
 from fmltool.formats.codegen.printer import Printer
 from fmltool.formats.codegen.program import ONE, LoweredProgram, Port, Precision, identifier, refuse
 from fmltool.formats.codegen.scripts import JavaScriptPrinter, PythonPrinter

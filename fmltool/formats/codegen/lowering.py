@@ -8,7 +8,8 @@ from itertools import product
 from fmltool import model
 from fmltool.common.text import listed
 from fmltool.formats.codegen.conditions import NEVER, TINY, Conditions, Trapezoids
-from fmltool.formats.codegen.outputs import Average, Firing, Mamdani, OutputWriter
+from fmltool.formats.codegen.mamdani import Mamdani
+from fmltool.formats.codegen.outputs import Average, Firing, OutputWriter
 from fmltool.formats.codegen.program import (
     ONE,
     LoweredProgram,
