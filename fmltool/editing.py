@@ -17,18 +17,10 @@ from fmltool.model import Clause, Connector, FuzzySystem, Junction, Rule, RuleBa
 from fmltool.model.dependencies import Node, dependency_graph, reachable
 from fmltool.model.diagnostics import Severity, raise_errors, warn_once
 from fmltool.model.faults import find_faults
+from fmltool.model.operators import METHOD_KEYWORDS
 from fmltool.model.rules import Located, find_rules
 
 Part = TypeVar("Part", bound=Located)
-
-_METHODS = {
-    "and_method": model.TNorm,
-    "or_method": model.SNorm,
-    "activation": model.TNorm,
-    "accumulation": model.SNorm,
-    "defuzzifier": model.Defuzzifier,
-    "combination": model.Combination,
-}
 
 
 def checked(old: FuzzySystem, new: AnySystem) -> AnySystem:
@@ -148,7 +140,9 @@ def _tidied(system: AnySystem) -> AnySystem:
 
 
 def with_methods(system: AnySystem, output: str | None, **words: str | None) -> AnySystem:
-    chosen = {k: building.keyword(w, _METHODS[k], k) for k, w in words.items() if w is not None}
+    chosen = {
+        k: building.keyword(w, METHOD_KEYWORDS[k], k) for k, w in words.items() if w is not None
+    }
     outputs = [v for v in system.outputs if output in (None, v.name)]
     if output is not None and not outputs:
         hint = near_or_listed(str(output), system.output_names)

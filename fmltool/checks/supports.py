@@ -41,10 +41,10 @@ _MOST_BOXES = 64  # for one condition
 _MOST_NESTING = 20
 _GRID = 200
 
-_NOT_ZERO_KEEPING = {Modifier.NOT, Modifier.SLIGHTLY, Modifier.ABOVE, Modifier.BELOW}
-_POSITIVE_T_NORMS = {TNorm.MIN, TNorm.PROD, TNorm.EPROD, TNorm.HPROD}
+NOT_ZERO_KEEPING = {Modifier.NOT, Modifier.SLIGHTLY, Modifier.ABOVE, Modifier.BELOW}
+POSITIVE_T_NORMS = {TNorm.MIN, TNorm.PROD, TNorm.EPROD, TNorm.HPROD}
 """The t-norms that are above 0 whenever their operands are."""
-_PLAIN_NORMS: set[str] = {*_POSITIVE_T_NORMS, SNorm.MAX, SNorm.PROBOR, SNorm.ESUM, SNorm.HSUM}
+_PLAIN_NORMS: set[str] = {*POSITIVE_T_NORMS, SNorm.MAX, SNorm.PROBOR, SNorm.ESUM, SNorm.HSUM}
 """The norms that reach 0 and 1 only where an operand does."""
 
 
@@ -73,7 +73,7 @@ class Cells:
     @classmethod
     def of(cls, variable: AxisVariable, modifiers: set[str | None]) -> "Cells":
         norms = _PLAIN_NORMS
-        if modifiers.isdisjoint(_NOT_ZERO_KEEPING) and not any(map(_negates, variable.terms)):
+        if modifiers.isdisjoint(NOT_ZERO_KEEPING) and not any(map(_negates, variable.terms)):
             norms = norms | set(SNorm)  # Nothing asks where a degree reaches 1.
         exact = all(_changes_at_knots(term, norms) for term in variable.terms)
         outlines = filter(None, map(outline_of, variable.terms))
@@ -157,7 +157,7 @@ class Supports:
         variable = self._system.by_name.get(clause.variable)
         if not clause.term or clause.modifier == Modifier.ANY:
             return EVERYWHERE  # A data cloud's density is never 0.
-        is_plain = clause.modifier not in _NOT_ZERO_KEEPING and depth < _MOST_NESTING
+        is_plain = clause.modifier not in NOT_ZERO_KEEPING and depth < _MOST_NESTING
         if isinstance(variable, AggregatedVariable) and is_plain:
             return self.of(variable.term(clause.term).tree, depth)
         return UNKNOWN
@@ -168,7 +168,7 @@ class Supports:
         if connector == Connector.OR:
             boxes = [box for support in supports for box in support.boxes]
             return Support(boxes, exact) if len(boxes) <= max(_MOST_BOXES, len(parts)) else UNKNOWN
-        exact &= len(parts) == 1 or method in _POSITIVE_T_NORMS
+        exact &= len(parts) == 1 or method in POSITIVE_T_NORMS
         boxes = [{}]
         for support in supports:
             if len(boxes) * len(support.boxes) > _MOST_BOXES:
@@ -196,7 +196,7 @@ def _narrow(box: Box, other: Box) -> bool:
 
 def _always_holds(clause: Clause, term: Term) -> bool:
     """A Gaussian is never 0, even where its degree is too small for a float."""
-    return term.endless and not term.complement and clause.modifier not in _NOT_ZERO_KEEPING
+    return term.endless and not term.complement and clause.modifier not in NOT_ZERO_KEEPING
 
 
 def _negates(term: Term) -> bool:

@@ -89,6 +89,17 @@ class Combination(StrEnum):
     WTSUM = "custom_WTSUM"
 
 
+METHOD_KEYWORDS: dict[str, type[StrEnum]] = {
+    "and_method": TNorm,
+    "or_method": SNorm,
+    "activation": TNorm,
+    "accumulation": SNorm,
+    "defuzzifier": Defuzzifier,
+    "combination": Combination,
+}
+"""The keywords that each method of a rule base or an output can take."""
+
+
 class Connector(StrEnum):
     AND = "and"
     OR = "or"

@@ -30,6 +30,7 @@ from fmltool.checks.coverage import (
     support_of,
     visible_top,
 )
+from fmltool.checks.supports import NOT_ZERO_KEEPING, POSITIVE_T_NORMS, as_bits
 from fmltool.model import (
     AggregatedVariable,
     AxisVariable,
@@ -40,7 +41,6 @@ from fmltool.model import (
     Modifier,
     Rule,
     RuleBase,
-    TNorm,
     Variable,
 )
 
@@ -50,8 +50,6 @@ TermKey = tuple[str, str]
 _Box = dict[str, frozenset[str | None]]
 """For each input that it restricts, the allowed terms. None stands for a gap between them."""
 
-_POSITIVE_T_NORMS = {TNorm.MIN, TNorm.PROD, TNorm.EPROD, TNorm.HPROD}
-_NOT_ZERO_KEEPING = {Modifier.NOT, Modifier.SLIGHTLY, Modifier.ABOVE, Modifier.BELOW}
 _MOST_STEPS = 100_000  # of one search; past them, the safe answer is given
 
 
@@ -85,7 +83,10 @@ class Coverage:
                 self._bits.append((1 << len(own)) - 1 << len(boxes))
                 boxes += own
         self._layers = {
-            name: {cell: _bits(cell in box.get(name, cells) for box in boxes) for cell in cells}
+            name: {
+                cell: as_bits(np.array([cell in box.get(name, cells) for box in boxes]))
+                for cell in cells
+            }
             for name, cells in self._cells.items()
             if any(name in box for box in boxes)
         }
@@ -140,8 +141,8 @@ class Coverage:
             return
         if isinstance(variable, AggregatedVariable):
             tree = variable.term(clause.term).tree
-            may_widen &= clause.modifier not in _NOT_ZERO_KEEPING and all(
-                part.connector == Connector.OR or part.method in _POSITIVE_T_NORMS
+            may_widen &= clause.modifier not in NOT_ZERO_KEEPING and all(
+                part.connector == Connector.OR or part.method in POSITIVE_T_NORMS
                 for part in tree.junctions()
             )
             for leaf in tree.leaves():
@@ -149,7 +150,7 @@ class Coverage:
         elif isinstance(variable, AxisVariable):
             if isinstance(variable.term(clause.term).shape, Circular):
                 self.anchors.fixed.update((variable.name, term.name) for term in variable.terms)
-            elif may_widen and clause.modifier not in _NOT_ZERO_KEEPING:
+            elif may_widen and clause.modifier not in NOT_ZERO_KEEPING:
                 self.anchors.left.add(key)
                 self.anchors.right.add(key)
             else:
@@ -178,7 +179,7 @@ class Coverage:
             return {}
         if clause.term not in self._cells.get(name, ()):
             return None
-        if clause.modifier not in _NOT_ZERO_KEEPING:
+        if clause.modifier not in NOT_ZERO_KEEPING:
             return {name: frozenset([clause.term])}
         if name in self._order and clause.modifier == Modifier.NOT:
             # The tops of ordered terms stay apart, so no other term is 1 where this one is.
@@ -189,7 +190,7 @@ class Coverage:
         variable = self._system.by_name[clause.variable]
         if not clause.term or clause.modifier == Modifier.ANY:
             return True  # a data cloud's density is never 0
-        if not isinstance(variable, AxisVariable) or clause.modifier in _NOT_ZERO_KEEPING:
+        if not isinstance(variable, AxisVariable) or clause.modifier in NOT_ZERO_KEEPING:
             return False
         term, cells = variable.term(clause.term), self._cells.get(variable.name)
         return (term.endless and not term.complement) or bool(cells and term.name not in cells)
@@ -268,13 +269,9 @@ def _has_plain_terms(variable: Variable) -> bool:
 def _fires_with_its_terms(rule: Rule, base: RuleBase) -> bool:
     """Norms such as the bounded difference can be 0 although no operand is."""
     is_and = rule.connector == Connector.AND and len(rule.conditions) > 1
-    return not is_and or base.method_of(rule) in _POSITIVE_T_NORMS
+    return not is_and or base.method_of(rule) in POSITIVE_T_NORMS
 
 
 def _outputs_of(rule: Rule) -> Iterator[str]:
     clauses = rule.all_conclusions if rule.weight else rule.otherwise
     return iter({clause.variable for clause in clauses})
-
-
-def _bits(flags: Iterable[bool]) -> int:
-    return int("0" + "".join("01"[flag] for flag in flags)[::-1], 2)

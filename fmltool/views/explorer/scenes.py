@@ -15,6 +15,7 @@ from fmltool.engine import Engine, Flag
 from fmltool.formats.rule_text import holder_of
 from fmltool.model import AxisVariable, Clause, FuzzySystem, FuzzyVariable, Interval, Role
 from fmltool.model.encoding import PART_LABELS
+from fmltool.model.operators import METHOD_KEYWORDS
 from fmltool.model.rules import RulePrinter
 from fmltool.views import curves
 from fmltool.views import formatting as text
@@ -28,14 +29,6 @@ Scene = dict[str, Any]
 
 SHAPES = {re.sub(r"\B(?=[A-Z])", " ", each.__name__).lower(): each for each in model.SHAPES}
 _KINDS: dict[type, str] = {model.PointSet: "point set"} | {v: k for k, v in SHAPES.items()}
-_METHODS = {
-    "and_method": model.TNorm,
-    "or_method": model.SNorm,
-    "activation": model.TNorm,
-    "accumulation": model.SNorm,
-    "defuzzifier": model.Defuzzifier,
-    "combination": model.Combination,
-}
 _SURFACE_POINTS = {1: 201, 2: 41}
 _MOST_FIRINGS, _MOST_DOTS, _MOST_FINDINGS, _MOST_CLASSES = 20, 1000, 500, 12
 _UNSEEN_BEND = 1e-5  # radians
@@ -174,7 +167,7 @@ def design_scene(system: FuzzySystem) -> Scene:
         "variables": [_editable(system, each) for each in (*system.inputs, *system.outputs)],
         "rules": [_rule(rule, printer) for rule in system.rules],
         "methods": {key: used.pop() if len(used) == 1 else None for key, used in methods.items()},
-        "choices": {key: list(words) for key, words in _METHODS.items()},
+        "choices": {key: list(words) for key, words in METHOD_KEYWORDS.items()},
         "hedges": [hedge.replace("_", " ") for hedge in model.Modifier],
     }
 
@@ -186,7 +179,9 @@ def _editable(system: FuzzySystem, variable: model.Input | model.Output) -> Scen
     return _variable(system, variable.name) | {
         "output": variable.is_output,
         "default": getattr(variable, "default", None),
-        "methods": {key: getattr(variable, key) for key in _METHODS if hasattr(variable, key)},
+        "methods": {
+            key: getattr(variable, key) for key in METHOD_KEYWORDS if hasattr(variable, key)
+        },
         "labels": text.categories_of(variable) or None,
         "shapes": ["constant", "linear"] if isinstance(variable, model.TskVariable) else shapes,
         "terms": [{"name": term.name} | _term(system, term) for term in variable.terms],
