@@ -180,14 +180,20 @@ class Average(OutputWriter):
             return f"return {end}{inverse}"
         if not isinstance(shape, model.PointSet):
             refuse(f"the custom shape of the term {term.name!r} of {variable.name!r}")
-        ends = sorted((y, float(x)) for x, y in (shape.sorted_points[0], shape.sorted_points[-1]))
-        (_, short), (_, reached) = ends[::-1] if term.complement else ends
+        points = [(float(x), 1.0 - y if term.complement else y) for x, y in shape.sorted_points]
+        if points[0][1] > points[-1][1]:
+            points.reverse()
+        comment = f"{variable.name} is {term.name}: position and degree, as the degree rises"
+        table = self.program.table(f"{variable.name} {term.name}", "levels", points, comment)
         curve = self.conditions.curves(variable, "middle").of(Clause(variable.name, term.name))
         return f"""
-            below = {short}
-            above = {reached}
-            middle = above
-            level = min(degree, {curve}) * {1 - self.rounding}
+            level = min(degree, {float(points[-1][1])})
+            "The curve can be level at its points, where bisection would lose half the digits."
+            for k in range({len(points)}):
+                if abs({table}[k][1] - level) <= level * {self.rounding}:
+                    return {table}[k][0]
+            below = {points[0][0]}
+            above = {points[-1][0]}
             for k in range({self.halvings}):
                 middle = 0.5 * (below + above)
                 if {curve} < level:
