@@ -234,13 +234,14 @@ def with_variables(system: AnySystem, declarations: Iterable[Any]) -> AnySystem:
     for name in sorted({*system.output_names} ^ {*new.output_names}):
         message = f"{name!r} cannot change between an input and an output"
         raise ModelError(message, hint="remove it, and add it anew")
-    for variable in changed:  # a declaration cannot state an encoding or classes
+    for variable in changed:  # a declaration cannot state an encoding, classes or clipping
         old = system.by_name[variable.name]
         if isinstance(old, model.FuzzyVariable) and isinstance(variable, model.FuzzyVariable):
             classes = _with_terms(old, variable.terms).classes
             classes = classes if all(term.is_singleton for term in variable.terms) else None
-            kept = replace(variable, encoding=variable.encoding or old.encoding)
-            new = FuzzySystem.with_variables(new, replace(kept, classes=kept.classes or classes))
+            extras = {"classes": classes, "encoding": old.encoding, "clipped": old.clipped}
+            kept = {key: value for key, value in extras.items() if not getattr(variable, key)}
+            new = FuzzySystem.with_variables(new, _changed(variable, kept))
     return new
 
 

@@ -138,7 +138,7 @@ class Compiler:
                 domain = None  # no label is out of range
             if name in wanted:
                 builder.load(column, domain, slot)
-                if domain and system.outside == "clip":
+                if domain and name in system.clipped_names:
                     builder.unary(clamp, slot, builder.numbers.add(*domain), target=slot)
             else:
                 builder.add(Op.FILL, slot, size=1, address=Numbers.ZERO)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fmltool.common.arrays import Bools, Floats, Ints
-from fmltool.common.text import listed, shortened
+from fmltool.common.text import listed, quoted, shortened
 from fmltool.errors import InputError
 from fmltool.model.system import FuzzySystem
 from fmltool.model.variables import Encoding, Part
@@ -119,7 +119,7 @@ def spelled(number: float, encoding: Encoding | None) -> str:
     return f"{number:.15g}"
 
 
-def notes_on_inputs(system: FuzzySystem) -> list[str]:
+def notes_on_inputs(system: FuzzySystem, *, can_clip: bool = False) -> list[str]:
     """What the user of a file that holds no encodings must do to the inputs."""
     notes, fills = [], []
     for name, encoding in system.encodings.items():
@@ -133,8 +133,10 @@ def notes_on_inputs(system: FuzzySystem) -> list[str]:
             )
     if fills:
         notes.append(f"the file does not fill in blanks; give {listed(fills, 40)} for them")
-    if system.outside:
+    if system.outside and not (can_clip and system.outside == "clip"):
         notes.append(f"the file does not say to {system.outside} an input outside its domain")
+    if system.clipped_names and not (can_clip or system.outside == "clip"):
+        notes.append(f"the file does not say to clip {quoted(system.clipped_names, 40)}")
     return notes
 
 

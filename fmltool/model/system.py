@@ -14,6 +14,7 @@ from fmltool.model.variables import (
     FuzzyVariable,
     Input,
     Output,
+    TskVariable,
     Variable,
 )
 
@@ -104,6 +105,19 @@ class FuzzySystem(Located):
             return dict(zip(self.projection.columns, self.projection.encodings, strict=False))
         fuzzy = (v for v in self.inputs if isinstance(v, FuzzyVariable))
         return {variable.name: variable.encoding for variable in fuzzy if variable.encoding}
+
+    @cached_property
+    def clipped_names(self) -> tuple[str, ...]:
+        """The inputs that are moved into their domains: all of them, or those that ask for it."""
+        fuzzy = (
+            v for v in self.inputs if isinstance(v, FuzzyVariable) and self.outside != "extend"
+        )
+        return tuple(v.name for v in fuzzy if v.clipped or self.outside == "clip")
+
+    @cached_property
+    def has_slopes(self) -> bool:
+        """Whether a TSK term is of the first order, and so reads the inputs themselves."""
+        return any(t.order for v in self.outputs if isinstance(v, TskVariable) for t in v.terms)
 
     def column_of(self, name: str) -> str:
         """The user's column from which one of `encoded_names` comes."""

@@ -173,13 +173,14 @@ class Encoding:
 
 @dataclass(frozen=True)
 class FuzzyVariable(AxisVariable):
-    """An input, or a Mamdani output."""
+    """An input, or a Mamdani output. A `clipped` input is moved into its domain."""
 
     is_output: bool = False
     accumulation: str = SNorm.MAX
     defuzzifier: str = Defuzzifier.COG
     classes: Classes | None = None
     encoding: Encoding | None = None
+    clipped: bool = False
     inference: ClassVar[Inference] = Inference.MAMDANI
     """The kind of rule base that concludes on it."""
 

@@ -46,6 +46,8 @@ def systems():
     tipper = found["tipper"]
     unruled = replace(tipper.outputs[0], name="unruled", default=7)
     found["unruled"] = replace(tipper, variables=(*tipper.variables, unruled))
+    linear = found["tsk_32"]
+    found["one_clipped"] = linear.with_variables(replace(linear.inputs[0], clipped=True))
     chain = found["chain_forward"]
     found["undefined"] = chain.with_variables(*(replace(v, default=np.nan) for v in chain.outputs))
     return found | {f"random{k}": each for k, each in enumerate(random_systems(0))}
@@ -254,6 +256,19 @@ def test_gaussians_far_from_their_centres_in_single_precision(tmp_path):
     ]
     system = fmltool.System((x, y), (model.RuleBase(tuple(rules)),))
     assert c_faults({"far": system}, tmp_path, "single", C) == ([], 1)
+
+
+@pytest.mark.parametrize("complement", [False, True])
+def test_a_tsukamoto_curve_is_inverted_exactly_where_it_is_level(complement, tmp_path):
+    points = ((0, 1), (1, 1), (2, 0.5), (3, 0.5), (4, 0), (5, 0))
+    term = model.Term("low", model.PointSet(points, "cubic"), complement)
+    steps = model.PointSet(((0, 0.5), (1, 0.5), (2, 1), (3, 1)))
+    variables = [
+        fmltool.Input("x", (0, 3), {"high": steps}),
+        model.TsukamotoVariable("y", (term,), (0, 5)),
+    ]
+    system = fmltool.build(variables, "if x is high then y is low")
+    assert c_faults({"level": system}, tmp_path, "double", C) == ([], 1)
 
 
 def test_small_weights_keep_their_digits_in_fixed_point(tmp_path):

@@ -454,3 +454,25 @@ def test_a_locked_range_clips_curves_and_slopes_and_is_saved(suffix, tmp_path):
     system.save(tmp_path / "code.py")
     code = runpy.run_path(str(tmp_path / "code.py"))
     assert code["evaluate"]({"x": 3})["y"] == pytest.approx(at_the_end, rel=1e-5)
+
+
+FREE = "InputVariable: z\n  range: 0 1\n  term: low Gaussian 0 0.5\nOutputVariable"
+PARTLY_LOCKED = (
+    LOCKED.replace("OutputVariable", FREE)
+    .replace("Linear 2 1", "Linear 2 10 1")
+    .replace("x is low then", "z is low then")
+)
+
+
+@pytest.mark.parametrize("suffix", [".fml", ".fll"])
+def test_a_range_can_be_locked_on_only_some_inputs(suffix, tmp_path):
+    (tmp_path / "locked.fll").write_text(PARTLY_LOCKED)
+    with warnings.catch_warnings(action="error"):
+        fmltool.load(tmp_path / "locked.fll").save(tmp_path / f"copy{suffix}")
+    system = fmltool.load(tmp_path / f"copy{suffix}")
+    row = {"x": [3], "z": [-0.5]}  # x counts as 1, and z as itself
+    with pytest.warns(fmltool.FmlWarning, match="outside"):
+        assert system.predict(row)["y"] == pytest.approx((2 - 5 + 1) / (1 + math.exp(-0.5)))
+    extended = (6 - 5 + 1) / (1 + math.exp(7.5))
+    assert system.predict(row, outside="extend")["y"] == pytest.approx(extended)
+    assert "the file does not say to clip 'x'" in system.save(tmp_path / "copy.fis")

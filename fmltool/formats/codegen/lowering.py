@@ -53,8 +53,6 @@ class _Lowering:
         self._rules = [(base, rule) for base in system.rule_bases for rule in base.rules]
         self._densities: dict[int, dict[str, str]] = {}
         self._order = {name: k for k, name in enumerate(system.by_name)}
-        tsk = (each for each in system.outputs if isinstance(each, model.TskVariable))
-        self._has_slopes = any(term.order for each in tsk for term in each.terms)
         self._ports: dict[str, Port] = {}
 
     def lowered(self, trace: bool) -> LoweredProgram:
@@ -129,8 +127,8 @@ class _Lowering:
             lines.append(f"if {blank}: blank = BLANK")
         if program.fixed or port.labels or not (variable and variable.domain):
             return
-        is_unbounded = self._has_slopes or any(term.endless for term in variable.terms)
-        if is_unbounded and system.outside != "clip":
+        is_unbounded = system.has_slopes or any(term.endless for term in variable.terms)
+        if is_unbounded and port.name not in system.clipped_names:
             # These need the value as it is given.
             self._held[port.name] = self._conditions.let(x, port.name, "held")
         for test, end in zip((f"if {x} <", f"elif {x} >"), variable.domain, strict=True):

@@ -33,8 +33,7 @@ def export(system: FuzzySystem, target: Target) -> Draft:
     if len(system.rules) > MOST_RULES:
         target.refuse(f"more than the limit of {MOST_RULES:,} rules", system.line, "keep it as FML")
     draft = Draft(system.name or "system")
-    is_clipped = target.clips_inputs and system.outside == "clip"
-    for note in notes_on_inputs(system.with_outside(None) if is_clipped else system):
+    for note in notes_on_inputs(system, can_clip=target.clips_inputs):
         draft.note(note)
     namers = _start_variables(system, draft, target)
     rules = RuleExporter(system, target, lambda each: namers[each.variable](each))
@@ -91,16 +90,13 @@ def _note_underflow(system: FuzzySystem, draft: Draft) -> None:
 def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, terms.Namer]:
     system, weighed = terms.prepare_singletons(system, draft, target)
     namers: dict[str, terms.Namer] = {}
-    linear = any(
-        t.order for v in system.outputs if isinstance(v, model.TskVariable) for t in v.terms
-    )
     for variable in system.inputs:
         if isinstance(variable, model.DataCloud):
             target.refuse(f"the AnYa data cloud {variable.name!r}", variable.line)
         drafted = DraftVariable(variable.name, False, variable.line, variable.span)
         draft.variables.append(drafted)
-        is_unbounded = linear or any(term.endless for term in variable.terms)
-        if target.clips_inputs and (system.outside == "clip" or not is_unbounded):
+        is_unbounded = system.has_slopes or any(term.endless for term in variable.terms)
+        if target.clips_inputs and (variable.name in system.clipped_names or not is_unbounded):
             drafted.clipped_at = variable.line or 1
         hold = not drafted.clipped_at
         namers[variable.name] = terms.TermExporter(variable, draft, target, hold=hold)

@@ -131,17 +131,13 @@ def _input(variable: DraftVariable, draft: Draft) -> model.Variable:
 
 def _with_clipping(system: model.FuzzySystem, draft: Draft) -> model.FuzzySystem:
     """Outside its domain most shapes keep the degree at its end, so they need no clipping."""
-    linear = any(term.curve.kind == "Linear" for output in draft.outputs for term in output.terms)
-    curved = {v.name for v in system.inputs if any(term.endless for term in v.terms)}
-    affected = [variable for variable in draft.inputs if linear or variable.name in curved]
-    locked = [variable for variable in affected if variable.clipped_at]
+    inputs = (v for v in system.inputs if isinstance(v, model.FuzzyVariable))
+    affected = [v for v in inputs if system.has_slopes or any(term.endless for term in v.terms)]
+    names = {variable.name for variable in draft.inputs if variable.clipped_at}
+    locked = [replace(variable, clipped=True) for variable in affected if variable.name in names]
     if locked and len(locked) == len(affected):
         return system.with_outside("clip")
-    for variable in locked:
-        message = f"lock-range of {variable.name!r} is kept only if all inputs have it"
-        outside = "outside its range, curves and linear terms follow their formulas"
-        draft.note(f"{message}; {outside}", variable.clipped_at)
-    return system
+    return system.with_variables(*locked)
 
 
 def _check_rules(block: DraftBlock, variables: dict[str, DraftVariable]) -> None:

@@ -18,7 +18,7 @@ from fmltool.formats.fml.document import Document, Element, line_of, text_of
 from fmltool.formats.fml.serializer import NOT_IN_XML
 from fmltool.model import Component, Encoding, FuzzySystem, FuzzyVariable, Outside, Projection
 
-VARIABLE_FIELDS = ("classes", "encoding")
+VARIABLE_FIELDS = ("classes", "encoding", "clipped")
 """The fields of a `FuzzyVariable` that FML cannot hold. To save another one, name it here.
 
 Their types may be made of str, float, int, bool, None, StrEnums, tuples of any length, dicts with

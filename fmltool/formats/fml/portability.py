@@ -200,10 +200,7 @@ def _aggregated(variable: model.AggregatedVariable, system: FuzzySystem) -> Iter
         yield from _tree(term.tree)
         yield from _hedges(term.tree.leaves())
     later = system.variables[system.variables.index(variable) :]
-    has_slopes = any(
-        term.order for v in system.outputs if isinstance(v, model.TskVariable) for term in v.terms
-    )
-    if has_slopes and any(each in system.inputs for each in later):
+    if system.has_slopes and any(each in system.inputs for each in later):
         message = f"in JFML {variable.name!r} takes up a TSK coefficient"
         yield warning("jfml-structure", message, variable.line, "move it after all inputs")
 

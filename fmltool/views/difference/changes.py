@@ -279,6 +279,7 @@ def _settings(variable: Variable) -> dict[str, str]:
         encoding = encoding_of(variable) or Encoding(fill=np.nan)
         settings["labels"] = ", ".join(encoding.labels) or "none"
         settings["a blank counts as"] = number(encoding.fill, _ALL_DIGITS)
+        settings["clipped"] = "yes" if variable.clipped else "no"
         settings["source"] = f"{encoding.part} of {encoding.column}" if encoding.part else "itself"
     return settings
 
