@@ -13,8 +13,8 @@ from fmltool.common.arrays import Floats
 from fmltool.common.text import UniqueNames
 from fmltool.errors import FmlError, FmlWarning, LearningError
 from fmltool.learning import learn
-from fmltool.learning.classes import spelled_as
 from fmltool.learning.examples import FEWEST_ROWS
+from fmltool.learning.variables import spelled_as
 from fmltool.system import System
 
 try:

@@ -5,11 +5,11 @@ import numpy as np
 from fmltool import model
 from fmltool.learning.genetic.fitness import Criteria, penalty_for
 from fmltool.learning.genetic.genome import Genome
-from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.refinement import Refiner, keep_needed_rules
 from fmltool.learning.genetic.selection import Population
 from fmltool.learning.genetic.start import prepare
 from fmltool.learning.genetic.tuning import Breeder
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.task import Dataset
 
 STRAIGHT = [

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fmltool.checks.outlines import outline_of
+from fmltool.checks.coverage import outline_of
 from fmltool.common.arrays import Bools, Floats
 from fmltool.common.text import exactly
 from fmltool.engine import memberships

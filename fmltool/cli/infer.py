@@ -12,7 +12,7 @@ from fmltool.cli import options
 from fmltool.common.text import UNRECOGNISED, finite_or_none, number, percent, printable
 from fmltool.engine import Engine, Outside
 from fmltool.errors import InputError
-from fmltool.learning.classes import with_threshold
+from fmltool.learning.variables import with_threshold
 from fmltool.model import classes_of
 
 

@@ -14,8 +14,7 @@ from fmltool.common.files import check_writable
 from fmltool.common.text import printable
 from fmltool.errors import ConversionError
 from fmltool.formats.registry import BY_SUFFIX, FML, format_of
-from fmltool.learning.methods import METHODS
-from fmltool.learning.options import OptionError, kind_in
+from fmltool.learning.methods import METHODS, OptionError, kind_in
 from fmltool.learning.plan import Plan, Result, make_plan
 from fmltool.learning.task import Generation, progress_bar, stopping_on_interrupt
 from fmltool.views import check_picture_path

@@ -12,7 +12,7 @@ import polars as pl
 from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, folded, quoted
 from fmltool.errors import LearningError, TableError
-from fmltool.learning.classes import labels_of, output_named, spelled_as
+from fmltool.learning.variables import labels_of, output_named, spelled_as
 from fmltool.model import FuzzySystem, Output, classes_of
 from fmltool.model.dependencies import used_inputs
 from fmltool.model.encoding import MISSING_NUMBERS, MONTHS, dates_of

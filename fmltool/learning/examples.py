@@ -15,7 +15,6 @@ from fmltool.common.scaling import Scaling
 from fmltool.common.text import counted, folded, listed, quoted
 from fmltool.engine import Engine
 from fmltool.errors import LearningError, did_you_mean
-from fmltool.learning.classes import labels_of, marked_as_classes, output_named, term_centres
 from fmltool.learning.columns import (
     Column,
     Roles,
@@ -31,6 +30,7 @@ from fmltool.learning.encodings import choose_encodings, recoded
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.scoring import Targets, add_scores, blanks, places_among
 from fmltool.learning.task import Dataset
+from fmltool.learning.variables import labels_of, marked_as_classes, output_named, term_centres
 from fmltool.model import Encoding, FuzzySystem, Part, classes_of
 from fmltool.model.encoding import DATE_PARTS, encode
 from fmltool.tables import Table

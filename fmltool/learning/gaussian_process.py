@@ -13,8 +13,7 @@ import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.common.scaling import Scaling
-from fmltool.learning.clustering import squared_distances
-from fmltool.learning.optimizers import Adam
+from fmltool.learning.numerics import Adam, squared_distances
 from fmltool.learning.task import Dataset
 
 _BASIS_ROWS = 1500

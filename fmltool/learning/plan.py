@@ -12,26 +12,26 @@ import numpy as np
 
 from fmltool.common.files import PathLike, check_writable
 from fmltool.errors import LearningError, near_or_listed, warn
-from fmltool.learning.classes import marked_as_classes, with_marks_of
-from fmltool.learning.comparison import (
-    FrontSystem,
-    Spread,
-    Stages,
-    baseline_notes,
-    fold_numbers,
-    spreads,
+from fmltool.learning.methods import (
+    METHODS,
+    SHORT_RULES,
+    LearningMethod,
+    OptionError,
+    check_value,
+    method_named,
 )
-from fmltool.learning.methods import METHODS, SHORT_RULES, LearningMethod, method_named
-from fmltool.learning.options import OptionError, check_value
+from fmltool.learning.scores import Spread, Stages, baseline_notes, spreads
 from fmltool.learning.task import (
     Dataset,
     Fit,
     Generation,
     Progress,
     Task,
+    fold_numbers,
     progress_bar,
     stopping_on_interrupt,
 )
+from fmltool.learning.variables import marked_as_classes, with_marks_of
 from fmltool.model import FuzzySystem
 
 if TYPE_CHECKING:
@@ -86,6 +86,17 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(each) for key, each in value.items()}
     return asdict(value) if isinstance(value, Spread) else value.as_dict()
+
+
+@dataclass(frozen=True)
+class FrontSystem:
+    """A saved system of the front. Its size is without base rules; `scores` are by rows first."""
+
+    system: Any = field(repr=False)
+    file: str
+    rules: int
+    conditions: int
+    scores: Stages = field(repr=False)
 
 
 @dataclass(frozen=True)

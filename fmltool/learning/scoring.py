@@ -11,15 +11,15 @@ from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import quoted
 from fmltool.engine import Engine, Evaluation, Flag, Outside
 from fmltool.errors import TableError, warn
-from fmltool.learning.classes import (
+from fmltool.learning.columns import holds_labels, respelled, target_columns, used_columns
+from fmltool.learning.scores import ClassScore, NumericScore, Score
+from fmltool.learning.variables import (
     labels_of,
     marked_as_classes,
     nearest_terms,
     output_named,
     with_threshold,
 )
-from fmltool.learning.columns import holds_labels, respelled, target_columns, used_columns
-from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.model import FuzzySystem, Output, classes_of
 from fmltool.tables import Table, open_tables
 from fmltool.tables.header import split_names

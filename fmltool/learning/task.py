@@ -187,3 +187,15 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
     limits: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
     return limits
+
+
+def fold_numbers(data: Dataset, folds: int, seed: int) -> Ints:
+    """A fold for each row, with each class spread evenly. A class's only row gets -1."""
+    order = np.random.default_rng(seed).permutation(len(data))
+    if data.labels:
+        classes = data.targets[:, 0].astype(np.int64)
+        order = order[np.bincount(classes)[classes[order]] > 1]
+        order = order[np.argsort(classes[order], kind="stable")]
+    numbers = np.full(len(data), -1)
+    numbers[order] = np.arange(len(order)) % folds
+    return numbers

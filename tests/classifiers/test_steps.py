@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from fmltool.learning.nefclass.classic import LEARNING_RATE, Triangles, learn_row
+from fmltool.learning.nefclass.classifier import NO_TERM, LabelledRows, RuleArray, select_rules
 from fmltool.learning.nefclass.gaussian import from_clusters
-from fmltool.learning.nefclass.network import cost_and_gradient, with_shared_terms
-from fmltool.learning.nefclass.rules import NO_TERM, RuleArray, select_rules
-from fmltool.learning.nefclass.samples import LabelledRows, StandardisedRows
+from fmltool.learning.nefclass.network import StandardisedRows, cost_and_gradient, with_shared_terms
 
 
 @pytest.mark.parametrize("objective", ["cross-entropy", "squared-error"])

@@ -10,8 +10,8 @@ from random_systems import drifted, random_task
 import fmltool
 from fmltool.checks.coverage import find_covered, find_gaps
 from fmltool.engine import memberships
-from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.start import prepare
+from fmltool.learning.methods import GeneticOptions
 from fmltool.model.faults import find_faults
 
 

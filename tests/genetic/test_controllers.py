@@ -10,8 +10,8 @@ import fmltool
 from fmltool import Gaussian, Input, Linear, Output, TskOutput
 from fmltool.engine import memberships
 from fmltool.errors import InputError, LearningError
-from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.tuning import fit
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.task import Dataset, Task
 
 WORDS = ["NB", "NS", "ZE", "PS", "PB"]

@@ -8,10 +8,10 @@ from random_systems import random_task
 from fmltool.engine.jit import Compiled
 from fmltool.learning.genetic.fitness import Criteria, penalty_for
 from fmltool.learning.genetic.genome import Genome
-from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.selection import Population, spin_roulette, survivors, uniform
 from fmltool.learning.genetic.start import prepare
 from fmltool.learning.genetic.tuning import Breeder, _prepare_kernels
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.task import Progress
 
 

@@ -10,8 +10,8 @@ import fmltool
 from fmltool import Input, Linear, Output, TskOutput, model
 from fmltool.checks.coverage import find_gaps
 from fmltool.errors import LearningError
-from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.tuning import fit
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.task import Dataset, Progress, Task
 
 XS = np.linspace(0, 10, 101)

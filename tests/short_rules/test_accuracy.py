@@ -7,7 +7,7 @@ import pytest
 
 import fmltool
 from fmltool.errors import LearningError
-from fmltool.learning.genetic.options import GeneticOptions
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.short_rules import fit
 from fmltool.learning.short_rules.conditions import (
     Edge,

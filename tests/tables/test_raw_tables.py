@@ -12,8 +12,8 @@ from places import SAMPLES
 
 import fmltool
 from fmltool.errors import FmlError, FmlWarning
-from fmltool.learning.comparison import fold_numbers
 from fmltool.learning.plan import make_plan
+from fmltool.learning.task import fold_numbers
 from fmltool.tables import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")

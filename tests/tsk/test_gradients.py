@@ -3,9 +3,8 @@ import pytest
 
 from fmltool.common.gaussian_layer import powers_of
 from fmltool.formats.trained.gaussian_tsk import grid_numbers
-from fmltool.learning.clustering import fuzzy_c_means, k_means
 from fmltool.learning.gaussian_process import GaussianProcess, Kernel, synthetic_dataset
-from fmltool.learning.optimizers import AdaBound, Adam, Descent
+from fmltool.learning.numerics import Adam, k_means
 from fmltool.learning.task import Dataset
 from fmltool.learning.tsk.gradients import (
     BellPacking,
@@ -14,6 +13,7 @@ from fmltool.learning.tsk.gradients import (
     gradient_with_kept_memberships,
     predictions,
 )
+from fmltool.learning.tsk.mbgd_rda import AdaBound, Descent, fuzzy_c_means
 
 
 def finite_differences(function, numbers, step=1e-6):

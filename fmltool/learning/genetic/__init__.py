@@ -4,5 +4,5 @@
 `genome` turns that into a vector of genes. `evolution` is the loop over `selection`, `crossover`
 and `mutation`. Every child meets the `constraints` and keeps the start's `coverage`, and `fitness`
 scores it. `refinement` is the local search, `equalities` keeps symmetry and partitions, and
-`simulation` spends a budget of calls to a loss function. `options` holds all settings.
+`simulation` spends a budget of calls to a loss function. `settings` has the constants.
 """

@@ -5,9 +5,9 @@ from fmltool.engine.jit import compiled, kernel
 from fmltool.learning.genetic.constraints import Constraints, project
 from fmltool.learning.genetic.fitness import RowErrors, shortfall
 from fmltool.learning.genetic.genome import TermTable, blend, count_terms, nearest_term
-from fmltool.learning.genetic.options import BLEND_REACH, SHIFT_RATE
 from fmltool.learning.genetic.rule_genes import RuleTable, differs, is_valid
 from fmltool.learning.genetic.selection import pick, spin, step_share, uniform
+from fmltool.learning.genetic.settings import BLEND_REACH, SHIFT_RATE
 
 
 def _cross(

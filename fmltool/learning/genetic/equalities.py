@@ -18,11 +18,12 @@ from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import Engine
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.genome import Genome, TermVariable, project_all
-from fmltool.learning.genetic.options import LOSS_DIGITS, GeneticOptions
 from fmltool.learning.genetic.rule_genes import ABSENT, is_valid_rule
+from fmltool.learning.genetic.settings import LOSS_DIGITS
 from fmltool.learning.genetic.start import Start
-from fmltool.learning.partitions import decimals_for
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.task import Dataset
+from fmltool.learning.variables import decimals_for
 from fmltool.model import AxisVariable, FuzzySystem, TskVariable
 from fmltool.model.sampling import sample_inputs
 

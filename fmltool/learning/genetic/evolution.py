@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from deap import base, tools
 
-from fmltool.learning.genetic.options import REFINE_EVERY
 from fmltool.learning.genetic.selection import Population, spin_roulette, survivors
+from fmltool.learning.genetic.settings import REFINE_EVERY
 from fmltool.learning.task import Generation, Progress
 
 

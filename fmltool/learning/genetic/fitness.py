@@ -16,15 +16,15 @@ from fmltool.engine.jit import compiled, kernel
 from fmltool.engine.threads import even_slices, share, thread_count
 from fmltool.errors import LearningError
 from fmltool.learning.genetic.genome import Genome
-from fmltool.learning.genetic.options import (
+from fmltool.learning.genetic.rule_genes import RuleTable, count_conditions, is_live
+from fmltool.learning.genetic.selection import Population
+from fmltool.learning.genetic.settings import (
     AUTHORED_RATES,
     DATA_RATES,
     MOST_SAMPLE_SIZE,
     UNANSWERED_PENALTY,
     PenaltyRates,
 )
-from fmltool.learning.genetic.rule_genes import RuleTable, count_conditions, is_live
-from fmltool.learning.genetic.selection import Population
 from fmltool.learning.task import Dataset
 from fmltool.model import FuzzySystem, FuzzyVariable
 

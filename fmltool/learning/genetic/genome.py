@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmltool.checks.coverage import exempt_variables, outlines_of
-from fmltool.checks.outlines import Outline
+from fmltool.checks.coverage import Outline, exempt_variables, outlines_of
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.engine import Variants
 from fmltool.engine.jit import compiled, kernel

@@ -9,14 +9,6 @@ from fmltool.engine.jit import compiled, kernel
 from fmltool.learning.genetic.constraints import Constraints, project
 from fmltool.learning.genetic.fitness import RowErrors, shortfall
 from fmltool.learning.genetic.genome import Genome, TermTable, count_terms, nearest_term
-from fmltool.learning.genetic.options import (
-    CONDITION_ODDS_FROM_DATA,
-    LIGHTEST,
-    MUTATION_ATTEMPTS,
-    MUTATION_ODDS,
-    SECOND_MUTATION_RATE,
-    WHOLE_EDGE_RATE,
-)
 from fmltool.learning.genetic.rule_genes import (
     ABSENT,
     RuleTable,
@@ -26,6 +18,14 @@ from fmltool.learning.genetic.rule_genes import (
     is_valid,
 )
 from fmltool.learning.genetic.selection import pick, spin, step_share, uniform
+from fmltool.learning.genetic.settings import (
+    CONDITION_ODDS_FROM_DATA,
+    LIGHTEST,
+    MUTATION_ATTEMPTS,
+    MUTATION_ODDS,
+    SECOND_MUTATION_RATE,
+    WHOLE_EDGE_RATE,
+)
 
 _NONE = -1  # in place of a row or a rule
 

@@ -16,9 +16,9 @@ from fmltool.errors import LearningError
 from fmltool.learning.genetic.constraints import still_holds
 from fmltool.learning.genetic.fitness import Objective, TableObjective
 from fmltool.learning.genetic.genome import Genome, project_all
-from fmltool.learning.genetic.options import LIGHTEST, MOST_REFINED_GENES
 from fmltool.learning.genetic.rule_genes import differs, is_valid_rule
-from fmltool.learning.partitions import shorten
+from fmltool.learning.genetic.settings import LIGHTEST, MOST_REFINED_GENES
+from fmltool.learning.variables import shorten
 
 _DIFFERENCE = 0.02  # of a step; wide enough to see past the kinks of min and max
 _STEP_LENGTHS = np.array([2, 1, 0.5, 0.2, 0.05])

@@ -8,15 +8,17 @@ from fmltool.checks.coverage import (
     DOMAIN_END,
     Foot,
     Joint,
+    Outline,
     exempt_variables,
     find_covered,
     find_gaps,
     find_joints,
+    outline_of,
     outlines_of,
+    with_handles,
 )
-from fmltool.checks.outlines import Outline, outline_of, with_handles
 from fmltool.learning.genetic.scope import Scope, movable_terms
-from fmltool.learning.partitions import shorten
+from fmltool.learning.variables import shorten
 from fmltool.model import FuzzySystem, FuzzyVariable, Interval, Plain, PointSet, Term
 
 # How far a foot passes the point that it must reach, as a share of the room of one term. The

@@ -15,8 +15,8 @@ from fmltool.checks.coverage import exempt_variables
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.engine import Variants
 from fmltool.engine.jit import compiled, kernel
-from fmltool.learning.genetic.options import MOST_INPUTS
 from fmltool.learning.genetic.scope import Scope
+from fmltool.learning.genetic.settings import MOST_INPUTS
 from fmltool.model import (
     Clause,
     Connector,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fmltool.checks.coverage import find_covers, is_linguistic, outlines_of
 from fmltool.errors import LearningError, did_you_mean
 from fmltool.learning.genetic.coverage import TermKey
-from fmltool.learning.genetic.options import GeneticOptions
+from fmltool.learning.methods import GeneticOptions
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Modifier, TskVariable
 from fmltool.model.dependencies import dependency_graph, reachable
 from fmltool.model.rules import find_rules

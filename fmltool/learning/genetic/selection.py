@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fmltool.common.arrays import Floats, Ints
 from fmltool.engine.jit import kernel
-from fmltool.learning.genetic.options import FINEST_STEP
+from fmltool.learning.genetic.settings import FINEST_STEP
 
 _MODULUS, _MULTIPLIER = 2**31 - 1, 48_271  # Park and Miller's minimal standard generator
 

@@ -10,20 +10,19 @@ from typing import Any
 import numpy as np
 from deap.cma import Strategy
 
-from fmltool.checks.coverage import find_gaps, outlines_of
-from fmltool.checks.outlines import with_handles
+from fmltool.checks.coverage import find_gaps, outlines_of, with_handles
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import quoted
 from fmltool.engine import Variants, compiled_only
 from fmltool.errors import InputError, LearningError
-from fmltool.learning.genetic import options as settings
+from fmltool.learning.genetic import settings
 from fmltool.learning.genetic.equalities import ReducedGenome, middle_of
 from fmltool.learning.genetic.fitness import RowErrors, count_unanswered
 from fmltool.learning.genetic.genome import Genome, TermVariable
-from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.selection import Population, spin_roulette, survivors
-from fmltool.learning.partitions import shorten
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.task import Progress
+from fmltool.learning.variables import shorten
 from fmltool.model import FuzzySystem, Plain, Role, Trapezoid, Triangle, TskVariable
 from fmltool.model.variables import classes_of
 

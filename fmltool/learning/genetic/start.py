@@ -8,16 +8,12 @@ import numpy as np
 from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import memberships
 from fmltool.errors import LearningError
-from fmltool.learning.classes import nearest_terms, output_named
-from fmltool.learning.genetic.options import (
-    FIRST_RULES,
-    MOST_RULES,
-    START_ROWS,
-    GeneticOptions,
-)
 from fmltool.learning.genetic.repair import close_gaps
 from fmltool.learning.genetic.scope import Scope, choose_scope
+from fmltool.learning.genetic.settings import FIRST_RULES, MOST_RULES, START_ROWS
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.task import Dataset
+from fmltool.learning.variables import nearest_terms, output_named
 from fmltool.model import (
     Clause,
     FuzzySystem,

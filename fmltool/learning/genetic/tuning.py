@@ -9,9 +9,8 @@ from deap import tools
 from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import Engine, compiled_only
 from fmltool.errors import LearningError
-from fmltool.learning.classes import output_named
 from fmltool.learning.gaussian_process import synthetic_dataset
-from fmltool.learning.genetic import options as settings
+from fmltool.learning.genetic import settings
 from fmltool.learning.genetic.crossover import cross
 from fmltool.learning.genetic.equalities import ReducedGenome, genome_for
 from fmltool.learning.genetic.evolution import Cost, Individual, evolve, new_toolbox, report_to
@@ -29,7 +28,6 @@ from fmltool.learning.genetic.fitness import (
 )
 from fmltool.learning.genetic.genome import Genome, project_all
 from fmltool.learning.genetic.mutation import mutate, mutation_wheel
-from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.refinement import (
     Refiner,
     drop_idle_rules,
@@ -42,8 +40,9 @@ from fmltool.learning.genetic.rule_genes import is_valid_rule
 from fmltool.learning.genetic.selection import Population, random_stream
 from fmltool.learning.genetic.simulation import Gains, LossSearch, Spacings
 from fmltool.learning.genetic.start import Start, prepare, renumbered
-from fmltool.learning.partitions import shorten
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.task import Dataset, Fit, Progress, Task, one_blas_thread, validation_split
+from fmltool.learning.variables import output_named, shorten
 from fmltool.model import Defuzzifier, FuzzySystem, FuzzyVariable, Gaussian, Output, SNorm, TNorm
 from fmltool.model.sampling import sample_inputs
 from fmltool.model.variables import classes_of

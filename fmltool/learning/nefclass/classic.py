@@ -15,18 +15,21 @@ from numpy.random import Generator
 from fmltool.checks.coverage import find_covered, find_gaps
 from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.methods import NefclassOptions
-from fmltool.learning.nefclass.rules import (
+from fmltool.learning.nefclass.classifier import (
     CANDIDATE_ROWS,
     NO_TERM,
+    LabelledRows,
     RuleArray,
+    affordable_rows,
     classifier,
     default_rule_count,
     inner_peaks,
+    labelled_rows,
+    notes_on,
     select_rules,
 )
-from fmltool.learning.nefclass.samples import LabelledRows, affordable_rows, labelled_rows, notes_on
-from fmltool.learning.partitions import domain_of, shorten, term_names
 from fmltool.learning.task import Fit, Task
+from fmltool.learning.variables import domain_of, shorten, term_names
 from fmltool.model import FuzzyVariable, Interval, Term, Trapezoid, Triangle
 
 _PRUNING_ROUNDS = 3

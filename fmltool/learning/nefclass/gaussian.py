@@ -10,27 +10,30 @@ from scipy.special import logsumexp
 
 from fmltool.common.arrays import Floats, Ints
 from fmltool.common.gaussian_layer import log_strengths, powers_of, softmax
-from fmltool.learning.clustering import k_means
 from fmltool.learning.methods import NefclassMOptions, Selection
-from fmltool.learning.nefclass.network import GaussianNetwork, pruned, tuned, with_shared_terms
-from fmltool.learning.nefclass.rules import (
+from fmltool.learning.nefclass.classifier import (
     CANDIDATE_ROWS,
+    LabelledRows,
     RuleArray,
+    affordable_rows,
+    affordable_rules,
     classifier,
     default_rule_count,
     inner_peaks,
-    select_rules,
-)
-from fmltool.learning.nefclass.samples import (
-    LabelledRows,
-    StandardisedRows,
-    affordable_rows,
-    affordable_rules,
     labelled_rows,
     notes_on,
+    select_rules,
 )
-from fmltool.learning.partitions import domain_of, shorten
+from fmltool.learning.nefclass.network import (
+    GaussianNetwork,
+    StandardisedRows,
+    pruned,
+    tuned,
+    with_shared_terms,
+)
+from fmltool.learning.numerics import k_means
 from fmltool.learning.task import Dataset, Fit, Progress, Task, one_blas_thread
+from fmltool.learning.variables import domain_of, shorten
 from fmltool.model import FuzzyVariable, Gaussian, Interval, Term
 
 _GRID_TERMS = 5

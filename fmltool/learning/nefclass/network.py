@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,10 +11,10 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.optimize import OptimizeResult, minimize
 
 from fmltool.common.arrays import Bools, Floats, Ints
-from fmltool.common.gaussian_layer import log_degrees, log_strengths, moments, softmax
+from fmltool.common.gaussian_layer import log_degrees, log_strengths, moments, powers_of, softmax
+from fmltool.common.scaling import Scaling, varies
 from fmltool.learning.methods import Objective
-from fmltool.learning.nefclass.rules import NO_TERM, RuleArray
-from fmltool.learning.nefclass.samples import StandardisedRows
+from fmltool.learning.nefclass.classifier import NO_TERM, LabelledRows, RuleArray
 
 _LABEL_NOISE = 1e-3  # added to the share of a row's own class, so that its loss is bounded
 _RIDGES = {"centers": 4, "term_logs": 2, "input_logs": 2, "common_log": 30, "log_weights": 0.3}
@@ -25,6 +26,42 @@ _FEWEST_ROWS_A_RULE = 3  # with fewer, the rows cannot tell which conditions a s
 _RULES_FOR_MORE_TERMS = (20, 50, 100)  # up to the first, an input gets 5 terms; then 7, 9 and 11
 _MERGE_DISTANCE = 0.25  # nearer terms become one even if there is room for both
 _WIDTH_WEIGHT = 0.4
+_EFFECTIVE_INPUTS = 20
+"""However many inputs there are, together they count as at most this many independent ones."""
+
+
+@dataclass(frozen=True)
+class StandardisedRows(LabelledRows):
+    """Rows in standard units, with outliers clipped. `scaling` leads there from the user's."""
+
+    scaling: Scaling
+
+    @classmethod
+    def of(cls, samples: LabelledRows) -> Self:
+        values = samples.without_outliers()
+        scaling = Scaling.standard(values)
+        return cls(scaling.apply(values) * varies(values), samples.classes, scaling)
+
+    @cached_property
+    def powers(self) -> Floats:
+        return powers_of(self.inputs)
+
+    @cached_property
+    def class_means(self) -> Floats:
+        return np.array([members.mean(axis=0) for members in self.by_class])
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """A first 1 / sigma² for each input: the better it tells classes apart, the narrower."""
+        within = np.maximum(
+            ((self.inputs - self.class_means[self.classes]) ** 2).mean(axis=0), 0.02
+        )
+        fisher = np.maximum(self.inputs.var(axis=0) / within - 1, 0)
+        fisher = np.where(self.inputs.any(axis=0), fisher + 0.01, 1e-9)
+        # The fewer rows there are for each input, the less tuning can add to this first guess.
+        relevance = fisher ** (0.5 + 0.5 * min(len(within) / len(self), 1))
+        precisions: Floats = relevance / relevance.sum() / within
+        return precisions * min(len(within), _EFFECTIVE_INPUTS)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from fmltool.common.scaling import Scaling
 from fmltool.errors import LearningError, near_or_listed
 from fmltool.learning.gaussian_process import synthetic_dataset
 from fmltool.learning.genetic.evolution import report_to
-from fmltool.learning.genetic.options import GeneticOptions
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.short_rules import settings
 from fmltool.learning.short_rules.conditions import (
     Antecedent,

@@ -9,8 +9,8 @@ from deap import base, tools
 
 from fmltool.common.arrays import Ints
 from fmltool.learning.genetic.evolution import Individual, evolve, new_toolbox
-from fmltool.learning.genetic.options import GeneticOptions
 from fmltool.learning.genetic.selection import Population
+from fmltool.learning.methods import GeneticOptions
 from fmltool.learning.short_rules import settings
 from fmltool.learning.short_rules.conditions import (
     Antecedent,

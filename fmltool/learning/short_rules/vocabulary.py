@@ -7,7 +7,6 @@ import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.common.text import UniqueNames, exactly
-from fmltool.learning.partitions import domain_of, round_outwards, shorten, term_names
 from fmltool.learning.short_rules import settings
 from fmltool.learning.short_rules.conditions import (
     Antecedent,
@@ -21,6 +20,7 @@ from fmltool.learning.short_rules.conditions import (
 )
 from fmltool.learning.short_rules.rule_set import RuleSet
 from fmltool.learning.task import Dataset
+from fmltool.learning.variables import domain_of, round_outwards, shorten, term_names
 from fmltool.model import (
     Classes,
     Clause,

@@ -5,6 +5,7 @@ have no noise to overfit. The more rows the table has for each parameter, the mo
 learn from its real targets instead.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -15,10 +16,9 @@ from fmltool.common.arrays import Floats
 from fmltool.common.gaussian_layer import powers_of
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk
-from fmltool.learning.clustering import k_means
 from fmltool.learning.gaussian_process import GaussianProcess, Ranks, synthetic_rows
 from fmltool.learning.methods import TskOptions
-from fmltool.learning.optimizers import Adam, cosine_schedule
+from fmltool.learning.numerics import Adam, k_means
 from fmltool.learning.task import Fit, Task, one_blas_thread
 from fmltool.learning.tsk.gradients import Packing
 from fmltool.learning.tsk.problem import TskProblem
@@ -154,3 +154,8 @@ def _train(
         if error < least_error:
             best, least_error = model, error
     return model if error < problem.error(first) else best
+
+
+def cosine_schedule(step: int, steps: int) -> float:
+    """A share of the rate that rises quickly from 0, then falls back to it along a cosine."""
+    return min(1, 50 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2

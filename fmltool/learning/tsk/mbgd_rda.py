@@ -4,6 +4,7 @@ D. Wu, Y. Yuan, J. Huang and Y. Tan, IEEE Transactions on Fuzzy Systems 28(5), 2
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -12,9 +13,8 @@ from fmltool.common.arrays import Floats, Ints
 from fmltool.common.gaussian_layer import powers_of
 from fmltool.errors import LearningError
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk, grid_numbers
-from fmltool.learning.clustering import fuzzy_c_means
 from fmltool.learning.methods import MbgdRdaOptions
-from fmltool.learning.optimizers import AdaBound, Adam, Descent
+from fmltool.learning.numerics import Adam, squared_distances
 from fmltool.learning.task import Fit, Task, one_blas_thread
 from fmltool.learning.tsk.gradients import (
     Packing,
@@ -24,7 +24,6 @@ from fmltool.learning.tsk.gradients import (
 )
 from fmltool.learning.tsk.problem import MOST_TRAINED_RULES, TskProblem
 
-_OPTIMIZERS = {"adabound": AdaBound, "adam": Adam, "descent": Descent}
 _GRID_TERMS = 2
 _GRID_COMPONENTS = 5
 _CLUSTERED_ROWS = 10_000
@@ -98,7 +97,8 @@ def _train(
     random: Generator,
 ) -> GaussianTsk:
     """The last iterate or, if training is stopped, the best one."""
-    optimizer = _OPTIMIZERS[options.optimizer](options.learning_rate)
+    optimizers = {"adabound": AdaBound, "adam": Adam, "descent": Descent}
+    optimizer = optimizers[options.optimizer](options.learning_rate)
     usable, parameters = _without_far_rows(problem), packing.pack(first)
     powers = powers_of(problem.rows)
     model, best, least_error = first, first, problem.error(first)
@@ -164,3 +164,49 @@ def _diverged(options: MbgdRdaOptions) -> LearningError:
         "training diverged: the error grew instead of falling",
         hint=f"use a --learning-rate below {options.learning_rate:g}, or --method tsk",
     )
+
+
+def fuzzy_c_means(
+    points: Floats, count: int, random: np.random.Generator, *, rounds: int = 100
+) -> tuple[Floats, Floats]:
+    """The centres, and each point's degrees (points × clusters), with the exponent 2."""
+    degrees = random.dirichlet(np.ones(count), size=len(points))
+    last_cost = np.inf
+    for _ in range(rounds):
+        weights = degrees**2
+        centers = weights.T @ points / weights.sum(axis=0)[:, None]
+        distances = np.maximum(squared_distances(points, centers), 1e-12)
+        degrees = 1 / distances
+        degrees /= degrees.sum(axis=1, keepdims=True)
+        cost = float(np.vdot(weights, distances))
+        if abs(last_cost - cost) < 1e-3:
+            break
+        last_cost = cost
+    return centers, degrees
+
+
+class AdaBound(Adam):
+    """Luo, Xiong, Liu and Sun (2019): Adam between bounds that close on the rate itself."""
+
+    def _limited(self, rates: Floats) -> Floats:
+        time = (1 - self.memory) * self.steps
+        return rates.clip(self.rate * (1 - 1 / (time + 1)), self.rate * (1 + 1 / time))
+
+
+class Descent:
+    """Plain descent with Jang's rule for the rate, which follows the last five losses."""
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+        self._losses: list[float] = []
+
+    def step(self, gradient: Floats) -> Floats:
+        return self.rate * gradient
+
+    def note_loss(self, loss: float) -> None:
+        self._losses = [*self._losses[-4:], loss]
+        falls = [after < before for before, after in pairwise(self._losses)]
+        if falls == [True] * 4:
+            self.rate *= 1.1
+        elif falls == [False, True] * 2:
+            self.rate *= 0.9

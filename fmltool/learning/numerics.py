@@ -1,4 +1,4 @@
-"""Seeded clustering, which gives rules and terms their first places."""
+"""The numerical methods that several learners share: seeded k-means, and Adam."""
 
 import numpy as np
 
@@ -26,25 +26,6 @@ def k_means(
     return centers + middle, members
 
 
-def fuzzy_c_means(
-    points: Floats, count: int, random: np.random.Generator, *, rounds: int = 100
-) -> tuple[Floats, Floats]:
-    """The centres, and each point's degrees (points × clusters), with the exponent 2."""
-    degrees = random.dirichlet(np.ones(count), size=len(points))
-    last_cost = np.inf
-    for _ in range(rounds):
-        weights = degrees**2
-        centers = weights.T @ points / weights.sum(axis=0)[:, None]
-        distances = np.maximum(squared_distances(points, centers), 1e-12)
-        degrees = 1 / distances
-        degrees /= degrees.sum(axis=1, keepdims=True)
-        cost = float(np.vdot(weights, distances))
-        if abs(last_cost - cost) < 1e-3:
-            break
-        last_cost = cost
-    return centers, degrees
-
-
 def _spread_seeds(points: Floats, count: int, random: np.random.Generator) -> Floats:
     """k-means++: draw each seed in proportion to its squared distance from those before it."""
     seeds = [points[random.integers(len(points))]]
@@ -63,3 +44,25 @@ def squared_distances(points: Floats, centers: Floats) -> Floats:
     distances += (centers**2).sum(axis=1)
     distances += (points**2).sum(axis=1, keepdims=True)
     return distances
+
+
+class Adam:
+    """Kingma and Ba (2015): the running mean of the gradient over its running root mean square."""
+
+    def __init__(self, rate: float | Floats, memory: float = 0.999) -> None:
+        self.rate = rate
+        self.memory = memory
+        self.steps = 0
+        self._mean: Floats | float = 0.0
+        self._mean_square: Floats | float = 0.0
+
+    def step(self, gradient: Floats) -> Floats:
+        """What to subtract from the parameters."""
+        self.steps += 1
+        self._mean += 0.1 * (gradient - self._mean)
+        self._mean_square += (1 - self.memory) * (gradient**2 - self._mean_square)
+        size = np.sqrt(self._mean_square * (1 / (1 - self.memory**self.steps)))
+        return self._limited(self.rate / (size + 1e-8)) * (self._mean * (1 / (1 - 0.9**self.steps)))
+
+    def _limited(self, rates: Floats) -> Floats:
+        return rates
