@@ -85,6 +85,15 @@ class Column:
         return words >= min(common, kinds) or words + kinds <= _FEW_LABELS
 
     @property
+    def unit(self) -> str:
+        """The symbol that its numbers carry, such as $ or %."""
+        symbols = sorted({numbers.symbol for numbers in self._parsed} - {""})
+        if len(symbols) > 1:
+            message = f"the column {self.name!r} holds numbers in {quoted(symbols, last='and')}"
+            raise LearningError(message, hint="give them all in one unit")
+        return "".join(symbols)
+
+    @property
     def has_numbers_and_words(self) -> bool:
         return bool(self._fault_count and len(self.distinct))
 
@@ -394,7 +403,9 @@ def _why_no_category(column: Column) -> str | None:
         return "is constant"
     with_units = cells.filter(cells.str.contains(_WITH_UNIT))
     if len(counts) > _FEW_VALUES and 2 * len(with_units) > len(cells):
-        return f"holds numbers with a unit, such as {with_units[0]!r} (remove the unit to use it)"
+        return (
+            f"holds numbers with a unit, such as {with_units[0]!r} (give plain numbers in one unit)"
+        )
     if 2 * len(counts) > len(cells) + 1 or 2 * counts.head(MOST_LABELS).sum() < len(cells):
         return f"holds ids or free text ({len(counts):,} different in {len(cells):,} rows)"
     is_prose = 2 * (cells.str.count_matches(r"\S+") > 5).sum() > len(cells)

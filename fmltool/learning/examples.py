@@ -177,6 +177,7 @@ class TrainingData:
     roles: Roles
     train: Examples
     notes: list[str]
+    units: Mapping[str, str]
     test: Examples | None = None
 
 
@@ -221,7 +222,7 @@ def read_training_data(
         if not sources:
             raise LearningError("has no column to learn from", file=first.source, hint=notes[-1])
         roles = replace(roles, inputs={name: name for name in sources.values()})
-    data = TrainingData(roles, reader.examples(sources, encodings), notes)
+    data = TrainingData(roles, reader.examples(sources, encodings), notes, reader.units)
     _check(data, first.source)
     if test is not None:
         opened = opener(test, list(roles.inputs.values()), list(roles.targets.values()))
@@ -270,7 +271,9 @@ class _RowReader:
                 for name, encoding in encodings.items()
                 if encoding.part in DATE_PARTS or (encoding.labels and not encoding.part)
             }
-        observe([c for n, c in self.columns.items() if n not in self._texts | roles.labelled])
+        numeric = {n: c for n, c in self.columns.items() if n not in self._texts | roles.labelled}
+        observe(list(numeric.values()))
+        self.units = {name: column.unit for name, column in numeric.items() if column.unit}
         self._targets: Targets = {
             name: _labels(self.columns[name], known.get(name), tables.notes)
             if name in roles.labelled

@@ -31,7 +31,7 @@ from fmltool.learning.task import (
     progress_bar,
     stopping_on_interrupt,
 )
-from fmltool.learning.variables import marked_as_classes, with_marks_of
+from fmltool.learning.variables import marked_as_classes, with_marks_of, with_units
 from fmltool.model import FuzzySystem
 
 if TYPE_CHECKING:
@@ -166,6 +166,14 @@ class Plan:
         return result
 
     def fit(self) -> Fit:
+        """Run the method. A system that is built from the table takes the columns' units."""
+        fit = self._run_method()
+        if self.system or not (self.data and self.data.units):
+            return fit
+        system, *rivals = (with_units(x, self.data.units) for x in (fit.system, *fit.rivals))
+        return replace(fit, system=system, rivals=tuple(rivals))
+
+    def _run_method(self) -> Fit:
         """Only short rules are learned from the encodings. The other learners see numbers."""
         from fmltool.learning.encodings import with_ordered_labels
 
@@ -220,8 +228,8 @@ class Plan:
             return
         self.front_folder.mkdir(exist_ok=True)
         parts = {"train": data.train, "test": data.test}
-        for system in fit.front or (fit.system,):
-            rules, conditions = _size(system)
+        by_size = {_size(system): system for system in (*fit.rivals, fit.system)}
+        for (rules, conditions), system in sorted(by_size.items()):
             file = self.front_folder / f"{rules:02}-rules-{conditions:02}-conditions.fml"
             formats.save(system, file)
             scores = {x: rows.score(system, self.task.threads) for x, rows in parts.items() if rows}
@@ -241,7 +249,7 @@ class Plan:
         numbers = fold_numbers(rows, self.folds, self.task.seed)
         for held in (numbers == fold for fold in range(self.folds) if not outer.stopped):
             inner, tested = Progress(pass_on), data.train.take(held)
-            task = replace(self.task, data=rows.take(~held), progress=inner)
+            task = replace(self.task, data=rows.take(~held), progress=inner, wants_front=False)
             after = tested.score(replace(self, task=task).fit().system, task.threads)
             folds.append({"after": after, "baseline": tested.baseline(data.train.take(~held))})
         return [] if outer.stopped else folds
@@ -350,7 +358,8 @@ def make_plan(
             raise LearningError(f"{len(rows)} rows are too few for {cv} folds")
     settings = chosen.make_options(options | _monotone_inputs(options, rows))
     folder = None if path is None else _checked_folder(path)
-    return Plan(chosen, settings, Task(rows, start, seed, threads), system, data, cv or 0, folder)
+    work = Task(rows, start, seed, threads, wants_front=bool(folder))
+    return Plan(chosen, settings, work, system, data, cv or 0, folder)
 
 
 def _classifies(task: str | None, method: LearningMethod | None) -> bool | None:

@@ -149,6 +149,7 @@ class Task:
     seed: int = 0
     threads: int | None = None
     progress: Progress = field(default_factory=Progress)
+    wants_front: bool = False
 
 
 @dataclass(frozen=True)
@@ -158,8 +159,8 @@ class Fit:
     system: FuzzySystem
     start: FuzzySystem | None = None
     notes: tuple[str, ...] = ()
-    front: tuple[FuzzySystem, ...] = ()
-    """From the smallest up, the systems that no other beats in both size and training error."""
+    rivals: tuple[FuzzySystem, ...] = ()
+    """If the task wants the front, the other systems that none beats in both size and error."""
 
 
 def validation_rows(data: Dataset, share: float, seed: int | np.random.Generator) -> Bools:

@@ -1,7 +1,7 @@
 """The variables of learned systems: names and numbers that are easy to read, and class outputs."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,14 @@ from fmltool.errors import InputError
 from fmltool.model import (
     AxisVariable,
     Classes,
+    Defuzzifier,
     FuzzySystem,
     FuzzyVariable,
     Interval,
     Output,
     Singleton,
+    SNorm,
+    Term,
     TskVariable,
     classes_of,
 )
@@ -155,3 +158,24 @@ def nearest_terms(output: Output, values: Floats) -> Ints:
         return nearest
     degrees = memberships(output, np.nan_to_num(values))
     return np.where(degrees.max(axis=0) > 0, degrees.argmax(axis=0), nearest)
+
+
+def with_units(system: FuzzySystem, units: Mapping[str, str]) -> FuzzySystem:
+    named = (v for v in system.variables if isinstance(v, AxisVariable | TskVariable))
+    return system.with_variables(
+        *(replace(v, scale=units[v.name]) for v in named if v.name in units)
+    )
+
+
+def class_output(name: str, classes: Classes, accumulation: SNorm) -> FuzzyVariable:
+    """A singleton for each class, at 1, 2, 3, …, so that other tools give the class's number."""
+    places = enumerate(classes.labels, 1)
+    return FuzzyVariable(
+        name,
+        tuple(Term(label, Singleton(float(place))) for place, label in places),
+        domain=(0.0, len(classes.labels) + 1.0),
+        is_output=True,
+        accumulation=accumulation,
+        defuzzifier=Defuzzifier.LM,
+        classes=classes,
+    )

@@ -32,6 +32,11 @@ PART_LABELS: dict[Part | None, tuple[str, ...]] = {
 }
 DATE_PARTS = frozenset(Part) - {Part.ENTRY}
 
+SYMBOL = "%|[A-Z]{0,2}[$¢£¥฿\u20a0-\u20c0]"
+"""A percent sign or a currency's, as a pattern. It is the number's unit: 12% is 12."""
+POINT_CURRENCIES = ("$", "£", "¥")
+"""Their amounts have a decimal point, so $1,200 is 1200 unless the table shows otherwise."""
+
 _DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)([-/. ]) ?(\d\d?)\2 ?\d\d")
 
 
@@ -87,19 +92,31 @@ def encode_cell(cell: Any, encoding: Encoding) -> float | str | None:
     if (label := label_of(cell)) is None:
         return None
     if not encoding.labels:
-        if label.lower() in MISSING_NUMBERS:
-            return None
-        try:
-            return (
-                {"true": 1.0, "false": 0.0}[label] if label in ("true", "false") else float(label)
-            )
-        except ValueError:
-            hint = "; write it with a decimal point" if re.fullmatch(r"-?\d+,\d+", label) else ""
-            raise ValueError(f"{shortened(label, 40)!r} is not a number{hint}") from None
+        return None if label.lower() in MISSING_NUMBERS else _number_of(label)
     if label in encoding.numbers:
         return encoding.numbers[label]
     respelled = [x for known, x in encoding.numbers.items() if _same(known, label)]
     return respelled[0] if len(respelled) == 1 else label
+
+
+def around_number(symbol: str) -> str:
+    """The pattern of a symbol at either end of a number. Its two groups are what lies beyond."""
+    return rf"^([-+(]?) *(?:{symbol}) *| *(?:{symbol})(\)?)$"
+
+
+def _number_of(label: str) -> float:
+    """One cell must show its own decimal mark, as it has no column to decide that."""
+    plain = " ".join(label.replace("−", "-").split())
+    bare, symbols = re.subn(around_number(SYMBOL), r"\1\2", plain, count=1)
+    bare = re.sub(r"^\((.*)\)$", r"-\1", bare) if symbols else bare
+    has_point = "." in bare or bare.count(",") > 1 or any(x in plain for x in POINT_CURRENCIES)
+    if re.fullmatch(rf"[-+]?[1-9]\d?\d?([ ’'{',' * has_point}]\d{{3}})+(\.\d*)?", bare):
+        bare = re.sub("[ ’',]", "", bare)
+    try:
+        return float({"true": "1", "false": "0"}.get(bare, bare))
+    except ValueError:
+        hint = "; write it with a decimal point" * bool(re.fullmatch(r"-?[\d .]+,\d+", bare))
+        raise ValueError(f"{shortened(label, 40)!r} is not a number{hint}") from None
 
 
 def label_of(cell: Any) -> str | None:

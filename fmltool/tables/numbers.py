@@ -1,12 +1,13 @@
-"""Numbers as people write them: 2.5, 2,5, 1 234,5, −3 or ３."""
+"""Numbers as people write them: 2.5, 2,5, 1 234,5, −3, ３, $272 or 12%."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from fmltool.common.arrays import Bools, Floats, Ints
-from fmltool.model.encoding import MISSING_NUMBERS
+from fmltool.model.encoding import MISSING_NUMBERS, POINT_CURRENCIES, SYMBOL, around_number
 
 POINT, COMMA = ".", ","
 _BLANKS = ["", "NA"]  # R saves a blank as NA
@@ -33,6 +34,19 @@ def normalized(cells: pl.Series) -> pl.Series:
     return cells.set(cells.is_in(_BLANKS).fill_null(False), None)
 
 
+def _without_symbol(cells: pl.Series) -> tuple[pl.Series, str]:
+    """The cells without their commonest symbol, and that symbol. Cells with another keep it."""
+    amounts = cells.str.contains(r"\d") & cells.str.contains(around_number(SYMBOL))
+    if not amounts.any():
+        return cells, ""
+    symbol = str(cells.filter(amounts).str.extract(SYMBOL, 0).mode().min())
+    if symbol == "%" and cells.str.contains(r"^[-+]?[0.,]*[1-9][\d.,]*$").any():
+        return cells, ""  # beside 12%, a plain 0.15 may mean 15%
+    bare = cells.str.replace(around_number(re.escape(symbol)), "${1}${2}")
+    bare = bare.str.replace(r"^\((.*)\)$", "-${1}")  # as accountants write a loss
+    return bare.zip_with(amounts.fill_null(False), cells), symbol
+
+
 def looks_numeric(cells: pl.Series) -> pl.Series:
     """Which text cells are numbers under some decimal mark; null for blanks."""
     plain = normalized(cells)
@@ -45,13 +59,14 @@ class ParsedNumbers:
     """A column, read without knowing the decimal mark: both 8.500 and 8,500 stand as 8.5.
 
     `values` has NaN for blanks and for the `faulty` rows, which hold no finite number.
-    `signs` are the points and commas that occur in `text`.
+    `signs` are the points and commas that occur in `text`, which is without the `symbol`.
     """
 
     values: Floats
     faulty: Ints
     text: pl.Series
     signs: frozenset[str]
+    symbol: str = ""
 
     @classmethod
     def of(cls, cells: pl.Series) -> "ParsedNumbers":
@@ -64,8 +79,9 @@ class ParsedNumbers:
             signs = frozenset(POINT if has_point else ())
             return cls(floats, np.flatnonzero(np.isinf(floats)), cells, signs)
         values = cells.str.replace(COMMA, POINT, literal=True).cast(pl.Float64, strict=False)
+        symbol = ""
         if values.null_count() > cells.null_count():  # only now are the slow patterns needed
-            cells = normalized(cells)
+            cells, symbol = _without_symbol(normalized(cells))
             values = cells.cast(pl.Float64, strict=False)
             for mark in (COMMA, POINT):
                 bare = cells.str.replace_all(f"[ ’'{_OTHER[mark]}]", "").str.replace(COMMA, POINT)
@@ -73,7 +89,7 @@ class ParsedNumbers:
                 values = bare.cast(pl.Float64, strict=False).zip_with(fitting, values)
         faulty = (values.is_infinite().fill_null(True) & cells.is_not_null()).arg_true()
         signs = frozenset(sign for sign in _OTHER if cells.str.contains(sign, literal=True).any())
-        return cls(values.to_numpy(), faulty.to_numpy().astype(np.int64), cells, signs)
+        return cls(values.to_numpy(), faulty.to_numpy().astype(np.int64), cells, signs, symbol)
 
     def words(self) -> Ints:
         """The faulty rows that do not stand for a blank, as N/A does."""
@@ -99,7 +115,9 @@ class ParsedNumbers:
             return set(self.signs)  # the usual column, which needs no other pattern
         cells = self.text.filter(self.text.str.contains(r"\d"))
         fits = {mark: _fits(cells, mark) for mark in _OTHER}
-        return {mark for mark, other in _OTHER.items() if (fits[mark] & ~fits[other]).any()}
+        shown = {mark for mark, other in _OTHER.items() if (fits[mark] & ~fits[other]).any()}
+        is_usual = self.symbol in POINT_CURRENCIES and self.signs == {COMMA}
+        return shown or ({POINT} if is_usual else set())
 
 
 @dataclass

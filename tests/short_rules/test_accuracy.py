@@ -97,10 +97,11 @@ def dataset(table, **fields):
 
 def test_the_front_grows_in_size_and_falls_in_error():
     table = waves(2500, 0)
-    result = fit(Task(dataset(table)), GeneticOptions(generations=3, rules=12))
-    sizes = [len(system.rules) for system in result.front]
-    errors = [np.std(fmltool.System.of(s).predict(table)["y"] - table["y"]) for s in result.front]
-    assert sizes == sorted(set(sizes)) and len(sizes) > 8 and result.system in result.front
+    result = fit(Task(dataset(table), wants_front=True), GeneticOptions(generations=3, rules=12))
+    front = sorted([result.system, *result.rivals], key=lambda system: len(system.rules))
+    sizes = [len(system.rules) for system in front]
+    errors = [np.std(fmltool.System.of(s).predict(table)["y"] - table["y"]) for s in front]
+    assert sizes == sorted(set(sizes)) and len(sizes) > 8
     assert all(later < 1.01 * earlier for earlier, later in pairwise(errors))
 
 
@@ -147,7 +148,7 @@ def test_the_gradient_is_that_of_the_loss(is_class):
     random = np.random.default_rng(0)
     strengths = np.vstack([np.ones(200), random.random((5, 200))]).astype(np.float32)
     positions, weights = np.array([-2.0, -1, 0, 1, 2]), random.uniform(0.5, 2, 200)
-    inference = Centroid(random.normal(size=200), weights, positions, 1)
+    inference = Centroid(random.normal(size=200), weights, positions, 1, 1)
     votes = Votes(strengths, np.array([2, 1, 3, 1, 2, 3]), random.uniform(0.5, 2, 6), positions)
     if is_class:
         inference = Softmax(random.integers(4, size=200), 4, weights)

@@ -42,7 +42,7 @@ def data_with(name, cells, **options):
         ("who", [f"person {n}" for n in COUNTER]),
         ("ticket", [f"{'PC ' * (n % 4 == 0)}{n * 31}" for n in COUNTER.tolist()]),
         ("remark", [f"called about bill {n % 40} and was told to wait" for n in COUNTER]),
-        ("share", [f"{n % 40}%" for n in COUNTER]),
+        ("share", [f"{n % 40} km" for n in COUNTER]),
         ("day", [f"{1 + n % 12}/{1 + n % 11}/2020" for n in COUNTER]),
     ],
 )
@@ -290,3 +290,43 @@ def test_learning_noise_is_no_better_than_the_baseline(target, options):
 
 def test_learning_a_pattern_is_better_than_the_baseline():
     assert not fmltool.learn({"x": X, "y": np.abs(X)}, **QUICK).notes
+
+
+AMOUNTS = np.round(X * 1500)
+
+
+@pytest.mark.parametrize(
+    ("unit", "spell"),
+    [
+        ("$", lambda x: f"${x:,.0f}"),
+        ("$", lambda x: f"(${-x:,.2f})" if x < 0 else f" $ {x:,.2f} "),
+        ("£", lambda x: f"{'-' * (x < 0)}£{abs(x):,.0f}"),
+        ("€", lambda x: f"{x:,.0f} €".replace(",", "\u202f")),
+        ("R$", lambda x: f"R$ {x:.1f}"),
+        ("%", lambda x: f"{x:.0f}%"),
+    ],
+)
+def test_numbers_with_a_symbol_give_what_plain_ones_give(run, unit, spell):
+    clean = {"x": AMOUNTS, "y": 2 * abs(AMOUNTS)}
+    raw = {name: [*map(spell, values.tolist())] for name, values in clean.items()}
+    pl.DataFrame(raw).write_csv("raw.csv")
+    learned, expected = (fmltool.learn(x, **QUICK).system for x in ("raw.csv", clean))
+    assert learned.rules == expected.rules
+    assert [variable.scale for variable in learned.variables] == [unit, unit]
+    answers = expected.predict(clean)["y"]
+    np.testing.assert_allclose(learned.predict(pd.DataFrame(raw))["y"], answers)
+    assert learned(x=raw["x"][0])["y"] == pytest.approx(answers[0])
+    learned.save("learned.fml")
+    run("infer", "learned.fml", "raw.csv", "-o", "out.csv")
+    np.testing.assert_allclose(pl.read_csv("out.csv")["y_predicted"], answers)
+
+
+def test_a_decimal_comma_is_read_beside_a_symbol():
+    cells = ["1.200,50 €", "3,25 €", "1500 €", None] * 30
+    assert data_with("paid", cells).inputs[:3, 1].tolist() == [1200.5, 3.25, 1500]
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("${}", "€5"), ("${}", "5$3"), ("{}", "5%")])
+def test_a_number_in_another_unit_is_refused(usual, odd):
+    with pytest.raises(FmlError, match="row 119: column 'paid' holds"):
+        data_with("paid", [*map(usual.format, COUNTER[1:] % 50), odd])

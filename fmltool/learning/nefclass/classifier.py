@@ -12,19 +12,16 @@ from fmltool.common.text import quoted
 from fmltool.errors import LearningError
 from fmltool.learning.methods import Selection
 from fmltool.learning.task import Dataset, Task
-from fmltool.learning.variables import shorten
+from fmltool.learning.variables import class_output, shorten
 from fmltool.model import (
     Classes,
     Clause,
-    Defuzzifier,
     FuzzySystem,
     FuzzyVariable,
     Modifier,
     Rule,
     RuleBase,
-    Singleton,
     SNorm,
-    Term,
     TNorm,
 )
 
@@ -187,16 +184,10 @@ def classifier(
     the last of `weights`.
     """
     labels = data.labels or ()
-    conjunction = TNorm.MIN if weights is None else TNorm.PROD
-    output = FuzzyVariable(
-        data.target_names[0],
-        tuple(Term(label, Singleton(float(place))) for place, label in enumerate(labels, 1)),
-        domain=(0.0, len(labels) + 1.0),
-        is_output=True,
-        accumulation=SNorm.MAX if weights is None else SNorm.BSUM,
-        defuzzifier=Defuzzifier.LM,
-        classes=Classes(labels, float(threshold)),
+    conjunction, accumulation = (
+        (TNorm.MIN, SNorm.MAX) if weights is None else (TNorm.PROD, SNorm.BSUM)
     )
+    output = class_output(data.target_names[0], Classes(labels, float(threshold)), accumulation)
     table, places = table.distinct()
     shares, base_shares = [1.0] * len(table), list[float]()
     if weights is not None:  # rules that are alike become one, with the sum of their weights

@@ -27,7 +27,7 @@ from fmltool.learning.short_rules.inference import Centroid, Inference, Softmax
 from fmltool.learning.short_rules.rule_set import Limits, Problem, RuleSet
 from fmltool.learning.short_rules.search import Search
 from fmltool.learning.short_rules.vocabulary import Vocabulary
-from fmltool.learning.task import Dataset, Fit, Progress, Task, one_blas_thread, validation_rows
+from fmltool.learning.task import Dataset, Fit, Task, one_blas_thread, validation_rows
 
 
 def fit(task: Task, options: GeneticOptions) -> Fit:
@@ -49,11 +49,11 @@ def fit(task: Task, options: GeneticOptions) -> Fit:
             own = replace(data, target_names=(name,), targets=data.targets[:, [number]])
             others = tuple(r.antecedent for w in winners for r in w.rules if r.antecedent)
             learner = _Learner(own, columns, limits, random)
-            winner, front = learner.run(options, others, task.progress)
+            winner, *rivals = learner.run(options, others, task)
             winners.append(winner)
     vocabulary = Vocabulary(data, columns, options.terms)
-    systems = [vocabulary.system([each]) for each in front] if count == 1 else []
-    return Fit(vocabulary.system(winners), front=tuple(systems))
+    systems = [vocabulary.system([each]) for each in rivals] if count == 1 else []
+    return Fit(vocabulary.system(winners), rivals=tuple(systems))
 
 
 def _columns(data: Dataset, options: GeneticOptions) -> list[InputColumn]:
@@ -72,11 +72,9 @@ def _columns(data: Dataset, options: GeneticOptions) -> list[InputColumn]:
             counts = np.bincount(values.astype(np.int64), minlength=len(categories[name]) + 1)
             columns.append(InputColumn(values, np.zeros(0), counts / len(data)))
         else:
-            is_free = is_tuned and name not in options.freeze
+            direction, is_free = directions.get(name, 0), is_tuned and name not in options.freeze
             columns.append(
-                InputColumn(
-                    values, corners_for(values), np.zeros(0), directions.get(name, 0), is_free
-                )
+                InputColumn(values, corners_for(values), np.zeros(0), direction, is_free)
             )
     return columns
 
@@ -97,18 +95,20 @@ class _Learner:
             self._target = (self._target - self._mean) / self._spread
 
     def run(
-        self, options: GeneticOptions, others: tuple[Antecedent, ...], progress: Progress
-    ) -> tuple[RuleSet, list[RuleSet]]:
-        """The winner, and the front of error against size."""
+        self, options: GeneticOptions, others: tuple[Antecedent, ...], task: Task
+    ) -> list[RuleSet]:
+        """The winner and, if the task asks for it, the rest of the front of error against size."""
         data, random = self._data, self._random
         sample, factors = self._sample(settings.SEARCH_ROWS)
         held_back = validation_rows(data.take(sample), options.validation or 0, random)
         problem = self._problem(sample, factors, ~held_back, distils=True)
-        front = Search(problem, options, random).run(others, progress)
+        front = Search(problem, options, random).run(others, task.progress)
         costs = [candidate.cost for candidate in front]
         if held_back.any():
             judge = self._problem(sample, factors, held_back)
             costs = [judge.measure(judge.votes(candidate))[0] for candidate in front]
+        winner = front.pop(int(np.argmin(costs)))
+        front = [winner, *front] if task.wants_front else [winner]
         if held_back.any() or len(sample) < len(data):
             evidence = self._evidence(self._target, self._truth)
             rows = TrainingRows(self._columns, evidence, np.ones(len(data)))
@@ -116,8 +116,7 @@ class _Learner:
             sample, factors = self._sample(settings.FINAL_ROWS)
             problem = self._problem(sample, factors, np.ones(len(sample), np.bool_))
             front = [problem.fitted(candidate) for candidate in front]
-        front = [replace(f, positions=self._mean + self._spread * f.positions) for f in front]
-        return front[int(np.argmin(costs))], front
+        return [replace(f, positions=self._mean + self._spread * f.positions) for f in front]
 
     def _sample(self, count: int) -> tuple[Ints, Floats]:
         """Rows with enough of each rare class, and how many rows of the table each stands for."""
@@ -151,7 +150,8 @@ class _Learner:
         if data.labels:
             inference = Softmax(target.astype(np.int64), len(data.labels), weights)
         else:
-            inference = Centroid(target, weights, _first_positions(self._target), self._spread)
+            positions = _first_positions(self._target)
+            inference = Centroid(target, weights, positions, self._spread, leniency)
         return Problem(
             TrainingRows(columns, self._evidence(target, truth), counts), inference, self._limits
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
 from fmltool.learning.short_rules import settings
-from fmltool.learning.short_rules.conditions import Degrees
+from fmltool.learning.short_rules.conditions import Antecedent, Degrees, TrainingRows
 
 
 class Votes(NamedTuple):
@@ -44,12 +44,13 @@ class Softmax:
     """Classes. Each has a base rule, whose weight may be negative until the system is made.
 
     The prior holds the votes near 0, and the base rules near the classes' shares of the table.
+    `classes` are the consequents that should each have a rule.
     """
 
     ridge = settings.CLASS_RIDGE
 
     def __init__(self, labels: Ints, count: int, row_weights: Floats) -> None:
-        self.bases = tuple(range(count))
+        self.bases = self.classes = tuple(range(count))
         self._wanted = np.eye(count, dtype=np.float32)[:, labels].copy()
         self._row_weights = row_weights.astype(np.float32)
         self._weighted = self._wanted * self._row_weights
@@ -104,6 +105,17 @@ class Softmax:
         at_bound = (votes.weights <= settings.LEAST_VOTE) & (step < 0)
         return np.array(at_bound & (np.arange(len(step)) >= len(self.bases)), float)
 
+    def distances_from_zero(self, votes: Votes) -> Floats:
+        """How far each rule's parameter is from where the rule has no effect."""
+        return votes.weights
+
+    def exaggeration(self, rows: TrainingRows, antecedent: Antecedent, consequent: int) -> float:
+        """A class has no degrees, so it cannot be overstated."""
+        return 0.0
+
+    def exaggerations(self, evidence: Degrees, support: Degrees) -> float:
+        return 0.0
+
     def _offsets(self, weights: Floats) -> Floats:
         return np.append(weights[: len(self.bases)] - self._log_priors, weights[len(self.bases) :])
 
@@ -124,8 +136,11 @@ class Centroid:
     """
 
     ridge = 1e-9
+    classes = ()
 
-    def __init__(self, target: Floats, row_weights: Floats, positions: Floats, unit: float) -> None:
+    def __init__(
+        self, target: Floats, row_weights: Floats, positions: Floats, unit: float, leniency: float
+    ) -> None:
         self._unit = unit
         self.bases = (len(positions) // 2,)
         plays = settings.OUTPUT_PLAY * np.diff(positions)
@@ -133,6 +148,7 @@ class Centroid:
         self._target, self._positions = target.astype(np.float32), positions
         self._row_weights = (row_weights / row_weights.sum()).astype(np.float32)
         self.size = float(row_weights.sum())
+        self._exaggeration_rate = settings.EXAGGERATION_PENALTY * self.size / leniency**2
 
     def first_parameters(self) -> tuple[Floats, Floats]:
         return np.ones(1), self._positions
@@ -189,6 +205,19 @@ class Centroid:
         count, (lows, highs) = len(votes.weights), self._bounds
         rooms = np.where(step[count:] < 0, votes.positions - lows, highs - votes.positions)
         return np.append(np.zeros(count), rooms < 0.1 * abs(step[count:]))
+
+    def distances_from_zero(self, votes: Votes) -> Floats:
+        """In the logarithm of a weight, dropping a rule is about a step of 1."""
+        return np.ones_like(votes.weights)
+
+    def exaggeration(self, rows: TrainingRows, antecedent: Antecedent, consequent: int) -> float:
+        """The penalty for concluding a number far from the mean of the rule's rows."""
+        distance = self._positions[consequent] - rows.mean(antecedent)
+        return float(self._exaggeration_rate * np.square(distance))
+
+    def exaggerations(self, evidence: Degrees, support: Degrees) -> Floats:
+        """The same for many rules, from the sums over their rows, with the consequents last."""
+        return self._exaggeration_rate * np.square(self._positions - evidence[..., -1:] / support)
 
 
 Inference = Softmax | Centroid

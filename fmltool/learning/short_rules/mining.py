@@ -24,7 +24,6 @@ from fmltool.learning.short_rules.conditions import (
     TrainingRows,
     edges_of,
 )
-from fmltool.learning.short_rules.inference import Centroid
 from fmltool.learning.short_rules.rule_set import Problem, RuleSet, ShortRule
 
 _QUANTILES = (0, 0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97, 1)
@@ -109,7 +108,7 @@ class Miner:
         couplings = inference.couplings(slopes, strengths, consequents)
         shared = np.vecdot(couplings.T, np.linalg.solve(slopes.hessian, couplings).T)
         gains = descents**2 / (np.maximum(own - shared, 0.02 * own) + inference.ridge) / 2
-        gains -= [self._problem.exaggeration(*find[1:]) for find in finds]
+        gains -= [inference.exaggeration(self._problem.rows, *find[1:]) for find in finds]
         order = np.argsort([self._penalty(f.antecedent) for f in finds] - gains, kind="stable")
         weights = np.maximum(descents / (own + inference.ridge), settings.LEAST_VOTE)
         return [ShortRule(finds[n].antecedent, finds[n].consequent, weights[n]) for n in order]
@@ -134,17 +133,15 @@ class Miner:
         for sums, penalties, condition_at in (make(stem, summands) for make in makers):
             descent, evidence, support, curvature = sums
             gains = descent**2 / (np.maximum(curvature, 0) + problem.inference.ridge) / 2
-            if isinstance(problem.inference, Centroid):
-                gains = gains - problem.exaggerations(evidence[..., -1:] / support)
+            gains = gains - problem.inference.exaggerations(evidence, support)
             is_useful = (descent > 0) & (support >= settings.LEAST_SUPPORT)
             gains = np.where(is_useful, gains - penalties - penalty, -np.inf)
             true_gains = np.where(rows.are_true(support, evidence), gains, -np.inf)
             for ranked, most in ((gains, settings.BEAM_WIDTH), (true_gains, settings.FINDS_A_STEM)):
                 consequents, best = ranked.argmax(axis=-1), ranked.max(axis=-1)
                 places = np.argsort(-best, axis=None, kind="stable")[:most]
-                for index in map(
-                    tuple, np.transpose(np.unravel_index(places, best.shape)).tolist()
-                ):
+                indexes = np.transpose(np.unravel_index(places, best.shape)).tolist()
+                for index in map(tuple, indexes):
                     if best[index] > -np.inf:
                         antecedent = stem | {condition_at(*index, consequents[index])}
                         find = _Find(best[index], antecedent, int(consequents[index]))

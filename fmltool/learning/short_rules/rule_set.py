@@ -14,7 +14,6 @@ from fmltool.learning.short_rules import settings
 from fmltool.learning.short_rules.conditions import (
     Antecedent,
     Condition,
-    Degrees,
     Edge,
     Labels,
     Partitions,
@@ -22,7 +21,7 @@ from fmltool.learning.short_rules.conditions import (
     count_conditions,
     partitions_of,
 )
-from fmltool.learning.short_rules.inference import Centroid, Inference, Slopes, Votes
+from fmltool.learning.short_rules.inference import Inference, Slopes, Votes
 
 
 class ShortRule(NamedTuple):
@@ -123,7 +122,7 @@ class Problem:
             settings.RULE_PENALTY * candidate.size
             + sum(self.edge_penalty(e) for edges in candidate.partitions.values() for e in edges)
             + settings.EXTRA_TERM_PENALTY * unusual / self.limits.leniency
-            + math.fsum(self.exaggeration(*rule[:2]) for rule in candidate.rules)
+            + math.fsum(self.inference.exaggeration(self.rows, *r[:2]) for r in candidate.rules)
             + math.fsum(map(self.penalty_of, conditions))
             + settings.MISSING_CLASS_PENALTY * len(self.classes_without_rule(candidate))
         )
@@ -133,22 +132,9 @@ class Problem:
         places = (len(self.rows.columns[edge.column].corners) - 1) / (edge.high - edge.low)
         return settings.STEEPNESS_PENALTY * math.log(places)
 
-    def exaggeration(self, antecedent: Antecedent, consequent: int) -> float:
-        """The penalty for concluding a number far from the mean of the rule's rows."""
-        if not isinstance(self.inference, Centroid):
-            return 0.0
-        return float(self.exaggerations(self.rows.mean(antecedent))[consequent])
-
-    def exaggerations(self, means: Degrees | float) -> Floats:
-        """Along the last axis, for concluding each of a number's terms on rows with this mean."""
-        squares = np.square(self.inference.first_parameters()[1] - means)
-        rate = settings.EXAGGERATION_PENALTY * self.inference.size / self.limits.leniency**2
-        return np.asarray(rate * squares)
-
     def classes_without_rule(self, candidate: RuleSet) -> list[int]:
-        classes = () if len(candidate.positions) else self.inference.bases
         concluded = {rule.consequent for rule in candidate.rules if rule.antecedent}
-        return [each for each in classes if each not in concluded]
+        return [each for each in self.inference.classes if each not in concluded]
 
     def penalty_of(self, condition: Condition) -> float:
         """The more conditions there are to choose from, the more one must explain."""

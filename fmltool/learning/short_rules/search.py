@@ -168,7 +168,7 @@ class Search:
 
     def _change_consequent(self, parent: RuleSet) -> RuleSet | None:
         """Conclude the next higher or lower number; for a class, another condition is tried."""
-        if not len(parent.positions):
+        if self._problem.inference.classes:
             return self._change_condition(parent)
         rule = parent.rules[self._random.integers(len(parent.rules))]
         middle = len(parent.positions) // 2  # the base rule stays beside it, to be true alone
@@ -184,13 +184,12 @@ class Search:
         problem, count = self._problem, len(parent.rules)
         rank = int(self._random.geometric(0.3)) - 1 if rank is None else rank
         slopes, first = problem.slopes(parent), count - parent.size
-        # A number's parameters are logarithms, in which dropping a rule is about a step of 1.
-        squares = 1.0 if len(parent.positions) else slopes.votes.weights**2
+        squares = problem.inference.distances_from_zero(slopes.votes) ** 2
         worth = squares / np.linalg.inv(slopes.hessian).diagonal()[:count] / 2
         worth -= [math.fsum(map(problem.penalty_of, rule.antecedent)) for rule in parent.rules]
-        if not len(parent.positions):
-            classes = slopes.votes.consequents
-            worth += settings.MISSING_CLASS_PENALTY * (np.bincount(classes)[classes] == 2)
+        concluded = slopes.votes.consequents
+        is_last = np.bincount(concluded)[concluded] == 2  # the other is the class's base rule
+        worth += settings.MISSING_CLASS_PENALTY * is_last * bool(problem.inference.classes)
         number = first + np.argsort(worth[first:], kind="stable")[rank % parent.size]
         return problem.fitted(parent.without(parent.rules[number]))
 
@@ -212,8 +211,7 @@ class Search:
         rules = [rule for rule in parent.rules if rule not in using]
         for half in (edge._replace(high=middle), edge._replace(low=middle)):
             rules += [r._replace(weight=r.weight / 2) for r in _with_edges(using, {edge: half})]
-        child = self._pruned(self._problem.fitted(parent.having(rules).true_of(self._problem.rows)))
-        return self._edges_moved(child, child.partitions.get(edge.column, []))
+        return self._repartitioned(parent.having(rules), edge.column)
 
     def _merge(self, parent: RuleSet) -> RuleSet | None:
         """Take out the term between two edges, which become one."""
@@ -228,9 +226,12 @@ class Search:
             if not sides <= rule.antecedent:
                 twin = rules.get(rule.antecedent, rule._replace(weight=0))
                 rules[rule.antecedent] = twin._replace(weight=twin.weight + rule.weight)
-        child = parent.having([*bases, *rules.values()]).true_of(self._problem.rows)
-        child = self._pruned(self._problem.fitted(child))
-        return self._edges_moved(child, child.partitions.get(edge.column, []))
+        return self._repartitioned(parent.having([*bases, *rules.values()]), edge.column)
+
+    def _repartitioned(self, child: RuleSet, column: int) -> RuleSet:
+        """After an input's terms changed, keep the rules that are true and pay, and fit them."""
+        child = self._pruned(self._problem.fitted(child.true_of(self._problem.rows)))
+        return self._edges_moved(child, child.partitions.get(column, []))
 
     def _any_rule(self, candidate: RuleSet) -> ShortRule:
         return candidate.rules[-1 - int(self._random.integers(candidate.size))]

@@ -20,11 +20,10 @@ from fmltool.learning.short_rules.conditions import (
 )
 from fmltool.learning.short_rules.rule_set import RuleSet
 from fmltool.learning.task import Dataset
-from fmltool.learning.variables import domain_of, round_outwards, shorten, term_names
+from fmltool.learning.variables import class_output, domain_of, round_outwards, shorten, term_names
 from fmltool.model import (
     Classes,
     Clause,
-    Defuzzifier,
     FallingRamp,
     FuzzySystem,
     FuzzyVariable,
@@ -133,15 +132,8 @@ class Vocabulary:
         gain = roundest(highest, 1.5 * highest)
         # Laplace's rule of succession: no class is ruled out more firmly than the rows allow.
         floor = 1 / (len(self._data) + 2) / (len(labels) - 1 or 1)
-        output = FuzzyVariable(
-            self._data.target_names[number],
-            tuple(Term(label, Singleton(float(place))) for place, label in enumerate(labels, 1)),
-            (0.0, len(labels) + 1.0),
-            is_output=True,
-            accumulation=SNorm.BSUM,
-            defuzzifier=Defuzzifier.LM,
-            classes=Classes(labels, gain=gain, floor=roundest(floor, 1.1 * floor)),
-        )
+        scoring = Classes(labels, gain=gain, floor=roundest(floor, 1.1 * floor))
+        output = class_output(self._data.target_names[number], scoring, SNorm.BSUM)
         return output, labels, weights / gain
 
     def _number_output(
