@@ -10,10 +10,9 @@ from typing import Any
 
 from fmltool import model
 from fmltool.common.text import counted, single_spaced
-from fmltool.errors import FmlError, ModelError, did_you_mean
+from fmltool.errors import FmlError, ModelError, did_you_mean, raise_errors, warn_once
 from fmltool.formats.rule_text import Proposition, RuleParser, TextRule, assemble
 from fmltool.model import Interval, Shape, Term, Variable
-from fmltool.model.diagnostics import raise_errors, warn_once
 from fmltool.model.faults import find_faults
 
 Terms = Mapping[str, Shape | float | Sequence[float]] | Sequence[str]

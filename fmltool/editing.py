@@ -9,16 +9,22 @@ from typing import Any, TypeVar
 
 from fmltool import building, model
 from fmltool.common.text import UniqueNames, listed
-from fmltool.errors import ModelError, did_you_mean, near_or_listed
+from fmltool.errors import (
+    ModelError,
+    Severity,
+    did_you_mean,
+    near_or_listed,
+    raise_errors,
+    warn_once,
+)
 from fmltool.formats.fml import conformance
 from fmltool.formats.fml.conformance import AnySystem
 from fmltool.formats.rule_text import Assembler, holder_of
 from fmltool.model import Clause, Connector, FuzzySystem, Junction, Rule, RuleBase, Variable
-from fmltool.model.dependencies import Node, dependency_graph, reachable
-from fmltool.model.diagnostics import Severity, raise_errors, warn_once
 from fmltool.model.faults import find_faults
 from fmltool.model.operators import METHOD_KEYWORDS
 from fmltool.model.rules import Located, find_rules
+from fmltool.model.system import Node, dependency_graph, reachable
 
 Part = TypeVar("Part", bound=Located)
 

@@ -9,7 +9,7 @@ from fmltool.checks.coverage import exempt_variables, find_covered, find_gaps
 from fmltool.checks.regions import Concluding, Region, RegionSearch, rules_concluding
 from fmltool.checks.supports import Supports
 from fmltool.common.text import exactly, quoted
-from fmltool.errors import ModelError
+from fmltool.errors import Diagnostic, ModelError, Severity, note, warning
 from fmltool.model import (
     AggregatedVariable,
     AxisVariable,
@@ -21,9 +21,8 @@ from fmltool.model import (
     Rule,
     classes_of,
 )
-from fmltool.model.dependencies import dependency_graph, used_inputs
-from fmltool.model.diagnostics import Diagnostic, Severity, note, warning
 from fmltool.model.shapes import NEGLIGIBLE
+from fmltool.model.system import dependency_graph, used_inputs
 
 _GLOBAL_ERRORS = {"ambiguous-shapes", "too-deep", "too-large", "too-many-faults"}
 """Errors after which no part of the system is known to be sound."""

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, cast
 
 from lxml import etree
 
+from fmltool.errors import Diagnostic, warning
 from fmltool.formats.fml.document import Element, Kinds, line_of, show
-from fmltool.model.diagnostics import Diagnostic, warning
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the schemas inside the package; a checkout, beside it.

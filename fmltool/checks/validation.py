@@ -10,14 +10,13 @@ from fmltool.checks.logic import check_logic
 from fmltool.common.decoding import find_encoding
 from fmltool.common.files import PathLike
 from fmltool.common.garbage_collection import collection_paused
-from fmltool.errors import FmlError
+from fmltool.errors import Diagnostic, FmlError, Severity, error
 from fmltool.formats import examine, read_file
 from fmltool.formats.fml import ReadResult
 from fmltool.formats.fml.dialects import local_name
 from fmltool.formats.fml.document import Element, codec_of, line_of, show
 from fmltool.formats.fml.portability import find_unportable
 from fmltool.model import FuzzySystem
-from fmltool.model.diagnostics import Diagnostic, Severity, error
 from fmltool.model.faults import find_faults
 
 _READER_CODES = {

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from fmltool.cli.options import echo_json, json_option, system_options
-from fmltool.model import Diagnostic, Severity
+from fmltool.errors import Diagnostic, Severity
 
 
 @click.command()

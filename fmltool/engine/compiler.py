@@ -20,7 +20,7 @@ from fmltool.engine.rules import (
     fire_plainly,
     read_rules,
 )
-from fmltool.errors import ModelError, naming
+from fmltool.errors import ModelError, naming, raise_errors
 from fmltool.model import (
     AxisVariable,
     Classes,
@@ -30,10 +30,9 @@ from fmltool.model import (
     TsukamotoVariable,
     classes_of,
 )
-from fmltool.model.dependencies import Node, dependency_graph, output_order, reachable, used_inputs
-from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
 from fmltool.model.formulas import clamp, difference, maximum, minimum, product, unbounded_sum
+from fmltool.model.system import Node, dependency_graph, output_order, reachable, used_inputs
 
 OutputWriter = MamdaniOutput | TskAverage | TsukamotoAverage
 

@@ -7,11 +7,19 @@ from typing import Any, cast
 
 from fmltool.common.decoding import find_encoding
 from fmltool.common.files import PathLike, replacing
-from fmltool.errors import ConversionError, FmlError, FormatError, ModelError, naming
+from fmltool.errors import (
+    ConversionError,
+    FmlError,
+    FormatError,
+    ModelError,
+    naming,
+    note,
+    raise_errors,
+    warn_once,
+)
 from fmltool.formats import fml
 from fmltool.formats.registry import CODE, FML, Exported, Format, Imported, format_of
 from fmltool.model import FuzzySystem
-from fmltool.model.diagnostics import note, raise_errors, warn_once
 from fmltool.model.faults import find_faults
 
 MOST_BYTES = 512 * 2**20

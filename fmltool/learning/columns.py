@@ -14,8 +14,8 @@ from fmltool.common.text import abridged, folded, quoted
 from fmltool.errors import LearningError, TableError
 from fmltool.learning.variables import labels_of, output_named, spelled_as
 from fmltool.model import FuzzySystem, Output, classes_of
-from fmltool.model.dependencies import used_inputs
 from fmltool.model.encoding import MISSING_NUMBERS, MONTHS, dates_of
+from fmltool.model.system import used_inputs
 from fmltool.tables import Chunk, Table, open_tables
 from fmltool.tables.header import match_names, split_names
 from fmltool.tables.numbers import ParsedNumbers, looks_numeric

@@ -7,9 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from fmltool.common.text import counted, quoted
-from fmltool.errors import did_you_mean
-from fmltool.model.dependencies import Node, dependency_graph
-from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
+from fmltool.errors import Diagnostic, Severity, did_you_mean, error, warning
 from fmltool.model.encoding import PART_LABELS
 from fmltool.model.operators import (
     AXIS_MODIFIERS,
@@ -24,7 +22,7 @@ from fmltool.model.operators import (
 from fmltool.model.rules import Clause, Junction, Rule, RuleBase
 from fmltool.model.shape_faults import keyword_faults, term_faults
 from fmltool.model.shapes import Circular
-from fmltool.model.system import FuzzySystem, Projection
+from fmltool.model.system import FuzzySystem, Node, Projection, dependency_graph
 from fmltool.model.variables import (
     AggregatedVariable,
     AxisVariable,

@@ -6,8 +6,7 @@ from enum import StrEnum
 from functools import cache
 from itertools import pairwise
 
-from fmltool.errors import did_you_mean
-from fmltool.model.diagnostics import Diagnostic, error, warning
+from fmltool.errors import Diagnostic, did_you_mean, error, warning
 from fmltool.model.operators import CUSTOM_PREFIX, Inference, SNorm, TNorm
 from fmltool.model.shapes import (
     CustomShape,

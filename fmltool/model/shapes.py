@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fmltool.common.text import number
-from fmltool.errors import ModelError
+from fmltool.errors import Diagnostic, ModelError, error, warning
 from fmltool.model import formulas
-from fmltool.model.diagnostics import Diagnostic, error, warning
 from fmltool.model.rules import Junction, Located
 
 NEGLIGIBLE = 0.01

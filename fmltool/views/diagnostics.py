@@ -7,7 +7,7 @@ import click
 
 from fmltool.checks.validation import subject_in
 from fmltool.common.text import abridged, counted, printable
-from fmltool.model import Diagnostic, Severity
+from fmltool.errors import Diagnostic, Severity
 from fmltool.views.formatting import display_width
 
 _COLORS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}

@@ -29,8 +29,8 @@ from fmltool.model import (
     TskTerm,
     classes_of,
 )
-from fmltool.model.dependencies import dependency_graph, reachable
 from fmltool.model.rules import RulePrinter
+from fmltool.model.system import dependency_graph, reachable
 
 MOST_CLAUSES = 8
 _PLACEHOLDER_UNITS = {"null", "none", "undefined"}  # what some tools write for no unit

@@ -8,8 +8,7 @@ from places import EVALUATING_PROBES, WORKLOADS, right_values
 
 import fmltool
 from fmltool import System
-from fmltool.engine import Engine, Variants
-from fmltool.engine import rules as rule_steps
+from fmltool.engine import Engine, Variants, rules as rule_steps
 from fmltool.model import (
     Classes,
     Clause,

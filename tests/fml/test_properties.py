@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import pytest
 from fml.documents import HEATER, PRE_STANDARD, assert_valid, read
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from places import EVALUATING_PROBES
 
 from fmltool import FmlError

@@ -22,8 +22,8 @@ from fmltool.formats.codegen.scripts import JavaScriptPrinter, PythonPrinter
 from fmltool.formats.codegen.structured_text import StructuredTextPrinter
 from fmltool.formats.registry import Exported
 from fmltool.model import FuzzySystem
-from fmltool.model.dependencies import dependency_graph, output_order, reachable
 from fmltool.model.sampling import sample_inputs
+from fmltool.model.system import dependency_graph, output_order, reachable
 
 PRINTERS: dict[str, type[Printer]] = {
     ".h": CPrinter,

@@ -20,8 +20,8 @@ from fmltool.formats.codegen.program import (
     refuse_fixed,
 )
 from fmltool.model import AxisVariable, FuzzySystem, Inference, Output, RuleBase, TNorm, formulas
-from fmltool.model.dependencies import dependency_graph, output_order, reachable, used_inputs
 from fmltool.model.sampling import span_of
+from fmltool.model.system import dependency_graph, output_order, reachable, used_inputs
 
 _FEWEST_IN_A_TABLE = 6
 _MOST_CELLS_A_RULE = 8

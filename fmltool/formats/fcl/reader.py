@@ -3,7 +3,7 @@
 import re
 
 from fmltool.common.decoding import Decoded
-from fmltool.errors import FormatError
+from fmltool.errors import FormatError, raise_errors
 from fmltool.formats.exchange.curves import NAMES, Notation, definition_of, read_curve, tiny_step
 from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.importer import (
@@ -37,7 +37,6 @@ from fmltool.formats.fcl.syntax import (
 )
 from fmltool.formats.registry import EXACT, Imported
 from fmltool.model import Combination, Defuzzifier, FuzzySystem, SNorm, TNorm
-from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
 
 _TERM = re.compile(r"([^\s:]+)\s*:=\s*(\S.*)", re.DOTALL)

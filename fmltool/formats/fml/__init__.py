@@ -2,11 +2,11 @@
 
 from typing import cast
 
+from fmltool.errors import raise_errors
 from fmltool.formats.fml.dialects import Dialect
 from fmltool.formats.fml.reader import ReadResult, examine
 from fmltool.formats.registry import Exported, Imported
 from fmltool.model import FuzzySystem
-from fmltool.model.diagnostics import raise_errors
 
 __all__ = ["Dialect", "ReadResult", "examine", "read", "write"]
 

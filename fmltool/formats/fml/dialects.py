@@ -6,8 +6,8 @@ from enum import StrEnum
 from functools import lru_cache
 
 from fmltool import model
-from fmltool.model import SHAPES, Diagnostic, Inference, Parametric, PiCurve, Shape, TNorm, Variable
-from fmltool.model.diagnostics import error
+from fmltool.errors import Diagnostic, Severity, error, note
+from fmltool.model import SHAPES, Inference, Parametric, PiCurve, Shape, TNorm, Variable
 from fmltool.model.operators import CUSTOM_PREFIX
 
 NAMESPACE = "http://www.ieee1855.org"
@@ -134,7 +134,7 @@ class Convention:
         written = tuple(self.convert(variable, writing=True) for variable in meant)
 
         def misleads(detected: Convention, doubt: Diagnostic | None) -> bool:
-            if doubt and doubt.severity == model.Severity.ERROR:
+            if doubt and doubt.severity == Severity.ERROR:
                 return True
             return detected != self and any(detected.convert(v) != self.convert(v) for v in written)
 
@@ -185,9 +185,7 @@ def detect_shapes(dialect: Dialect, written: tuple[Variable, ...]) -> tuple[str,
         return JFML, error("ambiguous-shapes", message, first.line, _SHAPES_HINT)
     shapes = CLASSIC if evidence.pop() else JFML
     message = f"left, right and pi shapes are read the {shapes} way, in which they face outward"
-    return shapes, Diagnostic(
-        model.Severity.NOTE, "shapes-told", message, first.line, "see --shapes"
-    )
+    return shapes, note("shapes-told", message, first.line, "see --shapes")
 
 
 def _facing_inward(variable: model.FuzzyVariable) -> Iterator[bool | None]:

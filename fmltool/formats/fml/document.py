@@ -11,9 +11,8 @@ from lxml import etree
 
 from fmltool.common.decoding import ENCODING_HINT
 from fmltool.common.text import single_spaced
-from fmltool.errors import did_you_mean
+from fmltool.errors import Diagnostic, Severity, did_you_mean, error, warning
 from fmltool.formats.fml.dialects import ATTRIBUTES, KINDS, NAMESPACE, kind_of, local_name
-from fmltool.model.diagnostics import Diagnostic, Severity, error, warning
 from fmltool.model.operators import CUSTOM_PREFIX
 
 Element: TypeAlias = etree._Element

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from fmltool import model
 from fmltool.common.text import single_spaced
+from fmltool.errors import warning
 from fmltool.formats.fml.dialects import (
     CUSTOM_SHAPES,
     FLOAT32_MAX,
@@ -28,7 +29,6 @@ from fmltool.formats.fml.document import (
     text_of,
 )
 from fmltool.model import Clause, Connector, Junction, Rule, RuleBase, Shape, SNorm, TNorm, Variable
-from fmltool.model.diagnostics import warning
 from fmltool.model.operators import CUSTOM_PREFIX
 from fmltool.model.rules import Leaf
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from fmltool import model
+from fmltool.errors import Diagnostic, warning
 from fmltool.formats.fml.dialects import CUSTOM_SHAPES, MISPRINTS, NAMESPACE
 from fmltool.formats.fml.document import Element, line_of, show
 from fmltool.formats.fml.extensions import VERSION_1_TAG
-from fmltool.model import Diagnostic, FuzzySystem, FuzzyVariable, Modifier, Rule, SNorm, Term, TNorm
-from fmltool.model.diagnostics import warning
+from fmltool.model import FuzzySystem, FuzzyVariable, Modifier, Rule, SNorm, Term, TNorm
 
 _HEDGES: dict[str | None, str] = {
     Modifier.SOMEWHAT: "always 1",

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from fmltool.common.decoding import decode, find_encoding
 from fmltool.common.garbage_collection import collection_paused
 from fmltool.common.text import single_spaced
-from fmltool.errors import FormatError
+from fmltool.errors import Diagnostic, FormatError, note
 from fmltool.formats.fml import dialects
 from fmltool.formats.fml.dialects import NAMESPACE, Convention, Dialect, local_name
 from fmltool.formats.fml.document import Document, Element, UnreadableError, line_of, parse, show
@@ -20,8 +20,7 @@ from fmltool.formats.fml.elements import (
     read_rule_base,
 )
 from fmltool.formats.fml.extensions import read_extensions, stated_convention
-from fmltool.model import Diagnostic, FuzzySystem, Source, Variable
-from fmltool.model.diagnostics import note
+from fmltool.model import FuzzySystem, Source, Variable
 from fmltool.model.faults import find_faults
 
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([^"']*)""")

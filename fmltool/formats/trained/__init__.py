@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from fmltool.errors import ConversionError
+from fmltool.errors import ConversionError, Diagnostic, Severity, raise_errors, warn_once
 from fmltool.formats.registry import BY_SUFFIX, Imported
-from fmltool.model import Diagnostic, FuzzySystem, Severity
-from fmltool.model.diagnostics import raise_errors, warn_once
+from fmltool.model import FuzzySystem
 from fmltool.model.faults import find_faults
 
 _KINDS = {"npz": BY_SUFFIX[".npz"], "mat": BY_SUFFIX[".mat"], "pytsk": BY_SUFFIX[".pt"]}

@@ -8,8 +8,8 @@ from fmltool.errors import LearningError, did_you_mean
 from fmltool.learning.genetic.coverage import TermKey
 from fmltool.learning.methods import GeneticOptions
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Modifier, TskVariable
-from fmltool.model.dependencies import dependency_graph, reachable
 from fmltool.model.rules import find_rules
+from fmltool.model.system import dependency_graph, reachable
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fmltool.common.arrays import Floats, Ints
 from fmltool.engine import memberships
-from fmltool.errors import LearningError
+from fmltool.errors import LearningError, raise_errors
 from fmltool.learning.genetic.repair import close_gaps
 from fmltool.learning.genetic.scope import Scope, choose_scope
 from fmltool.learning.genetic.settings import FIRST_RULES, MOST_RULES, START_ROWS
@@ -22,7 +22,6 @@ from fmltool.model import (
     RuleBase,
     TskVariable,
 )
-from fmltool.model.diagnostics import raise_errors
 from fmltool.model.faults import find_faults
 
 

@@ -17,8 +17,7 @@ from fmltool.model import AxisVariable, Clause, FuzzySystem, FuzzyVariable, Inte
 from fmltool.model.encoding import PART_LABELS
 from fmltool.model.operators import METHOD_KEYWORDS
 from fmltool.model.rules import RulePrinter
-from fmltool.views import curves
-from fmltool.views import formatting as text
+from fmltool.views import curves, formatting as text
 from fmltool.views.explanation import Explanation, explain
 
 if TYPE_CHECKING:
@@ -281,7 +280,7 @@ def fit_scene(system: FuzzySystem, table: Path) -> Scene:
     """The scores on a table, some of its rows as (right, given), and the use of each rule."""
     from fmltool.learning.scores import ClassScore
     from fmltool.learning.scoring import Scoring
-    from fmltool.model.dependencies import used_inputs
+    from fmltool.model.system import used_inputs
     from fmltool.tables import open_tables
     from fmltool.views.usage import RuleUsage
 
