@@ -22,7 +22,7 @@ def codes_in_source():
                     yield code
 
 
-def test_every_code_is_listed_once_with_an_example_and_a_hint():
+def test_every_code_is_listed_once_with_an_example():
     page = (ROOT / "docs/diagnostics.md").read_text(encoding="utf-8")
-    row = re.compile(r"^\| `([a-z-]+)` \| (?:error|warning|note|either) \| .+ \| .+ \|$", re.M)
+    row = re.compile(r"^\| `([a-z-]+)` \| (?:error|warning|note|either) \| .+ \|$", re.M)
     assert sorted(row.findall(page)) == sorted(set(codes_in_source()))

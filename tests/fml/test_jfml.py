@@ -82,7 +82,7 @@ def test_the_manual_has_these_counts(group):
     counts = Counter((way, verdict) for (_, way), verdict in verdicts(group).items())
     cells = [f"{counts[way, 'agrees']} + {counts[way, 'is said']}" for way in WAYS]
     row = f"| {len(GROUPS[group])} | {' | '.join(cells)} |"
-    assert row in (ROOT / "docs/fml.md").read_text(encoding="utf-8")
+    assert row in (ROOT / "docs/measurements.md").read_text(encoding="utf-8")
 
 
 def test_a_narrow_domain_far_from_0_is_said():
