@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -34,9 +34,10 @@ DATE_PARTS = frozenset(Part) - {Part.ENTRY}
 
 SYMBOL = "%|[A-Z]{0,2}[$¢£¥฿\u20a0-\u20c0]"
 """A percent sign or a currency's, as a pattern. It is the number's unit: 12% is 12."""
-POINT_CURRENCIES = ("$", "£", "¥")
-"""Their amounts have a decimal point, so $1,200 is 1200 unless the table shows otherwise."""
+POINT, COMMA = ".", ","
+OTHER_MARK = {POINT: COMMA, COMMA: POINT}
 
+_POINT_CURRENCIES = ("$", "£", "¥")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)([-/. ]) ?(\d\d?)\2 ?\d\d")
 
 
@@ -67,6 +68,8 @@ def encode(cells: Any, encoding: Encoding, name: str = "a column") -> Encoded:
         kinds, codes = distinct(cells)
         if encoding.part in DATE_PARTS:
             kinds = dates_of(kinds)
+        elif encoding.is_numeric:
+            kinds = _numbers_of(kinds)
         meanings = [encode_cell(cell, encoding) for cell in kinds]
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{name} cannot be read: {error}") from None
@@ -89,10 +92,10 @@ def encode_cell(cell: Any, encoding: Encoding) -> float | str | None:
         return encoding.numbers[cell]
     if type(cell) in (int, float) and not encoding.labels:
         return None if math.isnan(cell) else float(cell)
+    if not encoding.labels:
+        return _numbers_of([cell])[0]
     if (label := label_of(cell)) is None:
         return None
-    if not encoding.labels:
-        return None if label.lower() in MISSING_NUMBERS else _number_of(label)
     if label in encoding.numbers:
         return encoding.numbers[label]
     respelled = [x for known, x in encoding.numbers.items() if _same(known, label)]
@@ -104,19 +107,51 @@ def around_number(symbol: str) -> str:
     return rf"^([-+(]?) *(?:{symbol}) *| *(?:{symbol})(\)?)$"
 
 
-def _number_of(label: str) -> float:
-    """One cell must show its own decimal mark, as it has no column to decide that."""
+def number_pattern(mark: str) -> str:
+    """The pattern of a number with this decimal mark, whose thousands may be set apart."""
+    groups = (rf"[1-9]\d{{0,2}}([{gap}]\d{{3}})+" for gap in (OTHER_MARK[mark], " ’'"))
+    return rf"^[+-]?(\d*|{'|'.join(groups)})([{mark}]\d*)?([eE][+-]?\d+)?$"
+
+
+def _numbers_of(cells: Sequence[Any]) -> list[float | None]:
+    """Cells as numbers, or a ValueError. Together they must show whether 1,200 is 1200."""
+    readings = list(map(_readings, cells))
+    shown = {mark for each in readings if len(each) == 1 for mark in each}
+    numbers: list[float | None] = []
+    for cell, each in zip(cells, readings, strict=True):
+        if len(set(each.values())) > 1:
+            marks = shown or usual_marks("".join(re.findall(SYMBOL, cell)), set(cell))
+            if len(marks) != 1:
+                raise ValueError(
+                    f"{str(cell)!r} could have a decimal mark or a thousands separator"
+                )
+            each = {mark: each[mark] for mark in marks}
+        numbers.append(next(iter(each.values()), None))
+    return numbers
+
+
+def _readings(cell: Any) -> dict[str, float]:
+    """A cell's number under each decimal mark that it fits, or a ValueError. A blank has none."""
+    if (label := label_of(cell) or "").lower() in MISSING_NUMBERS:
+        return {}
     plain = " ".join(label.replace("−", "-").split())
     bare, symbols = re.subn(around_number(SYMBOL), r"\1\2", plain, count=1)
     bare = re.sub(r"^\((.*)\)$", r"-\1", bare) if symbols else bare
-    has_point = "." in bare or bare.count(",") > 1 or any(x in plain for x in POINT_CURRENCIES)
-    if re.fullmatch(rf"[-+]?[1-9]\d?\d?([ ’'{',' * has_point}]\d{{3}})+(\.\d*)?", bare):
-        bare = re.sub("[ ’',]", "", bare)
+    bare = {"true": "1", "false": "0"}.get(bare, bare)
     try:
-        return float({"true": "1", "false": "0"}.get(bare, bare))
+        return {
+            mark: float(re.sub(f"[ ’'{other}]", "", bare).replace(COMMA, POINT))
+            for mark, other in OTHER_MARK.items()
+            if isinstance(cell, str) and re.match(number_pattern(mark), bare)
+        } or dict.fromkeys(OTHER_MARK, float(bare))
     except ValueError:
-        hint = "; write it with a decimal point" * bool(re.fullmatch(r"-?[\d .]+,\d+", bare))
-        raise ValueError(f"{shortened(label, 40)!r} is not a number{hint}") from None
+        raise ValueError(f"{shortened(label, 40)!r} is not a number") from None
+
+
+def usual_marks(symbol: str, signs: Set[str]) -> set[str]:
+    """The decimal mark, if any, to assume in 1.200 or 1,200 where no other number shows one."""
+    is_point = symbol in _POINT_CURRENCIES or (symbol in ("", "%") and COMMA not in signs)
+    return {POINT} if is_point else set()
 
 
 def label_of(cell: Any) -> str | None:

@@ -17,8 +17,9 @@ import polars as pl
 from fmltool.common.decoding import ENCODING_HINT, find_encoding, guess_note
 from fmltool.common.files import replacing
 from fmltool.errors import TableError, warn
+from fmltool.model.encoding import COMMA, POINT
 from fmltool.tables.header import HEAD_ROWS, TableLayout, find_layout, match_names, report_titles
-from fmltool.tables.numbers import COMMA, POINT, DecimalMarks
+from fmltool.tables.numbers import DecimalMarks
 from fmltool.tables.table import SECOND_HEADER_HINT, Part, Table, TextEncoding, reporting_faults
 from fmltool.tables.writing import fitting_code_page
 

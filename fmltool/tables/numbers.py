@@ -7,24 +7,25 @@ import numpy as np
 import polars as pl
 
 from fmltool.common.arrays import Bools, Floats, Ints
-from fmltool.model.encoding import MISSING_NUMBERS, POINT_CURRENCIES, SYMBOL, around_number
+from fmltool.model.encoding import (
+    COMMA,
+    MISSING_NUMBERS,
+    OTHER_MARK,
+    POINT,
+    SYMBOL,
+    around_number,
+    number_pattern,
+    usual_marks,
+)
 
-POINT, COMMA = ".", ","
 _BLANKS = ["", "NA"]  # R saves a blank as NA
 MARK_NAMES = {"point": POINT, "comma": COMMA, POINT: POINT, COMMA: COMMA}
-_OTHER = {POINT: COMMA, COMMA: POINT}
 _NO_DIGIT = r"\p{No}"  # normalising would make 103 of 10³, and 51 of 5 with a footnote mark
-_EXPONENT = r"([eE][+-]?\d+)?$"
-
-
-def _grouped(separators: str) -> str:
-    return rf"[1-9]\d{{0,2}}([{separators}]\d{{3}})+"
 
 
 def _fits(cells: pl.Series, mark: str) -> pl.Series:
     """The cells that are numbers if `mark` is the decimal mark."""
-    whole = rf"\d*|{_grouped(_OTHER[mark])}|{_grouped(' ’' + chr(39))}"
-    return cells.str.contains(rf"^[+-]?({whole})([{mark}]\d*)?{_EXPONENT}")
+    return cells.str.contains(number_pattern(mark))
 
 
 def normalized(cells: pl.Series) -> pl.Series:
@@ -84,11 +85,15 @@ class ParsedNumbers:
             cells, symbol = _without_symbol(normalized(cells))
             values = cells.cast(pl.Float64, strict=False)
             for mark in (COMMA, POINT):
-                bare = cells.str.replace_all(f"[ ’'{_OTHER[mark]}]", "").str.replace(COMMA, POINT)
+                bare = cells.str.replace_all(f"[ ’'{OTHER_MARK[mark]}]", "").str.replace(
+                    COMMA, POINT
+                )
                 fitting = values.is_null() & _fits(cells, mark).fill_null(False)
                 values = bare.cast(pl.Float64, strict=False).zip_with(fitting, values)
         faulty = (values.is_infinite().fill_null(True) & cells.is_not_null()).arg_true()
-        signs = frozenset(sign for sign in _OTHER if cells.str.contains(sign, literal=True).any())
+        signs = frozenset(
+            sign for sign in OTHER_MARK if cells.str.contains(sign, literal=True).any()
+        )
         return cls(values.to_numpy(), faulty.to_numpy().astype(np.int64), cells, signs, symbol)
 
     def words(self) -> Ints:
@@ -105,19 +110,20 @@ class ParsedNumbers:
 
     def with_mark(self, mark: str) -> Floats:
         """The values if `mark` is the decimal mark, so that the other sign separates thousands."""
-        if _OTHER[mark] not in self.signs:
+        if OTHER_MARK[mark] not in self.signs:
             return self.values
-        return np.where(self.ambiguous(_OTHER[mark]), np.round(self.values * 1000), self.values)
+        return np.where(self.ambiguous(OTHER_MARK[mark]), np.round(self.values * 1000), self.values)
 
     def marks(self) -> set[str]:
         """The decimal marks of the cells that can be read in only one way."""
         if len(self.signs) == 1 and self.text.str.contains(r"^\d+[.,](\d\d?|\d{4,})$").any():
             return set(self.signs)  # the usual column, which needs no other pattern
         cells = self.text.filter(self.text.str.contains(r"\d"))
-        fits = {mark: _fits(cells, mark) for mark in _OTHER}
-        shown = {mark for mark, other in _OTHER.items() if (fits[mark] & ~fits[other]).any()}
-        is_usual = self.symbol in POINT_CURRENCIES and self.signs == {COMMA}
-        return shown or ({POINT} if is_usual else set())
+        fits = {mark: _fits(cells, mark) for mark in OTHER_MARK}
+        shown = {mark for mark, other in OTHER_MARK.items() if (fits[mark] & ~fits[other]).any()}
+        return (
+            usual_marks(self.symbol, self.signs) if self.signs == {COMMA} and not shown else shown
+        )
 
 
 @dataclass
@@ -143,10 +149,11 @@ class DecimalMarks:
     def resolve(self, column: int, numbers: ParsedNumbers) -> tuple[Floats, list[int]]:
         """The values of an observed column, and some rows in which nothing decides the mark."""
         marks = {self.given} if self.given else self.shown[column] or self.in_use()
-        if len(marks) == 1 and (self.given or POINT in marks or not self.point_usual):
+        point_usual = self.point_usual and usual_marks(numbers.symbol, set())  # not in 1.200 €
+        if len(marks) == 1 and (self.given or POINT in marks or not point_usual):
             return numbers.with_mark(*marks), []
         # Otherwise only the format's usual point, or else the commas that are shown, are certain.
-        certain = marks or ({POINT} if self.point_usual else set())
+        certain = marks or ({POINT} if point_usual else set())
         unsure = numbers.signs - certain if len(certain) == 1 else numbers.signs
         rows = (np.flatnonzero(numbers.ambiguous(sign)) for sign in unsure)
         return numbers.values, [int(found[0]) for found in rows if len(found)]

@@ -15,9 +15,9 @@ from fmltool import model
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import counted, folded, quoted, shortened
 from fmltool.errors import TableError, did_you_mean, naming, warn
-from fmltool.model.encoding import BLANKS, Encoded, encode
+from fmltool.model.encoding import BLANKS, COMMA, POINT, Encoded, encode
 from fmltool.tables.header import match_names
-from fmltool.tables.numbers import COMMA, POINT, DecimalMarks, ParsedNumbers, looks_numeric
+from fmltool.tables.numbers import DecimalMarks, ParsedNumbers, looks_numeric
 
 CHUNK_CELLS = 2**20
 MOST_COLUMNS = 16_384

@@ -14,6 +14,8 @@ import fmltool
 from fmltool.errors import FmlError, FmlWarning
 from fmltool.learning.plan import make_plan
 from fmltool.learning.task import fold_numbers
+from fmltool.model import Encoding
+from fmltool.model.encoding import encode
 from fmltool.tables import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
@@ -322,8 +324,19 @@ def test_numbers_with_a_symbol_give_what_plain_ones_give(run, unit, spell):
 
 
 def test_a_decimal_comma_is_read_beside_a_symbol():
-    cells = ["1.200,50 €", "3,25 €", "1500 €", None] * 30
-    assert data_with("paid", cells).inputs[:3, 1].tolist() == [1200.5, 3.25, 1500]
+    cells, numbers = ["1.200,50 €", "3,25 €", "1.500 €"] * 40, [1200.5, 3.25, 1500] * 40
+    assert data_with("paid", cells).inputs[:, 1].tolist() == numbers
+    assert encode(cells, Encoding()).values.tolist() == numbers
+
+
+def test_an_amount_whose_mark_nothing_shows_is_refused():
+    cells, cause = ["1.500 €", "950 €", "20 €"] * 40, "'1.500 €'.* decimal mark or a thousands"
+    with pytest.raises(FmlError, match=cause):
+        data_with("paid", cells)
+    with pytest.raises(FmlError, match=cause):
+        encode(cells, Encoding())
+    assert data_with("paid", cells, decimal="comma").inputs[0, 1] == 1500
+    assert encode([1.234, "2,5"], Encoding()).values.tolist() == [1.234, 2.5]
 
 
 @pytest.mark.parametrize(("usual", "odd"), [("${}", "€5"), ("${}", "5$3"), ("{}", "5%")])
