@@ -26,6 +26,7 @@ MOST_LABELS = 250
 COMMON_BLANKS = 10  # with so many, being blank can be a condition
 _FEW_VALUES = 30  # an id with more stands for individuals, and with fewer for groups
 _UNLIKELY_REPEATS = 8  # where chance gives so many repeats, it gives none once in 3,000 times
+_SWEEP_CORRELATION = 0.8  # of a target with its own next value, along a swept input
 SAMPLE_ROWS = 20_000
 
 _NO_NAME = r"(unnamed \d+)?"
@@ -37,7 +38,8 @@ _ROW_NUMBER = (
 )
 _MEASUREMENT = (
     r"t|(.* )?(time\w*|year|yr|quarter|month|week|day|date|hour|minute|second|period|step|trial"
-    r"|epoch|age|rank|price|cost|income|salary|amount|dose|size|height|weight|temp\w*)s?( .*)?"
+    r"|epoch|age|rank|price|cost|income|salary|amount|dose|size|height|weight|temp\w*"
+    r"|angle|position|distance|depth|speed|voltage|frequency)s?( .*)?"
 )
 _WITH_UNIT = r"^\s*(-?\p{Sc}\s*-?[\d.,]+|-?[\d.,]+\s*[\p{L}\p{Sc}%°/²³]{1,8})\s*$"
 _DATE = rf"\b(\d{{1,4}}[-/. ]+\d\d?|(\d\d?[-/. ]+)?({'|'.join(MONTHS)})\w*)[-/., ]+\d+"
@@ -55,7 +57,7 @@ class Column:
         return [chunk.parsed(place) for chunk, place in self.parts]
 
     @property
-    def _values(self) -> Floats:
+    def rough_values(self) -> Floats:
         """Good enough to classify the column, though 8,500 may stand as 8.5."""
         return np.concatenate([numbers.values for numbers in self._parsed])
 
@@ -66,7 +68,7 @@ class Column:
     @property
     def distinct(self) -> Floats:
         """Its different numbers, in rising order."""
-        values = np.unique(self._values)
+        values = np.unique(self.rough_values)
         return values[~np.isnan(values)]
 
     @cached_property
@@ -76,7 +78,7 @@ class Column:
             return True
         if not (faults := self._fault_count):
             return False
-        numbers = int(np.count_nonzero(~np.isnan(self._values)))
+        numbers = int(np.count_nonzero(~np.isnan(self.rough_values)))
         common = max(5, (faults + numbers) / 20)
         if faults <= numbers and faults < common:
             return False
@@ -99,25 +101,27 @@ class Column:
 
     @property
     def is_empty(self) -> bool:
-        return not self._fault_count and bool(np.isnan(self._values).all())
+        return not self._fault_count and bool(np.isnan(self.rough_values).all())
 
     @property
     def is_constant(self) -> bool:
-        return not self._fault_count and bool(np.nanmin(self._values) == np.nanmax(self._values))
+        return not self._fault_count and bool(
+            np.nanmin(self.rough_values) == np.nanmax(self.rough_values)
+        )
 
     def has_type(self, *types: type[pl.DataType]) -> bool:
         return all(chunk.frame.dtypes[place] in types for chunk, place in self.parts)
 
     @property
     def is_whole(self) -> bool:
-        return not self._fault_count and not np.any(self._values % 1 > 0)
+        return not self._fault_count and not np.any(self.rough_values % 1 > 0)
 
     @property
     def counts_rows(self) -> bool:
         """Whether it runs 0, 1, 2, … or 1, 2, 3, …, perhaps anew in each table."""
         tables = np.concatenate([np.full(len(chunk), id(chunk.table)) for chunk, _ in self.parts])
-        steps = np.diff(self._values)[np.diff(tables) == 0]
-        return bool(self._values[0] in (0, 1) and len(steps) > 1 and np.all(steps == 1))
+        steps = np.diff(self.rough_values)[np.diff(tables) == 0]
+        return bool(self.rough_values[0] in (0, 1) and len(steps) > 1 and np.all(steps == 1))
 
     @property
     def identifies_rows(self) -> bool:
@@ -134,7 +138,9 @@ class Column:
 
     @property
     def blank_count(self) -> int:
-        return self.labels().null_count() if self.is_text else int(np.isnan(self._values).sum())
+        return (
+            self.labels().null_count() if self.is_text else int(np.isnan(self.rough_values).sum())
+        )
 
 
 def observe(columns: Sequence[Column]) -> None:
@@ -317,8 +323,10 @@ def roles_in_table(
     target, inputs = ([header[places[name]] for name in names] for names in (target, inputs))
     columns = tables.filled_columns() if not (target and inputs) else []
     target = target or [_default_target(columns, [*inputs, weights or ""])]
+    targets = tables.columns(target)
     if not inputs:
-        inputs, left_out = _default_inputs([c for c in columns if c.name not in (*target, weights)])
+        others = [column for column in columns if column.name not in (*target, weights)]
+        inputs, left_out = _default_inputs(others, targets)
         filled = {column.name for column in columns}
         left_out |= {name: "is empty" for name in header if name and name not in filled}
         reasons = [f"{repr(name) if name else 'a column'} {why}" for name, why in left_out.items()]
@@ -328,7 +336,6 @@ def roles_in_table(
             raise LearningError(message, file=tables.first.source, hint=because or None)
         if left_out:
             notes.append(f"not learned from: {because}")
-    targets = tables.columns(target)
     labelled = frozenset(c.name for c in targets if _is_class(c, classifies, len(targets), notes))
     return Roles({name: name for name in inputs}, {n: n for n in target}, labelled)
 
@@ -363,12 +370,15 @@ def _named(pattern: str, name: str) -> bool:
     return bool(re.fullmatch(pattern, folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.:()-]", " ", name))))
 
 
-def _default_inputs(columns: Sequence[Column]) -> tuple[list[str], dict[str, str]]:
+def _default_inputs(
+    columns: Sequence[Column], targets: Sequence[Column] = ()
+) -> tuple[list[str], dict[str, str]]:
     """The names of those columns that can be learned from, and why each other is left out."""
     left_out = {column.name: why for column in columns if (why := _why_no_input(column))}
     usable = [column for column in columns if column.name not in left_out]
     # Without other inputs a counter is the input, such as the time.
-    if len(counters := [column for column in usable if _counts_rows(column)]) < len(usable):
+    counters = [c for c in usable if _counts_rows(c) and not any(_sweeps(c, t) for t in targets)]
+    if len(counters) < len(usable):
         left_out |= {column.name: "numbers the rows" for column in counters}
     return [column.name for column in usable if column.name not in left_out], left_out
 
@@ -429,6 +439,20 @@ def _counts_rows(column: Column) -> bool:
         return False
     chance_repeats = len(values) ** 2 / (2 * (values[-1] - values[0] + 1))
     return chance_repeats >= _UNLIKELY_REPEATS or (column.parts[0][1] == 0 and column.counts_rows)
+
+
+def _sweeps(counter: Column, target: Column) -> bool:
+    """Whether a number follows the counter smoothly, though the rows are not sorted by it."""
+    places, values = counter.rough_values, target.rough_values
+    if len(places) != len(values) or target.is_text:
+        return False
+    values = values[np.argsort(places)]
+    values = values[np.isfinite(values)]
+    steps = np.diff(values)
+    if min(np.sum(steps > 0), np.sum(steps < 0)) < max(len(steps) / 10, 3):
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.corrcoef(values[1:], values[:-1])[0, 1] > _SWEEP_CORRELATION)
 
 
 def training_columns(

@@ -343,3 +343,19 @@ def test_an_amount_whose_mark_nothing_shows_is_refused():
 def test_a_number_in_another_unit_is_refused(usual, odd):
     with pytest.raises(FmlError, match="row 119: column 'paid' holds"):
         data_with("paid", [*map(usual.format, COUNTER[1:] % 50), odd])
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "is_input"),
+    [
+        ("Winkel", 10 * np.sin(COUNTER / 30) + X, True),
+        ("Winkel", COUNTER + X, True),
+        ("row", 10 * np.sin(COUNTER / 30) + X, False),
+        ("Winkel", np.sort(NOISE), False),
+        ("Winkel", np.append(np.sort(NOISE[:60]), np.sort(NOISE[60:])), False),
+        ("Winkel", np.sort(KIND), False),
+    ],
+)
+def test_a_swept_input_is_told_from_the_numbers_of_sorted_rows(name, target, is_input):
+    data = make_plan({name: COUNTER, "x": X, "y": target}).task.data
+    assert (name in data.input_names) == is_input
