@@ -42,6 +42,7 @@ _MEASUREMENT = (
     r"|angle|position|distance|depth|speed|voltage|frequency)s?( .*)?"
 )
 _WITH_UNIT = r"^\s*(-?\p{Sc}\s*-?[\d.,]+|-?[\d.,]+\s*[\p{L}\p{Sc}%°/²³]{1,8})\s*$"
+_UNIT_HINT = "give plain numbers in one unit"
 _DATE = rf"\b(\d{{1,4}}[-/. ]+\d\d?|(\d\d?[-/. ]+)?({'|'.join(MONTHS)})\w*)[-/., ]+\d+"
 
 
@@ -341,6 +342,9 @@ def roles_in_table(
 
 
 def _is_class(column: Column, classifies: bool | None, targets: int, notes: list[str]) -> bool:
+    if not classifies and column.is_text and (cause := _holds_units(column.labels().drop_nulls())):
+        hint = f"{_UNIT_HINT} or, if they are classes, --task classification"
+        raise LearningError(f"the target {column.name!r} {cause}", hint=hint)
     if classifies or (column.is_text and not len(column.distinct)):
         return True
     if classifies is False or targets > 1:
@@ -411,16 +415,20 @@ def _why_no_category(column: Column) -> str | None:
     counts = cells.alias("").value_counts(sort=True)["count"]
     if len(counts) < 2 and column.blank_count < COMMON_BLANKS:
         return "is constant"
-    with_units = cells.filter(cells.str.contains(_WITH_UNIT))
-    if len(counts) > _FEW_VALUES and 2 * len(with_units) > len(cells):
-        return (
-            f"holds numbers with a unit, such as {with_units[0]!r} (give plain numbers in one unit)"
-        )
+    if cause := _holds_units(cells):
+        return f"{cause} ({_UNIT_HINT})"
     if 2 * len(counts) > len(cells) + 1 or 2 * counts.head(MOST_LABELS).sum() < len(cells):
         return f"holds ids or free text ({len(counts):,} different in {len(cells):,} rows)"
     is_prose = 2 * (cells.str.count_matches(r"\S+") > 5).sum() > len(cells)
     if len(counts) > _FEW_VALUES and (is_prose or _named(_ID, column.name)):
         return "holds free text" if is_prose else "is an id"
+    return None
+
+
+def _holds_units(cells: pl.Series) -> str | None:
+    with_units = cells.filter(cells.str.contains(_WITH_UNIT))
+    if cells.n_unique() > _FEW_VALUES and 2 * len(with_units) > len(cells):
+        return f"holds numbers with a unit, such as {with_units[0]!r}"
     return None
 
 

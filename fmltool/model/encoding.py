@@ -136,7 +136,8 @@ def _readings(cell: Any) -> dict[str, float]:
         return {}
     plain = " ".join(label.replace("−", "-").split())
     bare, symbols = re.subn(around_number(SYMBOL), r"\1\2", plain, count=1)
-    bare = re.sub(r"^\((.*)\)$", r"-\1", bare) if symbols else bare
+    if symbols:  # accountants write ($5) for -5, and $- for 0
+        bare = "0" if bare == "-" else re.sub(r"^\((.*)\)$", r"-\1", bare)
     bare = {"true": "1", "false": "0"}.get(bare, bare)
     try:
         return {

@@ -35,22 +35,25 @@ def normalized(cells: pl.Series) -> pl.Series:
     return cells.set(cells.is_in(_BLANKS).fill_null(False), None)
 
 
-def _without_symbol(cells: pl.Series) -> tuple[pl.Series, str]:
-    """The cells without their commonest symbol, and that symbol. Cells with another keep it."""
-    amounts = cells.str.contains(r"\d") & cells.str.contains(around_number(SYMBOL))
-    if not amounts.any():
-        return cells, ""
-    symbol = str(cells.filter(amounts).str.extract(SYMBOL, 0).mode().min())
+def _commonest_symbol(cells: pl.Series) -> str:
+    """That which is read as the column's unit. Cells with another are no numbers."""
+    amounts = cells.filter(cells.str.contains(r"\d") & cells.str.contains(around_number(SYMBOL)))
+    symbol = str(amounts.str.extract(SYMBOL, 0).mode().min() or "")
     if symbol == "%" and cells.str.contains(r"^[-+]?[0.,]*[1-9][\d.,]*$").any():
-        return cells, ""  # beside 12%, a plain 0.15 may mean 15%
-    bare = cells.str.replace(around_number(re.escape(symbol)), "${1}${2}")
-    bare = bare.str.replace(r"^\((.*)\)$", "-${1}")  # as accountants write a loss
-    return bare.zip_with(amounts.fill_null(False), cells), symbol
+        return ""  # beside 12%, a plain 0.15 may mean 15%
+    return symbol
+
+
+def _without(symbol: str, cells: pl.Series) -> pl.Series:
+    """Without the symbols of this pattern. Accountants write ($5) for -5, and $- for 0."""
+    bare = cells.str.replace(around_number(symbol), "${1}${2}")
+    plain = bare.str.replace(r"^\((.*)\)$", "-${1}").str.replace("^-$", "0")
+    return plain.zip_with((bare != cells).fill_null(False), cells)
 
 
 def looks_numeric(cells: pl.Series) -> pl.Series:
     """Which text cells are numbers under some decimal mark; null for blanks."""
-    plain = normalized(cells)
+    plain = _without(SYMBOL, normalized(cells))
     spelled = plain.str.contains(r"\d") & (_fits(plain, POINT) | _fits(plain, COMMA))
     return spelled | plain.cast(pl.Float64, strict=False).is_not_null()
 
@@ -82,7 +85,9 @@ class ParsedNumbers:
         values = cells.str.replace(COMMA, POINT, literal=True).cast(pl.Float64, strict=False)
         symbol = ""
         if values.null_count() > cells.null_count():  # only now are the slow patterns needed
-            cells, symbol = _without_symbol(normalized(cells))
+            cells = normalized(cells)
+            if symbol := _commonest_symbol(cells):
+                cells = _without(re.escape(symbol), cells)
             values = cells.cast(pl.Float64, strict=False)
             for mark in (COMMA, POINT):
                 bare = cells.str.replace_all(f"[ ’'{OTHER_MARK[mark]}]", "").str.replace(

@@ -359,3 +359,17 @@ def test_a_number_in_another_unit_is_refused(usual, odd):
 def test_a_swept_input_is_told_from_the_numbers_of_sorted_rows(name, target, is_input):
     data = make_plan({name: COUNTER, "x": X, "y": target}).task.data
     assert (name in data.input_names) == is_input
+
+
+@pytest.mark.parametrize("top", ["Prices\n\nx1,x2,y\n", ""])
+def test_the_header_is_found_above_amounts(tmp_path, top):
+    rows = (f"${n % 7}, $-   ,{n}%\n" if n % 2 else f"$0.5,$3,{n}%\n" for n in range(20))
+    (tmp_path / "t.csv").write_text(top + "".join(rows))
+    data = make_plan(tmp_path / "t.csv").task.data
+    assert data.input_names == ("x1", "x2") and len(data) == 20
+    assert data.inputs[:2].tolist() == [[0.5, 3], [1, 0]]
+
+
+def test_a_target_with_a_unit_in_letters_is_not_taken_for_classes():
+    with pytest.raises(FmlError, match="the target 'y' holds numbers with a unit, such as '1 km'"):
+        make_plan({"x": X, "y": [f"{n} km" for n in COUNTER]})
