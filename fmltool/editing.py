@@ -114,13 +114,10 @@ def _base_for(bases: list[RuleBase], kind: str, output: str, home: int | None) -
 
 def _usual_methods(base: RuleBase, replaced: Rule | None) -> RuleBase:
     """The rule base with the methods that all its rules set for themselves, as `show` has it."""
-    for connector in Connector:
-        key = f"{connector}_method"
-        used = {base.method_of(rule) for rule in base.rules if rule.connector == connector}
-        if replaced and replaced.connector == connector:
-            used = {base.method_of(replaced)}
-        base = _changed(base, {key: used.pop()}) if len(used) == 1 else base
-    return base
+    methods = {f"{connector}_method": base.usual_method(connector) for connector in Connector}
+    if replaced:
+        methods[f"{replaced.connector}_method"] = base.method_of(replaced)
+    return _changed(base, methods)
 
 
 def _with_each_rule(system: AnySystem, rules: Iterable[Rule | None]) -> AnySystem:

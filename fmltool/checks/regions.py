@@ -15,7 +15,7 @@ from fmltool.common.arrays import Floats, Ints
 from fmltool.common.text import listed
 from fmltool.engine import Engine, Trace
 from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Interval, Singleton, Term
-from fmltool.model.sampling import sample_inputs, span_of
+from fmltool.model.sampling import sample_inputs
 
 MOST_REGIONS = 20
 """For one output."""
@@ -150,7 +150,7 @@ class RegionSearch:
 
     def _example_in(self, hole: Hole) -> list[float]:
         bounds = self._bounds(hole)
-        return [_round_within(*bounds.get(v.name) or span_of(v)) for v in self._system.inputs]
+        return [_round_within(*bounds.get(v.name) or v.span) for v in self._system.inputs]
 
     def _in_words(self, hole: Hole) -> str:
         parts = [cells.inequality(n, hole[n]) for n, cells in self._cells.items() if n in hole]

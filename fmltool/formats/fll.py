@@ -4,30 +4,22 @@ import re
 from collections.abc import Iterator
 
 from fmltool.common.text import single_spaced
-from fmltool.errors import FormatError
-from fmltool.formats.exchange.curves import NAMES, as_fuzzylite, read_curve
-from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange.curves import NAMES, read_curve
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.importer import import_draft, parse_texts
-from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.target import (
     Target,
     curve_text,
-    holds_fuzzylite_hedges,
-    identifier,
     rule_text,
 )
 from fmltool.formats.exchange.text import (
     WEIGHTED,
+    Entry,
     excerpt,
     meanings,
     numbered_lines,
-    read_keyword,
-    read_number,
-    read_numbers,
-    read_range,
     read_text,
-    read_truth,
     spellings,
     write_number,
     write_numbers,
@@ -40,10 +32,6 @@ _T_NORMS, _S_NORMS, _DEFUZZIFIERS = meanings("fll")
 TARGET = Target(
     title="a .fll file",
     operators=spellings("fll"),
-    recast=as_fuzzylite,
-    holds_hedges=holds_fuzzylite_hedges,
-    legal_name=identifier,
-    sampling_error=FINE,
     hedges_strengths=True,
     has_tsukamoto=True,
     clips_inputs=True,
@@ -53,92 +41,89 @@ TARGET = Target(
 def read(data: bytes, encoding: str | None = None) -> Imported:
     draft, source = Draft(), read_text(data, encoding)
     section: DraftVariable | DraftBlock | None = None
-    for line, entry in numbered_lines(re.sub("#.*", "", source.text)):
-        key, colon, value = (part.strip() for part in entry.partition(":"))
+    for entry in numbered_lines(re.sub("#.*", "", source.text)):
+        key, colon, value = (part.strip() for part in entry.text.partition(":"))
         if not colon:
-            raise FormatError(f"expected 'key: value', not {excerpt(entry)}", line=line)
+            entry.fail(f"expected 'key: value', not {excerpt(entry.text)}")
         if key == "Engine":
             if draft.variables:
-                raise FormatError("a second engine starts here", line=line, hint="keep one a file")
+                entry.fail("a second engine starts here", "keep one a file")
             draft.name, section = value, None
         elif key in ("InputVariable", "OutputVariable"):
             if not value:
-                raise FormatError("the variable has no name", line=line)
-            section = DraftVariable(single_spaced(value), key == "OutputVariable", line)
+                entry.fail("the variable has no name")
+            section = DraftVariable(single_spaced(value), key == "OutputVariable", entry.line)
             draft.variables.append(section)
         elif key == "RuleBlock":
-            section = DraftBlock(value, line)
+            section = DraftBlock(value, entry.line)
             draft.blocks.append(section)
         elif key == "description":
             continue
+        elif section is None:
+            entry.fail(f"{excerpt(key)} stands outside a variable or rule block")
+        elif key == "enabled":
+            section.disabled_at = Entry(value, entry.line).line_if(False, "value")
         elif isinstance(section, DraftVariable):
-            _read_variable_entry(section, key, value, line, draft)
-        elif isinstance(section, DraftBlock):
-            _read_block_entry(section, key, value, line)
+            _set_in_variable(section, key, Entry(value, entry.line), draft)
         else:
-            raise FormatError(f"{excerpt(key)} stands outside a variable or rule block", line=line)
+            _set_in_block(section, key, Entry(value, entry.line))
     draft.note_guessed_encoding(source)
     parse_texts(draft)
     return import_draft(draft)
 
 
-def _read_variable_entry(
-    variable: DraftVariable, key: str, value: str, line: int, draft: Draft
-) -> None:
+def _set_in_variable(variable: DraftVariable, key: str, value: Entry, draft: Draft) -> None:
     match key:
         case "term":
-            variable.terms.append(_read_term(value, line, draft))
+            variable.terms.append(_read_term(value, draft))
         case "range":
-            variable.range = read_range(value, line)
-        case "enabled":
-            variable.disabled_at = None if read_truth(value, "value", line) else line
+            variable.range = value.range()
         case "lock-range":
-            variable.clipped_at = line if read_truth(value, "value", line) else None
+            variable.clipped_at = value.line_if(True, "value")
         case "aggregation" | "accumulation" if variable.is_output:
-            variable.accumulation = read_keyword(value, _S_NORMS, key, line)
+            variable.accumulation = value.keyword(_S_NORMS, key)
         case "defuzzifier" if variable.is_output:
             # What follows is a resolution, which exact values do not need, or the kind of terms.
-            name = next(iter(value.split()), "")
-            variable.defuzzifier = read_keyword(name, _DEFUZZIFIERS, key, line)
+            name = next(iter(value.text.split()), "")
+            variable.defuzzifier = Entry(name, value.line).keyword(_DEFUZZIFIERS, key)
         case "default" if variable.is_output:
-            variable.default = read_number(value, line)
+            variable.default = value.number()
         case "lock-previous" | "lock-valid" if variable.is_output:
-            if read_truth(value, "value", line):
+            if line := value.line_if(True, "value"):
                 draft.note_previous_value(f"{key} of {variable.name!r}", line)
         case _:
-            raise FormatError(f"{excerpt(key)} is no setting of {variable.name!r}", line=line)
+            value.fail(f"{excerpt(key)} is no setting of {variable.name!r}")
 
 
-def _read_term(value: str, line: int, draft: Draft) -> DraftTerm:
-    words = value.split(maxsplit=2)
+def _read_term(value: Entry, draft: Draft) -> DraftTerm:
+    words, line = value.text.split(maxsplit=2), value.line
     if len(words) < 2:
-        raise FormatError("a term is a name, a shape and its parameters", line=line)
+        value.fail("a term is a name, a shape and its parameters")
     name, shape, numbers = (*words, "")[:3]
     if shape == "Function" and numbers:
         return DraftTerm(name, Curve(shape, ()), line, formula=numbers)
-    kind = read_keyword(shape, NAMES["fll"], "shape", line)
-    return DraftTerm(name, read_curve(kind, read_numbers(numbers, line), "fll", draft, line), line)
+    kind = Entry(shape, line).keyword(NAMES["fll"], "shape")
+    curve = read_curve(kind, Entry(numbers, line).numbers(), "fll", draft, line)
+    return DraftTerm(name, curve, line)
 
 
-def _read_block_entry(block: DraftBlock, key: str, value: str, line: int) -> None:
+def _set_in_block(block: DraftBlock, key: str, value: Entry) -> None:
     match key:
         case "rule":
-            block.texts.append((value, line))
-        case "enabled":
-            block.disabled_at = None if read_truth(value, "value", line) else line
+            block.texts.append(value)
         case "conjunction":
-            block.and_method = read_keyword(value, _T_NORMS, key, line)
+            block.and_method = value.keyword(_T_NORMS, key)
         case "disjunction":
-            block.or_method = read_keyword(value, _S_NORMS, key, line)
-        case "activation" if value in ("General", "none", ""):
+            block.or_method = value.keyword(_S_NORMS, key)
+        case "activation" if value.text in ("General", "none", ""):
             pass
-        case "activation" if value not in _T_NORMS:
-            message = f"the activation {excerpt(value)} selects among the rules; in FML all fire"
-            raise FormatError(message, line=line, hint="use General")
+        case "activation" if value.text not in _T_NORMS:
+            selects = f"the activation {excerpt(value.text)} selects among the rules"
+            value.fail(f"{selects}; in FML all fire", "use General")
         case "implication" | "activation":  # the second is its name before fuzzylite 6
-            block.activation = read_keyword(value, _T_NORMS, key, line)
+            block.activation = value.keyword(_T_NORMS, key)
         case _:
-            raise FormatError(f"{excerpt(key)} is no setting of a rule block", line=line)
+            value.fail(f"{excerpt(key)} is no setting of a rule block")
 
 
 def write(system: FuzzySystem) -> Exported:

@@ -8,7 +8,8 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.engine import Engine, Flag
 from fmltool.errors import ConversionError
-from fmltool.model import AxisVariable, Defuzzifier, FuzzySystem, FuzzyVariable, Output
+from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output
+from fmltool.model.operators import MAXIMA
 from fmltool.model.sampling import sample_inputs
 
 POINTS = 200
@@ -58,12 +59,12 @@ def largest_difference(
     expected = first.evaluate(rows, threads=1)
     columns = [places.get(name, 0) for name in second.inputs]
     found = second.evaluate(np.ascontiguousarray(rows[:, columns]), threads=1)
-    silent = expected.flagged(Flag.NO_RULE_FIRES)
+    unfired = expected.flagged(Flag.NO_RULE_FIRES)
     differences = []
     for output, wanted in zip(a.outputs, expected.values, strict=True):
         got = found.values[second.outputs.index(in_b[output.name])]
         # A format that cannot hold a default value says so itself.
-        fired = ~(silent & (np.isnan(wanted) | (wanted == output.default)))
+        fired = ~(unfired & (np.isnan(wanted) | (wanted == output.default)))
         differences.append(output_difference(output, wanted[fired], got[fired]))
     return max(differences, key=lambda each: (each.exceeds(0), each.share))
 
@@ -80,6 +81,5 @@ def output_difference(output: Output, wanted: Floats, got: Floats) -> Difference
         extent = max(1.0, float(np.ptp(finite)), 1e-3 * abs(finite).max()) if len(finite) else 1.0
     rounding = 0.0
     if isinstance(output, FuzzyVariable):
-        at_maximum = output.defuzzifier in (Defuzzifier.LM, Defuzzifier.RM, Defuzzifier.MOM)
-        rounding = _MAXIMUM_ACCURACY if at_maximum else _CENTROID_ACCURACY
+        rounding = _MAXIMUM_ACCURACY if output.defuzzifier in MAXIMA else _CENTROID_ACCURACY
     return Difference(absolute / extent, absolute, output.name, len(wanted), rounding)

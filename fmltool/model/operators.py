@@ -78,6 +78,9 @@ class Defuzzifier(StrEnum):
     COGS = "custom_COGS"
 
 
+MAXIMA = frozenset({Defuzzifier.LM, Defuzzifier.RM, Defuzzifier.MOM})
+"""The defuzzifiers that look only at where a set is highest."""
+
 SYNONYMS: dict[str, str] = {SNorm.NSUM: SNorm.BSUM, Defuzzifier.COGS: Defuzzifier.COG}
 """Other tools' labels that give the same results as a standard keyword."""
 
@@ -88,6 +91,17 @@ class Combination(StrEnum):
     WA = "WA"
     WTSUM = "custom_WTSUM"
 
+
+METHOD_TITLES: dict[str, str] = {
+    Defuzzifier.COG: "centroid",
+    Defuzzifier.COGS: "centroid",
+    Defuzzifier.COA: "bisector",
+    Defuzzifier.LM: "leftmost maximum",
+    Defuzzifier.RM: "rightmost maximum",
+    Defuzzifier.MOM: "mean of maxima",
+    Combination.WA: "weighted average",
+    Combination.WTSUM: "weighted sum",
+}
 
 METHOD_KEYWORDS: dict[str, type[StrEnum]] = {
     "and_method": TNorm,

@@ -154,5 +154,11 @@ class RuleBase(Located):
             return rule.and_method or self.and_method
         return rule.or_method or self.or_method
 
+    def usual_method(self, connector: str) -> str:
+        """The norm that all rules with this connector share, or else the rule base's own."""
+        used = {self.method_of(rule) for rule in self.rules if rule.connector == connector}
+        own = self.and_method if connector == Connector.AND else self.or_method
+        return used.pop() if len(used) == 1 else own
+
     def __str__(self) -> str:
         return "\n".join(map(str, self.rules))

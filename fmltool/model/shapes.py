@@ -93,6 +93,11 @@ class Parametric:
             math.inf if self.endless or self.open_right else right,
         )
 
+    @property
+    def sorted_points(self) -> tuple[tuple[float, float], ...]:
+        """The (x, degree) of each knot of a straight shape's outline."""
+        return tuple((float(np.dot(weights, self.parameters)), y) for weights, y in self.outline())
+
     def with_parameters(self, *values: float) -> Self:
         return type(self)(*map(float, values))
 

@@ -18,6 +18,7 @@ from fmltool.model.variables import (
     Input,
     Output,
     TskVariable,
+    TsukamotoVariable,
     Variable,
 )
 
@@ -80,8 +81,16 @@ class FuzzySystem(Located):
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
         """Fuzzy inputs, then data clouds: the order of TSK slopes."""
-        fuzzy = [v for v in self.variables if isinstance(v, FuzzyVariable) and not v.is_output]
-        return (*fuzzy, *(v for v in self.variables if isinstance(v, DataCloud)))
+        return (*self.fuzzy_inputs, *(v for v in self.variables if isinstance(v, DataCloud)))
+
+    @cached_property
+    def fuzzy_inputs(self) -> tuple[FuzzyVariable, ...]:
+        return tuple(v for v in self.variables if isinstance(v, FuzzyVariable) and not v.is_output)
+
+    @cached_property
+    def axis_variables(self) -> tuple[FuzzyVariable | TsukamotoVariable, ...]:
+        """The inputs and outputs whose terms are shapes."""
+        return tuple(v for v in self.variables if isinstance(v, AxisVariable))
 
     @cached_property
     def outputs(self) -> tuple[Output, ...]:
@@ -106,21 +115,22 @@ class FuzzySystem(Located):
         """The encoding of each of `encoded_names` that has one."""
         if self.projection:
             return dict(zip(self.projection.columns, self.projection.encodings, strict=False))
-        fuzzy = (v for v in self.inputs if isinstance(v, FuzzyVariable))
-        return {variable.name: variable.encoding for variable in fuzzy if variable.encoding}
+        return {v.name: v.encoding for v in self.fuzzy_inputs if v.encoding}
 
     @cached_property
     def clipped_names(self) -> tuple[str, ...]:
         """The inputs that are moved into their domains: all of them, or those that ask for it."""
-        fuzzy = (
-            v for v in self.inputs if isinstance(v, FuzzyVariable) and self.outside != "extend"
-        )
+        fuzzy = () if self.outside == "extend" else self.fuzzy_inputs
         return tuple(v.name for v in fuzzy if v.clipped or self.outside == "clip")
 
     @cached_property
     def has_slopes(self) -> bool:
         """Whether a TSK term is of the first order, and so reads the inputs themselves."""
         return any(t.order for v in self.outputs if isinstance(v, TskVariable) for t in v.terms)
+
+    def reads_outside(self, variable: AxisVariable) -> bool:
+        """Whether a curve or a slope follows this input past its domain. Other shapes are held."""
+        return self.has_slopes or any(term.endless for term in variable.terms)
 
     def column_of(self, name: str) -> str:
         """The user's column from which one of `encoded_names` comes."""
@@ -140,6 +150,11 @@ class FuzzySystem(Located):
         """The rules of all rule bases. A rule's number is its place here."""
         return tuple(rule for base in self.rule_bases for rule in base.rules)
 
+    @property
+    def bases_and_rules(self) -> list[tuple[RuleBase, Rule]]:
+        """Each of `rules`, after its rule base."""
+        return [(base, rule) for base in self.rule_bases for rule in base.rules]
+
     def with_variables(self, *changed: Variable) -> Self:
         """A copy in which these variables replace their namesakes."""
         for variable in changed:
@@ -148,11 +163,8 @@ class FuzzySystem(Located):
                 raise ModelError(f"a {type(variable).__name__} is not a variable", hint=hint)
             if variable.name not in self.by_name:
                 message = f"the system has no variable {variable.name!r} to replace"
-                hint = (
-                    did_you_mean(variable.name, self.by_name)
-                    or "to add one, use with_new_variables"
-                )
-                raise ModelError(message, hint=hint)
+                near = did_you_mean(variable.name, self.by_name)
+                raise ModelError(message, hint=near or "to add one, use with_new_variables")
         by_name = {variable.name: variable for variable in changed}
         return replace(self, variables=tuple(by_name.get(v.name, v) for v in self.variables))
 
@@ -161,8 +173,8 @@ class FuzzySystem(Located):
         if self.projection:
             each = tuple(encodings[name] for name in self.projection.columns) if encodings else ()
             return replace(self, projection=replace(self.projection, encodings=each))
-        fuzzy = (v for v in self.inputs if isinstance(v, FuzzyVariable))
-        return self.with_variables(*(replace(v, encoding=encodings.get(v.name)) for v in fuzzy))
+        encoded = (replace(v, encoding=encodings.get(v.name)) for v in self.fuzzy_inputs)
+        return self.with_variables(*encoded)
 
     def with_outside(self, outside: Outside | None) -> Self:
         """A copy that will "hold", "clip", "extend" or "refuse" an input outside its domain."""

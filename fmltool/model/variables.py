@@ -104,6 +104,13 @@ class AxisVariable(_WithTerms[Term]):
     def plain_shapes(self) -> list[Plain]:
         return [term.shape for term in self.terms if isinstance(term.shape, Plain)]
 
+    @property
+    def knots(self) -> list[float]:
+        """The ends of the span and, between them, where a term has a corner or its curve ends."""
+        left, right = self.span
+        found = {x for shape in self.plain_shapes for x in (*shape.positions, *shape.extent)}
+        return [left, *sorted(x for x in found if left < x < right), right]
+
     @cached_property
     def span(self) -> Interval:
         """The domain or, without one, the extent of the terms."""
@@ -221,6 +228,11 @@ class DataCloud(Located):
     is_output: ClassVar[bool] = False
     terms: ClassVar[tuple[Term, ...]] = ()
     term_index: ClassVar[Mapping[str, int]] = {}
+
+    @property
+    def span(self) -> Interval:
+        """It has no domain, so its samples get a margin of 1."""
+        return min(self.data) - 1, max(self.data) + 1
 
 
 Input = FuzzyVariable | DataCloud

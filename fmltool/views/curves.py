@@ -224,7 +224,7 @@ def surface(
 
 def axis_variables(system: FuzzySystem, names: Sequence[str] = ()) -> list[AxisVariable]:
     """The named variables, or all that have membership functions."""
-    drawable = {v.name: v for v in system.variables if isinstance(v, AxisVariable)}
+    drawable = {v.name: v for v in system.axis_variables}
     check_names(names, list(drawable), "a variable with membership functions")
     unused = unused_names(system)
     return [drawable[name] for name in names or [n for n in drawable if n not in unused]]

@@ -302,17 +302,10 @@ def _listing(
     columns: Columns,
 ) -> Passage:
     """Rules as sentences, each with a label that names it alone in an edit."""
-    methods = {"and": base.and_method, "or": base.or_method, "activation": base.activation}
-    if base.kind == Inference.ANYA:
-        del methods["and"], methods["or"]
-    if base.kind in (Inference.TSK, Inference.TSUKAMOTO):
-        del methods["activation"]
-    # One method that all rules set for themselves is, to a reader, the rule base's.
-    for connector in Connector:
-        used = {base.method_of(rule) for rule in base.rules if rule.connector == connector}
-        if len(used) == 1 and connector in methods:
-            methods[connector] = used.pop()
-
+    connectors = () if base.kind == Inference.ANYA else Connector
+    methods = {str(connector): base.usual_method(connector) for connector in connectors}
+    if base.kind not in (Inference.TSK, Inference.TSUKAMOTO):
+        methods["activation"] = base.activation
     rows, namesakes = [], Counter(rule.name for rule in system.rules)
     for n in places[: most.rules]:
         rule = system.rules[n]

@@ -12,9 +12,7 @@ from fmltool.model import (
     AggregatedTerm,
     Circular,
     Clause,
-    Combination,
     CustomShape,
-    Defuzzifier,
     Encoding,
     FuzzySystem,
     FuzzyVariable,
@@ -29,21 +27,12 @@ from fmltool.model import (
     TskTerm,
     classes_of,
 )
+from fmltool.model.operators import METHOD_TITLES
 from fmltool.model.rules import RulePrinter
 from fmltool.model.system import dependency_graph, reachable
 
 MOST_CLAUSES = 8
 _PLACEHOLDER_UNITS = {"null", "none", "undefined"}  # what some tools write for no unit
-_METHODS: dict[str, str] = {
-    Defuzzifier.COG: "centroid",
-    Defuzzifier.COGS: "centroid",
-    Defuzzifier.COA: "bisector",
-    Defuzzifier.LM: "leftmost maximum",
-    Defuzzifier.RM: "rightmost maximum",
-    Defuzzifier.MOM: "mean of maxima",
-    Combination.WA: "weighted average",
-    Combination.WTSUM: "weighted sum",
-}
 _WIDEST_PADDED = 40
 
 
@@ -61,7 +50,7 @@ def method_of(output: Output) -> str:
     if classes := classes_of(output):
         return "most probable class" if classes.gain else "strongest class"
     keyword = output.defuzzifier if isinstance(output, FuzzyVariable) else output.combination
-    return _METHODS.get(keyword, keyword)
+    return METHOD_TITLES.get(keyword, keyword)
 
 
 def value_text(value: float | str | None) -> str:

@@ -19,7 +19,7 @@ from fmltool import model
 from fmltool.engine import Engine, Flag
 from fmltool.errors import ConversionError
 from fmltool.formats import codegen, save
-from fmltool.model.sampling import sample_inputs, span_of
+from fmltool.model.sampling import sample_inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 REFUSED = {"activation_DRP", "activation_DRS", "singleton_beside_area"}
@@ -128,7 +128,7 @@ def fixed_point_faults(named, folder, compiler):
             float(x) for x in re.findall(r"_(?:MIN|MAX) \(?([^)\n]*)", text.split("*/", 1)[1])
         ]
         ends = np.reshape(macros, (-1, 2))
-        assert ends[: len(system.inputs)].tolist() == [[*span_of(x)] for x in system.inputs]
+        assert ends[: len(system.inputs)].tolist() == [[*x.span] for x in system.inputs]
         numbers = np.hstack([job.rows, results[:, 1:]])
         meant = ends[:, 0] + (numbers + 32767) / 65534 * (ends[:, 1] - ends[:, 0])
         rows, values = np.split(np.where(numbers < -32767, np.nan, meant), [len(system.inputs)], 1)

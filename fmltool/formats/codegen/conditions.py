@@ -31,11 +31,8 @@ def polyline(term: Term, span: model.Interval, *, negated: bool = False) -> Poin
     """The corners of a straight term, from one end of the span to the other."""
     shape, (left, right) = term.shape, span
     assert isinstance(shape, Plain)
-    if isinstance(shape, PointSet):
-        points = list(shape.sorted_points)
-    else:
-        points = [(float(np.dot(w, shape.parameters)), y) for w, y in shape.outline()]
-    points = [(x, 1.0 - y if term.complement != negated else float(y)) for x, y in points]
+    negated = negated != term.complement
+    points = [(x, 1.0 - y if negated else float(y)) for x, y in shape.sorted_points]
     points = [(min(left, points[0][0]), points[0][1]), *points]
     points.append((max(right, points[-1][0]), points[-1][1]))
     ends = [
@@ -97,7 +94,7 @@ class Trapezoids:
     @cached_property
     def most_active(self) -> int:
         """How many terms of one variable can hold a value between their feet."""
-        axes = (each for each in self._system.variables if isinstance(each, AxisVariable))
+        axes = self._system.axis_variables
         feet = [[(c[0][0], c[3][0]) for t in v.terms if (c := self._corners(v, t))] for v in axes]
         return max(sum(a <= x <= b for a, b in each) for each in feet for x, _ in each)
 

@@ -20,7 +20,6 @@ from fmltool.formats.codegen.program import (
     refuse_fixed,
 )
 from fmltool.model import AxisVariable, FuzzySystem, Inference, Output, RuleBase, TNorm, formulas
-from fmltool.model.sampling import span_of
 from fmltool.model.system import dependency_graph, output_order, reachable, used_inputs
 
 _FEWEST_IN_A_TABLE = 6
@@ -50,7 +49,7 @@ class _Lowering:
         trapezoids = Trapezoids(program, system)
         self._conditions = Conditions(program, system, trapezoids, self._values, self._held)
         self._lines = self._conditions.lines
-        self._rules = [(base, rule) for base in system.rule_bases for rule in base.rules]
+        self._rules = system.bases_and_rules
         self._densities: dict[int, dict[str, str]] = {}
         self._order = {name: k for k, name in enumerate(system.by_name)}
         self._ports: dict[str, Port] = {}
@@ -89,7 +88,7 @@ class _Lowering:
         for k, name in enumerate(system.encoded_names):
             variable = None if system.projection else system.inputs[k]
             encoding = system.encodings.get(name)
-            span = span_of(variable) if variable else None
+            span = variable.span if variable else None
             port = Port(name, span, getattr(variable, "scale", ""))
             port.encoding, port.needed = encoding, name in needed
             port.labels = dict(encoding.numbers) if encoding else {}
@@ -127,9 +126,7 @@ class _Lowering:
             lines.append(f"if {blank}: blank = BLANK")
         if program.fixed or port.labels or not (variable and variable.domain):
             return
-        is_unbounded = system.has_slopes or any(term.endless for term in variable.terms)
-        if is_unbounded and port.name not in system.clipped_names:
-            # These need the value as it is given.
+        if system.reads_outside(variable) and port.name not in system.clipped_names:
             self._held[port.name] = self._conditions.let(x, port.name, "held")
         for test, end in zip((f"if {x} <", f"elif {x} >"), variable.domain, strict=True):
             hold = f"{self._held[port.name]} = {float(end)}" * (system.outside != "extend")
@@ -362,8 +359,8 @@ class _Lowering:
             self._lines.append(f"details[{len(self._program.details)}] = {expression}")
             self._program.details.append((kind, variable, name))
 
-        for variable in self._system.variables:
-            for term in variable.terms if isinstance(variable, AxisVariable) else ():
+        for variable in self._system.axis_variables:
+            for term in variable.terms:
                 if not isinstance(term.shape, model.CustomShape):
                     degree = self._conditions.of(model.Clause(variable.name, term.name))
                     write("degrees", variable.name, term.name, degree)

@@ -13,16 +13,9 @@ from fmltool.formats.codegen.conditions import TINY, polyline
 from fmltool.formats.codegen.outputs import MEAN, Ending, OutputWriter
 from fmltool.formats.codegen.program import ONE, block, nested, refuse, refuse_fixed
 from fmltool.model import Clause, Defuzzifier, SNorm, Term, TNorm, formulas, shapes
-from fmltool.model.operators import SYNONYMS
+from fmltool.model.operators import MAXIMA, METHOD_TITLES, SYNONYMS
 
 FEWEST_SAMPLES = 4
-_TITLES = {
-    Defuzzifier.COG: "the centroid",
-    Defuzzifier.COA: "the bisector",
-    Defuzzifier.LM: "the leftmost maximum",
-    Defuzzifier.RM: "the rightmost maximum",
-    Defuzzifier.MOM: "the mean of the maxima",
-}
 
 
 class Mamdani(OutputWriter):
@@ -36,21 +29,21 @@ class Mamdani(OutputWriter):
 
     def _prepare(self) -> None:
         program, variable, firings = self.program, self._variable, self.firings
-        self._reading = SYNONYMS.get(variable.defuzzifier, variable.defuzzifier)
+        self._defuzzifier = SYNONYMS.get(variable.defuzzifier, variable.defuzzifier)
         self._accumulation = SYNONYMS.get(variable.accumulation, variable.accumulation)
         self._pooling = self._accumulation  # the norm for the firings that share a slot
-        if self._reading not in _TITLES or self._accumulation not in formulas.NORMS:
+        if self._defuzzifier not in list(Defuzzifier) or self._accumulation not in formulas.NORMS:
             refuse(f"the defuzzifier or accumulation of {variable.name!r}")
-        if program.fixed and self._reading != Defuzzifier.COG:
-            refuse_fixed(f"the defuzzifier {self._reading} of {variable.name!r}")
-        self.port.method = _TITLES[Defuzzifier(self._reading)]
+        if program.fixed and self._defuzzifier != Defuzzifier.COG:
+            refuse_fixed(f"the defuzzifier {self._defuzzifier} of {variable.name!r}")
+        self.port.method = f"the {METHOD_TITLES[self._defuzzifier]}"
         if program.fixed and variable.classes:
             refuse_fixed(f"the classes of {variable.name!r}")
         places = [_place(variable.term(f.clause.term), f.clause.modifier) for f in firings]
         self._positions: list[float] = []
         if None not in places:
             count = self._prepare_singletons(places)
-        elif set(places) != {None} and self._reading in (Defuzzifier.COG, Defuzzifier.COA):
+        elif set(places) != {None} and self._defuzzifier not in MAXIMA:
             refuse(f"{variable.name!r}, whose rules conclude both singletons and wider terms")
         else:
             count = self._prepare_curves()
@@ -115,7 +108,10 @@ class Mamdani(OutputWriter):
         straight = all(
             term.straight and hedge in (None, model.Modifier.NOT) for term, hedge in terms
         )
-        closed = self._reading == Defuzzifier.COG and self._accumulation in (SNorm.MAX, SNorm.SUM)
+        closed = self._defuzzifier == Defuzzifier.COG and self._accumulation in (
+            SNorm.MAX,
+            SNorm.SUM,
+        )
         if straight and closed and not self._samples:
             lines = [polyline(term, variable.span, negated=bool(hedge)) for term, hedge in terms]
             names = [f"{slot}: {clause}" for slot, clause in enumerate(curves)]
@@ -130,10 +126,10 @@ class Mamdani(OutputWriter):
         scoring, accepted = self._scores(loop) if self._variable.classes else ("", "")
         if self._pooling != self._accumulation:
             height = f"min(1.0, {height})"
-        if self._reading == Defuzzifier.COG:
+        if self._defuzzifier == Defuzzifier.COG:
             sums = nested(loop, self.add(height, f"{table}[k]"))
             steps, fired, value = self.mean(block(self.sums, sums))
-        elif self._reading == Defuzzifier.COA:
+        elif self._defuzzifier == Defuzzifier.COA:
             tie = max(self.rounding, 1e-12)
             steps, fired, value = self._bisector(loop, f"part = {height}", f"{table}[k]", tie)
         else:
@@ -141,7 +137,7 @@ class Mamdani(OutputWriter):
                 "LM": ("first = 0.0", f"first = {table}[k]\nbreak", "first"),
                 "RM": ("last = 0.0", f"last = {table}[k]", "last"),
                 "MOM": ("mass = 0.0\nmoment = 0.0", f"mass += 1.0\nmoment += {table}[k]", MEAN),
-            }[self._reading]
+            }[self._defuzzifier]
             search = nested(loop, nested(f"if {height} >= top * {1 - self.tie}:", step))
             top = f"top = 0.0\n{loop} top = max(top, {height})"
             steps, fired = block(top, start, search), "top > 0.0"
@@ -189,15 +185,13 @@ class Mamdani(OutputWriter):
     def _sampled(self) -> Ending:
         """Sample the set equally often between each two corners of its terms."""
         program, variable, port = self.program, self._variable, self.port
-        samples, (left, right) = self._samples or FEWEST_SAMPLES, variable.span
-        found = {x for shape in variable.plain_shapes for x in (*shape.positions, *shape.extent)}
-        inside = (x for x in (left, right, *found) if left <= x <= right)
-        corners = sorted({program.position(variable.span, x) for x in inside})
+        samples = self._samples or FEWEST_SAMPLES
+        corners = sorted({program.position(variable.span, x) for x in variable.knots})
         table = program.table(port.name, "corners", corners, f"The corners of {port.name}'s terms")
         port.sampled = True
         port.method += f", from {samples * (len(corners) - 1)} samples"
         degree = self._set_function()
-        by_maxima = self._reading not in (Defuzzifier.COG, Defuzzifier.COA)
+        by_maxima = self._defuzzifier in MAXIMA
         loop = f"""
             for cell in range({len(corners) - 1}):
                 start = {table}[cell]
@@ -214,7 +208,7 @@ class Mamdani(OutputWriter):
             place = f"y = start + length * (real(k) + 0.5) / {samples}.0"
             part, moment = f"part = length * {degree.format('y')}", "moment += part * y"
             self.origin = 0.0
-        if self._reading == Defuzzifier.COG:
+        if self._defuzzifier == Defuzzifier.COG:
             return self.mean(block(self.sums, nested(loop, place, part, "mass += part", moment)))
         within = f"start + length * (real(k) + share) / {samples}.0"
         return self._bisector(loop, block(place, part), within, max(self.tie, 2e-7))
@@ -277,7 +271,7 @@ class Mamdani(OutputWriter):
             nested(loop, place, stretch),
         )
         mean = f"moment / mass if mass > {(right - left) * self.tie * 10:.3g} else total / count"
-        return steps, "top > 0.0", {"LM": "first", "RM": "last"}.get(self._reading, mean)
+        return steps, "top > 0.0", {"LM": "first", "RM": "last"}.get(self._defuzzifier, mean)
 
 
 def _place(term: Term, modifier: str | None) -> float | None:

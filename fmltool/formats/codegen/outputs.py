@@ -13,7 +13,7 @@ from fmltool.common.text import listed
 from fmltool.formats.codegen.conditions import Conditions
 from fmltool.formats.codegen.program import ONE, Port, block, nested, refuse, refuse_fixed
 from fmltool.model import Clause, Term, TskVariable, shapes
-from fmltool.model.sampling import span_of
+from fmltool.model.operators import METHOD_TITLES
 
 MEAN = "centroid(moment, mass)"
 
@@ -113,7 +113,7 @@ class Average(OutputWriter):
         if variable.combination not in list(model.Combination):
             refuse(f"the combination {variable.combination!r}")
         self._divided = variable.combination == model.Combination.WA
-        self.port.method = "the weighted " + ("average" if self._divided else "sum")
+        self.port.method = f"the {METHOD_TITLES[variable.combination]}"
         if self.program.fixed and not (self._divided and isinstance(variable, TskVariable)):
             refuse_fixed(f"the Tsukamoto output or weighted sum {variable.name!r}")
         self.slots = [variable.term_index[firing.clause.term] for firing in self.firings]
@@ -140,7 +140,7 @@ class Average(OutputWriter):
         used = np.flatnonzero(rows[:, 1:].any(axis=0))
         xs = [self.conditions.values[inputs[k].name] for k in used]
         if program.fixed:
-            lefts, rights = np.array([span_of(each) for each in inputs]).T
+            lefts, rights = np.array([each.span for each in inputs]).T
             starts, rises = rows[:, 0] + rows[:, 1:] @ lefts, rows[:, 1:] * (rights - lefts)
             low = float((starts + rises.clip(max=0).sum(axis=1)).min())
             high = float((starts + rises.clip(min=0).sum(axis=1)).max())

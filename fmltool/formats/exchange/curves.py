@@ -10,7 +10,7 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.common.text import counted
 from fmltool.errors import FormatError
-from fmltool.formats.exchange.draft import Curve, Draft
+from fmltool.formats.exchange import Curve, Draft
 from fmltool.model import AxisVariable, Interval, Junction, Plain, PointSet, Term, shapes
 from fmltool.model.operators import POWERS, Connector, Modifier, SNorm, TNorm
 from fmltool.model.shapes import Spelling
@@ -370,11 +370,7 @@ def _combined_curve(tree: Junction[Plain], domain: Interval) -> Curve | None:
 def _corners(curve: Curve | Plain) -> Points:
     """The corners of a curve that consists of straight lines, and none for another."""
     shape = definition_of(curve) if isinstance(curve, Curve) else curve
-    if not isinstance(shape, Plain) or not shape.straight:
-        return []
-    if isinstance(shape, PointSet):
-        return list(shape.sorted_points)
-    return [(float(np.dot(weights, shape.parameters)), y) for weights, y in shape.outline()]
+    return list(shape.sorted_points) if isinstance(shape, Plain) and shape.straight else []
 
 
 def _points(corners: Points, domain: Interval) -> Points:

@@ -1,11 +1,9 @@
 """From a system to a draft that a format can print."""
 
-import math
 from collections.abc import Iterator
 
 from fmltool import model
-from fmltool.formats.exchange import terms
-from fmltool.formats.exchange.draft import Draft, DraftBlock, DraftVariable
+from fmltool.formats.exchange import Draft, DraftBlock, DraftVariable, terms
 from fmltool.formats.exchange.target import Target, rename
 from fmltool.formats.exchange.text import DUALS, MOST_RULES, WEIGHTED
 from fmltool.formats.rule_text import (
@@ -20,7 +18,11 @@ from fmltool.formats.rule_text import (
 )
 from fmltool.model import Clause, Connector, FuzzySystem, FuzzyVariable, Junction, Modifier, TNorm
 from fmltool.model.encoding import notes_on_inputs
-from fmltool.model.operators import POWERS, SYNONYMS
+from fmltool.model.operators import MAXIMA, POWERS, SYNONYMS
+from fmltool.model.sampling import underflowing_outputs
+
+_MOST_EXPONENT = 745
+"""Below exp(−745) a float is 0. fmltool then works in logarithms, but other tools do not."""
 
 
 def export(system: FuzzySystem, target: Target) -> Draft:
@@ -48,7 +50,8 @@ def export(system: FuzzySystem, target: Target) -> Draft:
         if isinstance(namer := namers[variable.name], terms.TermExporter):
             namer.finish(variable)
     _note_sampling(system, draft)
-    _note_underflow(system, draft)
+    if underflowing_outputs(system, _MOST_EXPONENT):
+        draft.note("far from the centres of all rules, other tools may find that none fires")
     rename(draft, target)
     return draft
 
@@ -62,29 +65,8 @@ def _note_sampling(system: FuzzySystem, draft: Draft) -> None:
         widths = [b - a for a, b in (shape.extent for shape in output.plain_shapes) if a < b]
         if min(widths, default=right - left) < (right - left) / 50:
             draft.note(f"{tools} may miss its narrowest terms")
-        if widths and output.defuzzifier in (
-            model.Defuzzifier.LM,
-            model.Defuzzifier.RM,
-            model.Defuzzifier.MOM,
-        ):
+        if widths and output.defuzzifier in MAXIMA:
             draft.note(f"{tools} may miss a pointed maximum, and take another as high")
-
-
-def _note_underflow(system: FuzzySystem, draft: Draft) -> None:
-    """exp(−z²/2) is 0 as a float from z² = 1,490 on; fmltool then works in logarithms."""
-    farthest = {
-        (variable.name, term.name): max(abs(x - shape.center) for x in variable.span) / shape.sigma
-        for variable in system.inputs
-        if isinstance(variable, FuzzyVariable)
-        for term in variable.terms
-        if isinstance(shape := term.shape, model.Gaussian) and shape.sigma
-    }
-    distances = (
-        math.hypot(*(farthest.get((each.variable, each.term), 0) for each in rule.conditions))
-        for rule in system.rules
-    )
-    if system.rules and all(z > math.sqrt(1490) for z in distances):
-        draft.note("far from the centres of all rules, other tools may find that none fires")
 
 
 def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[str, terms.Namer]:
@@ -95,8 +77,8 @@ def _start_variables(system: FuzzySystem, draft: Draft, target: Target) -> dict[
             target.refuse(f"the AnYa data cloud {variable.name!r}", variable.line)
         drafted = DraftVariable(variable.name, False, variable.line, variable.span)
         draft.variables.append(drafted)
-        is_unbounded = system.has_slopes or any(term.endless for term in variable.terms)
-        if target.clips_inputs and (variable.name in system.clipped_names or not is_unbounded):
+        as_if_clipped = variable.name in system.clipped_names or not system.reads_outside(variable)
+        if target.clips_inputs and as_if_clipped:
             drafted.clipped_at = variable.line or 1
         hold = not drafted.clipped_at
         namers[variable.name] = terms.TermExporter(variable, draft, target, hold=hold)

@@ -10,6 +10,7 @@ import numpy as np
 from fmltool import model
 from fmltool.common.text import UniqueNames
 from fmltool.errors import FormatError
+from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.curves import (
     Definition,
     Exact,
@@ -18,7 +19,6 @@ from fmltool.formats.exchange.curves import (
     definition_of,
     product,
 )
-from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.sampling import sample
 from fmltool.formats.exchange.text import (
     FUZZYLITE_HEDGES,
@@ -62,7 +62,9 @@ def import_draft(draft: Draft) -> Imported:
         if not _is_singletons(output):
             _merge_rules(output, variables, draft)
     imported = [
-        import_output(each, draft) if each.is_output else _input(each, draft)
+        import_output(each, draft)
+        if each.is_output
+        else model.FuzzyVariable(each.name, *import_axis(each, draft), line=each.line)
         for each in draft.variables
     ]
     blocks = [(block.rule_base, block.rules) for block in draft.blocks]
@@ -79,7 +81,7 @@ def parse_texts(draft: Draft, *, left_to_right: bool = False) -> list[int | None
     texts = [text for block in draft.blocks for text in block.texts]
     if not texts:
         return []
-    check_rule_count(len(texts), texts[-1][1])
+    check_rule_count(len(texts), texts[-1].line)
     parser = RuleParser(draft.term_names, FUZZYLITE_HEDGES, left_to_right=left_to_right)
     for block in draft.blocks:
         if block.disabled_at:
@@ -125,14 +127,9 @@ def complement_conclusions(draft: Draft) -> None:
         draft.substitute(plain)
 
 
-def _input(variable: DraftVariable, draft: Draft) -> model.Variable:
-    return model.FuzzyVariable(variable.name, *import_axis(variable, draft), line=variable.line)
-
-
 def _with_clipping(system: model.FuzzySystem, draft: Draft) -> model.FuzzySystem:
-    """Outside its domain most shapes keep the degree at its end, so they need no clipping."""
-    inputs = (v for v in system.inputs if isinstance(v, model.FuzzyVariable))
-    affected = [v for v in inputs if system.has_slopes or any(term.endless for term in v.terms)]
+    """Clip the locked inputs for which that makes a difference."""
+    affected = [v for v in system.fuzzy_inputs if system.reads_outside(v)]
     names = {variable.name for variable in draft.inputs if variable.clipped_at}
     locked = [replace(variable, clipped=True) for variable in affected if variable.name in names]
     if locked and len(locked) == len(affected):
@@ -305,7 +302,7 @@ def _approximate(
         message = f"more than the limit of {MOST_SAMPLED} terms have shapes that FML lacks"
         raise FormatError(message, line=term.line)
     with np.errstate(all="ignore"):  # far tails overflow on their way to 0
-        sampled = sample(formula.function, domain, formula.positions)
+        sampled = sample(formula.function, (domain[0], *formula.positions, domain[1]))
     draft.note(f"FML has no {term.curve.kind}: {sampled.describe(term.name, variable)}", term.line)
     return sampled.shape
 

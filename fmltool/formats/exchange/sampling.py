@@ -1,13 +1,13 @@
 """Turning a curve into a list of points, with the error measured."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
-from fmltool.model import AxisVariable, FuzzySystem, Interval, Parametric, Plain, PointSet, Term
+from fmltool.model import AxisVariable, FuzzySystem, Parametric, Plain, PointSet, Term
 from fmltool.model.operators import CUSTOM_PREFIX
 
 FINE = 1e-4
@@ -32,12 +32,13 @@ class Sample(NamedTuple):
 
 
 def sample(
-    function: Callable[[Floats], Floats],
-    domain: Interval,
-    knots: Iterable[float],
-    allowed: float = FINE,
+    function: Callable[[Floats], Floats], knots: Sequence[float], allowed: float = FINE
 ) -> Sample:
-    """Halve the intervals between the knots until straight lines follow the function."""
+    """Halve the intervals between the knots until straight lines follow the function.
+
+    The first and the last knot are the ends of the domain.
+    """
+    domain = knots[0], knots[-1]
     xs = np.unique(np.clip([*np.linspace(*domain, 9), *knots], *domain))
     for halvings_left in range(_HALVINGS, -1, -1):
         ys = function(xs)
@@ -64,8 +65,7 @@ def sample_term(
     terms = (term,) if standalone else variable.terms
     axis = replace(variable, terms=terms, domain=variable.span)
     row = axis.term_index[term.name]
-    knots = [x for shape in axis.plain_shapes for x in (*shape.positions, *shape.extent)]
-    return sample(lambda xs: memberships(axis, xs, modifier)[row], variable.span, knots, allowed)
+    return sample(lambda xs: memberships(axis, xs, modifier)[row], axis.knots, allowed)
 
 
 def without_custom_shapes(system: FuzzySystem) -> tuple[FuzzySystem, list[str]]:
@@ -81,7 +81,6 @@ def without_custom_shapes(system: FuzzySystem) -> tuple[FuzzySystem, list[str]]:
 
     changed = [
         replace(variable, terms=tuple(standard(variable, term) for term in variable.terms))
-        for variable in system.variables
-        if isinstance(variable, AxisVariable)
+        for variable in system.axis_variables
     ]
     return system.with_variables(*changed), notes

@@ -8,28 +8,55 @@ from typing import NoReturn
 
 from fmltool.common.text import UniqueNames
 from fmltool.errors import ConversionError
-from fmltool.formats.exchange.curves import Notation, spelled
-from fmltool.formats.exchange.draft import Curve, Draft
-from fmltool.formats.exchange.sampling import OUTPUT_ERROR
+from fmltool.formats.exchange import Curve, Draft
+from fmltool.formats.exchange.curves import Notation, as_fuzzylite, spelled
+from fmltool.formats.exchange.sampling import FINE, OUTPUT_ERROR
 from fmltool.formats.exchange.text import FUZZYLITE_HEDGES, write_number, write_numbers
 from fmltool.formats.registry import EXACT, Exported
 from fmltool.formats.rule_text import Proposition, TextRule
 from fmltool.model import Interval, Modifier
 from fmltool.model.rules import RulePrinter
 
+RULE_WORDS = frozenset({"if", "is", "then", "else", "and", "or", "with", *FUZZYLITE_HEDGES})
+# fuzzylite reads conditions with its parser of formulas, which takes these for functions.
+_FUNCTIONS = """abs acos acosh asin asinh atan atan2 atanh ceil cos cosh eq exp fabs floor fmod ge
+    gt le log log10 log1p lt max min neq pi pow round sin sinh sqrt tan tanh"""
+FUZZYLITE_WORDS = RULE_WORDS | frozenset(_FUNCTIONS.split())
+
+_HEDGE_WORDS = {modifier: word for word, modifier in FUZZYLITE_HEDGES.items()}
+
+
+def identifier(name: str, *, ascii_only: bool = False) -> str:
+    """The name in letters, digits and underscores, and not one of fuzzylite's own words."""
+    if ascii_only:
+        letters = unicodedata.normalize("NFKD", name)
+        name = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    legal = "_".join(re.findall(r"\w+", name, re.ASCII if ascii_only else 0)) or "unnamed"
+    if ascii_only:  # FCL's names start with a letter
+        legal = legal.lstrip("_") or "unnamed"
+    if legal[0].isnumeric():
+        return f"n{legal}" if ascii_only else f"_{legal}"
+    return f"{legal}_" if legal in FUZZYLITE_WORDS or legal.lower() in RULE_WORDS else legal
+
+
+def _holds_fuzzylite_hedges(hedges: tuple[str, ...]) -> bool:
+    return all(hedge in _HEDGE_WORDS for hedge in hedges) and Modifier.ANY not in hedges[:-1]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
+    """The defaults are fuzzylite's, which holds the most."""
+
     title: str
     operators: Mapping[str, str]
     """Its name for each FML keyword that it has."""
-    recast: Callable[[Curve, Interval], Curve | None]
+    recast: Callable[[Curve, Interval], Curve | None] = as_fuzzylite
     """Gives the same curve as one of the kinds that it has, if there is one."""
-    holds_hedges: Callable[[tuple[str, ...]], bool]
+    holds_hedges: Callable[[tuple[str, ...]], bool] = _holds_fuzzylite_hedges
     """Whether these hedges can stand before a term in a condition."""
-    legal_name: Callable[[str], str]
+    legal_name: Callable[[str], str] = identifier
     name_key: Callable[[str], str] = str
-    sampling_error: float | None = None
+    sampling_error: float | None = FINE
     """The error allowed where a curve becomes points; None if it has no lists of points."""
     complements_conclusions: bool = False
     """Whether `not` in a conclusion gives the complement of the term."""
@@ -60,32 +87,6 @@ class Target:
         data = "".join(f"{line}\n" for line in lines).encode()
         error = OUTPUT_ERROR * (self.sampling_error or 0) if draft.sampled else EXACT
         return Exported(data, draft.listed_notes(), error, draft.renamed)
-
-
-RULE_WORDS = frozenset({"if", "is", "then", "else", "and", "or", "with", *FUZZYLITE_HEDGES})
-# fuzzylite reads conditions with its parser of formulas, which takes these for functions.
-_FUNCTIONS = """abs acos acosh asin asinh atan atan2 atanh ceil cos cosh eq exp fabs floor fmod ge
-    gt le log log10 log1p lt max min neq pi pow round sin sinh sqrt tan tanh"""
-FUZZYLITE_WORDS = RULE_WORDS | frozenset(_FUNCTIONS.split())
-
-_HEDGE_WORDS = {modifier: word for word, modifier in FUZZYLITE_HEDGES.items()}
-
-
-def identifier(name: str, *, ascii_only: bool = False) -> str:
-    """The name in letters, digits and underscores, and not one of fuzzylite's own words."""
-    if ascii_only:
-        letters = unicodedata.normalize("NFKD", name)
-        name = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    legal = "_".join(re.findall(r"\w+", name, re.ASCII if ascii_only else 0)) or "unnamed"
-    if ascii_only:  # FCL's names start with a letter
-        legal = legal.lstrip("_") or "unnamed"
-    if legal[0].isnumeric():
-        return f"n{legal}" if ascii_only else f"_{legal}"
-    return f"{legal}_" if legal in FUZZYLITE_WORDS or legal.lower() in RULE_WORDS else legal
-
-
-def holds_fuzzylite_hedges(hedges: tuple[str, ...]) -> bool:
-    return all(hedge in _HEDGE_WORDS for hedge in hedges) and Modifier.ANY not in hedges[:-1]
 
 
 def rename(draft: Draft, target: Target) -> None:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from fmltool.common.text import UniqueNames
+from fmltool.formats.exchange import Curve, Draft, DraftTerm, DraftVariable
 from fmltool.formats.exchange.curves import exact_curve, held_curves
-from fmltool.formats.exchange.draft import Curve, Draft, DraftTerm, DraftVariable
 from fmltool.formats.exchange.importer import reach
 from fmltool.formats.exchange.sampling import sample_term
 from fmltool.formats.exchange.target import Target

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -27,11 +27,57 @@ def read_text(data: bytes, encoding: str | None) -> Decoded:
     return decoded._replace(text=decoded.text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+class Entry(NamedTuple):
+    """Some text of a file, such as the value of a setting, with its line for messages."""
+
+    text: str
+    line: int
+
+    def fail(self, message: str, hint: str | None = None) -> NoReturn:
+        raise FormatError(message, line=self.line, hint=hint) from None
+
+    def number(self) -> float:
+        try:
+            return float(self.text)
+        except ValueError:
+            hint = "write decimals with a point" if "," in self.text else None
+            self.fail(f"expected a number, but found {excerpt(self.text)}", hint)
+
+    def numbers(self, separators: str = "") -> tuple[float, ...]:
+        """Blanks part them, and so does whatever this pattern matches."""
+        words = (re.sub(separators, " ", self.text) if separators else self.text).split()
+        return tuple([Entry(word, self.line).number() for word in words])
+
+    def range(self, separators: str = "") -> Interval:
+        ends = self.numbers(separators)
+        if len(ends) != 2 or not ends[0] <= ends[1]:  # Sugeno outputs come with [0 0]
+            self.fail(f"a range is two numbers, the lower one first, not {excerpt(self.text)}")
+        return ends[0], ends[1]
+
+    def keyword(self, meanings: Mapping[str, Meaning], what: str) -> Meaning:
+        """What a keyword means, in whatever case it is written."""
+        word = self.text
+        if word in meanings:
+            return meanings[word]
+        for known, meaning in meanings.items():
+            if known.lower() == word.lower():
+                return meaning
+        if ":" in word:
+            self.fail(f"a ';' is missing in the {what} {excerpt(word)}")
+        choices = f"use one of {', '.join(filter(None, meanings))}"
+        hint = did_you_mean(word[:60], meanings) or choices
+        return self.fail(f"the {what} {excerpt(word)} is not supported", hint)
+
+    def line_if(self, truth: bool, what: str) -> int | None:
+        """Its line, if it has this truth value."""
+        truths = {"true": True, "false": False, "1": True, "0": False}
+        return self.line if self.keyword(truths, what) == truth else None
+
+
+def numbered_lines(text: str) -> Iterator[Entry]:
     """The lines that are not empty, without the blanks around them."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if stripped := line.strip():
-            yield number, stripped
+    entries = (Entry(line.strip(), number) for number, line in enumerate(text.split("\n"), 1))
+    return (entry for entry in entries if entry.text)
 
 
 def check_rule_count(count: int, line: int | None) -> None:
@@ -42,44 +88,6 @@ def check_rule_count(count: int, line: int | None) -> None:
 def excerpt(text: str) -> str:
     """Some of the user's text, for a message."""
     return repr(shortened(text, 60))
-
-
-def read_number(word: str, line: int | None) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        hint = "write decimals with a point" if "," in word else None
-        message = f"expected a number, but found {excerpt(word)}"
-        raise FormatError(message, line=line, hint=hint) from None
-
-
-def read_numbers(text: str, line: int | None) -> tuple[float, ...]:
-    return tuple([read_number(word, line) for word in text.split()])
-
-
-def read_range(text: str, line: int) -> Interval:
-    ends = read_numbers(text, line)
-    if len(ends) != 2 or not ends[0] <= ends[1]:  # Sugeno outputs come with [0 0]
-        message = f"a range is two numbers, the lower one first, not {excerpt(text.strip())}"
-        raise FormatError(message, line=line)
-    return ends[0], ends[1]
-
-
-def read_keyword(word: str, meanings: Mapping[str, Meaning], what: str, line: int) -> Meaning:
-    """What a keyword means, in whatever case it is written."""
-    if word in meanings:
-        return meanings[word]
-    for known, meaning in meanings.items():
-        if known.lower() == word.lower():
-            return meaning
-    hint = did_you_mean(word[:60], meanings) or f"use one of {', '.join(filter(None, meanings))}"
-    if ":" in word:
-        raise FormatError(f"a ';' is missing in the {what} {excerpt(word)}", line=line)
-    raise FormatError(f"the {what} {excerpt(word)} is not supported", line=line, hint=hint)
-
-
-def read_truth(word: str, what: str, line: int) -> bool:
-    return read_keyword(word, {"true": True, "false": False, "1": True, "0": False}, what, line)
 
 
 def write_number(number: float) -> str:

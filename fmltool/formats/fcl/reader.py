@@ -4,8 +4,8 @@ import re
 
 from fmltool.common.decoding import Decoded
 from fmltool.errors import FormatError, raise_errors
+from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.curves import NAMES, Notation, definition_of, read_curve, tiny_step
-from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.importer import (
     complement_conclusions,
     extent_of,
@@ -13,17 +13,7 @@ from fmltool.formats.exchange.importer import (
     parse_texts,
     reach,
 )
-from fmltool.formats.exchange.text import (
-    DUALS,
-    WEIGHTED,
-    excerpt,
-    meanings,
-    read_keyword,
-    read_number,
-    read_range,
-    read_text,
-    read_truth,
-)
+from fmltool.formats.exchange.text import DUALS, WEIGHTED, Entry, excerpt, meanings, read_text
 from fmltool.formats.fcl.syntax import (
     DIALECTS,
     FUZZYLITE,
@@ -45,8 +35,6 @@ _NAMED_SHAPE = re.compile(r"([A-Za-z]\w*)(.*)", re.DOTALL)
 _SIGN_GAP = re.compile(r"(?<=[-+])\s+")
 
 _SHAPES = {name: name for name in (*NAMES["fcl"], *NAMES["fll"])}
-
-
 _T_NORMS, _S_NORMS, _DEFUZZIFIERS = meanings(*DIALECTS, "fll")
 
 _DECLARATION = re.compile(
@@ -61,8 +49,7 @@ def read(data: bytes, dialect: str | None = None, encoding: str | None = None) -
         raise FormatError(f"FCL has no dialect {dialect!r}", hint=f"use {', '.join(DIALECTS)}")
     source = read_text(data, encoding)
     heading, blocks = split_blocks(source.text)
-    settings = [(b.keyword, *each.setting) for b in blocks for each in b.statements]
-    first, *others = [dialect] if dialect else likely_dialects(source.text, settings)
+    first, *others = [dialect] if dialect else likely_dialects(source.text, blocks)
     reader = _Reader(heading.name, first)
     imported = reader.read(blocks, source)
     for other in others if reader.doubts else ():
@@ -217,28 +204,28 @@ class _Reader:
         self.draft.variables.append(self.variables[block.name])
         return self.variables[block.name]
 
-    def _term(self, text: str, variable: DraftVariable, line: int) -> DraftTerm:
+    def _term(self, value: Entry, variable: DraftVariable) -> DraftTerm:
         """`name :=` and then points, one number, a formula, or a dialect's named shape."""
-        parts = _TERM.fullmatch(text)
+        parts, line = _TERM.fullmatch(value.text), value.line
         if not parts:
-            raise FormatError(f"expected TERM name := shape, but found {excerpt(text)}", line=line)
-        name, definition = parts[1], _SIGN_GAP.sub("", parts[2])
-        named = _NAMED_SHAPE.fullmatch(definition)
+            value.fail(f"expected TERM name := shape, but found {excerpt(value.text)}")
+        name, definition = parts[1], Entry(_SIGN_GAP.sub("", parts[2]), line)
+        named = _NAMED_SHAPE.fullmatch(definition.text)
         if named and (named[1].upper() == "FUNCTION" or not named[2]):
             return DraftTerm(name, Curve("Function", ()), line, formula=named[2] or named[1])
         if named:
             curve = self._named_curve(named[1], named[2], line)
-        elif definition.startswith("("):
-            curve = _points(definition, line)
+        elif definition.text.startswith("("):
+            curve = _points(definition)
             if self.dialect == JFUZZYLOGIC and not variable.is_output:
                 curve = _first_point_counts(curve)
         else:
-            curve = Curve("Singleton", (read_number(definition, line),))
+            curve = Curve("Singleton", (definition.number(),))
         return DraftTerm(name, curve, line)
 
     def _named_curve(self, name: str, parameters: str, line: int) -> Curve:
-        shape = read_keyword(name, _SHAPES, "shape", line)
-        numbers = tuple(read_number(word, line) for word in re.findall(r"[^\s(),]+", parameters))
+        shape = Entry(name, line).keyword(_SHAPES, "shape")
+        numbers = Entry(parameters, line).numbers("[(),]")
         if shape == "Cosine":
             doubt = "jFuzzyLogic's COSINE takes the half-width first, and fuzzylite's the centre"
             self.doubts.setdefault(doubt, line)
@@ -251,70 +238,65 @@ class _Reader:
         (key, value), line = statement.setting, statement.line
         match key:
             case "TERM":
-                variable.terms.append(self._term(value, variable, line))
+                variable.terms.append(self._term(value, variable))
             case "RANGE":
-                variable.range = read_range(value.strip("()").replace("..", " "), line)
+                variable.range = value.range(r"^\(+|\)+$|\.\.")
             case "METHOD" if variable.is_output:
-                variable.defuzzifier = read_keyword(value, _DEFUZZIFIERS, "METHOD", line)
+                variable.defuzzifier = value.keyword(_DEFUZZIFIERS, key)
             case "ACCU" if variable.is_output:
-                variable.accumulation = self._s_norm(key, value, line)
+                variable.accumulation = self._s_norm(key, value)
             case "DEFAULT" if variable.is_output:
-                for word in value.replace("|", " ").split():
+                for word in value.text.replace("|", " ").split():
                     if word.upper() == "NC":
                         self.draft.note_previous_value(f"DEFAULT := NC of {variable.name!r}", line)
                     else:
-                        variable.default = read_number(word, line)
+                        variable.default = Entry(word, line).number()
             case "LOCK":
-                variable.clipped_at = line if "RANGE" in value.upper() else None
-                if re.search("PREVIOUS|VALID", value.upper()):
+                variable.clipped_at = line if "RANGE" in value.text.upper() else None
+                if re.search("PREVIOUS|VALID", value.text.upper()):
                     self.draft.note_previous_value(f"LOCK of {variable.name!r}", line)
             case "ENABLED":
-                variable.disabled_at = None if read_truth(value, key, line) else line
+                variable.disabled_at = value.line_if(False, key)
             case _:
-                message = f"{excerpt(statement.text)} is no setting of {variable.name!r}"
-                raise FormatError(message, line=line)
+                value.fail(f"{excerpt(statement.text)} is no setting of {variable.name!r}")
 
     def _set_in_block(self, block: DraftBlock, statement: Statement) -> None:
-        (key, value), line = statement.setting, statement.line
+        key, value = statement.setting
         match key:
             case "RULE":
-                block.texts.append((_RULE_NUMBER.sub("", value), line))
-            case "AND" | "OR":
-                self._set_connector(block, key, value, line)
+                block.texts.append(Entry(_RULE_NUMBER.sub("", value.text), value.line))
+            case "AND":
+                block.and_method = value.keyword(_T_NORMS, "AND method")
+                block.or_method = self._partner(block.and_method, block.or_method, value.line)
+            case "OR":
+                block.or_method = self._s_norm(key, value)
+                block.and_method = self._partner(block.or_method, block.and_method, value.line)
             case "ACT":
-                block.activation = read_keyword(value, _T_NORMS, "ACT method", line)
+                block.activation = value.keyword(_T_NORMS, "ACT method")
             case "ACCU":
-                if method := self._s_norm(key, value, line):
-                    self.accumulations.append((block, method, line))
+                if method := self._s_norm(key, value):
+                    self.accumulations.append((block, method, value.line))
             case "ENABLED":
-                block.disabled_at = None if read_truth(value, key, line) else line
+                block.disabled_at = value.line_if(False, key)
             case _:
-                message = f"expected RULE, AND, OR, ACT or ACCU, not {excerpt(statement.text)}"
-                raise FormatError(message, line=line)
+                value.fail(f"expected RULE, AND, OR, ACT or ACCU, not {excerpt(statement.text)}")
 
-    def _set_connector(self, block: DraftBlock, key: str, value: str, line: int) -> None:
-        is_and = key == "AND"
-        if is_and:
-            method = read_keyword(value, _T_NORMS, "AND method", line)
-        else:
-            method = self._s_norm(key, value, line)
-        other = block.or_method if is_and else block.and_method
+    def _partner(self, method: str | None, other: str | None, line: int) -> str | None:
+        """What the other connector's method becomes when this one is set."""
         partner = JFUZZYLOGIC_PARTNERS.get(method or "")
         if partner and partner != (other or DUALS.get(method or "")):
             self.doubts.setdefault("in jFuzzyLogic, the last of AND and OR sets both methods", line)
-        if self.dialect == JFUZZYLOGIC:
-            other = partner or other
-        block.and_method, block.or_method = (method, other) if is_and else (other, method)
+        return partner if partner and self.dialect == JFUZZYLOGIC else other
 
-    def _s_norm(self, key: str, value: str, line: int) -> str | None:
-        if value.upper() == "NSUM":
+    def _s_norm(self, key: str, value: Entry) -> str | None:
+        if value.text.upper() == "NSUM":
             doubt = (
                 "NSUM is the bounded sum in jFuzzyLogic and fuzzylite, a plain sum in the standard"
             )
-            self.doubts.setdefault(doubt, line)
+            self.doubts.setdefault(doubt, value.line)
             if self.dialect != IEC or key == "OR":
                 return SNorm.BSUM  # divided point by point, the sum is merely bounded
-        return read_keyword(value, _S_NORMS, f"{key} method", line)
+        return value.keyword(_S_NORMS, f"{key} method")
 
     def _pass_accumulations_to_outputs(self) -> None:
         own = {output.name for output in self.draft.outputs if output.accumulation}
@@ -332,11 +314,11 @@ class _Reader:
                 output.accumulation = method or output.accumulation
 
 
-def _points(text: str, line: int) -> Curve:
-    if rest := _POINT.sub("", text).replace(",", " ").strip():
-        raise FormatError(f"expected a point such as (0, 1), but found {excerpt(rest)}", line=line)
-    numbers = (read_number(word.strip(), line) for point in _POINT.findall(text) for word in point)
-    return Curve("Discrete", tuple(numbers))
+def _points(definition: Entry) -> Curve:
+    if rest := _POINT.sub("", definition.text).replace(",", " ").strip():
+        definition.fail(f"expected a point such as (0, 1), but found {excerpt(rest)}")
+    words = (word.strip() for point in _POINT.findall(definition.text) for word in point)
+    return Curve("Discrete", tuple(Entry(word, definition.line).number() for word in words))
 
 
 def _first_point_counts(curve: Curve) -> Curve:

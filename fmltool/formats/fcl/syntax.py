@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fmltool.errors import FormatError
 from fmltool.formats.exchange.curves import NAMES
-from fmltool.formats.exchange.text import DUALS, excerpt, meanings
+from fmltool.formats.exchange.text import DUALS, Entry, excerpt, meanings
 from fmltool.model import SNorm, TNorm
 
 _ENDS = {
@@ -45,10 +45,10 @@ class Statement(NamedTuple):
     has_semicolon: bool = True
 
     @property
-    def setting(self) -> tuple[str, str]:
+    def setting(self) -> tuple[str, Entry]:
         """The first word in upper case, and what follows it and any `:` or `:=`."""
         _, key, value = _SETTING.split(self.text, maxsplit=1)
-        return key.upper(), value
+        return key.upper(), Entry(value, self.line)
 
 
 @dataclass
@@ -138,20 +138,18 @@ _JFUZZYLOGIC_METHODS = {*chain(*meanings(JFUZZYLOGIC))} - {*chain(*meanings(IEC,
 _SHAPE = re.compile(r":=\s*([A-Za-z]\w*)")
 
 
-Setting = tuple[str, str, str]
-"""The keyword of a block, and the key (in upper case) and value of a statement in it."""
-
-
-def likely_dialects(text: str, settings: list[Setting]) -> list[str]:
+def likely_dialects(text: str, blocks: list[FclBlock]) -> list[str]:
     """The dialect that a comment names, or else those that allow most of the file's features."""
     if signed := [dialect for dialect, pattern in _SIGNED.items() if pattern.search(text)]:
         return signed
-    votes = Counter(chain(*dict(_features(settings)).values()))
+    votes = Counter(chain(*dict(_features(blocks)).values()))
     return [each for each in DIALECTS if votes[each] == max(votes.values(), default=0)]
 
 
-def _features(settings: list[Setting]) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _features(blocks: list[FclBlock]) -> Iterator[tuple[str, tuple[str, ...]]]:
     """What the file has that only some dialects allow, each with those dialects."""
+    statements = ((block.keyword, *each.setting) for block in blocks for each in block.statements)
+    settings = [(block, key, value.text) for block, key, value in statements]
     if not any(key == "ACCU" for _, key, _ in settings):
         methods = (value.upper() for _, key, value in settings if key == "METHOD")
         weighed = all(method.startswith("COGS") for method in methods)

@@ -6,17 +6,16 @@ reads it only with the output; each has its own names for shapes and methods.
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 from fmltool.errors import ConversionError
+from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.curves import as_fuzzylite, as_points, definition_of, has_name
-from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.sampling import FINE
 from fmltool.formats.exchange.target import (
     Target,
     curve_text,
-    holds_fuzzylite_hedges,
     identifier,
     rule_text,
 )
@@ -47,6 +46,10 @@ def _legal_name(name: str) -> str:
     return f"{legal}_" if legal.upper() in _RESERVED else legal
 
 
+def _is_negation(hedges: tuple[str, ...]) -> bool:
+    return hedges == (Modifier.NOT,)
+
+
 def _recast_for_fuzzylite(curve: Curve, domain: Interval) -> Curve | None:
     """Points where they are as good as a name. A lone number it would read as a constant degree."""
     points = None if curve.kind in ("Singleton", "Rectangle") else as_points(curve, domain)
@@ -65,42 +68,35 @@ def _recast_for_jfuzzylogic(curve: Curve, domain: Interval) -> Curve | None:
     return as_points(curve, domain) or (curve if has_name(curve, "fcl") and not crossed else None)
 
 
-_STANDARD = Target(
-    title="standard FCL",
-    operators=spellings(IEC) | {Defuzzifier.MOM: "MM"},
-    recast=_recast_for_iec,
-    holds_hedges=lambda hedges: hedges == (Modifier.NOT,),
+_target = partial(
+    Target,
     legal_name=_legal_name,
     name_key=str.upper,
-    sampling_error=10 * FINE,  # controllers have little memory for points
-    has_singletons=True,
-    has_linear_terms=False,
-    partners=DUALS,
     hint="try another --dialect or .fll, or keep the system as FML",
 )
 _TARGETS = {
-    IEC: _STANDARD,
-    JFUZZYLOGIC: replace(
-        _STANDARD,
+    IEC: _target(
+        title="standard FCL",
+        operators=spellings(IEC) | {Defuzzifier.MOM: "MM"},
+        recast=_recast_for_iec,
+        holds_hedges=_is_negation,
+        sampling_error=10 * FINE,  # controllers have little memory for points
+        has_singletons=True,  # the others have them only under COGS
+        has_linear_terms=False,
+        partners=DUALS,
+    ),
+    JFUZZYLOGIC: _target(
         title="jFuzzyLogic's FCL",
         operators=spellings(JFUZZYLOGIC),
         recast=_recast_for_jfuzzylogic,
-        sampling_error=FINE,
-        has_singletons=False,  # it has them only under COGS
-        has_linear_terms=True,
+        holds_hedges=_is_negation,
         partners=JFUZZYLOGIC_PARTNERS,
     ),
-    FUZZYLITE: replace(
-        _STANDARD,
+    FUZZYLITE: _target(
         title="fuzzylite's FCL",
         operators=spellings(FUZZYLITE),
         recast=_recast_for_fuzzylite,
-        holds_hedges=holds_fuzzylite_hedges,
-        sampling_error=FINE,
-        has_singletons=False,
-        has_linear_terms=True,
         weighs_each_rule=True,  # fuzzylite 6 ignores ACCU under COGS
-        partners={},
     ),
 }
 _ADVICE = {

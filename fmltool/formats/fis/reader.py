@@ -4,26 +4,20 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from fmltool.common.text import UniqueNames, single_spaced
 from fmltool.errors import FormatError
+from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.curves import NAMES, read_curve
-from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.importer import complement_conclusions, import_draft, parse_texts
 from fmltool.formats.exchange.text import (
     WEIGHTED,
-    Meaning,
+    Entry,
     check_rule_count,
     excerpt,
     meanings,
     numbered_lines,
-    read_keyword,
-    read_number,
-    read_numbers,
-    read_range,
     read_text,
-    read_truth,
 )
 from fmltool.formats.registry import Imported
 from fmltool.formats.rule_text import Proposition, TextRule, joined
@@ -61,17 +55,13 @@ _SIGNS = {  # a comment that names the tool, or a setting, shape or method that 
     r"|: *'(?:binary|concave|cosine|discrete|ramp|rect|spike)mf'",
     "octave": r"^[ \t]*[%#/].*\boctave\b|method *= *'(?:algebraic_\w+|centroid_integral)'",
 }
+_SEPARATORS = r"^\[+|\]+$|[,;]"
 _CONNECTORS = {1.0: Connector.AND, 2.0: Connector.OR}
 
 
-class Entry(NamedTuple):
-    text: str
-    line: int
-
-    @property
-    def unquoted(self) -> str:
-        quoted = _QUOTED.fullmatch(self.text)
-        return single_spaced(quoted[2] if quoted else self.text)
+def _unquoted(entry: Entry) -> Entry:
+    quoted = _QUOTED.fullmatch(entry.text)
+    return Entry(single_spaced(quoted[2] if quoted else entry.text), entry.line)
 
 
 @dataclass
@@ -85,15 +75,18 @@ class Section:
     def take(self, key: str) -> Entry:
         if key.lower() not in self.entries:
             raise FormatError(f"[{self.title}] has no {key}", line=self.line)
-        return self.entries.pop(key.lower())
+        return _unquoted(self.entries.pop(key.lower()))
+
+    def keyword(self, key: str, known: Mapping[str, str | None]) -> str | None:
+        return self.take(key).keyword(known, key)
 
     def check_count(self, key: str, found: int, draft: Draft) -> None:
         """Tools go by the lines that they find, and counts go stale as files are edited."""
         stated = self.entries.pop(key.lower(), None)
-        if stated and (count := read_number(*stated)) != found:
+        if stated and (count := stated.number()) != found:
             message = f"{key} is {count:g}, but the file has {found}"
             if not count < found and (key != "NumRules" or not found):
-                raise FormatError(message, line=stated.line, hint="is it cut short?")
+                stated.fail(message, "is it cut short?")
             outcome = "all are read" if count < found else "it may be cut short"
             draft.note(f"{message}; {outcome}", stated.line)
 
@@ -102,35 +95,36 @@ def split_sections(text: str) -> dict[str, Section]:
     """The sections by title, which is spelled as in `Input1`."""
     sections: dict[str, Section] = {}
     section = None
-    for number, whole in numbered_lines(text):
-        if not (line := _QUOTED_OR_COMMENT.sub(r"\1", whole).strip()):
+    for whole in numbered_lines(text):
+        entry = Entry(_QUOTED_OR_COMMENT.sub(r"\1", whole.text).strip(), whole.line)
+        if not entry.text:
             continue
-        if heading := _HEADING.fullmatch(line):
+        if heading := _HEADING.fullmatch(entry.text):
             title = heading[1].title() + heading[2].lstrip("0")
             if title in sections:
-                raise FormatError(f"[{title}] stands twice", line=number)
-            section = sections[title] = Section(title, number)
+                entry.fail(f"[{title}] stands twice")
+            section = sections[title] = Section(title, entry.line)
         elif section is None:
-            raise FormatError(f"expected [System], but found {excerpt(line)}", line=number)
+            entry.fail(f"expected [System], but found {excerpt(entry.text)}")
         elif section.title == "Rules":
-            section.rules.append(Entry(line, number))
+            section.rules.append(entry)
         else:
-            _add_entry(section, line, number)
+            _add_entry(section, entry)
     return sections
 
 
-def _add_entry(section: Section, line: str, number: int) -> None:
-    key, equals, value = (part.strip() for part in line.partition("="))
+def _add_entry(section: Section, entry: Entry) -> None:
+    key, equals, value = (part.strip() for part in entry.text.partition("="))
     if not equals:
-        raise FormatError(f"expected Key=value, but found {excerpt(line)}", line=number)
+        entry.fail(f"expected Key=value, but found {excerpt(entry.text)}")
     if key.lower() in section.entries:
-        raise FormatError(f"{excerpt(key)} stands twice in [{section.title}]", line=number)
+        entry.fail(f"{excerpt(key)} stands twice in [{section.title}]")
     if _TYPE_2_KEY.fullmatch(key):
-        raise FormatError("this is a type-2 system, and FML has type 1 only", line=number)
+        entry.fail("this is a type-2 system, and FML has type 1 only")
     value = value.removesuffix(";").strip()
     if value.count("'") % 2 and not (_TERM.fullmatch(value) or _QUOTED.fullmatch(value)):
-        raise FormatError(f"a quote is missing in {excerpt(line)}", line=number)
-    section.entries[key.lower()] = Entry(value, number)
+        entry.fail(f"a quote is missing in {excerpt(entry.text)}")
+    section.entries[key.lower()] = Entry(value, entry.line)
 
 
 def read(data: bytes, encoding: str | None = None, dialect: str | None = None) -> Imported:
@@ -140,13 +134,13 @@ def read(data: bytes, encoding: str | None = None, dialect: str | None = None) -
     if "System" not in sections:
         raise FormatError("the file has no [System] section", line=1)
     system = sections.pop("System")
-    draft = Draft(system.entries.pop("name", Entry("", 0)).unquoted)
+    draft = Draft(system.take("Name").text if "name" in system.entries else "")
     _read_variables(sections, system, draft)
     _set_output_methods(system, draft)
     block = DraftBlock("rules", system.line)
-    block.and_method = _keyword(system, "AndMethod", _T_NORMS) or TNorm.MIN
-    block.or_method = _keyword(system, "OrMethod", _S_NORMS) or SNorm.MAX
-    block.activation = _keyword(system, "ImpMethod", _T_NORMS) or TNorm.MIN
+    block.and_method = system.keyword("AndMethod", _T_NORMS) or TNorm.MIN
+    block.or_method = system.keyword("OrMethod", _S_NORMS) or SNorm.MAX
+    block.activation = system.keyword("ImpMethod", _T_NORMS) or TNorm.MIN
     draft.blocks.append(block)
     rules = sections.pop("Rules", Section("Rules", system.line)).rules
     system.check_count("NumRules", len(rules), draft)
@@ -156,13 +150,13 @@ def read(data: bytes, encoding: str | None = None, dialect: str | None = None) -
     draft.note_guessed_encoding(source)
     if rules and not _COMPLETE.search(rules[-1].text):
         message = f"the last rule, {excerpt(rules[-1].text)}, is incomplete"
-        raise FormatError(message, line=rules[-1].line, hint="is the file cut short?")
+        rules[-1].fail(message, "is the file cut short?")
     check_rule_count(len(rules), rules[-1].line if rules else None)
     reader = _IndexReader(draft, source.text, dialect)
-    for text, line in rules:
-        if sentence := _SENTENCE.match(text):
-            block.texts.append((sentence[1], line))
-        elif rule := reader.rule(text, line):
+    for entry in rules:
+        if sentence := _SENTENCE.match(entry.text):
+            block.texts.append(Entry(sentence[1], entry.line))
+        elif rule := reader.rule(entry):
             block.rules.append(rule)
     parse_texts(draft)
     complement_conclusions(draft)
@@ -180,11 +174,6 @@ def note_maxima(draft: Draft) -> None:
             )
 
 
-def _keyword(system: Section, key: str, known: Mapping[str, Meaning]) -> Meaning:
-    entry = system.take(key)
-    return read_keyword(entry.unquoted, known, key, entry.line)
-
-
 def _read_variables(sections: dict[str, Section], system: Section, draft: Draft) -> None:
     names = UniqueNames()
     for role in ("Input", "Output"):
@@ -200,69 +189,60 @@ def _read_variables(sections: dict[str, Section], system: Section, draft: Draft)
 
 def _claim(names: UniqueNames, entry: Entry, otherwise: str, draft: Draft) -> str:
     """Rules go by number, so a name may be empty or stand twice."""
-    name = names.claim(entry.unquoted or otherwise)
-    if name != entry.unquoted:
-        draft.note(f"{entry.unquoted!r} is renamed {name!r}, to tell it from others", entry.line)
+    name = names.claim(entry.text or otherwise)
+    if name != entry.text:
+        draft.note(f"{entry.text!r} is renamed {name!r}, to tell it from others", entry.line)
     return name
 
 
 def _read_variable(variable: DraftVariable, section: Section, draft: Draft) -> None:
-    text, line = section.take("Range")
-    left, right = variable.range = read_range(_numbers_in(text), line)
+    left, right = variable.range = section.take("Range").range(_SEPARATORS)
     variable.default = left / 2 + right / 2
     names, input_count = UniqueNames(), len(draft.inputs) if variable.is_output else 0
     while entry := section.entries.pop(key := f"mf{len(variable.terms) + 1}", None):
         parts = _TERM.fullmatch(entry.text)
         if not parts:
-            message = f"expected 'name':'type',[parameters], but found {excerpt(entry.text)}"
-            raise FormatError(message, line=entry.line)
-        name = _claim(names, Entry(f"'{parts[2]}'", entry.line), key, draft)
-        curve = _curve(parts[3], parts[4], input_count, draft, entry.line)
+            entry.fail(f"expected 'name':'type',[parameters], but found {excerpt(entry.text)}")
+        name = _claim(names, Entry(single_spaced(parts[2]), entry.line), key, draft)
+        kind = Entry(parts[3], entry.line).keyword(NAMES["fis"], "membership function")
+        curve = _curve(kind, Entry(parts[4], entry.line), input_count, draft)
         variable.terms.append(DraftTerm(name, curve, entry.line))
     for stray in filter(_TERM_KEY.fullmatch, section.entries):
-        message = f"{stray.upper()} stands here, but {key.upper()} is missing"
-        raise FormatError(message, line=section.entries[stray].line)
+        section.entries[stray].fail(f"{stray.upper()} stands here, but {key.upper()} is missing")
     section.check_count("NumMFs", len(variable.terms), draft)
     _read_fuzzylite_settings(variable, section, draft)
     _note_unread(section, draft)
 
 
-def _numbers_in(text: str) -> str:
-    return text.strip("[]").replace(",", " ").replace(";", " ")
-
-
-def _curve(function: str, parameters: str, input_count: int, draft: Draft, line: int) -> Curve:
-    kind = read_keyword(function, NAMES["fis"], "membership function", line)
-    numbers = read_numbers(_numbers_in(parameters), line)
+def _curve(kind: str, parameters: Entry, input_count: int, draft: Draft) -> Curve:
+    numbers = parameters.numbers(_SEPARATORS)
     if kind == "Linear":  # its constant stands last, so only zeros can be surplus
         if len(numbers) <= input_count or any(numbers[input_count + 1 :]):
-            message = f"linear takes {input_count + 1} numbers, but has {len(numbers)}"
-            raise FormatError(message, line=line)
+            parameters.fail(f"linear takes {input_count + 1} numbers, but has {len(numbers)}")
         numbers = numbers[: input_count + 1]
-    return read_curve(kind, numbers, "fis", draft, line)
+    return read_curve(kind, numbers, "fis", draft, parameters.line)
 
 
 def _read_fuzzylite_settings(variable: DraftVariable, section: Section, draft: Draft) -> None:
     def line_where(key: str, wanted: bool) -> int | None:
         entry = section.entries.pop(key, None)
-        return entry.line if entry and read_truth(entry.text, key, entry.line) == wanted else None
+        return entry.line_if(wanted, key) if entry else None
 
     variable.disabled_at = line_where("enabled", False)
     variable.clipped_at = line_where("lockrange", True)
     if line := line_where("lockprevious", True):
         draft.note_previous_value(f"LockPrevious of {variable.name!r}", line)
     if default := section.entries.pop("default", None):
-        variable.default = read_number(*default)
+        variable.default = default.number()
 
 
 def _set_output_methods(system: Section, draft: Draft) -> None:
     kind, named = system.take("Type"), system.take("DefuzzMethod")
-    weighs = read_keyword(kind.unquoted, _WEIGHS, "type of system", kind.line)
-    defuzzifier = read_keyword(named.unquoted, _DEFUZZIFIERS, "DefuzzMethod", named.line)
+    weighs = kind.keyword(_WEIGHS, "type of system")
+    defuzzifier = named.keyword(_DEFUZZIFIERS, "DefuzzMethod")
     if weighs is not None and weighs != (defuzzifier in WEIGHTED):
-        message = f"the DefuzzMethod {named.unquoted!r} does not suit the type {kind.unquoted!r}"
-        raise FormatError(message, line=named.line)
-    accumulation = _keyword(system, "AggMethod", _S_NORMS)
+        named.fail(f"the DefuzzMethod {named.text!r} does not suit the type {kind.text!r}")
+    accumulation = system.keyword("AggMethod", _S_NORMS)
     for output in draft.outputs:
         output.defuzzifier = defuzzifier
         if weighs is None and any(t.curve.kind in ("Constant", "Linear") for t in output.terms):
@@ -280,13 +260,13 @@ def _note_unread(section: Section, draft: Draft) -> None:
 
 class _IndexReader:
     def __init__(self, draft: Draft, text: str, dialect: str | None) -> None:
-        self.draft, self.input_count = draft, len(draft.inputs)
+        self.draft, self.variables, self.input_count = draft, draft.variables, len(draft.inputs)
         shown = [tool for tool, sign in _SIGNS.items() if re.search(f"(?im){sign}", text)]
         self.tool = dialect if dialect in _SIGNS else shown[0] if len(shown) == 1 else None
         self.known: dict[tuple[int, str], Proposition | None] = {}
 
-    def rule(self, text: str, line: int) -> TextRule | None:
-        indexes, weight, connector = self._parts(text, line)
+    def rule(self, entry: Entry) -> TextRule | None:
+        (indexes, weight, connector), line = self._parts(entry), entry.line
         stated = [self._proposition(column, index, line) for column, index in enumerate(indexes)]
         conditions = tuple(filter(None, stated[: self.input_count]))
         conclusions = tuple(filter(None, stated[self.input_count :]))
@@ -296,49 +276,47 @@ class _IndexReader:
         condition = joined(connector, conditions or [self._always(line)])
         return TextRule(condition, conclusions, (), weight, line)
 
-    def _parts(self, text: str, line: int) -> tuple[list[str], float, str]:
-        parts = _INDEXED.fullmatch(text)
+    def _parts(self, entry: Entry) -> tuple[list[str], float, str]:
+        parts = _INDEXED.fullmatch(entry.text)
         if not parts:
-            message = f"expected a rule such as '1 2, 1 (1) : 1', but found {excerpt(text)}"
-            raise FormatError(message, line=line)
+            entry.fail(f"expected a rule such as '1 2, 1 (1) : 1', but found {excerpt(entry.text)}")
         indexes = parts[1].replace(",", " ").split()
         halves = parts[1].split(",")
         comma_fits = len(halves) != 2 or len(halves[0].split()) == self.input_count
         if len(indexes) != len(self.draft.variables) or not comma_fits:
             wanted = f"{self.input_count} indexes, a comma and {len(self.draft.outputs)} more"
-            raise FormatError(f"the rule needs {wanted}, not {excerpt(parts[1])}", line=line)
-        connector = _CONNECTORS.get(read_number(parts[3], line))
+            entry.fail(f"the rule needs {wanted}, not {excerpt(parts[1])}")
+        connector = _CONNECTORS.get(Entry(parts[3], entry.line).number())
         if connector is None:
-            message = f"a rule ends in 1 for 'and' or 2 for 'or', not in {excerpt(parts[3])}"
-            raise FormatError(message, line=line)
-        return indexes, read_number(parts[2], line), connector
+            entry.fail(f"a rule ends in 1 for 'and' or 2 for 'or', not in {excerpt(parts[3])}")
+        return indexes, Entry(parts[2], entry.line).number(), connector
 
     def _proposition(self, column: int, index: str, line: int) -> Proposition | None:
         if (column, index) not in self.known:
-            self.known[column, index] = self._decode(self.draft.variables[column], index, line)
+            self.known[column, index] = self._decode(self.variables[column], Entry(index, line))
         return self.known[column, index]
 
-    def _decode(self, variable: DraftVariable, index: str, line: int) -> Proposition | None:
+    def _decode(self, variable: DraftVariable, index: Entry) -> Proposition | None:
         """0 leaves the variable out, a minus is `not`, and a fraction is a hedge."""
-        number = read_number(index, line)
+        number = index.number()
         if number == 0:
             return None
         if not abs(number) < len(variable.terms) + 1 or not variable.terms:
-            message = f"{variable.name!r} has {len(variable.terms)} terms, and no term {index}"
-            raise FormatError(message, line=line)
+            index.fail(
+                f"{variable.name!r} has {len(variable.terms)} terms, and no term {index.text}"
+            )
         place, hundredths = divmod(round(abs(number) * 100), 100)
         if hundredths == _DISPUTED and not self.tool:
-            raise FormatError(
-                f"the hedge of the index {index} is the cube in Octave, but intensifies in "
+            index.fail(
+                f"the hedge of the index {index.text} is the cube in Octave, but intensifies in "
                 "fuzzylite, and the file does not show which is meant",
-                line=line,
                 hint="choose with --dialect octave or fuzzylite "
                 "(dialect= in Python, --from-dialect to convert)",
             )
         hedges = _HEDGES[self.tool].get(hundredths)
         whole = math.isclose(place + hundredths / 100, abs(number))
         if hedges is None or not whole or (place == 0 and hedges != (Modifier.ANY,)):
-            raise FormatError(f"the fraction of the index {index} is no known hedge", line=line)
+            index.fail(f"the fraction of the index {index.text} is no known hedge")
         negation = (Modifier.NOT,) if number < 0 else ()
         return Proposition(variable.name, variable.terms[max(place - 1, 0)].name, negation + hedges)
 

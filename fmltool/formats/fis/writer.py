@@ -8,8 +8,8 @@ from itertools import zip_longest
 
 from fmltool.common.text import single_spaced
 from fmltool.errors import ConversionError
+from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.curves import as_corners, has_name, spelled
-from fmltool.formats.exchange.draft import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.target import FUZZYLITE_WORDS, Target
 from fmltool.formats.exchange.text import WEIGHTED, spellings, write_number, write_numbers
@@ -44,6 +44,7 @@ _MATLAB = Target(
     recast=_recast,
     holds_hedges=lambda hedges: _without_negation(hedges) in _HUNDREDTHS,
     legal_name=_legal_name,
+    sampling_error=None,
     complements_conclusions=True,
     weighs_each_rule=True,
     has_one_defuzzifier=True,

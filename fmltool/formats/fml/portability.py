@@ -2,11 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import reduce
 from itertools import pairwise
 from typing import Any
-
-import numpy as np
 
 from fmltool import model
 from fmltool.errors import Diagnostic, warning
@@ -14,6 +11,7 @@ from fmltool.formats.fml.dialects import CUSTOM_SHAPES, MISPRINTS, NAMESPACE
 from fmltool.formats.fml.document import Element, line_of, show
 from fmltool.formats.fml.extensions import VERSION_1_TAG
 from fmltool.model import FuzzySystem, FuzzyVariable, Modifier, Rule, SNorm, Term, TNorm
+from fmltool.model.sampling import underflowing_outputs
 
 _HEDGES: dict[str | None, str] = {
     Modifier.SOMEWHAT: "always 1",
@@ -83,8 +81,7 @@ def find_unportable(system: FuzzySystem, root: Element | None) -> Iterator[Diagn
         for rule in base.rules:
             yield from _rule(rule, base, system)
     yield from _late_writers(system)
-    yield from _coarse_domains(system)
-    yield from _underflows(system)
+    yield from _single_precision(system)
     if system.projection:
         message = "JFML ignores the projection, so it takes the components for its inputs"
         hint = "project the columns before JFML gets them"
@@ -123,37 +120,13 @@ def _document(root: Any) -> Iterator[Diagnostic]:
             yield warning("jfml-structure", message, line_of(term), "give it a name of its own")
 
 
-def _coarse_domains(system: FuzzySystem) -> Iterator[Diagnostic]:
-    for variable in system.variables:
-        if isinstance(variable, model.AxisVariable):
-            left, right = variable.span
-            if max(-left, right) > _MOST_OFFSET * (right - left):
-                message = f"JFML's 32-bit numbers are too coarse for the range of {variable.name!r}"
-                yield warning("jfml-output", message, variable.line, "shift it towards 0")
-
-
-def _underflows(system: FuzzySystem) -> Iterator[Diagnostic]:
-    """Outputs whose Gaussian rules all underflow in 32 bits, at a seeded point or a corner."""
-    exponents, random = {}, np.random.default_rng(0)
-    for variable in (each for each in system.inputs if isinstance(each, FuzzyVariable)):
+def _single_precision(system: FuzzySystem) -> Iterator[Diagnostic]:
+    for variable in system.axis_variables:
         left, right = variable.span
-        x = left + (right - left) * np.append(random.random(100), random.integers(2, size=100))
-        for term in variable.terms:
-            if isinstance(term.shape, model.Gaussian) and term.shape.sigma and not term.complement:
-                with np.errstate(all="ignore"):
-                    z = (x - term.shape.center) / term.shape.sigma
-                    exponents[variable.name, term.name] = z * z / 2
-    strongest: dict[str, Any] = {}
-    for base in system.rule_bases if exponents else ():
-        for rule in base.rules:
-            parts = [exponents.get((c.variable, c.term), 0.0) for c in rule.conditions]
-            fold = np.add if base.method_of(rule) == TNorm.PROD else np.maximum
-            exponent = reduce(
-                fold if rule.connector == model.Connector.AND else np.minimum, parts or [0]
-            )
-            for name in (clause.variable for clause in rule.conclusions):
-                strongest[name] = np.minimum(strongest.get(name, np.inf), exponent)
-    for output in (v for v in system.outputs if np.max(strongest.get(v.name, 0)) > _MOST_EXPONENT):
+        if max(-left, right) > _MOST_OFFSET * (right - left):
+            message = f"JFML's 32-bit numbers are too coarse for the range of {variable.name!r}"
+            yield warning("jfml-output", message, variable.line, "shift it towards 0")
+    for output in underflowing_outputs(system, _MOST_EXPONENT):
         message = f"far from all rules, JFML rounds their strengths to 0 and misses {output.name!r}"
         hint = "give it only inputs near the rules, or widen the Gaussians"
         yield warning("jfml-output", message, output.line, hint)

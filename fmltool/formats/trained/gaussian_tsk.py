@@ -195,7 +195,7 @@ def model_of(system: FuzzySystem) -> GaussianTsk:
             file=system.file,
             hint="add --approximate (in Python, use fmltool.approximate) to fit one to it",
         )
-    inputs = [v for v in system.inputs if isinstance(v, FuzzyVariable)]
+    inputs = system.fuzzy_inputs
     outputs = [v for v in system.outputs if isinstance(v, TskVariable)]
     shapes = np.empty((2, len(system.rules), len(inputs)))
     coefficients = np.zeros((len(outputs), len(system.rules), 1 + len(inputs)))
@@ -228,14 +228,13 @@ def obstacles(system: FuzzySystem) -> Iterator[str]:
             yield f"{variable.name!r} is an AnYa data cloud"
     if not system.rules:
         yield "it has no rules"
-    rules = ((base, rule) for base in system.rule_bases for rule in base.rules)
-    for number, (base, rule) in enumerate(rules, 1):
+    for number, (base, rule) in enumerate(system.bases_and_rules, 1):
         for obstacle in _rule_obstacles(system, base, rule):
             yield f"rule {repr(rule.name) if rule.name else number} {obstacle}"
 
 
 def _rule_obstacles(system: FuzzySystem, base: RuleBase, rule: Rule) -> Iterator[str]:
-    inputs = {v.name: v for v in system.inputs if isinstance(v, FuzzyVariable)}
+    inputs = {v.name: v for v in system.fuzzy_inputs}
     for clause in rule.conditions:
         if clause.variable not in inputs:
             yield f"has a condition on {clause.variable!r}, which is not a plain input"

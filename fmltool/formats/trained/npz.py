@@ -27,7 +27,7 @@ from fmltool.formats.trained.importer import (
     sigma_array,
     unpacking,
 )
-from fmltool.model import Component, Encoding, FuzzySystem, FuzzyVariable, Projection
+from fmltool.model import Component, Encoding, FuzzySystem, Projection
 from fmltool.model.encoding import notes_on_inputs
 
 _KEYS = (
@@ -74,7 +74,7 @@ def write(system: FuzzySystem) -> Exported:
 
 def to_arrays(system: FuzzySystem) -> dict[str, NDArray[Any]]:
     model = model_of(replace(system, projection=None))
-    inputs = [variable for variable in system.inputs if isinstance(variable, FuzzyVariable)]
+    inputs = system.fuzzy_inputs
     arrays = {
         "centers": model.centers,
         "sigmas": model.sigmas,

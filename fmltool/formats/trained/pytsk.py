@@ -43,12 +43,8 @@ _CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model")
 _SAVE_WEIGHTS = "write it with torch.save(model.state_dict(), path)"
 _WRAPPED = "antecedent.0."
 RuleLayout = Literal["grid", "scatter"]
-_CENTER, _SIGMA, _WEIGHT, _BIAS = (
-    "antecedent.center",
-    "antecedent.sigma",
-    "cons.weight",
-    "cons.bias",
-)
+_CENTER, _SIGMA = "antecedent.center", "antecedent.sigma"
+_WEIGHT, _BIAS = "cons.weight", "cons.bias"
 _MEAN, _VARIANCE = "precons.running_mean", "precons.running_var"
 _GAIN, _SHIFT = "precons.weight", "precons.bias"
 _KEYS = {_CENTER, _SIGMA, _WEIGHT, _BIAS, _MEAN, _VARIANCE, _GAIN, _SHIFT}

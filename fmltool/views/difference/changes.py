@@ -322,8 +322,7 @@ def _normal_rules(system: FuzzySystem, rename: Callable[[Clause], Clause]) -> It
             sorted((c.variable, c.term, c.modifier or "", part) for c in map(rename, clauses))
         )
 
-    placed = ((base, rule) for base in system.rule_bases for rule in base.rules)
-    for index, (base, rule) in enumerate(placed):
+    for index, (base, rule) in enumerate(system.bases_and_rules):
         connector = rule.connector if len(rule.conditions) > 1 else ""
         methods = [f"{connector} {base.method_of(rule)}"] if connector else []
         outputs = (system.by_name.get(clause.variable) for clause in rule.all_conclusions)

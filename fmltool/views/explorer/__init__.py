@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from importlib.resources import files
 
-from fmltool.model import AxisVariable, FuzzySystem
+from fmltool.model import FuzzySystem
 from fmltool.views.explorer import scenes
 from fmltool.views.formatting import rule_label, sentence
 
@@ -41,8 +41,7 @@ def standalone_page(system: FuzzySystem) -> tuple[str, tuple[str, ...]]:
 
     code = codegen.generate(scenes.by_part(system), "system.js", trace=True)
     scene = scenes.system_scene(system)
-    axes = [each.name for each in system.variables if isinstance(each, AxisVariable)]
-    scene["lines"] = [(name, scenes.term_lines(system, name)) for name in axes]
+    scene["lines"] = [(v.name, scenes.term_lines(system, v.name)) for v in system.axis_variables]
     scene["keys"] = [(each.name, list(each.term_index)) for each in system.variables]
     scene["warnsOutside"] = system.outside in (None, "refuse")
     scene["defaults"] = [each.default for each in system.outputs]
