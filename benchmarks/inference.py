@@ -51,6 +51,7 @@ FEATURES = {
     },
     "PROBOR, 9 rules": partial(make, 2, accumulation="PROBOR"),
     "PROD and custom_SUM": partial(make, activation="PROD", accumulation="custom_SUM"),
+    "PROD and BSUM": partial(make, activation="PROD", accumulation="BSUM"),
     **{f"shape {name}": partial(make, shape=name) for name in ("triangle", "pi", "bell")},
     "singleton outputs": partial(make, output_shape="singleton"),
     "Gaussians, PROD": partial(make, shape="gaussian", activation="PROD"),

@@ -21,6 +21,7 @@ _MOST_TABLE_ROWS = 3_000_000  # the envelope's tables grow with the cube of the 
 LOWEST_CLIP = 1e-260  # the clip's height shapes the set, so scale it as little as floats allow
 _NARROWEST, _WIDEST = 1e-100, 1e140  # between these widths, moments stay in the range of a float
 _FAR_WIDER = 100
+_FEW_GAUSSIANS = 24
 _GAUSSIAN_REACH = 40  # standard deviations, past which its degree is 0 as a float
 _SUMS = (formulas.unbounded_sum, formulas.bounded_sum, formulas.probabilistic_sum)
 _LIFTING_ZERO = (Modifier.NOT, Modifier.ANY, Modifier.ABOVE, Modifier.BELOW)
@@ -137,14 +138,9 @@ class MamdaniOutput:
             return Method.QUADRATURE
         merging, centred = not self._adds, self._defuzzifier == Defuzzifier.COG
         straight = all(curve.straight for curve in curves)
-        if (
-            merging
-            and centred
-            and straight
-            and activations == {minimum}
-            and len(curves) <= centroid.MOST_TERMS
-        ):
-            return Method.STRAIGHT_CENTROID
+        planned = len(curves) <= centroid.MOST_TERMS if straight else self._has_few_gaussians
+        if merging and centred and planned and activations == {minimum}:
+            return Method.CLIPPED_CENTROID
         cells = self._table_cells(sum(len(_knots(t.shape)) for t in self._variable.terms) + 2)
         closed = self._gaussian or (straight and len(curves) * cells <= _MOST_TABLE_ROWS)
         if closed and (merging or (centred and self._accumulation in _SUMS)):
@@ -161,6 +157,14 @@ class MamdaniOutput:
         return all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in self._curves)
 
     @property
+    def _has_few_gaussians(self) -> bool:
+        """Many have too many edges, and those of very narrow or wide ones cancel each other."""
+        left, right = self._variable.span
+        sigmas = [abs(getattr(curve.term.shape, "sigma", 0)) for curve in self._curves]
+        usual = all(1e-4 * (right - left) < sigma < 100 * (right - left) for sigma in sigmas)
+        return self._gaussian and usual and len(sigmas) <= _FEW_GAUSSIANS
+
+    @property
     def _spiky(self) -> bool:
         """Whether the set can be high at isolated points."""
         spikes = any(_is_spike(term.shape) for term in self._variable.terms)
@@ -175,6 +179,11 @@ class MamdaniOutput:
             formulas.nilpotent_maximum,
         )
         return 8 if switching and not all(curve.straight for curve in self._curves) else 1
+
+    @property
+    def _scratch_slots(self) -> int:
+        layers, has_edges = len(self._layers), self._method == Method.CLIPPED_CENTROID
+        return (3 * (layers + 2) if has_edges else layers) if self._gaussian else 1
 
     def _record(self) -> MamdaniRecord:
         builder, variable, curves = self.builder, self._variable, self._curves
@@ -212,7 +221,7 @@ class MamdaniOutput:
             first_step=first_step,
             last_step=len(sampler.steps),
             scratch_samples=sampler.slot_count,
-            scratch_slots=builder.slots(len(layers) if self._gaussian else 1),
+            scratch_slots=builder.slots(self._scratch_slots),
             plan=builder.size.plan_rows,
         )
         self._reserve(len(knots) + 2, sampler.slot_count)
@@ -253,7 +262,7 @@ class MamdaniOutput:
     def _reserve(self, knots: int, sample_slots: int) -> None:
         size, layers = self.builder.size, len(self._layers)
         curves, lanes, plan_rows = len(self._curves), 2 * knots + 1, knots * self._splits + layers
-        size.reserve_scratch(max(knots + curves + layers, defuzzifiers.STATE_LENGTH))
+        size.reserve_scratch(max(knots + 2 * curves + layers, defuzzifiers.STATE_LENGTH))
         if self._method == Method.QUADRATURE:
             sample_slots, lanes = (
                 sample_slots + 2 + 3 * layers,
@@ -267,8 +276,8 @@ class MamdaniOutput:
             plan_rows = 2 * curves * self._most_cells(knots)
             parts = 2 * self._most_cells(knots) * max(2 * curves, layers)
             size.reserve_scratch(parts, envelope.SCRATCH_ROWS)
-        elif self._method == Method.STRAIGHT_CENTROID:
-            plan_rows = 3 * curves * (knots + curves)
+        elif self._method == Method.CLIPPED_CENTROID:
+            plan_rows = curves * (4 * curves if self._gaussian else 8 * knots + 2 * curves)
         elif self._method != Method.SINGLETONS:
             plan_rows = curves * (1 if self._gaussian else self._most_cells(knots))
         size.sample_slots = max(size.sample_slots, sample_slots)

@@ -108,7 +108,7 @@ class Method(IntEnum):
     """The ways to defuzzify a Mamdani output. The last one works for any set."""
 
     SINGLETONS = 0
-    STRAIGHT_CENTROID = 1  # min, max and the centroid, over straight terms
+    CLIPPED_CENTROID = 1  # min, max and the centroid, over straight terms or a few Gaussians
     PIECES = 2  # min or product, then max, over straight terms or Gaussians
     SUMMED_CENTROID = 3  # the centroid of their sum, bounded sum or probabilistic sum
     ENVELOPE = 4  # for any terms: min or product, then max; or the centroid of their sum
@@ -226,7 +226,7 @@ class Program:
         return Workspace(
             slots=_aligned(self.slot_count, block),
             samples=_aligned(size.sample_slots, size.sample_lanes),
-            plans=np.zeros((size.plan_rows, 9)),
+            plans=np.zeros((size.plan_rows, 10)),
             scratch=_aligned(size.scratch_rows, size.scratch_length),
             indexes=np.empty(size.scratch_length, np.uint32),
         )

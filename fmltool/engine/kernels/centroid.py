@@ -1,117 +1,151 @@
-"""Centroids in closed form: of clipped straight terms merged by max, and of sums.
+"""The centroid of clipped terms merged by max, in closed form and without a branch for each row.
 
-For max, cut each term T wherever it bends or crosses another. On such a segment the same terms lie
-above it throughout. If C is the greatest of their heights and h is the term's own, then
+Cut each term T wherever it bends or crosses another. On such a segment the same terms lie above it
+throughout; let C be the greatest of their heights, and h the term's own. The segments do not depend
+on the row, so they are planned once, and integrated over the degree instead of along the axis.
 
-    max over the terms of min(h, T)  =  sum over the terms of [min(max(h, C), T) − min(C, T)]
+For straight terms, the set is  Σ min(h, T) − Σ min(h, C, T).  Between two degrees, the area and the
+moment under such a line are polynomials in the clipping height, and those of one band add up.
 
-and each summand has an integral without branches. The segments do not depend on the row, so they
-are planned once. A row of the plan starts with the term and the bit set of those above it.
-
-A sum is smooth between the corners of its layers, so all rows go from corner to corner together.
+For Gaussians, a segment is an edge of the set at the degrees from C to h, so the area is the sum of
+∫ x dα over the falling edges minus that over the rising ones, and the moment that of ∫ x² / 2 dα.
+With x = centre ± sigma × r(α), only the integrals of 1, r and r² are needed. They rise with α, so
+they pass through min and max, and are computed once for each height.
 """
 
 import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.engine.jit import inline, kernel
-from fmltool.engine.kernels.defuzzifiers import (
-    AFTER_CELL,
-    ANCHOR,
-    AREA,
-    DEGREE,
-    END,
-    FIELD,
-    LEFT,
-    MOMENT,
-    RIGHT,
-    SLOPE,
-    SMALLEST_STEP,
-    START,
-    TERM,
-    add_area,
-    curve_of,
-    write_reaches,
-    write_results,
-)
-from fmltool.engine.kernels.elementary import degree_at, measure, plateau
-from fmltool.engine.kernels.rules import fill
-from fmltool.engine.program import BSUM, SUM, Links, Record, Workspace
-from fmltool.model.formulas import (
-    clipped_line_area,
-    clipped_line_moment,
-    probabilistic_sum,
-)
+from fmltool.engine.kernels.defuzzifiers import AREA, MOMENT, add_area, write_reaches
+from fmltool.engine.kernels.elementary import exp, mills_ratio
+from fmltool.engine.kernels.rules import Triple, fill
+from fmltool.engine.program import Links, Record, Workspace
+from fmltool.model.formulas import clamp, gaussian
 
 MOST_TERMS = 52  # so that a bit set is exact as a float
 
-_NODE = 0.6**0.5  # Gauss's rule on a panel from −1 to 1 has the nodes 0 and ± this
-_LIMIT, _RATE, _DEGREES, _VALUES = (FIELD * index for index in (4, 5, 6, 9))  # after MOMENT
-_MOST_SORTED = 32
+# A row of the plan has a term and the bit set of those above it. A band goes on with its two
+# degrees, and the coefficients of its area and moment. A Gaussian's edge goes on with the three
+# integrals at its two degrees, its centre, and its sigma, which is negative if it rises.
+_TERM, _ABOVE, _LOW, _HIGH, _POWERS = range(5)
+_LOWS, _HIGHS, _CENTER, _SIGMA = 2, 5, 8, 9
+
+_ROUNDING = 1e-13  # degrees that differ by this share are the same
+_RECENT_BANDS = 12  # those that can be added to come from the same or a neighbouring term
+_FARTHEST = 38.0  # sigmas, past which a degree is 0 as a float
+
+Segment = tuple[int, float, float, float, float]
+"""The terms above it, its two ends, and its degrees there."""
 
 
 @kernel
 def plan_straight(
     output: Record, links: Links, knots: Floats, samples: Floats, plan: Floats
 ) -> int:
-    """Segments as (term, above, start, end, degree at start, degree at end).
-
-    `samples` holds each term's degrees at both ends of each cell between the knots.
-    """
+    """List the bands. `samples` has each term's degrees at both ends of each cell."""
     curves, size = links[output["curves"] :], 0
     for term in range(output["curve_count"]):
         own = samples[curves[2 * term]]
-        for cell in range(len(knots) - 1):
-            first, last = own[2 * cell], own[2 * cell + 1]
-            start = 0.0 if first > 0 or last > 0 else 1.0
-            while start < 1:
-                end, above = 1.0, 0
-                for other in range(output["curve_count"]):
-                    degrees = samples[curves[2 * other]]
-                    lead, final_lead = degrees[2 * cell] - first, degrees[2 * cell + 1] - last
-                    if lead > 0 > final_lead or lead < 0 < final_lead:
-                        crossing = lead / (lead - final_lead)
-                        end = min(end, crossing) if crossing > start else end
-                        higher = (lead > 0) == (crossing > start)
-                    else:
-                        higher = lead + final_lead > 0 or (lead == final_lead == 0 and other < term)
-                    above |= int(higher) << other
-                segment = plan[size]
-                segment[0], segment[1] = term, above
-                segment[2] = _between(knots[cell], knots[cell + 1], start) - knots[0]
-                segment[3] = _between(knots[cell], knots[cell + 1], end) - knots[0]
-                segment[4], segment[5] = _between(first, last, start), _between(first, last, end)
-                if size and _continues(plan[size - 1], segment):
-                    plan[size - 1, 3], plan[size - 1, 5] = segment[3], segment[5]
-                elif segment[3] > segment[2]:
-                    size += 1
-                start = end
+        for rivals in (0, output["curve_count"]):  # the whole term, then its hidden parts
+            line = 0, 0.0, 0.0, 0.0, 0.0
+            for cell in range(len(knots) - 1):
+                left, right = knots[cell] - knots[0], knots[cell + 1] - knots[0]
+                first, last = own[2 * cell], own[2 * cell + 1]
+                start = 0.0 if first > 0 or last > 0 else 1.0
+                while start < 1:
+                    above, end = _lines_above(term, curves[: 2 * rivals], samples, cell, start)
+                    ends = _between(left, right, start), _between(left, right, end)
+                    new = above, *ends, _between(first, last, start), _between(first, last, end)
+                    if _continues(line, new):
+                        line = above, line[1], new[2], line[3], new[4]
+                    elif above or not rivals:
+                        size, line = _add_segment(plan, size, term, line), new
+                    start = end
+            size = _add_segment(plan, size, term, line)
     return size
 
 
 @kernel
+def _lines_above(
+    term: int, curves: Links, samples: Floats, cell: int, start: float
+) -> tuple[int, float]:
+    """The bit set of the terms above this one from a share of a cell on, and up to which share."""
+    above, end = 0, 1.0
+    for other in range(len(curves) // 2):
+        own, its = samples[curves[2 * term], 2 * cell :], samples[curves[2 * other], 2 * cell :]
+        lead, final_lead = its[0] - own[0], its[1] - own[1]
+        if lead > 0 > final_lead or lead < 0 < final_lead:
+            crossing = lead / (lead - final_lead)
+            end = min(end, crossing) if crossing > start else end
+            higher = (lead > 0) == (crossing > start)
+        else:
+            higher = lead + final_lead > 0 or (lead == final_lead == 0 and other < term)
+        above |= int(higher) << other
+    return above, end
+
+
+@inline
 def _between(first: float, last: float, share: float) -> float:
     return last if share == 1 else first + share * (last - first)
 
 
-@kernel
-def _continues(previous: Floats, segment: Floats) -> bool:
-    if previous[0] != segment[0] or previous[1] != segment[1] or previous[3] != segment[2]:
-        return False
-    share = (segment[2] - previous[2]) / (segment[3] - previous[2])
-    joint = _between(previous[4], segment[5], share)
-    return bool(abs(joint - previous[5]) + abs(joint - segment[4]) < 1e-13 * joint)
+@inline
+def _close(one: float, other: float) -> bool:
+    return abs(one - other) <= _ROUNDING * one
 
 
 @inline
-def _clipped_line(height: float, line: tuple[float, float, float, float]) -> tuple[float, float]:
-    return clipped_line_area(height, *line), clipped_line_moment(height, *line)
+def _continues(previous: Segment, segment: Segment) -> bool:
+    above, start, end, first, last = previous
+    if above != segment[0] or end != segment[1] or start == end:
+        return False
+    joint = _between(first, segment[4], (end - start) / (segment[2] - start))
+    return _close(joint, last) and _close(joint, segment[3])
 
 
 @kernel
-def _greatest(slots: Floats, first: int, above: int, scratch: int, count: int) -> int:
-    """The slot that holds the greatest of a bit set of slots: one of these, or the scratch one."""
+def _add_segment(plan: Floats, size: int, term: int, segment: Segment) -> int:
+    """Add a rectangle up to the lower end, and a triangle on it. Hidden parts count negative."""
+    above, start, end, first, last = segment
+    low, high = min(first, last), max(first, last)
+    low = 0.0 if low < _ROUNDING * high else high if _close(high, low) else low
+    width = start - end if above else end - start
+    for bottom, top, narrowing in ((0.0, low, 0.0), (low, high, 1.0)):
+        if top <= bottom or start == end:
+            continue
+        at = size
+        for other in range(max(0, size - _RECENT_BANDS), size):
+            band = plan[other]
+            same = band[_TERM] == term and band[_ABOVE] == above
+            mutual = 1 << int(band[_TERM]) == above and band[_ABOVE] == 1 << term
+            if (same or mutual) and _close(band[_LOW], bottom) and _close(band[_HIGH], top):
+                at = other
+        band = plan[at]
+        if at == size:
+            fill(band, 0.0, len(band))
+            band[_TERM], band[_ABOVE], band[_LOW], band[_HIGH] = term, above, bottom, top
+            size += 1
+        # At the share t of its height, the band reaches from `side` to side + run × (1 − t).
+        side, run = (start, end - start) if first >= last else (end, start - end)
+        area, powers = width * (top - bottom), band[_POWERS:]
+        powers[0] += area
+        powers[1] -= area * narrowing / 2
+        powers[2] += area * (side + run / 2)
+        powers[3] -= area * narrowing * (side + run) / 2
+        powers[4] += area * narrowing * run / 6
+    return size
+
+
+@kernel
+def _greatest(slots: Floats, first: int, above: int, known: int, scratch: int, count: int) -> int:
+    """The slot with the greatest of a bit set of slots: one of these, or the scratch one.
+
+    `known` is the bit set of the last call, which the scratch slot may still hold.
+    """
     greatest, out = -1, slots[scratch]
+    if known & (known - 1) and above & known == known:
+        greatest, above = scratch, above ^ known
     while above:
         if above & 1 and greatest == scratch:
             other = slots[first]
@@ -128,39 +162,7 @@ def _greatest(slots: Floats, first: int, above: int, scratch: int, count: int) -
 
 
 @kernel
-def straight_centroid(
-    step: Record, output: Record, plan: Floats, numbers: Floats, slots: Floats, count: int
-) -> None:
-    first = int(np.int64(step["first"]))
-    moments, areas = slots[step["target"]], slots[step["mass"]]
-    fill(moments, 0.0, count)
-    fill(areas, 0.0, count)
-    for index in range(len(plan)):
-        segment = plan[index]
-        own, above = slots[first + int(segment[0])], int(segment[1])
-        length = segment[3] - segment[2]
-        high, low = max(segment[4], segment[5]), min(segment[4], segment[5])
-        top, way = (segment[2], 1 / 3) if segment[4] >= segment[5] else (segment[3], -1 / 3)
-        line = high, low, length, min(length / (high - low), 1e300)
-        if above == 0:
-            for row in range(count):
-                area, moment = _clipped_line(own[row], line)
-                areas[row] += area
-                moments[row] += top * area + way * moment
-            continue
-        cover = slots[_greatest(slots, first, above, output["scratch_slots"], count)]
-        for row in range(count):
-            area, moment = _clipped_line(max(own[row], cover[row]), line)
-            hidden_area, hidden_moment = _clipped_line(cover[row], line)
-            areas[row] += area - hidden_area
-            moments[row] += top * (area - hidden_area) + way * (moment - hidden_moment)
-    origin = numbers[output["address"]]
-    for row in range(count):
-        moments[row] = origin + moments[row] / areas[row]
-
-
-@kernel
-def summed_centroid(
+def clipped_centroid(
     step: Record,
     output: Record,
     plan: Floats,
@@ -169,201 +171,139 @@ def summed_centroid(
     work: Workspace,
     count: int,
 ) -> None:
-    """The centroid of a plain sum is that of its parts. BSUM and PROBOR are integrated."""
-    state, firings, gaussian = work.scratch[0], work.indexes, output["gaussian"]
-    heights, reaches = work.slots[step["first"] :], work.slots[output["scratch_slots"] :]
-    _list_firings(output, links, numbers, heights, firings, count)
-    for at in range(firings[0], firings[output["curve_count"]] if gaussian else 0):
-        write_reaches(heights[firings[at]], reaches[firings[at]], count)
+    state, first = work.scratch[0], int(np.int64(step["first"]))
     fill(state[AREA:], 0.0, count)
     fill(state[MOMENT:], 0.0, count)
-    fill(state[_LIMIT:], np.inf, count)
-    index = 0
-    while index < len(plan):
-        cell = plan[index : int(plan[index, AFTER_CELL])]
-        index += len(cell)
-        if output["accumulation"] == SUM:
-            _add_layers(output, cell, firings, heights, reaches, state, count)
-            continue
-        fill(state[LEFT:], cell[0, START], count)
-        going = True
-        while going:
-            _end_panel(output, cell, firings, heights, reaches, state, count)
-            _sample_panel(output, cell, firings, heights, state, count)
-            going = _add_panel(output["accumulation"] == BSUM, cell[0, END], state, count)
-    write_results(step, output["defuzzifier"], numbers[output["address"]], 0.0, work, count)
+    if output["gaussian"]:
+        _integrate_heights(output, links, numbers, work.slots[first:], work, count)
+        _add_edges(output, plan, work.slots[output["scratch_slots"] :], state, count)
+    else:
+        _add_bands(plan, work.slots, first, output["scratch_slots"], state, count)
+    values, masses = work.slots[step["target"]], work.slots[step["mass"]]
+    origin = numbers[output["address"]]
+    for row in range(count):
+        area, moment = state[AREA + row], state[MOMENT + row]
+        values[row], masses[row] = origin + moment / area, area
+
+
+@inline
+def _add_bands(
+    plan: Floats, slots: Floats, first: int, scratch: int, state: Floats, count: int
+) -> None:
+    known = 0
+    for index in range(len(plan)):
+        band = plan[index]
+        term, above = first + int(band[_TERM]), int(band[_ABOVE])
+        own = slots[term]
+        cover = slots[_greatest(slots, first, above, known, scratch, count) if above else term]
+        low, scale = band[_LOW], min(1 / (band[_HIGH] - band[_LOW]), 1e308)
+        a, b, c, d, e = band[_POWERS], band[5], band[6], band[7], band[8]
+        for row in range(count):
+            t = clamp((min(own[row], cover[row]) - low) * scale, 0.0, 1.0)
+            state[AREA + row] += t * (a + t * b)
+            state[MOMENT + row] += t * (c + t * (d + t * e))
+        known = above
 
 
 @kernel
-def _list_firings(
-    output: Record, links: Links, numbers: Floats, heights: Floats, firings: Links, count: int
-) -> None:
-    """List each term's layers from `firings[term]` on.
-
-    Their order does not matter, so each row's heights are sorted, which leaves most layers empty.
-    """
-    size = output["curve_count"] + 1
+def plan_edges(output: Record, links: Links, numbers: Floats, plan: Floats) -> int:
+    """List the Gaussians' edges, from each top down. Places on an edge count in sigmas."""
+    span, size = numbers[output["address"] + 1] - numbers[output["address"]], 0
     for term in range(output["curve_count"]):
-        firings[term] = first = size
-        for layer in range(output["layer_count"]):
-            if curve_of(output, links, numbers, layer) == term:
-                new, fires = heights[layer], False
-                for at in range(first, min(size, first + _MOST_SORTED)):
-                    old = heights[firings[at]]
-                    for row in range(count):
-                        old[row], new[row] = max(old[row], new[row]), min(old[row], new[row])
-                for row in range(count):
-                    fires |= new[row] > 0
-                firings[size] = layer
-                size += fires
-    firings[output["curve_count"]] = size
-
-
-@kernel
-def _add_layers(
-    output: Record,
-    cell: Floats,
-    firings: Links,
-    heights: Floats,
-    reaches: Floats,
-    state: Floats,
-    count: int,
-) -> None:
-    gaussian, scaled = output["gaussian"] != 0, output["scaled"] != 0
-    for index in range(len(cell)):
-        term, ends = int(cell[index, TERM]), (cell[index, START], cell[index, END])
-        anchor, degree, slope = cell[index, ANCHOR], cell[index, DEGREE], cell[index, SLOPE]
-        for at in range(firings[term], firings[term + 1]):
-            height, reach = heights[firings[at]], reaches[firings[at] * gaussian]
-            if scaled:
-                area, moment = measure(gaussian, scaled, (1.0, anchor, degree, slope), *ends)
-                for row in range(count):
-                    add_area(state, row, height[row] * area, height[row] * moment)
-            elif gaussian:
-                for row in range(count):
-                    layer = height[row], anchor, reach[row], slope
-                    add_area(state, row, *measure(True, False, layer, *ends))
-            else:
-                for row in range(count):
-                    layer = height[row], anchor, degree, slope
-                    add_area(state, row, *measure(False, False, layer, *ends))
-
-
-@kernel
-def _end_panel(
-    output: Record,
-    cell: Floats,
-    firings: Links,
-    heights: Floats,
-    reaches: Floats,
-    state: Floats,
-    count: int,
-) -> None:
-    """End each row's panel at the next corner of a layer, or sooner if the set is too curved."""
-    gaussian, scaled, end = output["gaussian"] != 0, output["scaled"] != 0, cell[0, END]
-    multiplies, least = output["accumulation"] != BSUM, SMALLEST_STEP * end
-    fill(state[RIGHT:], end, count)
-    fill(state[_RATE:], 0.0, count)
-    for index in range(len(cell)):
-        term, anchor = int(cell[index, TERM]), cell[index, ANCHOR]
-        degree, slope = cell[index, DEGREE], cell[index, SLOPE]
-        for at in range(firings[term], firings[term + 1] if slope != 0 else 0):
-            height, reach = heights[firings[at]], reaches[firings[at] * gaussian]
-            for row in range(0 if gaussian else count):
-                y = state[LEFT + row] + least
-                start, stop = plateau(False, scaled, (height[row], anchor, degree, slope))
-                _stop_at(state, row, y, start if slope > 0 else stop)
-                steepness = abs(slope) * (height[row] if scaled else 1.0) * multiplies
-                state[_RATE + row] += 0.0 if start <= y < stop else steepness
-            for row in range(count if gaussian else 0):
-                y = state[LEFT + row] + least
-                start, stop = plateau(True, scaled, (1.0, anchor, reach[row], slope))
-                _stop_at(state, row, y, start if start > y else stop)
-            for row in range(count if gaussian and at == firings[term] else 0):
-                y = state[LEFT + row] + least
-                flat = 0.0 if scaled else reach[row]
-                outside = max(0.0, max(-anchor, anchor - end)) / slope
-                z, far = (y - anchor) * (1 / slope), np.sqrt(max(flat, outside) ** 2 + 40)
-                # It is negligible beyond `far`. A tail needs more panels if it is all there is.
-                ahead = max(-far - z, 1 / (1.6 + abs(z) / 4 + min(outside, 40.0) / 2))
-                curved = (height[row] > 0) & (z < far) & (abs(z) >= flat)
-                _stop_at(state, row, y, y + ahead * slope if curved else end)
-    for row in range(count):
-        width = max(min(1 / state[_RATE + row], state[_LIMIT + row]), least)
-        state[RIGHT + row] = min(state[RIGHT + row], state[LEFT + row] + width)
+        center, sigma = _gaussian_of(output, links, numbers, term)
+        for signed in (-sigma, sigma):
+            one, other = -center / signed, (span - center) / signed
+            start, last = max(0.0, min(one, other)), min(max(one, other), _FARTHEST)
+            while start < last:
+                above, end = _gaussians_above(output, links, numbers, term, signed, start)
+                edge = plan[size]
+                edge[_TERM], edge[_ABOVE], edge[_CENTER], edge[_SIGMA] = term, above, center, signed
+                for at, reach in ((_HIGHS, start), (_LOWS, min(end, last))):
+                    edge[at], edge[at + 1], edge[at + 2] = _integrals(exp(-(reach**2) / 2), reach)
+                size, start = size + 1, end
+    return size
 
 
 @inline
-def _stop_at(state: Floats, row: int, y: float, corner: float) -> None:
-    state[RIGHT + row] = min(state[RIGHT + row], corner if corner > y else np.inf)
-
-
-@kernel
-def _sample_panel(
-    output: Record, cell: Floats, firings: Links, heights: Floats, state: Floats, count: int
-) -> None:
-    """Accumulate the layers at the nodes. BSUM gets its bound later."""
-    gaussian, scaled = output["gaussian"] != 0, output["scaled"] != 0
-    adds = output["accumulation"] == BSUM
-    for node in range(3):
-        fill(state[_VALUES + node * FIELD :], 0.0, count)
-    for index in range(len(cell)):
-        term = int(cell[index, TERM])
-        layer = 1.0, cell[index, ANCHOR], cell[index, DEGREE], cell[index, SLOPE]
-        for node in range(3 if firings[term] < firings[term + 1] else 0):
-            degrees, share = state[_DEGREES + node * FIELD :], (1 + (node - 1) * _NODE) / 2
-            for row in range(count if gaussian else 0):
-                y = state[LEFT + row] + (state[RIGHT + row] - state[LEFT + row]) * share
-                degrees[row] = degree_at(True, layer, y)
-            for row in range(0 if gaussian else count):
-                y = state[LEFT + row] + (state[RIGHT + row] - state[LEFT + row]) * share
-                degrees[row] = degree_at(False, layer, y)
-        for at in range(firings[term], firings[term + 1]):
-            layer_heights = heights[firings[at]]
-            for row in range(count):
-                height = layer_heights[row]
-                _accumulate(scaled, adds, height, state, row)
-                _accumulate(scaled, adds, height, state, row + FIELD)
-                _accumulate(scaled, adds, height, state, row + 2 * FIELD)
+def _gaussian_of(output: Record, links: Links, numbers: Floats, term: int) -> tuple[float, float]:
+    address = links[output["curves"] + 2 * term + 1]
+    return numbers[address] - numbers[output["address"]], abs(numbers[address + 1])
 
 
 @inline
-def _accumulate(scaled: bool, adds: bool, height: float, state: Floats, at: int) -> None:
-    degree, old = state[_DEGREES + at], state[_VALUES + at]
-    new = height * degree if scaled else min(height, degree)
-    state[_VALUES + at] = old + new if adds else probabilistic_sum(old, new)
+def _gaussians_above(
+    output: Record, links: Links, numbers: Floats, term: int, signed: float, start: float
+) -> tuple[int, float]:
+    """As `_lines_above`. A term is above at r where |gap + signed × r| < its sigma × r."""
+    center, above, end = _gaussian_of(output, links, numbers, term)[0], 0, np.inf
+    for other in range(output["curve_count"]):
+        its_center, its_sigma = _gaussian_of(output, links, numbers, other)
+        gap, opens, closes = center - its_center, 0.0, np.inf
+        for rate, least in ((its_sigma - signed, gap), (its_sigma + signed, -gap)):
+            if rate > 0:
+                opens = max(opens, least / rate)
+            elif rate < 0:
+                closes = min(closes, least / rate)
+            elif least > 0 or (least == 0 and other >= term):
+                closes = 0.0
+        if max(start, opens) < closes:
+            above |= int(opens <= start) << other
+            end = min(end, closes if opens <= start else opens)
+    return above, end
 
 
-@kernel
-def _add_panel(bounded: bool, end: float, state: Floats, count: int) -> bool:
-    """Add each row's panel, or limit the next try to where its sum passes 1. Is anything left?"""
-    for row in range(count if bounded else 0):
-        a, b, c = (
-            state[_VALUES + row],
-            state[_VALUES + FIELD + row],
-            state[_VALUES + 2 * FIELD + row],
-        )
-        slope, bend = (c - a) * (0.5 / _NODE), (a + c - 2 * b) * (0.5 / _NODE**2)
-        square = slope * slope - 4 * bend * (b - 1)
-        half = -(slope + np.copysign(np.sqrt(square), slope)) / 2
-        one, other = half / bend, (b - 1) / half
-        place = min(one if abs(one) < 0.999 else np.inf, other if abs(other) < 0.999 else np.inf)
-        grazes = (abs(square) < 0.3 * bend * bend) & (abs(slope) < 3 * abs(bend))
-        place = 0.0 if grazes & (abs(bend) > 1e-3) else place  # the parabola could miss a turn
-        width = state[RIGHT + row] - state[LEFT + row]
-        matters = (abs(slope) + abs(bend) > 1e-7) & (width > 2 * SMALLEST_STEP * end)
-        state[_LIMIT + row] = width * (place + 1) / 2 if matters & (place < 1) else np.inf
-    going = False
+@inline
+def _integrals(degree: float, reach: float) -> Triple:
+    """Those of 1, r and r² from 0 to a degree, at which r is `reach`."""
+    return degree, degree * (reach + mills_ratio(reach)), degree * (reach * reach + 2)
+
+
+@inline
+def _integrate_heights(
+    output: Record, links: Links, numbers: Floats, heights: Floats, work: Workspace, count: int
+) -> None:
+    """Fill three groups of slots, and add the edge that the right end of the axis cuts.
+
+    A group has a slot for each term, one of zeros, and one for `_greatest`.
+    """
+    terms, slots, state = (
+        output["curve_count"],
+        work.slots[output["scratch_slots"] :],
+        work.scratch[0],
+    )
+    span, group = numbers[output["address"] + 1] - numbers[output["address"]], terms + 2
+    for term in range(terms):
+        own, at_the_end = heights[term], gaussian(span, *_gaussian_of(output, links, numbers, term))
+        p, q, r = slots[term], slots[term + group], slots[term + 2 * group]
+        write_reaches(own, r, count)
+        for row in range(count):
+            p[row], q[row], r[row] = _integrals(min(own[row], 1.0), r[row])
+        for row in range(count):
+            state[AREA + row] = max(state[AREA + row], min(own[row], at_the_end) * span)
     for row in range(count):
-        a, b, c = (
-            state[_VALUES + row],
-            state[_VALUES + FIELD + row],
-            state[_VALUES + 2 * FIELD + row],
-        )
-        a, b, c, left = min(a, 1.0), min(b, 1.0), min(c, 1.0), state[LEFT + row]
-        right = state[RIGHT + row] if state[_LIMIT + row] == np.inf else left
-        area, tilt = (5 * (a + c) + 8 * b) * (1 / 18) * (right - left), (c - a) * (_NODE * 5 / 36)
-        add_area(state, row, area, area * (left + right) / 2 + tilt * (right - left) ** 2)
-        state[LEFT + row] = right
-        going |= right < end
-    return going
+        state[MOMENT + row] = state[AREA + row] * (span / 2)
+    for zeros in range(terms, 3 * group, group):
+        fill(slots[zeros], 0.0, count)
+
+
+@inline
+def _add_edges(output: Record, plan: Floats, slots: Floats, state: Floats, count: int) -> None:
+    group, known, cover = output["curve_count"] + 2, 0, 0
+    for index in range(len(plan)):
+        edge = plan[index]
+        term, above = int(edge[_TERM]), int(edge[_ABOVE]) or 1 << output["curve_count"]
+        for first in range(2 * group, -1, -group):
+            cover = _greatest(slots, first, above, known, first + group - 1, count)
+        p, q, r = slots[term], slots[term + group], slots[term + 2 * group]
+        u, v, w = slots[cover], slots[cover + group], slots[cover + 2 * group]
+        lows = edge[_LOWS], edge[_LOWS + 1], edge[_LOWS + 2]
+        highs = edge[_HIGHS], edge[_HIGHS + 1], edge[_HIGHS + 2]
+        center, sigma, known = edge[_CENTER], abs(edge[_SIGMA]), above
+        side = 1.0 if edge[_SIGMA] > 0 else -1.0
+        for row in range(count):
+            ones = max(0.0, min(p[row], highs[0]) - max(u[row], lows[0]))
+            reaches = max(0.0, min(q[row], highs[1]) - max(v[row], lows[1]))
+            squares = max(0.0, min(r[row], highs[2]) - max(w[row], lows[2]))
+            area = side * center * ones + sigma * reaches
+            moment = side * center**2 / 2 * ones + side * sigma**2 / 2 * squares
+            add_area(state, row, area, moment + center * sigma * reaches)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fmltool.common.arrays import Bytes, Floats
 from fmltool.engine.jit import compiled, kernel
-from fmltool.engine.kernels.centroid import plan_straight, straight_centroid, summed_centroid
+from fmltool.engine.kernels.centroid import clipped_centroid, plan_edges, plan_straight
 from fmltool.engine.kernels.defuzzifiers import (
     defuzzify_pieces,
     defuzzify_singletons,
@@ -30,6 +30,7 @@ from fmltool.engine.kernels.rules import (
     write_linear,
     write_log_gaussians,
 )
+from fmltool.engine.kernels.sums import summed_centroid
 from fmltool.engine.program import UNDERFLOW, Code, Flag, Generality, Method, Op, Record, Workspace
 
 _OUTSIDE, _BLANK, _UNFIRED = int(Flag.OUTSIDE), int(Flag.BLANK), int(Flag.NO_RULE_FIRES)
@@ -92,8 +93,8 @@ def _run(
                     output = code.outputs[step["output"]]
                     method = output["method"]
                     plan = work.plans[output["plan"] + 1 :][: int(work.plans[output["plan"], 0])]
-                    if method == Method.STRAIGHT_CENTROID:
-                        straight_centroid(step, output, plan, numbers, slots, count)
+                    if method == Method.CLIPPED_CENTROID:
+                        clipped_centroid(step, output, plan, links, numbers, work, count)
                     elif method == Method.SINGLETONS:
                         defuzzify_singletons(step, output, plan, numbers, work, count)
                     elif general is None:
@@ -133,6 +134,8 @@ def _plan(
     method, plan, knots = output["method"], work.plans[output["plan"] + 1 :], work.scratch[0]
     if method == Method.SINGLETONS:
         size = plan_singletons(output, code.links, numbers, plan)
+    elif output["gaussian"] and method == Method.CLIPPED_CENTROID:
+        size = plan_edges(output, code.links, numbers, plan)
     elif output["gaussian"] and method < Method.ENVELOPE:
         size = plan_gaussians(output, code.links, numbers, plan)
     else:
@@ -142,7 +145,7 @@ def _plan(
             for cell in range(size - 1):
                 ends[2 * cell], ends[2 * cell + 1] = just_inside(knots[cell], knots[cell + 1])
             sample_curves(output, code.curve_steps, numbers, work.samples, 2 * size - 2)
-            if method == Method.STRAIGHT_CENTROID:
+            if method == Method.CLIPPED_CENTROID:
                 size = plan_straight(output, code.links, knots[:size], work.samples, plan)
             else:
                 size = plan_lines(output, code.links, knots[:size], work.samples, plan)
