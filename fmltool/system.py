@@ -42,7 +42,11 @@ class System(FuzzySystem):
         >>> round(tipper(food=8, service=3)["tip"], 2)
         13.01
         """
-        return self._call_row(named if values is None else _merged(values, named))
+        if values is None:
+            return self._call_row(named)
+        return self._call_row(
+            _merged(values, named) if named or type(values) is not dict else values
+        )
 
     def predict(
         self, table: Any, *, outside: Outside | None = None, threads: int | None = None

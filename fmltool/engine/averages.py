@@ -2,7 +2,7 @@
 
 from fmltool.engine.builder import Numbers, ProgramBuilder, interpolation_of, keyword
 from fmltool.engine.kernels.rules import TERMS_AT_ONCE
-from fmltool.engine.program import INVERSES, Op
+from fmltool.engine.program import ASSIGN, INVERSES, SUM, Op
 from fmltool.engine.rules import Consequent, Destination, Heights, fire
 from fmltool.model import Combination, Parametric, PointSet, Term, TskVariable, TsukamotoVariable
 from fmltool.model.formulas import minimum, product, weighted_average
@@ -40,16 +40,20 @@ class TskAverage(_Average):
         variable: TskVariable,
         consequents: list[Consequent],
         inputs: range,
+        tuning: bool,
     ) -> None:
         super().__init__(builder, variable, consequents)
+        numbers, terms = builder.numbers, variable.terms
         destinations = [
             Destination(c, 0, at) for c, at in zip(consequents, self._choices, strict=True)
         ]
-        numbers, unused = builder.numbers, -len(variable.terms) % TERMS_AT_ONCE
-        self.heights = Heights(destinations, len(variable.terms) + unused, add=True)
+        has_own_rules = sorted(c.clause.term for c in consequents) == sorted(variable.term_index)
+        unused = -len(terms) % TERMS_AT_ONCE
+        accumulation = ASSIGN if has_own_rules and not tuning else SUM
+        self.heights = Heights(destinations, len(terms) + unused, accumulation)
         self._inputs, self._matrix = inputs.start, len(numbers.values)
-        self._width = len(inputs) if any(term.order for term in variable.terms) else 1
-        for term in variable.terms:
+        self._width = len(inputs) if any(term.order for term in terms) else 1
+        for term in terms:
             start = numbers.add(*term.coefficients, *[0.0] * (self._width - len(term.coefficients)))
             numbers.terms[variable.name, term.name] = slice(start, start + self._width)
         numbers.add(*[0.0] * self._width * unused)
@@ -83,8 +87,7 @@ class TsukamotoAverage(_Average):
         self, builder: ProgramBuilder, variable: TsukamotoVariable, consequents: list[Consequent]
     ) -> None:
         super().__init__(builder, variable, consequents)
-        destinations = [Destination(c, index, Numbers.ZERO) for index, c in enumerate(consequents)]
-        self.heights = Heights(destinations, len(destinations), add=True)
+        self.heights = Heights.separate(consequents)
         self._terms = builder.link(
             x for term in variable.terms for x in self._links(variable, term)
         )
@@ -94,8 +97,8 @@ class TsukamotoAverage(_Average):
         total, z = self.builder.filled(Numbers.ZERO, 2), self.builder.slots()
         for strength, choice in enumerate(self._choices, heights):
             self._invert(heights, strength, choice, z)
-            fire(self.builder, total, (product, strength, z), add=True)
-            fire(self.builder, total + 1, (minimum, strength, strength), add=True)
+            fire(self.builder, total, (product, strength, z), SUM)
+            fire(self.builder, total + 1, (minimum, strength, strength), SUM)
         return self._divided(total, total + 1)
 
     def rule_outputs(self, heights: int) -> list[int]:

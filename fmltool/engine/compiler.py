@@ -183,7 +183,9 @@ class Compiler:
 
     def _writer(self, variable: Output, consequents: list[Consequent]) -> OutputWriter:
         if isinstance(variable, TskVariable):
-            return TskAverage(self.builder, variable, consequents, self._inputs)
+            return TskAverage(
+                self.builder, variable, consequents, self._inputs, self._purpose.tuning
+            )
         if isinstance(variable, TsukamotoVariable):
             return TsukamotoAverage(self.builder, variable, consequents)
         every_term = self._purpose.tuning or self._purpose.scores

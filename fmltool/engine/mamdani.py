@@ -9,7 +9,16 @@ from operator import itemgetter
 from fmltool.engine.builder import Numbers, ProgramBuilder, keyword, norm_of
 from fmltool.engine.degrees import Degrees
 from fmltool.engine.kernels import centroid, defuzzifiers, envelope, parabolas, quadrature
-from fmltool.engine.program import BINARY, DEFUZZIFIERS, UNDERFLOW, MamdaniRecord, Method, Op
+from fmltool.engine.program import (
+    BINARY,
+    DEFUZZIFIERS,
+    MAX,
+    SUM,
+    UNDERFLOW,
+    MamdaniRecord,
+    Method,
+    Op,
+)
 from fmltool.engine.rules import Consequent, Destination, Heights, fire
 from fmltool.errors import ModelError
 from fmltool.model import FuzzyVariable, Term, formulas
@@ -74,16 +83,16 @@ class MamdaniOutput:
         self._defuzzifier = SYNONYMS.get(defuzzifier, defuzzifier)
         self._accumulation = norm_of(SNorm, variable.accumulation, variable.line)
         self._adds = self._accumulation is not maximum
+        self._merging = SUM if self._adds else MAX
         self._curves: list[_OutputCurve] = []
         destinations = self._list_curves(consequents, every_term)
         self._method = self._choose_method(len(destinations))
         floor = UNDERFLOW if self._method == Method.SINGLETONS else LOWEST_CLIP
         if self._can_merge():
-            self.heights = Heights(destinations, len(self._curves), self._adds, floor)
+            self.heights = Heights(destinations, len(self._curves), self._merging, floor)
             self._layers = [(at, Numbers.ZERO, c.activation) for at, c in enumerate(self._curves)]
         else:
-            own = [Destination(d.consequent, at, Numbers.ZERO) for at, d in enumerate(destinations)]
-            self.heights = Heights(own, len(own), False, floor)
+            self.heights = Heights.separate((d.consequent for d in destinations), floor)
             self._layers = [(d.base, d.choice, d.consequent.activation) for d in destinations]
         self._index = len(builder.outputs)
         builder.outputs.append(self._record())
@@ -98,7 +107,9 @@ class MamdaniOutput:
         builder, count = self.builder, len(self._variable.terms)
         scores = builder.filled(Numbers.ZERO, count)
         for slot, (curve, choice, _) in enumerate(self._layers, heights):
-            fire(builder, scores + curve % count, (minimum, slot, slot), self._adds, choice=choice)
+            fire(
+                builder, scores + curve % count, (minimum, slot, slot), self._merging, choice=choice
+            )
         return list(range(scores, scores + count))
 
     def _list_curves(self, consequents: list[Consequent], every_term: bool) -> list[Destination]:

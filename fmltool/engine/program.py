@@ -43,6 +43,7 @@ UNARY: tuple[formulas.Formula, ...] = (
 INVERSES = tuple(shape.inverse for shape in SHAPES if shape.inverse)
 NORM_CODES = {keyword: BINARY.index(norm) for keyword, norm in formulas.NORMS.items()}
 MIN, PROD, MAX, BSUM, SUM = map(NORM_CODES.__getitem__, ("MIN", "PROD", "MAX", "BSUM", SNorm.SUM))
+ASSIGN = len(BINARY)  # in place of an accumulation, for a height that has only one rule
 LINES, HERMITE, LAGRANGE = range(3)  # the ways to interpolate a point set
 
 DEFUZZIFIERS = ("COG", "COA", "LM", "RM", "MOM")
@@ -89,7 +90,7 @@ class Step(NamedTuple):
     op: Op
     target: int  # the slot of the result
     formula: int = 0  # in BINARY; but in UNARY for that op, and LINES etc. for a point set
-    accumulation: int = 0  # in BINARY: the maximum or the sum
+    accumulation: int = 0  # MAX, SUM or ASSIGN
     first: int = 0  # slot
     second: int = 0  # slot
     mass: int = 0  # slot: how much of an output fired
@@ -240,7 +241,7 @@ class Program:
         parameters = self.numbers[0, step.address :][: formula.__code__.co_argcount - slots]
         operands = step._asdict() | {
             "formula": formula.__name__,
-            "accumulation": "sum" if step.accumulation == SUM else "max",
+            "accumulation": {SUM: "sum", MAX: "max"}.get(step.accumulation, ""),
             "parameters": "".join(f", {value:g}" for value in parameters),
         }
         label = self.labels.get(step.target) if op <= Op.POINT_SET else None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fmltool.engine.builder import Numbers, ProgramBuilder, norm_of
 from fmltool.engine.degrees import Condition, Degrees, LogDegrees
 from fmltool.engine.kernels.elementary import log
-from fmltool.engine.program import BINARY, MAX, SUM, UNDERFLOW, Op
+from fmltool.engine.program import ASSIGN, BINARY, UNDERFLOW, Op
 from fmltool.model import (
     AxisVariable,
     Clause,
@@ -28,7 +28,7 @@ from fmltool.model.formulas import Formula, minimum, product
 _FUSED = (minimum, product)  # the norms that FIRE, WALK and FOLD_CHOSEN apply themselves
 
 # What the two ways to fire cost for one row, in nanoseconds.
-_STEP_IN_A_BLOCK, _STEP_ALONE, _WALKED_LEVEL, _WALKED_NODE = 0.1, 15.0, 14.0, 1.5
+_STEP_IN_A_BLOCK, _STEP_ALONE, _WALKED_LEVEL, _WALKED_NODE = 0.1, 7.0, 14.0, 1.5
 
 
 @dataclass(slots=True)
@@ -64,7 +64,7 @@ class Destination(NamedTuple):
 
 @dataclass(frozen=True)
 class Heights:
-    """Where an output's strengths go, and whether those that meet there add up.
+    """Where an output's strengths go, and how those that meet there accumulate.
 
     Strengths from logarithms are scaled alike, so that the greatest is at least `floor`. The slot
     after the heights holds the step operand `log_scale`.
@@ -72,8 +72,14 @@ class Heights:
 
     destinations: list[Destination]
     count: int
-    add: bool
+    accumulation: int
     floor: float = UNDERFLOW
+
+    @classmethod
+    def separate(cls, consequents: Iterable[Consequent], floor: float = UNDERFLOW) -> "Heights":
+        """A height for each consequent."""
+        own = [Destination(each, at, Numbers.ZERO) for at, each in enumerate(consequents)]
+        return cls(own, len(own), ASSIGN, floor)
 
 
 def read_rules(
@@ -236,40 +242,47 @@ def fire(
     builder: ProgramBuilder,
     target: int,
     operands: tuple[Formula, int, int],
-    add: bool,
+    accumulation: int,
     weight: int = Numbers.ONE,
     choice: int = Numbers.ZERO,
 ) -> None:
-    """Accumulate weight × norm(p, q) into a slot, by the sum or else by the maximum."""
+    """Accumulate weight × norm(p, q) into a slot."""
     norm, p, q = operands
-    codes = {"formula": BINARY.index(norm), "accumulation": SUM if add else MAX}
+    codes = {"formula": BINARY.index(norm), "accumulation": accumulation}
     builder.add(Op.FIRE, target, first=p, second=q, weight=weight, choice=choice, **codes)
 
 
 def fire_plainly(heights: Heights, strengths: Strengths, single_row: bool) -> int:
     """Write the steps that fill the heights, and return the first of their slots."""
     builder = strengths.builder
-    first = builder.filled(Numbers.ZERO, heights.count + 1)
     groups: dict[Formula | None, list[Destination]] = defaultdict(list)
     for destination in heights.destinations:
         groups[_walkable_norm(destination.consequent)].append(destination)
-    for norm, group in groups.items():
-        if norm is not None:
-            tree = _RuleTree(group, strengths)
-            if tree.cost() < len(group) * (_STEP_ALONE if single_row else _STEP_IN_A_BLOCK):
-                code, accumulation = BINARY.index(norm), SUM if heights.add else MAX
-                builder.add(
-                    Op.WALK, 0, formula=code, accumulation=accumulation, link=tree.link(first)
-                )
-                continue
+    trees = {norm: _RuleTree(group, strengths) for norm, group in groups.items() if norm}
+    step = _STEP_ALONE if single_row else _STEP_IN_A_BLOCK
+    walked = [norm for norm, tree in trees.items() if tree.cost() < step * len(groups[norm])]
+    assigned = len(heights.destinations) if heights.accumulation == ASSIGN and not walked else 0
+    first = builder.slots(assigned)
+    builder.filled(Numbers.ZERO, heights.count + 1 - assigned)
+    for norm in walked:
+        codes = {"formula": BINARY.index(norm), "accumulation": heights.accumulation}
+        builder.add(Op.WALK, 0, link=trees[norm].link(first), **codes)
+        del groups[norm]
+    for group in groups.values():
         for consequent, base, choice in group:
             rule = consequent.antecedent
             if consequent.otherwise:
                 rest = strengths.remainder(rule)
-                fire(builder, first + base, (minimum, rest, rest), heights.add, choice=choice)
+                fire(
+                    builder,
+                    first + base,
+                    (minimum, rest, rest),
+                    heights.accumulation,
+                    choice=choice,
+                )
             else:
                 operands = strengths.operands(rule)
-                fire(builder, first + base, operands, heights.add, rule.weight, choice)
+                fire(builder, first + base, operands, heights.accumulation, rule.weight, choice)
     return first
 
 
@@ -292,7 +305,7 @@ def fire_from_logarithms(heights: Heights, strengths: Strengths) -> int:
         log_scale=first + heights.count,
     )
     for slot, (_, base, choice) in enumerate(heights.destinations, logs):
-        fire(builder, first + base, (minimum, slot, slot), heights.add, choice=choice)
+        fire(builder, first + base, (minimum, slot, slot), heights.accumulation, choice=choice)
     return first
 
 

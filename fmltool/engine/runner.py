@@ -104,10 +104,10 @@ def row_caller(
     """
     if not needed:
         return fallback
-    pick: Callable[[Any], Any] = itemgetter(*needed)
-    pack = struct.Struct("".join("d" if name in needed else "8x" for name in inputs)).pack_into
-    known, usual_count, only = frozenset(inputs), len(needed), outputs[0]
-    several_inputs, one_number = len(needed) > 1, len(outputs) == 1 and not labels
+    pick: Callable[[Any], Any] = itemgetter(*needed) if needed[1:] else lambda x: (x[needed[0]],)
+    layout = struct.Struct("".join("d" if name in needed else "8x" for name in inputs))
+    known, usual_count = frozenset(inputs), len(needed)
+    only = outputs[0] if len(outputs) == 1 and not labels else None
     idle: list[list[Any]] = []  # calls that run at the same time need their own buffers
 
     def new_buffers() -> list[Any]:
@@ -116,7 +116,7 @@ def row_caller(
         arguments = (program.code, program.numbers, row, results, flags, 0, program.workspace(1), 1)
         entry, planned = RUN[program.general], False
 
-        def evaluate_until_compiled() -> None:
+        def evaluate_until_compiled(*_: Any) -> None:
             nonlocal planned
             seconds = _interpreted_seconds(program, 1, planned)
             run = entry.for_job(seconds, *arguments, False, program.general)
@@ -124,10 +124,21 @@ def row_caller(
             run(*arguments, planned and not is_compiled, program.general)
             planned = True
             if is_compiled:
-                buffers[1] = partial(run, *arguments, True, program.general)
+                buffers[1] = run
 
-        buffers = [row.data, evaluate_until_compiled, results.ravel().data, flags.ravel().data]
+        pack, job = partial(layout.pack_into, row.data, 0), (*arguments, True, program.general)
+        buffers = [pack, evaluate_until_compiled, job, results.ravel().data, flags.ravel().data]
         return buffers
+
+    def answer_to(values: Mapping[str, float], results: Any, flags: int) -> dict[str, Any]:
+        if flags and not (unfired_line and only and flags == Flag.NO_RULE_FIRES):
+            return fallback(values)
+        if flags and unfired_line and only:
+            warn(unfired_line(only, np.frombuffer(layout.pack(*pick(values))), results[0]))
+        answer = dict(zip(outputs, results, strict=False))
+        for name, by_position in labels.items():
+            answer[name] = by_position.get(answer[name])
+        return answer
 
     def call(values: Mapping[str, float]) -> dict[str, Any]:
         if len(values) != usual_count and not known.issuperset(values):
@@ -136,27 +147,16 @@ def row_caller(
             buffers = idle.pop()
         except IndexError:
             buffers = new_buffers()
-        row, evaluate, results, flags = buffers
+        pack, evaluate, job, results, flags = buffers
         try:
-            if several_inputs:
-                pack(row, 0, *pick(values))
-            else:
-                pack(row, 0, pick(values))
+            pack(*pick(values))
         except (KeyError, struct.error):
             return fallback(values)
-        evaluate()
-        if flags[0] & reported:
-            if unfired_line and one_number and flags[0] & reported == Flag.NO_RULE_FIRES:
-                warn(unfired_line(only, row.obj[0], results[0]))
-                answer = {only: results[0]}
-            else:
-                answer = fallback(values)
-        elif one_number:
+        evaluate(*job)
+        if only and not flags[0]:
             answer = {only: results[0]}
         else:
-            answer = dict(zip(outputs, results, strict=False))
-            for name, by_position in labels.items():
-                answer[name] = by_position.get(answer[name])
+            answer = answer_to(values, results, flags[0] & reported)
         idle.append(buffers)
         return answer
 

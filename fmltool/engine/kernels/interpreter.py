@@ -3,7 +3,7 @@
 import numpy as np
 
 from fmltool.common.arrays import Bytes, Floats
-from fmltool.engine.jit import compiled, kernel
+from fmltool.engine.jit import compiled, inline, kernel
 from fmltool.engine.kernels.centroid import clipped_centroid, plan_edges, plan_straight
 from fmltool.engine.kernels.defuzzifiers import (
     defuzzify_pieces,
@@ -156,7 +156,7 @@ def _plan(
     work.plans[output["plan"], 0] = size
 
 
-@kernel
+@inline
 def _load(
     step: Record, numbers: Floats, rows: Floats, x: Floats, row_flags: Bytes, count: int
 ) -> None:
@@ -171,7 +171,7 @@ def _load(
         row_flags[row] |= _BLANK * np.isnan(x[row]) + _OUTSIDE * outside
 
 
-@kernel
+@inline
 def _store(values: Floats, row_flags: Bytes, out: Floats, count: int) -> None:
     for row in range(count):
         value, blank = values[row], row_flags[row] & _BLANK
@@ -179,7 +179,7 @@ def _store(values: Floats, row_flags: Bytes, out: Floats, count: int) -> None:
         row_flags[row] = _BLANK if blank else row_flags[row]
 
 
-@kernel
+@inline
 def _set_default(step: Record, default: float, slots: Floats, row_flags: Bytes, count: int) -> None:
     values, masses = slots[step["target"]], slots[step["mass"]]
     for row in range(count):
@@ -188,7 +188,7 @@ def _set_default(step: Record, default: float, slots: Floats, row_flags: Bytes, 
         row_flags[row] |= 0 if fired else _UNFIRED
 
 
-@kernel
+@inline
 def _any_underflows(masses: Floats, count: int) -> bool:
     found = False
     for row in range(count):

@@ -5,7 +5,7 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.engine.jit import inline, kernel
 from fmltool.engine.kernels.elementary import exp, log
-from fmltool.engine.program import MIN, PROD, SUM, Links, Record, Workspace
+from fmltool.engine.program import ASSIGN, MIN, PROD, SUM, Links, Record, Workspace
 from fmltool.model.formulas import clamp, log_gaussian, maximum, minimum, product, unbounded_sum
 
 TERMS_AT_ONCE = 4
@@ -29,18 +29,19 @@ def _accumulate(norm: int, height: float, strength: float) -> float:
     return unbounded_sum(height, strength) if norm == SUM else maximum(height, strength)
 
 
-@kernel
+@inline
 def fire(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
     """Fold in a rule's last condition, weigh it, and accumulate it into its consequent's height."""
     weight, norm, accumulation = numbers[step["weight"]], step["formula"], step["accumulation"]
-    if weight == 0:
-        return
     p, q = slots[step["first"]], slots[step["second"]]
     height = slots[step["target"] + np.uint32(numbers[step["choice"]])]
-    for row in range(count):
-        height[row] = _accumulate(
-            accumulation, height[row], weight * _conjoin(norm, p[row], q[row])
-        )
+    if accumulation == ASSIGN:
+        for row in range(count):
+            height[row] = weight * _conjoin(norm, p[row], q[row])
+    elif weight != 0:
+        for row in range(count):
+            strength = weight * _conjoin(norm, p[row], q[row])
+            height[row] = _accumulate(accumulation, height[row], strength)
 
 
 @kernel
@@ -80,7 +81,7 @@ def fold_chosen(
         chosen[at + 3] = target
 
 
-@kernel
+@inline
 def walk(step: Record, links: Links, numbers: Floats, work: Workspace, count: int) -> None:
     """Fire only the rules whose conditions all hold, by going down a tree one variable a level.
 
@@ -184,7 +185,7 @@ def _three(numbers: Floats, at: int, left: int) -> Triple:
     return numbers[at], numbers[at + 1] if left > 1 else 0.0, numbers[at + 2] if left > 2 else 0.0
 
 
-@kernel
+@inline
 def sum_tsk_terms(step: Record, numbers: Floats, slots: Floats, count: int) -> None:
     """Σ height × term and Σ height, for the inputs from the slot `second` on.
 

@@ -28,7 +28,7 @@ from fmltool.engine.kernels.defuzzifiers import (
     write_results,
 )
 from fmltool.engine.kernels.elementary import degree_at, measure, plateau
-from fmltool.engine.kernels.rules import fill
+from fmltool.engine.kernels.rules import Triple, fill
 from fmltool.engine.program import BSUM, SUM, Links, Record, Workspace
 
 _NODE = 0.6**0.5  # Gauss's rule on a panel from −1 to 1 has the nodes 0 and ± this
@@ -123,15 +123,17 @@ def _list_firings(
 ) -> None:
     """List each term's layers from `firings[term]` on.
 
-    Their order does not matter, so each row's heights are sorted, which leaves most layers empty.
+    Each row's highest comes first. Heights with zeros are sorted, which leaves most layers empty.
     """
     size = output["curve_count"] + 1
     for term in range(output["curve_count"]):
         firings[term] = first = size
         for layer in range(output["layer_count"]):
             if curve_of(output, links, numbers, layer) == term:
-                new, fires = heights[layer], False
-                for at in range(first, min(size, first + _MOST_SORTED)):
+                new, fires, has_zeros = heights[layer], False, False
+                for row in range(count):
+                    has_zeros |= new[row] == 0
+                for at in range(first, min(size, first + (_MOST_SORTED if has_zeros else 1))):
                     old = heights[firings[at]]
                     for row in range(count):
                         old[row], new[row] = max(old[row], new[row]), min(old[row], new[row])
@@ -186,27 +188,38 @@ def _end_panel(
     for index in range(len(cell)):
         term, anchor = int(cell[index, TERM]), cell[index, ANCHOR]
         degree, slope = cell[index, DEGREE], cell[index, SLOPE]
-        for at in range(firings[term], firings[term + 1] if slope != 0 else 0):
-            height, reach = heights[firings[at]], reaches[firings[at] * gaussian]
-            for row in range(0 if gaussian else count):
+        layers = firings[firings[term] : firings[term + 1]]
+        for at in range(0 if gaussian or slope == 0 else len(layers)):
+            height = heights[layers[at]]
+            for row in range(count):
                 y = state[LEFT + row] + least
                 start, stop = plateau(False, scaled, (height[row], anchor, degree, slope))
                 _stop_at(state, row, y, start if slope > 0 else stop)
                 steepness = abs(slope) * (height[row] if scaled else 1.0) * multiplies
                 state[_RATE + row] += 0.0 if start <= y < stop else steepness
-            for row in range(count if gaussian else 0):
+        if not gaussian or not len(layers):
+            continue
+        # The highest layer has both corners. Of the others, only that on the row's side counts.
+        height, reach = heights[layers[0]], reaches[layers[0]]
+        outside = max(0.0, max(-anchor, anchor - end)) / slope
+        for row in range(count):
+            y = state[LEFT + row] + least
+            flat = 0.0 if scaled else reach[row]
+            _stop_at(state, row, y, anchor + flat * slope)
+            _stop_at(state, row, y, anchor - flat * slope)
+            z, far = (y - anchor) * (1 / slope), np.sqrt(max(flat, outside) ** 2 + 40)
+            # It is negligible beyond `far`. A tail needs more panels if it is all there is.
+            ahead = max(-far - z, 1 / (1.6 + abs(z) / 4 + min(outside, 40.0) / 2))
+            curved = (height[row] > 0) & (z < far) & (abs(z) >= flat)
+            _stop_at(state, row, y, y + ahead * slope if curved else end)
+        last = len(layers) - 1
+        for at in range(1, 0 if scaled else len(layers), 3):
+            p, q = reaches[layers[at]], reaches[layers[min(at + 1, last)]]
+            r = reaches[layers[min(at + 2, last)]]
+            for row in range(count):
                 y = state[LEFT + row] + least
-                start, stop = plateau(True, scaled, (1.0, anchor, reach[row], slope))
-                _stop_at(state, row, y, start if start > y else stop)
-            for row in range(count if gaussian and at == firings[term] else 0):
-                y = state[LEFT + row] + least
-                flat = 0.0 if scaled else reach[row]
-                outside = max(0.0, max(-anchor, anchor - end)) / slope
-                z, far = (y - anchor) * (1 / slope), np.sqrt(max(flat, outside) ** 2 + 40)
-                # It is negligible beyond `far`. A tail needs more panels if it is all there is.
-                ahead = max(-far - z, 1 / (1.6 + abs(z) / 4 + min(outside, 40.0) / 2))
-                curved = (height[row] > 0) & (z < far) & (abs(z) >= flat)
-                _stop_at(state, row, y, y + ahead * slope if curved else end)
+                for each in (p[row], q[row], r[row]):
+                    _stop_at(state, row, y, anchor + (slope if y > anchor else -slope) * each)
     for row in range(count):
         width = max(min(1 / state[_RATE + row], state[_LIMIT + row]), least)
         state[RIGHT + row] = min(state[RIGHT + row], state[LEFT + row] + width)
@@ -223,7 +236,7 @@ def _sample_panel(
 ) -> None:
     """Accumulate the layers at the nodes. BSUM gets its bound later."""
     gaussian, scaled = output["gaussian"] != 0, output["scaled"] != 0
-    adds = output["accumulation"] == BSUM
+    overlap = 0.0 if output["accumulation"] == BSUM else 1.0  # p + q − overlap × p q
     for node in range(3):
         fill(state[_VALUES + node * FIELD :], 0.0, count)
     for index in range(len(cell)):
@@ -237,25 +250,23 @@ def _sample_panel(
             for row in range(0 if gaussian else count):
                 y = state[LEFT + row] + (state[RIGHT + row] - state[LEFT + row]) * share
                 degrees[row] = degree_at(False, layer, y)
-        for at in range(firings[term], firings[term + 1], 2):  # two at a time saves stores
-            paired = at + 1 < firings[term + 1]
-            one, other = heights[firings[at]], heights[firings[at + paired]]
-            for row in range(count):
-                pair = one[row], other[row] * paired
-                _accumulate(scaled, adds, pair, state, row)
-                _accumulate(scaled, adds, pair, state, row + FIELD)
-                _accumulate(scaled, adds, pair, state, row + 2 * FIELD)
+        last = firings[term + 1] - 1
+        for at in range(firings[term], last + 1, 3):  # three layers at a time save stores
+            p, q = heights[firings[at]], heights[firings[min(at + 1, last)]]
+            r, has_q, has_r = heights[firings[min(at + 2, last)]], at < last, at + 1 < last
+            for row in range(count if scaled else 0):
+                _accumulate(True, overlap, (p[row], q[row] * has_q, r[row] * has_r), state, row)
+            for row in range(0 if scaled else count):
+                _accumulate(False, overlap, (p[row], q[row] * has_q, r[row] * has_r), state, row)
 
 
 @inline
-def _accumulate(
-    scaled: bool, adds: bool, heights: tuple[float, float], state: Floats, at: int
-) -> None:
-    degree, value = state[_DEGREES + at], state[_VALUES + at]
-    for height in heights:
-        layer = height * degree if scaled else min(height, degree)
-        value += layer * (1.0 if adds else 1 - value)
-    state[_VALUES + at] = value
+def _accumulate(scaled: bool, overlap: float, heights: Triple, state: Floats, row: int) -> None:
+    for at in (row, row + FIELD, row + 2 * FIELD):
+        degree, value = state[_DEGREES + at], state[_VALUES + at]
+        for height in heights:
+            value += (height * degree if scaled else min(height, degree)) * (1 - overlap * value)
+        state[_VALUES + at] = value
 
 
 @kernel
