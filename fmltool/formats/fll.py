@@ -8,11 +8,7 @@ from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftTerm, DraftV
 from fmltool.formats.exchange.curves import NAMES, read_curve
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.importer import import_draft, parse_texts
-from fmltool.formats.exchange.target import (
-    Target,
-    curve_text,
-    rule_text,
-)
+from fmltool.formats.exchange.target import Target, curve_text, rule_text
 from fmltool.formats.exchange.text import (
     WEIGHTED,
     Entry,

@@ -39,6 +39,10 @@ class Junction(Located, Generic[Leaf]):
     method: str
     operands: tuple["Leaf | Junction[Leaf]", ...]
 
+    def __str__(self) -> str:
+        operands = (f"({x})" if isinstance(x, Junction) else str(x) for x in self.operands)
+        return f" {self.connector.upper()}[{self.method}] ".join(operands)
+
     def leaves(self) -> Iterator[Leaf]:
         for operand in self.operands:
             if isinstance(operand, Junction):

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmltool.common.text import number
+from fmltool.common.text import abridged, number
 from fmltool.errors import Diagnostic, ModelError, error, warning
 from fmltool.model import formulas
 from fmltool.model.rules import Junction, Located
@@ -399,9 +399,11 @@ class PointSet:
             x, lambda at: formulas.clamp(max(ys[xs == at], default=np.interp(at, xs, ys)), 0, 1)
         )
 
-    def __str__(self) -> str:
-        points = (f"({number(x)}, {number(y)})" for x, y in self.sorted_points)
-        return f"{self.interpolation} through {' '.join(points)}"
+    def text(self, most: int | None = None) -> str:
+        points = [f"({number(x)}, {number(y)})" for x, y in self.sorted_points]
+        return f"{self.interpolation} through {abridged(points, most, ' ')}"
+
+    __str__ = text
 
     @property
     def sorted_points(self) -> tuple[tuple[float, float], ...]:
@@ -446,12 +448,18 @@ class TermName(Located):
     name: str
     complement: bool = False
 
+    def __str__(self) -> str:
+        return f"not {self.name}" if self.complement else self.name
+
 
 @dataclass(frozen=True)
 class Circular:
     """A shape combined from other terms of its variable."""
 
     tree: Junction[TermName]
+
+    def __str__(self) -> str:
+        return str(self.tree)
 
 
 @dataclass(frozen=True)
@@ -460,6 +468,9 @@ class CustomShape:
 
     name: str
     parameters: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(self.parameters)})"
 
 
 Plain = Parametric | PointSet

@@ -5,20 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fmltool import model
 from fmltool.common.arrays import Bools, Floats
 from fmltool.common.text import number
 from fmltool.engine import Engine, Flag, memberships
 from fmltool.errors import InputError, near_or_listed
-from fmltool.model import (
-    AxisVariable,
-    DataCloud,
-    FuzzySystem,
-    FuzzyVariable,
-    Input,
-    Interval,
-    Part,
-    classes_of,
-)
+from fmltool.model import AxisVariable
 from fmltool.views.formatting import categories_of, encoding_of, input_text, unused_names
 
 # The colours of Okabe and Ito, which colour-blind readers can tell apart; grey stands for yellow,
@@ -48,9 +40,9 @@ class Surface:
     """Of each class, for the outputs that have them."""
 
 
-def visible_range(variable: Input | AxisVariable) -> Interval:
+def visible_range(variable: model.Input | AxisVariable) -> model.Interval:
     """The part of a variable's axis that is drawn."""
-    if isinstance(variable, DataCloud):
+    if isinstance(variable, model.DataCloud):
         left, right = min(variable.data, default=0.0), max(variable.data, default=0.0)
         margin = (right - left) / 4 or 1.0
         return left - margin, right + margin
@@ -69,7 +61,7 @@ def corners(variable: AxisVariable) -> Floats:
     return np.array([position for shape in variable.plain_shapes for position in shape.positions])
 
 
-def sample_axis(variable: AxisVariable, interval: Interval | None = None) -> Floats:
+def sample_axis(variable: AxisVariable, interval: model.Interval | None = None) -> Floats:
     """Points that show every corner, jump and narrow peak of the variable's terms."""
     left, right = interval or visible_range(variable)
     knots = corners(variable)
@@ -88,10 +80,10 @@ def term_curves(variable: AxisVariable) -> tuple[Floats, Floats]:
     return xs, memberships(variable, xs)
 
 
-def category_axis(variable: Input | AxisVariable) -> Floats:
+def category_axis(variable: model.Input | AxisVariable) -> Floats:
     """The numbers of a category's labels, after 0 if that is what a blank counts as."""
     encoding = encoding_of(variable)
-    first = 0.0 if encoding and encoding.fill == 0 and encoding.part != Part.ENTRY else 1.0
+    first = 0.0 if encoding and encoding.fill == 0 and encoding.part != model.Part.ENTRY else 1.0
     return np.arange(first, len(categories_of(variable)) + 1)
 
 
@@ -144,7 +136,7 @@ def _in_words(xs: Floats, curve: Floats, endless: bool) -> str:
 
 
 def output_curves(
-    engine: Engine, rows: Floats, output: FuzzyVariable
+    engine: Engine, rows: Floats, output: model.FuzzyVariable
 ) -> tuple[Floats, Floats, list[tuple[int, Floats]]]:
     """For one row: points of the axis, the accumulated set, and its parts by their term's place."""
     ys = sample_axis(output)
@@ -170,7 +162,7 @@ def peak(xs: Floats, degrees: Floats) -> float:
     return float(xs[first] + xs[last]) / 2
 
 
-def input_ranges(system: FuzzySystem) -> dict[str, Interval]:
+def input_ranges(system: model.FuzzySystem) -> dict[str, model.Interval]:
     """A range for each number that the engine takes."""
     ranges = {variable.name: visible_range(variable) for variable in system.inputs}
     if not system.projection:
@@ -188,7 +180,7 @@ def input_ranges(system: FuzzySystem) -> dict[str, Interval]:
 
 def surface(
     engine: Engine,
-    ranges: Mapping[str, Interval],
+    ranges: Mapping[str, model.Interval],
     held: Mapping[str, float],
     points: int,
 ) -> Surface:
@@ -209,7 +201,7 @@ def surface(
     values, unfired, probabilities = {}, {}, {}
     for output in engine.system.outputs:
         heights = answers[output.name]
-        if classes := classes_of(output):
+        if classes := model.classes_of(output):
             places = {label: place for place, label in enumerate(classes.labels)}
             heights = np.array([places.get(label, np.nan) for label in heights], dtype=float)
             if classes.gain:
@@ -222,7 +214,7 @@ def surface(
     return Surface(tuple(ranges), axes, values, unfired, probabilities)
 
 
-def axis_variables(system: FuzzySystem, names: Sequence[str] = ()) -> list[AxisVariable]:
+def axis_variables(system: model.FuzzySystem, names: Sequence[str] = ()) -> list[AxisVariable]:
     """The named variables, or all that have membership functions."""
     drawable = {v.name: v for v in system.axis_variables}
     check_names(names, list(drawable), "a variable with membership functions")

@@ -7,21 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fmltool import model
 from fmltool.common.text import abridged, counted, number, percent, printable
 from fmltool.errors import InputError, near_or_listed
-from fmltool.model import (
-    AggregatedVariable,
-    AxisVariable,
-    Connector,
-    DataCloud,
-    FuzzySystem,
-    FuzzyVariable,
-    Inference,
-    Part,
-    RuleBase,
-    Variable,
-    classes_of,
-)
+from fmltool.model import FuzzySystem
 from fmltool.views.curves import terms_in_words
 from fmltool.views.formatting import (
     MOST_CLAUSES,
@@ -34,18 +23,18 @@ from fmltool.views.formatting import (
     method_of,
     odds_texts,
     rule_label,
+    rule_matrices,
     sentence,
     title_of,
     unit_of,
     unused_names,
 )
-from fmltool.views.matrix import rule_matrices
 
 if TYPE_CHECKING:
     from fmltool.views.usage import RuleUsage
 
 _KINDS = {name.lower(): name for name in ("Mamdani", "TSK", "Tsukamoto", "AnYa")}
-_PARTS = {Part.DAY: "the day of the month in {}", Part.ENTRY: "whether {} is filled in"}
+_PARTS = {model.Part.DAY: "the day of the month in {}", model.Part.ENTRY: "whether {} is filled in"}
 _LABELS_A_ROW = 7
 _MOST_ROWS_UNFOLDED = 25
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&$~@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
@@ -164,8 +153,8 @@ def _variable_passages(system: FuzzySystem, most: Cutoffs, words: bool = True) -
         yield Passage("Columns", f"{columns}; the inputs are weighted sums of these", rows)
     unused = [] if most.redundant else unused_names(system)
     inputs = [variable for variable in system.inputs if variable.name not in unused]
-    aggregates = [v for v in system.variables if isinstance(v, AggregatedVariable)]
-    groups: list[Sequence[Variable]] = [inputs, aggregates, system.outputs]
+    aggregates = [v for v in system.variables if isinstance(v, model.AggregatedVariable)]
+    groups: list[Sequence[model.Variable]] = [inputs, aggregates, system.outputs]
     for role, variables in zip(("Input", "Aggregate", "Output"), groups, strict=True):
         shown = variables[: most.variables]
         for each in shown:
@@ -180,16 +169,16 @@ def _variable_passages(system: FuzzySystem, most: Cutoffs, words: bool = True) -
 
 
 def _term_rows(
-    variable: Variable, system: FuzzySystem, most: Cutoffs, words: bool
+    variable: model.Variable, system: FuzzySystem, most: Cutoffs, words: bool
 ) -> tuple[list[tuple[str, str]], str]:
     """A variable's table, and what was cut from it."""
     terms: Sequence[Any] = variable.terms
-    if classes := classes_of(variable):
+    if classes := model.classes_of(variable):
         pairs = zip(terms, classes.labels, strict=True)
         names = [label if term.name == label else f"{label} ({term.name})" for term, label in pairs]
         return [*_label_rows("(classes)", names, [term.shape.position for term in terms])], ""
     labels, terms = categories_of(variable), terms[: most.terms]
-    texts = terms_in_words(variable) if words and isinstance(variable, AxisVariable) else []
+    texts = terms_in_words(variable) if words and isinstance(variable, model.AxisVariable) else []
     rows = [
         (term.name, (texts and texts[place]) or definition(term, system, most.clauses))
         for place, term in enumerate(terms)
@@ -209,30 +198,30 @@ def _label_rows(
         yield "" if start else title, ", ".join(numbered[start : start + _LABELS_A_ROW])
 
 
-def _details(variable: Variable, system: FuzzySystem, most: Cutoffs) -> Iterator[str]:
+def _details(variable: model.Variable, system: FuzzySystem, most: Cutoffs) -> Iterator[str]:
     """What follows a variable's name: its range, how cells become numbers, and its method."""
-    classes, encoding = classes_of(variable), encoding_of(variable)
-    if isinstance(variable, DataCloud):
+    classes, encoding = model.classes_of(variable), encoding_of(variable)
+    if isinstance(variable, model.DataCloud):
         yield f"data cloud of {abridged([number(datum) for datum in variable.data], most.terms)}"
         return
-    domain = variable.domain if isinstance(variable, AxisVariable) and not classes else None
+    domain = variable.domain if isinstance(variable, model.AxisVariable) and not classes else None
     span = f"{' to '.join(map(number, domain or ()))} {unit_of(variable)}".strip()
     yield "category" if categories_of(variable) else span
     if encoding and encoding.part:
         yield _PARTS.get(encoding.part, f"the {encoding.part} of {{}}").format(encoding.column)
-    if encoding and encoding.part != Part.ENTRY:
+    if encoding and encoding.part != model.Part.ENTRY:
         blank = "a blank or a new label" if encoding.labels and not encoding.part else "a blank"
         fill = input_text(variable, encoding.fill)
         if encoding.labels and not encoding.fill:
             fill = "an average training row (number 0)" if has_base_rules(system) else "number 0"
         yield f"{blank} counts as {fill}"
-    if isinstance(variable, AggregatedVariable) or not variable.is_output:
+    if isinstance(variable, model.AggregatedVariable) or not variable.is_output:
         return
     if has_base_rules(system) and not most.redundant:  # the heading of the rules says how
         yield "the most probable class" if classes else "the weighted mean of the rules' values"
     else:
         method = method_of(variable)
-        if isinstance(variable, FuzzyVariable):
+        if isinstance(variable, model.FuzzyVariable):
             method += f", accumulation {variable.accumulation}"
         yield method if classes else f"{method}, default {number(variable.default)}"
 
@@ -262,7 +251,7 @@ def _rule_passages(
 
 def _vote_passages(
     system: FuzzySystem,
-    base: RuleBase,
+    base: model.RuleBase,
     places: Sequence[int],
     most: Cutoffs,
     measures: Columns,
@@ -276,7 +265,7 @@ def _vote_passages(
             for clause in rules[n].all_conclusions
             if clause.variable == output.name
         }
-        bases, classes = [n for n in terms if rules[n].always_fires], classes_of(output)
+        bases, classes = [n for n in terms if rules[n].always_fires], model.classes_of(output)
         order = sorted(terms, key=lambda n: (n not in bases, terms[n], -rules[n].weight))
         if classes:
             heading = "odds"
@@ -296,15 +285,15 @@ def _vote_passages(
 
 def _listing(
     system: FuzzySystem,
-    base: RuleBase,
+    base: model.RuleBase,
     places: Sequence[int],
     most: Cutoffs,
     columns: Columns,
 ) -> Passage:
     """Rules as sentences, each with a label that names it alone in an edit."""
-    connectors = () if base.kind == Inference.ANYA else Connector
+    connectors = () if base.kind == model.Inference.ANYA else model.Connector
     methods = {str(connector): base.usual_method(connector) for connector in connectors}
-    if base.kind not in (Inference.TSK, Inference.TSUKAMOTO):
+    if base.kind not in (model.Inference.TSK, model.Inference.TSUKAMOTO):
         methods["activation"] = base.activation
     rows, namesakes = [], Counter(rule.name for rule in system.rules)
     for n in places[: most.rules]:

@@ -9,20 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fmltool import model
 from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, counted, number, percent, printable
 from fmltool.engine import Engine, Trace, memberships
 from fmltool.errors import InputError
-from fmltool.model import (
-    AxisVariable,
-    Clause,
-    Connector,
-    FuzzySystem,
-    FuzzyVariable,
-    Output,
-    Rule,
-    classes_of,
-)
+from fmltool.model import Clause, FuzzySystem, Output, classes_of
 from fmltool.views.curves import check_names, sample_axis, visible_range
 from fmltool.views.formatting import (
     MOST_CLAUSES,
@@ -51,7 +43,7 @@ class FiredRule(NamedTuple):
 
     rule_index: int
     """The rule's place in `system.rules`."""
-    rule: Rule
+    rule: model.Rule
     conclusion: Clause
     otherwise: bool
     """Whether this is the rule's else-part."""
@@ -105,7 +97,7 @@ class Explanation:
         """Positions on a Mamdani output's axis, and the degrees of its aggregated set at them."""
         check_names([output], self.system.output_names, "an output")
         variable = self.system.by_name[output]
-        if not isinstance(variable, FuzzyVariable):
+        if not isinstance(variable, model.FuzzyVariable):
             message = f"{output!r} is no Mamdani output, so it has no aggregated set"
             raise InputError(message, hint="each of its firings has a proposal and a share")
         ys = sample_axis(variable) if positions is None else np.ravel(positions).astype(float)
@@ -272,7 +264,9 @@ def explain(engine: Engine, values: Mapping[str, Any], *, quiet: bool = False) -
 
 def _firings(engine: Engine, rows: Floats, trace: Trace, output: Output) -> list[FiredRule]:
     strengths, logs = trace.strengths[:, 0].tolist(), trace.log_strengths[:, 0].tolist()
-    proposals = {} if isinstance(output, FuzzyVariable) else engine.rule_outputs(rows, output.name)
+    proposals = (
+        {} if isinstance(output, model.FuzzyVariable) else engine.rule_outputs(rows, output.name)
+    )
     found = []
     for index, rule in enumerate(engine.system.rules):
         if logs[index] == -math.inf and not rule.otherwise:
@@ -327,9 +321,9 @@ def _nearest_rule(
         degree = degrees.get(clause, 1.0)
         return Blocker(clause, degree) if degree > 0 else _measure(system, clause, values)
 
-    def blockers(rule: Rule) -> list[Blocker]:
+    def blockers(rule: model.Rule) -> list[Blocker]:
         ranked = sorted(map(blocker, rule.conditions), key=lambda b: (b.degree, -b.distance))
-        if rule.connector == Connector.OR:
+        if rule.connector == model.Connector.OR:
             return ranked[-1:]
         # Some t-norms give 0 although every condition holds a little: blame the weakest.
         return [each for each in ranked if each.degree == 0] or ranked[:1]
@@ -348,7 +342,7 @@ def _nearest_rule(
 
 def _measure(system: FuzzySystem, clause: Clause, values: Mapping[str, float]) -> Blocker:
     variable = system.by_name[clause.variable]
-    if not isinstance(variable, AxisVariable) or variable.name not in values:
+    if not isinstance(variable, model.AxisVariable) or variable.name not in values:
         return Blocker(clause, 0.0, distance=1.0)
     xs = sample_axis(variable)
     holding = xs[memberships(variable, xs, clause.modifier)[variable.term_index[clause.term]] > 0]

@@ -19,6 +19,7 @@ from places import EVALUATING_PROBES, ROOT, SAMPLES, right_values
 import fmltool
 from fmltool.engine import Engine
 from fmltool.formats import fml
+from fmltool.model import Encoding, Part
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 
@@ -89,6 +90,13 @@ def test_a_narrow_domain_far_from_0_is_said():
     clock = fmltool.Input("time", (1.7e9, 1.7e9 + 600), ["early", "late"])
     system = fmltool.build([clock, fmltool.TskOutput("y", {"a": 1})], "if time is late then y is a")
     assert "too coarse for the range of 'time'" in fml.write(system).notes[0]
+
+
+def test_a_year_is_not_too_far_from_0():
+    year = fmltool.Input("year", (2016, 2017), ["early", "late"])
+    system = fmltool.build([year, fmltool.TskOutput("y", {"a": 1})], "if year is late then y is a")
+    dated = system.with_encodings({"year": Encoding(column="date", part=Part.YEAR)})
+    assert fml.write(dated).notes == ()
 
 
 def record(jar, folder):

@@ -10,6 +10,7 @@ import numpy as np
 from fmltool import model
 from fmltool.common.text import UniqueNames
 from fmltool.errors import FormatError
+from fmltool.formats import rule_text
 from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
 from fmltool.formats.exchange.curves import (
     Definition,
@@ -28,19 +29,7 @@ from fmltool.formats.exchange.text import (
     linear_coefficients,
 )
 from fmltool.formats.registry import Imported
-from fmltool.formats.rule_text import (
-    DEEPEST,
-    Compound,
-    Condition,
-    Proposition,
-    RuleParser,
-    TextRule,
-    assemble,
-    hedged,
-    joined,
-    parts_of,
-    propositions,
-)
+from fmltool.formats.rule_text import Proposition, TextRule
 from fmltool.model import FallingRamp, Interval, Junction, PointSet, RisingRamp, Term, TskTerm
 
 
@@ -68,7 +57,7 @@ def import_draft(draft: Draft) -> Imported:
         for each in draft.variables
     ]
     blocks = [(block.rule_base, block.rules) for block in draft.blocks]
-    system = _with_clipping(assemble(imported, blocks, draft.name), draft)
+    system = _with_clipping(rule_text.assemble(imported, blocks, draft.name), draft)
     return Imported(system, draft.listed_notes())
 
 
@@ -82,7 +71,7 @@ def parse_texts(draft: Draft, *, left_to_right: bool = False) -> list[int | None
     if not texts:
         return []
     check_rule_count(len(texts), texts[-1].line)
-    parser = RuleParser(draft.term_names, FUZZYLITE_HEDGES, left_to_right=left_to_right)
+    parser = rule_text.RuleParser(draft.term_names, FUZZYLITE_HEDGES, left_to_right=left_to_right)
     for block in draft.blocks:
         if block.disabled_at:
             draft.note("the rules of a block that is not enabled are left out", block.disabled_at)
@@ -139,8 +128,8 @@ def _with_clipping(system: model.FuzzySystem, draft: Draft) -> model.FuzzySystem
 
 def _check_rules(block: DraftBlock, variables: dict[str, DraftVariable]) -> None:
     for rule in block.rules:
-        for part in parts_of(rule.condition):
-            if isinstance(part, Compound) and not block.method_for(part.connector):
+        for part in rule_text.parts_of(rule.condition):
+            if isinstance(part, rule_text.Compound) and not block.method_for(part.connector):
                 message = f"the rule uses '{part.connector}', but no method is set for that"
                 raise FormatError(message, line=rule.line)
             if isinstance(part, Proposition) and variables[part.variable].is_output:
@@ -175,15 +164,17 @@ def _without_hedges(
     )
     strength = _weighted_condition(rule, variables)
     for conclusion in rule.conclusions:
-        strength = hedged(strength, *conclusion.hedges)
-        if len(strength.hedges) > DEEPEST:
-            raise FormatError(f"more than {DEEPEST} hedges act on one strength", line=rule.line)
+        strength = rule_text.hedged(strength, *conclusion.hedges)
+        if len(strength.hedges) > rule_text.DEEPEST:
+            raise FormatError(
+                f"more than {rule_text.DEEPEST} hedges act on one strength", line=rule.line
+            )
         yield TextRule(strength, (conclusion._replace(hedges=()),), line=rule.line)
 
 
 def _merge_rules(output: DraftVariable, variables: dict[str, DraftVariable], draft: Draft) -> None:
     """Replace the rules that share a term of a weighted output by their accumulation."""
-    strengths: dict[str, list[Condition]] = {}
+    strengths: dict[str, list[rule_text.Condition]] = {}
     for block in draft.blocks:
         kept = []
         for rule in block.rules:
@@ -198,12 +189,12 @@ def _merge_rules(output: DraftVariable, variables: dict[str, DraftVariable], dra
             kept += [rule._replace(conclusions=others)] if others else []
         block.rules = kept
     for term, shared in strengths.items():
-        condition = joined(model.Connector.OR, shared, output.accumulation)
+        condition = rule_text.joined(model.Connector.OR, shared, output.accumulation)
         conclusion = Proposition(output.name, term)
         draft.blocks[-1].rules.append(TextRule(condition, (conclusion,), line=output.line))
 
 
-def _with_methods(condition: Condition, block: DraftBlock) -> Condition:
+def _with_methods(condition: rule_text.Condition, block: DraftBlock) -> rule_text.Condition:
     if isinstance(condition, Proposition):
         return condition
     method = condition.method or block.method_for(condition.connector)
@@ -211,14 +202,14 @@ def _with_methods(condition: Condition, block: DraftBlock) -> Condition:
     return condition._replace(operands=operands, method=method)
 
 
-def _weighted_condition(rule: TextRule, variables: dict[str, DraftVariable]) -> Condition:
+def _weighted_condition(rule: TextRule, variables: dict[str, DraftVariable]) -> rule_text.Condition:
     """The condition times the weight, which becomes a term of that degree everywhere."""
     if rule.weight == 1:
         return rule.condition
-    host = variables[propositions(rule.condition)[0].variable]
+    host = variables[rule_text.propositions(rule.condition)[0].variable]
     level = Curve("Constant", (rule.weight,))
     name = host.with_helper(DraftTerm(f"weight_{rule.weight:g}", level, rule.line))
-    return joined(
+    return rule_text.joined(
         model.Connector.AND, [rule.condition, Proposition(host.name, name)], model.TNorm.PROD
     )
 

@@ -4,27 +4,11 @@ import re
 
 from fmltool.common.decoding import Decoded
 from fmltool.errors import FormatError, raise_errors
-from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftTerm, DraftVariable
+from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftTerm, DraftVariable, importer
 from fmltool.formats.exchange.curves import NAMES, Notation, definition_of, read_curve, tiny_step
-from fmltool.formats.exchange.importer import (
-    complement_conclusions,
-    extent_of,
-    import_draft,
-    parse_texts,
-    reach,
-)
 from fmltool.formats.exchange.text import DUALS, WEIGHTED, Entry, excerpt, meanings, read_text
-from fmltool.formats.fcl.syntax import (
-    DIALECTS,
-    FUZZYLITE,
-    IEC,
-    JFUZZYLOGIC,
-    JFUZZYLOGIC_PARTNERS,
-    FclBlock,
-    Statement,
-    likely_dialects,
-    split_blocks,
-)
+from fmltool.formats.fcl import syntax
+from fmltool.formats.fcl.syntax import DIALECTS, FUZZYLITE, JFUZZYLOGIC, FclBlock, Statement
 from fmltool.formats.registry import EXACT, Imported
 from fmltool.model import Combination, Defuzzifier, FuzzySystem, SNorm, TNorm
 from fmltool.model.faults import find_faults
@@ -48,8 +32,8 @@ def read(data: bytes, dialect: str | None = None, encoding: str | None = None) -
     if dialect not in (None, *DIALECTS):
         raise FormatError(f"FCL has no dialect {dialect!r}", hint=f"use {', '.join(DIALECTS)}")
     source = read_text(data, encoding)
-    heading, blocks = split_blocks(source.text)
-    first, *others = [dialect] if dialect else likely_dialects(source.text, blocks)
+    heading, blocks = syntax.split_blocks(source.text)
+    first, *others = [dialect] if dialect else syntax.likely_dialects(source.text, blocks)
     reader = _Reader(heading.name, first)
     imported = reader.read(blocks, source)
     for other in others if reader.doubts else ():
@@ -153,7 +137,7 @@ class _Reader:
             if output.name not in self.defined and len(self.draft.outputs) > 1:
                 self.draft.note(f"{output.name!r} has no DEFUZZIFY, and is left out", output.line)
                 self.draft.variables.remove(output)
-        for line in parse_texts(self.draft, left_to_right=self.dialect == JFUZZYLOGIC)[:1]:
+        for line in importer.parse_texts(self.draft, left_to_right=self.dialect == JFUZZYLOGIC)[:1]:
             doubt = "jFuzzyLogic reads 'a OR b AND c' from left to right, the others take AND first"
             self.doubts[doubt] = line
         self._pass_accumulations_to_outputs()
@@ -168,8 +152,8 @@ class _Reader:
         if any(each.hedges for rule in self.draft.rules for each in rule.conclusions):
             self.doubts["in fuzzylite, NOT in a conclusion negates the rule's strength"] = None
             if self.dialect != FUZZYLITE:
-                complement_conclusions(self.draft)
-        return import_draft(self.draft)
+                importer.complement_conclusions(self.draft)
+        return importer.import_draft(self.draft)
 
     def _discrete_output(self, output: DraftVariable) -> None:
         """COGS is the centroid of accumulated singletons, in RANGE or not. Functions give some."""
@@ -183,7 +167,7 @@ class _Reader:
         if all(term.curve.kind == "Singleton" for term in output.terms):
             output.defuzzifier = Defuzzifier.COG
             if output.range and output.terms:
-                ends = (*output.range, *reach(output, []))
+                ends = (*output.range, *importer.reach(output, []))
                 output.range = min(ends), max(ends)
         elif output.merges_before_weighing:  # equal functions accumulate as one term
             firsts: dict[Curve, str] = {}
@@ -283,7 +267,7 @@ class _Reader:
 
     def _partner(self, method: str | None, other: str | None, line: int) -> str | None:
         """What the other connector's method becomes when this one is set."""
-        partner = JFUZZYLOGIC_PARTNERS.get(method or "")
+        partner = syntax.JFUZZYLOGIC_PARTNERS.get(method or "")
         if partner and partner != (other or DUALS.get(method or "")):
             self.doubts.setdefault("in jFuzzyLogic, the last of AND and OR sets both methods", line)
         return partner if partner and self.dialect == JFUZZYLOGIC else other
@@ -294,7 +278,7 @@ class _Reader:
                 "NSUM is the bounded sum in jFuzzyLogic and fuzzylite, a plain sum in the standard"
             )
             self.doubts.setdefault(doubt, value.line)
-            if self.dialect != IEC or key == "OR":
+            if self.dialect != syntax.IEC or key == "OR":
                 return SNorm.BSUM  # divided point by point, the sum is merely bounded
         return value.keyword(_S_NORMS, f"{key} method")
 
@@ -347,5 +331,5 @@ def _jfuzzylogic_range(output: DraftVariable) -> tuple[float, float] | None:
     if not ends:
         return None
     others = (t.curve for t in output.terms if t.curve.kind not in ("Bell", "Linear"))
-    ends += (x for curve in others for x in extent_of(definition_of(curve)))
+    ends += (x for curve in others for x in importer.extent_of(definition_of(curve)))
     return min(ends), max(ends)

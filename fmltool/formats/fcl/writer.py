@@ -13,21 +13,10 @@ from fmltool.formats.exchange import Curve, Draft, DraftBlock, DraftVariable
 from fmltool.formats.exchange.curves import as_fuzzylite, as_points, definition_of, has_name
 from fmltool.formats.exchange.exporter import export
 from fmltool.formats.exchange.sampling import FINE
-from fmltool.formats.exchange.target import (
-    Target,
-    curve_text,
-    identifier,
-    rule_text,
-)
+from fmltool.formats.exchange.target import Target, curve_text, identifier, rule_text
 from fmltool.formats.exchange.text import DUALS, spellings, write_number
-from fmltool.formats.fcl.syntax import (
-    DIALECTS,
-    FUZZYLITE,
-    IEC,
-    JFUZZYLOGIC,
-    JFUZZYLOGIC_PARTNERS,
-    SIGNATURES,
-)
+from fmltool.formats.fcl import syntax
+from fmltool.formats.fcl.syntax import FUZZYLITE, IEC
 from fmltool.formats.registry import Exported
 from fmltool.formats.rule_text import TextRule
 from fmltool.model import Defuzzifier, FuzzySystem, Interval, Modifier, SNorm, TNorm
@@ -85,12 +74,12 @@ _TARGETS = {
         has_linear_terms=False,
         partners=DUALS,
     ),
-    JFUZZYLOGIC: _target(
+    syntax.JFUZZYLOGIC: _target(
         title="jFuzzyLogic's FCL",
-        operators=spellings(JFUZZYLOGIC),
+        operators=spellings(syntax.JFUZZYLOGIC),
         recast=_recast_for_jfuzzylogic,
         holds_hedges=_is_negation,
-        partners=JFUZZYLOGIC_PARTNERS,
+        partners=syntax.JFUZZYLOGIC_PARTNERS,
     ),
     FUZZYLITE: _target(
         title="fuzzylite's FCL",
@@ -106,8 +95,10 @@ _ADVICE = {
 
 
 def write(system: FuzzySystem, dialect: str | None = None) -> Exported:
-    if dialect not in (None, *DIALECTS):
-        raise ConversionError(f"FCL has no dialect {dialect!r}", hint=f"use {', '.join(DIALECTS)}")
+    if dialect not in (None, *syntax.DIALECTS):
+        raise ConversionError(
+            f"FCL has no dialect {dialect!r}", hint=f"use {', '.join(syntax.DIALECTS)}"
+        )
     target = _TARGETS[dialect or FUZZYLITE]
     draft = export(system, target)
     if dialect in _ADVICE:
@@ -123,7 +114,7 @@ class _Printer:
         self.outputs = {output.name: output for output in draft.outputs}
 
     def lines(self) -> Iterator[str]:
-        yield from (SIGNATURES[self.dialect], f"FUNCTION_BLOCK {self.draft.name}")
+        yield from (syntax.SIGNATURES[self.dialect], f"FUNCTION_BLOCK {self.draft.name}")
         yield from _block("VAR_INPUT", map(self._declaration, self.draft.inputs), "VAR")
         yield from _block("VAR_OUTPUT", map(self._declaration, self.draft.outputs), "VAR")
         for variable in self.draft.variables:
@@ -137,7 +128,7 @@ class _Printer:
         yield from ("", "END_FUNCTION_BLOCK")
 
     def _declaration(self, variable: DraftVariable) -> str:
-        ranged = self.dialect == JFUZZYLOGIC and not variable.is_output
+        ranged = self.dialect == syntax.JFUZZYLOGIC and not variable.is_output
         return f"{variable.name} : REAL" + f"; {_range(variable)}" * ranged
 
     def _variable(self, variable: DraftVariable) -> Iterator[str]:
@@ -200,7 +191,7 @@ class _Printer:
         if accumulation:
             line = self.outputs[rules[0].conclusions[0].variable].line
             accumulating = self._method("ACCU", accumulation, "accumulation", line)
-            if self.dialect == JFUZZYLOGIC:
+            if self.dialect == syntax.JFUZZYLOGIC:
                 self._check_jfuzzylogic_methods(block, accumulation)
                 accumulating = accumulating.replace("ASUM", "PROBOR")
             yield accumulating
@@ -209,7 +200,7 @@ class _Printer:
             yield f"RULE {number} : {rule_text(rule, word, separator)}"
 
     def _check_jfuzzylogic_methods(self, block: DraftBlock, accumulation: str) -> None:
-        if block.or_method != JFUZZYLOGIC_PARTNERS.get(block.and_method or ""):
+        if block.or_method != syntax.JFUZZYLOGIC_PARTNERS.get(block.and_method or ""):
             pair = f"the and-method {block.and_method} with the or-method {block.or_method}"
             self.target.refuse(f"{pair} in one rule", block.line)
         if block.activation not in (None, TNorm.MIN, TNorm.PROD):

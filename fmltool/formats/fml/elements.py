@@ -9,15 +9,7 @@ from dataclasses import replace
 from fmltool import model
 from fmltool.common.text import single_spaced
 from fmltool.errors import warning
-from fmltool.formats.fml.dialects import (
-    CUSTOM_SHAPES,
-    FLOAT32_MAX,
-    MISPRINTS,
-    RULE_BASE_TAGS,
-    SHAPE_TAGS,
-    VARIABLE_TAGS,
-    local_name,
-)
+from fmltool.formats.fml import dialects
 from fmltool.formats.fml.document import (
     Attributes,
     Document,
@@ -32,17 +24,17 @@ from fmltool.model import Clause, Connector, Junction, Rule, RuleBase, Shape, SN
 from fmltool.model.operators import CUSTOM_PREFIX
 from fmltool.model.rules import Leaf
 
-_T_NORMS = keywords(TNorm, **{misprint: norm for norm, misprint in MISPRINTS.items()})
+_T_NORMS = keywords(TNorm, **{misprint: norm for norm, misprint in dialects.MISPRINTS.items()})
 _S_NORMS = keywords(SNorm)
 
 _MODIFIERS = keywords(model.Modifier)
 _CONNECTORS = keywords(Connector)
 _INFERENCES = keywords(model.Inference)
-_KIND_OF_BASE = {tag.lower(): kind for kind, tag in RULE_BASE_TAGS.items()}
+_KIND_OF_BASE = {tag.lower(): kind for kind, tag in dialects.RULE_BASE_TAGS.items()}
 _METHODS = ("andMethod", "orMethod")
-_SHAPES = (*SHAPE_TAGS, "pointSetShape", "circularDefinition", "customShape")
+_SHAPES = (*dialects.SHAPE_TAGS, "pointSetShape", "circularDefinition", "customShape")
 _PARAMETERS = ("param1", "param2", "param3", "param4")
-_CUSTOM_LABELS = keywords(CUSTOM_SHAPES)
+_CUSTOM_LABELS = keywords(dialects.CUSTOM_SHAPES)
 _ACCUMULATIONS = _S_NORMS | keywords((), SUM=SNorm.SUM)
 _DEFUZZIFIERS = keywords(model.Defuzzifier, WA="custom_WA", Custom="custom_")
 _COMBINATIONS = keywords(model.Combination)
@@ -63,7 +55,7 @@ UNREADABLE = model.CustomShape("custom_unreadable")
 
 def read_rule_base(document: Document, element: Element) -> RuleBase:
     attributes = document.attributes(element, "name", "type", "activationMethod", *_METHODS)
-    kind = _KIND_OF_BASE.get(local_name(element.tag).lower())
+    kind = _KIND_OF_BASE.get(dialects.local_name(element.tag).lower())
     return RuleBase(
         tuple(_read_rule(document, rule) for _, rule in document.children(element, "rule")),
         kind or keyword(attributes.get("type", model.Inference.MAMDANI), _INFERENCES),
@@ -82,7 +74,7 @@ def check_anya_clauses(document: Document, element: Element, system: model.Fuzzy
         if document.kinds[clause.tag] == "clause":
             names = (text_of(child) for child in clause if document.kinds[child.tag] == "variable")
             output = system.by_name.get(next(names, ""))
-            is_tsk = local_name(clause.tag).lower() == "tskclause"
+            is_tsk = dialects.local_name(clause.tag).lower() == "tskclause"
             if output and output.is_output and is_tsk != isinstance(output, model.TskVariable):
                 message = f"{show(clause)} does not fit the kind of the output {output.name!r}"
                 hint = "use <tskClause> for a TSK output, and <clause> for any other"
@@ -172,7 +164,7 @@ class VariableReader:
         self.bias_last: set[tuple[str, str]] = set()
 
     def read(self, knowledge_base: Element) -> tuple[Variable, ...]:
-        children = self.document.children(knowledge_base, *VARIABLE_TAGS)
+        children = self.document.children(knowledge_base, *dialects.VARIABLE_TAGS)
         return tuple(self._variable(*child) for child in children)
 
     def _variable(self, kind: str, element: Element) -> Variable:
@@ -215,7 +207,7 @@ class VariableReader:
         reported = len(self.document.findings)
         left, right = self.document.numbers(element, attributes, "domainleft", "domainright")
         # Java's least float is the least positive one, and tools mistake it for the lowest.
-        endless = 0.999 * FLOAT32_MAX
+        endless = 0.999 * dialects.FLOAT32_MAX
         placeholder = right >= endless and (left <= -endless or 0 < left < 1e-44)
         return None if placeholder or len(self.document.findings) > reported else (left, right)
 
@@ -255,7 +247,7 @@ class VariableReader:
         return model.Term(name, shape, complement, line=line_of(element))
 
     def _shape(self, kind: str, element: Element) -> Shape:
-        if kind in SHAPE_TAGS:
+        if kind in dialects.SHAPE_TAGS:
             return self._parametric(kind, element)
         if kind == "pointSetShape":
             return self._point_set(element)
@@ -264,7 +256,7 @@ class VariableReader:
         return model.Circular(self._tree(element, "termName", self._term_name))
 
     def _parametric(self, kind: str, element: Element) -> Shape:
-        shape = SHAPE_TAGS[kind]
+        shape = dialects.SHAPE_TAGS[kind]
         count = len(shape.roles)
         attributes = self.document.attributes(element)
         if f"param{count + 1}" in attributes:
@@ -291,9 +283,9 @@ class VariableReader:
         label = keyword(label, _CUSTOM_LABELS)
         children = [child for _, child in document.children(element, "parameter")]
         values = [document.attributes(child, "value").get("value", "") for child in children]
-        if label not in CUSTOM_SHAPES:
+        if label not in dialects.CUSTOM_SHAPES:
             return model.CustomShape(label, tuple(values))
-        shape = CUSTOM_SHAPES[label]
+        shape = dialects.CUSTOM_SHAPES[label]
         if len(values) != len(shape.roles):
             message = f"{label} takes {len(shape.roles)} parameters, not {len(values)}"
             hint = f"give its {', '.join(shape.__match_args__)}"

@@ -12,6 +12,7 @@ from fmltool.formats.fml.document import Element, line_of, show
 from fmltool.formats.fml.extensions import VERSION_1_TAG
 from fmltool.model import FuzzySystem, FuzzyVariable, Modifier, Rule, SNorm, Term, TNorm
 from fmltool.model.sampling import underflowing_outputs
+from fmltool.model.system import used_inputs
 
 _HEDGES: dict[str | None, str] = {
     Modifier.SOMEWHAT: "always 1",
@@ -121,7 +122,10 @@ def _document(root: Any) -> Iterator[Diagnostic]:
 
 
 def _single_precision(system: FuzzySystem) -> Iterator[Diagnostic]:
-    for variable in system.axis_variables:
+    # The parts of a date are whole numbers, which 32 bits hold exactly.
+    exact = {name for name, encoding in system.encodings.items() if encoding.part}
+    harmless = exact | ({*system.encoded_names} - {*used_inputs(system)})
+    for variable in (each for each in system.axis_variables if each.name not in harmless):
         left, right = variable.span
         if max(-left, right) > _MOST_OFFSET * (right - left):
             message = f"JFML's 32-bit numbers are too coarse for the range of {variable.name!r}"

@@ -6,14 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fmltool import model
-from fmltool.formats.fml.dialects import (
-    FLOAT32_MAX,
-    MISPRINTS,
-    NAMESPACE,
-    RULE_BASE_TAGS,
-    SHAPE_TAGS,
-    Convention,
-)
+from fmltool.formats.fml import dialects
 from fmltool.model import Clause, FuzzySystem, FuzzyVariable, Inference, Rule, RuleBase, TskVariable
 
 NOT_IN_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff"
@@ -64,7 +57,7 @@ OptionalAttributes = dict[str, str | None]
 class Serializer:
     """Turns a system into nodes. Defaults are written out, so that any change shows in them."""
 
-    convention: Convention = field(default_factory=Convention)
+    convention: dialects.Convention = field(default_factory=dialects.Convention)
     misprints: bool = False
     """Whether to spell two t-norms as the schema does."""
     point_zero: bool = False
@@ -76,7 +69,7 @@ class Serializer:
             self.knowledge_base(system),
             *(self.rule_base(base, system) for base in system.rule_bases),
         ]
-        return node("fuzzySystem", children, xmlns=NAMESPACE, name=system.name or None)
+        return node("fuzzySystem", children, xmlns=dialects.NAMESPACE, name=system.name or None)
 
     def knowledge_base(self, system: FuzzySystem) -> XmlNode:
         written = (self.convention.convert(each, writing=True) for each in system.variables)
@@ -88,7 +81,7 @@ class Serializer:
         return text if self.point_zero else text.removesuffix(".0")
 
     def t_norm(self, method: str) -> str:
-        return MISPRINTS.get(method, method) if self.misprints else method
+        return dialects.MISPRINTS.get(method, method) if self.misprints else method
 
     def variable(self, variable: model.Variable) -> XmlNode:
         if isinstance(variable, model.DataCloud):
@@ -119,7 +112,7 @@ class Serializer:
     ) -> OptionalAttributes:
         attributes: OptionalAttributes = {"name": variable.name, "scale": variable.scale or None}
         if isinstance(variable, model.AxisVariable):
-            left, right = variable.domain or (-FLOAT32_MAX, FLOAT32_MAX)
+            left, right = variable.domain or (-dialects.FLOAT32_MAX, dialects.FLOAT32_MAX)
             attributes |= {"domainleft": self.number(left), "domainright": self.number(right)}
         if not variable.is_output:
             return attributes | {"type": "input"}
@@ -161,7 +154,7 @@ class Serializer:
             label, values = shape.name, shape.parameters
         else:
             values = tuple(map(self.number, shape.parameters))
-            if shape.fml in SHAPE_TAGS:
+            if shape.fml in dialects.SHAPE_TAGS:
                 attributes = zip(("param1", "param2", "param3", "param4"), values, strict=False)
                 return XmlNode(shape.fml, tuple(attributes))
             label = shape.fml
@@ -195,7 +188,7 @@ class Serializer:
 
     def rule_base(self, base: RuleBase, system: FuzzySystem) -> XmlNode:
         rules = [self._rule(rule, base.kind, system) for rule in base.rules]
-        return node(RULE_BASE_TAGS[base.kind], rules, **self.rule_base_attributes(base))
+        return node(dialects.RULE_BASE_TAGS[base.kind], rules, **self.rule_base_attributes(base))
 
     def rule_base_attributes(self, base: RuleBase) -> OptionalAttributes:
         attributes = {"name": base.name or None, "activationMethod": self.t_norm(base.activation)}

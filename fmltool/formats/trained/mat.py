@@ -16,25 +16,7 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import Exported, Imported
-from fmltool.formats.trained.gaussian_tsk import (
-    GaussianTsk,
-    check_model_size,
-    is_grid_size,
-    model_of,
-)
-from fmltool.formats.trained.importer import (
-    MOST_BYTES,
-    DecodedModel,
-    ScalingOption,
-    check_bytes,
-    check_size,
-    exported_without_names,
-    finite_array,
-    imported,
-    shape_text,
-    sigma_array,
-    unpacking,
-)
+from fmltool.formats.trained import gaussian_tsk, importer
 from fmltool.model import FuzzySystem
 
 _KEYS = ("C", "Sigma", "W")
@@ -53,13 +35,17 @@ _MOST_VARIABLES = 10_000
 def read(
     source: bytes | Mapping[str, Any],
     table: Any = None,
-    scaling: ScalingOption = None,
-    target_scaling: ScalingOption = None,
+    scaling: importer.ScalingOption = None,
+    target_scaling: importer.ScalingOption = None,
 ) -> Imported:
-    with unpacking("a .mat file", "write it with save('model.mat', 'C', 'Sigma', 'W', '-v7')"):
+    with importer.unpacking(
+        "a .mat file", "write it with save('model.mat', 'C', 'Sigma', 'W', '-v7')"
+    ):
         arrays = _read_matrices(source) if isinstance(source, bytes) else source
     # MATLAB's zscore and std divide by n − 1.
-    return imported(DecodedModel(_decode(arrays)), table, scaling, target_scaling, ddof=1)
+    return importer.imported(
+        importer.DecodedModel(_decode(arrays)), table, scaling, target_scaling, ddof=1
+    )
 
 
 def write(system: FuzzySystem) -> Exported:
@@ -70,11 +56,11 @@ def write(system: FuzzySystem) -> Exported:
     is_grid = arrays["C"].shape != (len(system.rules), len(system.inputs))
     layout = "a grid, as in MBGD_RDA" if is_grid else "independent, as in MBGD_RDA2"
     data = _HEADER + stream.getvalue()[len(_HEADER) :]
-    return exported_without_names(system, data, f"the rules are {layout}")
+    return importer.exported_without_names(system, data, f"the rules are {layout}")
 
 
 def to_arrays(system: FuzzySystem) -> dict[str, Floats]:
-    model = model_of(system)
+    model = gaussian_tsk.model_of(system)
     if model.output_count > 1:
         raise ConversionError(
             f"MBGD_RDA's arrays hold one output, and the system has {model.output_count}",
@@ -85,24 +71,24 @@ def to_arrays(system: FuzzySystem) -> dict[str, Floats]:
     return {"C": centers, "Sigma": sigmas, "W": coefficients[0]}
 
 
-def _decode(arrays: Mapping[str, Any]) -> GaussianTsk:
+def _decode(arrays: Mapping[str, Any]) -> gaussian_tsk.GaussianTsk:
     if "Sigma" not in arrays and {"A", "B", "C", "D"} <= set(arrays):
         raise FormatError(
             "holds the trapezoids A, B, C and D of MBGD_RDA_T or MBGD_RDA2_T",
             hint="only the Gaussian models, with C, Sigma and W, can be read",
         )
-    centers = finite_array(arrays, "C", 2)
-    sigmas = sigma_array(arrays, "Sigma", centers.shape)
-    coefficients = finite_array(arrays, "W", 2)
+    centers = importer.finite_array(arrays, "C", 2)
+    sigmas = importer.sigma_array(arrays, "Sigma", centers.shape)
+    coefficients = importer.finite_array(arrays, "W", 2)
     rules, inputs = len(coefficients), coefficients.shape[1] - 1
-    check_model_size(rules, inputs, 1)
+    gaussian_tsk.check_model_size(rules, inputs, 1)
     if centers.shape == (rules, inputs):
-        return GaussianTsk(centers, sigmas, coefficients[None])
-    if len(centers) == inputs and is_grid_size(rules, inputs, centers.shape[1]):
-        return GaussianTsk.from_grid(centers, sigmas, coefficients[None])
+        return gaussian_tsk.GaussianTsk(centers, sigmas, coefficients[None])
+    if len(centers) == inputs and gaussian_tsk.is_grid_size(rules, inputs, centers.shape[1]):
+        return gaussian_tsk.GaussianTsk.from_grid(centers, sigmas, coefficients[None])
     raise FormatError(
         f"'W' has {rules} rules over {inputs} inputs, so 'C' must be {rules} x {inputs}, or "
-        f"{inputs} x K for a grid of K^{inputs} rules, not {shape_text(centers.shape)}"
+        f"{inputs} x K for a grid of K^{inputs} rules, not {importer.shape_text(centers.shape)}"
     )
 
 
@@ -141,8 +127,8 @@ def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
 def _inflated(body: memoryview, *, whole: bool) -> memoryview:
     """The bytes of the one element inside a compressed one."""
     inflater = zlib.decompressobj()
-    data = inflater.decompress(body, MOST_BYTES + 1 if whole else _NAMING_BYTES)
-    check_bytes(len(data))
+    data = inflater.decompress(body, importer.MOST_BYTES + 1 if whole else _NAMING_BYTES)
+    importer.check_bytes(len(data))
     if whole and not inflater.eof:
         raise ValueError("it is cut short")
     return memoryview(data)[8:]
@@ -181,7 +167,7 @@ def _read_hdf5(data: bytes) -> dict[str, Any]:
             is_plain = isinstance(matrix, h5py.Dataset) and matrix.dtype.kind in "fiu"
             if not is_plain or matrix.external or matrix.is_virtual:
                 raise FormatError(f"{name!r} must be a matrix of real numbers, stored in this file")
-            check_size(name, matrix.shape)
-            check_size(name, matrix.chunks or ())
+            importer.check_size(name, matrix.shape)
+            importer.check_size(name, matrix.chunks or ())
             variables[name] = matrix[()].T
     return variables

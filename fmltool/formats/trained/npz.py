@@ -16,17 +16,8 @@ from fmltool.common.text import quoted
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.fml.extensions import from_json, to_json
 from fmltool.formats.registry import Exported, Imported
+from fmltool.formats.trained import importer
 from fmltool.formats.trained.gaussian_tsk import GaussianTsk, check_model_size, model_of
-from fmltool.formats.trained.importer import (
-    DecodedModel,
-    ScalingOption,
-    check_archive,
-    finite_array,
-    imported,
-    shaped_array,
-    sigma_array,
-    unpacking,
-)
 from fmltool.model import Component, Encoding, FuzzySystem, Projection
 from fmltool.model.encoding import notes_on_inputs
 
@@ -41,19 +32,19 @@ _PRINTABLE = re.compile(r"[^\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 def read(
     source: bytes | Mapping[str, Any],
     table: Any = None,
-    scaling: ScalingOption = None,
-    target_scaling: ScalingOption = None,
+    scaling: importer.ScalingOption = None,
+    target_scaling: importer.ScalingOption = None,
 ) -> Imported:
     arrays = _read_archive(source) if isinstance(source, bytes) else source
     decoded, options = _decode(arrays), (table, scaling, target_scaling)
     if "projection" in arrays and any(option is not None for option in options):
         raise ConversionError("a model with a projection takes no table and no scaling")
-    result = imported(decoded, *options)
+    result = importer.imported(decoded, *options)
     system = result.system
     if "projection" in arrays:
         system = replace(system, projection=_projection(arrays, system.input_names))
     if "encodings" in arrays:
-        with unpacking("a model: 'encodings' is not the JSON that fmltool writes"):
+        with importer.unpacking("a model: 'encodings' is not the JSON that fmltool writes"):
             encodings = from_json(
                 json.loads(np.asarray(arrays["encodings"]).item()), dict[str, Encoding]
             )
@@ -93,8 +84,8 @@ def to_arrays(system: FuzzySystem) -> dict[str, NDArray[Any]]:
 
 
 def _read_archive(data: bytes) -> dict[str, Any]:
-    with unpacking("an .npz archive", "save the arrays with numpy.savez"):
-        check_archive(data)
+    with importer.unpacking("an .npz archive", "save the arrays with numpy.savez"):
+        importer.check_archive(data)
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
             return {name: _member(archive, name) if name in _KEYS else None for name in archive}
 
@@ -111,18 +102,18 @@ def _member(archive: Mapping[str, Any], name: str) -> Any:
         ) from error
 
 
-def _decode(arrays: Mapping[str, Any]) -> DecodedModel:
-    centers = finite_array(arrays, "centers", 2)
+def _decode(arrays: Mapping[str, Any]) -> importer.DecodedModel:
+    centers = importer.finite_array(arrays, "centers", 2)
     rules, inputs = centers.shape
-    sigmas = sigma_array(arrays, "sigmas", centers.shape)
-    outputs = finite_array(arrays, "coefficients", 2, 3).shape[:-2]
-    coefficients = shaped_array(
+    sigmas = importer.sigma_array(arrays, "sigmas", centers.shape)
+    outputs = importer.finite_array(arrays, "coefficients", 2, 3).shape[:-2]
+    coefficients = importer.shaped_array(
         arrays, "coefficients", (*outputs, rules, 1 + inputs), "a constant and slopes for each rule"
     )
     model = GaussianTsk(centers, sigmas, coefficients.reshape(-1, rules, 1 + inputs))
     check_model_size(rules, inputs, model.output_count)
     unknown = quoted((name for name in arrays if name not in _KEYS), 10)
-    return DecodedModel(
+    return importer.DecodedModel(
         model,
         input_names=_names(arrays, "input_names", inputs),
         output_names=_names(arrays, "output_names", model.output_count),
@@ -137,7 +128,7 @@ def _names(arrays: Mapping[str, Any], key: str, count: int) -> tuple[str, ...] |
     given = np.asarray(arrays[key])
     if given.size != count:
         raise FormatError(f"{key!r} has {given.size} names, but the model needs {count}")
-    with unpacking(f"a model: {key!r} is not text"):
+    with importer.unpacking(f"a model: {key!r} is not text"):
         names = [n.decode() if isinstance(n, bytes) else n for n in given.ravel().tolist()]
     if not all(isinstance(n, str) and n.strip() and _PRINTABLE.fullmatch(n) for n in names):
         raise FormatError(f"{key!r} must hold printable text, and no empty name")
@@ -148,7 +139,7 @@ def _names(arrays: Mapping[str, Any], key: str, count: int) -> tuple[str, ...] |
 
 
 def _domains(arrays: Mapping[str, Any], inputs: int) -> Floats:
-    domains = shaped_array(arrays, "domains", (inputs, 2), "two ends for each input")
+    domains = importer.shaped_array(arrays, "domains", (inputs, 2), "two ends for each input")
     for number, (left, right) in enumerate(domains):
         if left > right:
             raise FormatError(f"domains[{number}] runs from {left:g} down to {right:g}")
@@ -156,12 +147,12 @@ def _domains(arrays: Mapping[str, Any], inputs: int) -> Floats:
 
 
 def _projection(arrays: Mapping[str, Any], inputs: tuple[str, ...]) -> Projection:
-    count = finite_array(arrays, "projection", 2).shape[1] - 1
+    count = importer.finite_array(arrays, "projection", 2).shape[1] - 1
     columns = _names(arrays, "column_names", count) if count else None
     if not columns:
         raise FormatError("'projection' needs 'column_names', one for each of its weights")
     shape = len(inputs), 1 + count
-    lines = shaped_array(arrays, "projection", shape, "a line for each input").tolist()
+    lines = importer.shaped_array(arrays, "projection", shape, "a line for each input").tolist()
     components = (
         Component(name, offset, tuple(weights))
         for name, (offset, *weights) in zip(inputs, lines, strict=True)

@@ -14,24 +14,7 @@ from fmltool.common.gaussian_layer import log_degrees, softmax
 from fmltool.common.scaling import Scaling
 from fmltool.errors import ConversionError, FormatError
 from fmltool.formats.registry import EXACT, Exported, Imported
-from fmltool.formats.trained.gaussian_tsk import (
-    GaussianTsk,
-    check_model_size,
-    grid_numbers,
-    is_grid_size,
-    model_of,
-)
-from fmltool.formats.trained.importer import (
-    DecodedModel,
-    ScalingOption,
-    check_archive,
-    exported_without_names,
-    finite_array,
-    imported,
-    shaped_array,
-    sigma_array,
-    unpacking,
-)
+from fmltool.formats.trained import gaussian_tsk, importer
 from fmltool.formats.verify import POINTS
 from fmltool.model import FuzzySystem
 from fmltool.model.sampling import sample_inputs
@@ -113,19 +96,19 @@ class PyTskModel:
     @classmethod
     def decode(cls, arrays: Mapping[str, Any], settings: PyTskSettings) -> Self:
         _refuse_other_layers(arrays)
-        centers = finite_array(arrays, _CENTER, 2)
-        sigmas = sigma_array(arrays, _SIGMA, centers.shape)
-        weight = finite_array(arrays, _WEIGHT, 2)
-        bias = shaped_array(arrays, _BIAS, weight.shape[:1], "one for each output")
+        centers = importer.finite_array(arrays, _CENTER, 2)
+        sigmas = importer.sigma_array(arrays, _SIGMA, centers.shape)
+        weight = importer.finite_array(arrays, _WEIGHT, 2)
+        bias = importer.shaped_array(arrays, _BIAS, weight.shape[:1], "one for each output")
         inputs, terms = centers.shape
         layout, order = _arrangement(inputs, terms, weight.shape[1], settings.layout)
         batch_norm = _batch_norm(arrays, inputs, settings) if order else None
         stored = cls(centers, sigmas, weight, bias, layout, order, settings, batch_norm)
-        check_model_size(stored.rule_count, inputs, len(weight))
+        gaussian_tsk.check_model_size(stored.rule_count, inputs, len(weight))
         return stored
 
     @classmethod
-    def encode(cls, model: GaussianTsk, settings: PyTskSettings) -> Self:
+    def encode(cls, model: gaussian_tsk.GaussianTsk, settings: PyTskSettings) -> Self:
         grid = model.as_grid() if settings.layout != "scatter" else None
         if settings.layout == "grid" and not grid:
             raise ConversionError("the rules are not a full grid", hint="leave out --layout")
@@ -147,7 +130,7 @@ class PyTskModel:
         return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
     @np.errstate(all="ignore")  # numbers that overflow fail the importer's check
-    def folded(self) -> GaussianTsk:
+    def folded(self) -> gaussian_tsk.GaussianTsk:
         """The common form, with the bias and the batch normalisation folded into each rule."""
         rules, inputs, outputs = self.rule_count, len(self.centers), len(self.weight)
         constants = self.weight[:, -rules:] + self.bias[:, None]
@@ -162,8 +145,8 @@ class PyTskModel:
         coefficients = np.dstack([constants, slopes])
         widths = np.sqrt(self.settings.variances(self.sigmas))
         if self.layout == "grid":
-            return GaussianTsk.from_grid(self.centers, widths, coefficients)
-        return GaussianTsk(self.centers.T, widths.T, coefficients)
+            return gaussian_tsk.GaussianTsk.from_grid(self.centers, widths, coefficients)
+        return gaussian_tsk.GaussianTsk(self.centers.T, widths.T, coefficients)
 
     def forward(self, rows: Floats) -> Floats:
         """The outputs, layer by layer as PyTSK computes them: to check `folded` against."""
@@ -171,7 +154,7 @@ class PyTskModel:
         sigmas = np.sqrt(self.sigmas**2 + self.settings.epsilon)
         logs = log_degrees(rows.T[:, None], self.centers, sigmas)  # inputs × terms × rows
         if self.layout == "grid":
-            logs = logs[np.arange(inputs)[:, None], grid_numbers(inputs, terms).T]
+            logs = logs[np.arange(inputs)[:, None], gaussian_tsk.grid_numbers(inputs, terms).T]
         features = shares = softmax((logs.mean if self.settings.htsk else logs.sum)(axis=0)).T
         if self.batch_norm:
             statistics, affine = self.batch_norm
@@ -198,8 +181,8 @@ def read(
     epsilon: float = _EPSILON,
     batch_norm_epsilon: float = _BATCH_NORM_EPSILON,
     table: Any = None,
-    scaling: ScalingOption = None,
-    target_scaling: ScalingOption = None,
+    scaling: importer.ScalingOption = None,
+    target_scaling: importer.ScalingOption = None,
 ) -> Imported:
     settings = PyTskSettings(htsk, layout, epsilon, batch_norm_epsilon)
     weights = _weights_of(_load(source) if isinstance(source, bytes) else source)
@@ -210,8 +193,8 @@ def read(
         "which are taken to change nothing, as Dropout and ReLU do there"
     )
     notes = (note,) if set(plain) != set(weights) else ()
-    decoded = DecodedModel(stored.folded(), stored.forward, notes=notes)
-    return imported(decoded, table, scaling, target_scaling)
+    decoded = importer.DecodedModel(stored.folded(), stored.forward, notes=notes)
+    return importer.imported(decoded, table, scaling, target_scaling)
 
 
 def write(
@@ -220,7 +203,7 @@ def write(
     layout: RuleLayout | None = None,
     epsilon: float = _EPSILON,
 ) -> Exported:
-    stored = PyTskModel.encode(model_of(system), PyTskSettings(htsk, layout, epsilon))
+    stored = PyTskModel.encode(gaussian_tsk.model_of(system), PyTskSettings(htsk, layout, epsilon))
     torch, stream = _torch(), io.BytesIO()
     single = _fits_single_precision(stored, system)
     tensors = {
@@ -231,7 +214,9 @@ def write(
     constructor = stored.constructor() + (
         "" if single else ".double(), since 32 bits would not be enough"
     )
-    exported = exported_without_names(system, stream.getvalue(), f"load it into {constructor}")
+    exported = importer.exported_without_names(
+        system, stream.getvalue(), f"load it into {constructor}"
+    )
     tolerance = _SINGLE_TOLERANCE if single else 1000 * EXACT
     return replace(exported, tolerance=tolerance, read_options={"layout": stored.layout})
 
@@ -242,7 +227,9 @@ def to_arrays(
     layout: RuleLayout | None = None,
     epsilon: float = _EPSILON,
 ) -> dict[str, Floats]:
-    return PyTskModel.encode(model_of(system), PyTskSettings(htsk, layout, epsilon)).arrays()
+    return PyTskModel.encode(
+        gaussian_tsk.model_of(system), PyTskSettings(htsk, layout, epsilon)
+    ).arrays()
 
 
 def _weights_of(saved: Any) -> dict[str, Any]:
@@ -266,9 +253,9 @@ def _fits_single_precision(stored: PyTskModel, system: FuzzySystem) -> bool:
 
 def _load(data: bytes) -> Any:
     torch = _torch()
-    with unpacking("a PyTorch file", _SAVE_WEIGHTS):
+    with importer.unpacking("a PyTorch file", _SAVE_WEIGHTS):
         if data.startswith(b"PK"):
-            check_archive(data)
+            importer.check_archive(data)
         try:
             return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
@@ -315,7 +302,7 @@ def _arrangement(
         rules, rest = divmod(width, 1 + order * inputs)
         if not rest and rules == terms:
             fitting["scatter"] = order
-        if not rest and is_grid_size(rules, inputs, terms):
+        if not rest and gaussian_tsk.is_grid_size(rules, inputs, terms):
             fitting["grid"] = order
     if wanted:
         fitting = {wanted: fitting[wanted]} if wanted in fitting else {}
@@ -341,7 +328,7 @@ def _batch_norm(
     is_affine = _GAIN in arrays or _SHIFT in arrays
     keys = (_MEAN, _VARIANCE, _SHIFT, _GAIN) if is_affine else (_MEAN, _VARIANCE)
     mean, variance, *affine = (
-        shaped_array(arrays, key, (inputs,), "one for each input") for key in keys
+        importer.shaped_array(arrays, key, (inputs,), "one for each input") for key in keys
     )
     variance = variance + settings.batch_norm_epsilon
     if variance.min() <= 0:

@@ -17,8 +17,7 @@ from fmltool.model.encoding import spelled
 from fmltool.model.sampling import sample_inputs
 from fmltool.views.curves import HUGE, input_ranges, visible_range
 from fmltool.views.difference.changes import Change, Matching
-from fmltool.views.formatting import aligned, rule_text, unused_names, value_text
-from fmltool.views.matrix import rule_matrices
+from fmltool.views.formatting import aligned, rule_matrices, rule_text, unused_names, value_text
 
 _MOST_LISTED = 40
 _EVEN_POINTS, _AIMED_POINTS, _CORNER_POINTS = 3000, 500, 1000

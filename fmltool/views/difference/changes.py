@@ -8,30 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from fmltool import model
 from fmltool.common.arrays import Floats
 from fmltool.common.text import abridged, counted, number
 from fmltool.engine import memberships
-from fmltool.model import (
-    AggregatedTerm,
-    AggregatedVariable,
-    AxisVariable,
-    Clause,
-    CustomShape,
-    DataCloud,
-    Encoding,
-    FuzzySystem,
-    FuzzyVariable,
-    Junction,
-    Parametric,
-    PointSet,
-    Role,
-    Rule,
-    TskTerm,
-    TskVariable,
-    TsukamotoVariable,
-    Variable,
-    classes_of,
-)
+from fmltool.model import AxisVariable, Clause, FuzzySystem, FuzzyVariable, Variable
 from fmltool.model.operators import SYNONYMS
 from fmltool.views.curves import corners, sample_axis, terms_in_words, visible_range
 from fmltool.views.formatting import (
@@ -50,10 +31,10 @@ _ALL_DIGITS = 12
 # Terms of the later kinds refer to variables of the earlier ones.
 _KINDS: dict[type[Variable], str] = {
     FuzzyVariable: "input",
-    DataCloud: "data cloud",
-    TsukamotoVariable: "Tsukamoto output",
-    TskVariable: "TSK output",
-    AggregatedVariable: "aggregate",
+    model.DataCloud: "data cloud",
+    model.TsukamotoVariable: "Tsukamoto output",
+    model.TskVariable: "TSK output",
+    model.AggregatedVariable: "aggregate",
 }
 
 
@@ -192,22 +173,22 @@ def _tail(term: Any) -> tuple[float, ...]:
 
 
 def _meaning(term: Any, system: FuzzySystem, rename: Callable[[Clause], Clause]) -> Hashable:
-    if isinstance(term, TskTerm):
+    if isinstance(term, model.TskTerm):
         inputs = ["", *(rename(Clause(variable.name)) for variable in system.inputs)]
         factors = zip(inputs, term.coefficients, strict=False)
         return frozenset((each, _rounded(value)) for each, value in factors if value)
-    if isinstance(term, AggregatedTerm):
+    if isinstance(term, model.AggregatedTerm):
         return _tree_meaning(term.tree, rename)
-    if isinstance(term.shape, Parametric):
+    if isinstance(term.shape, model.Parametric):
         return term.shape.fml, tuple(map(_rounded, term.shape.parameters)), term.complement
     return term.shape, term.complement
 
 
-def _tree_meaning(tree: Junction[Clause], rename: Callable[[Clause], Clause]) -> Hashable:
+def _tree_meaning(tree: model.Junction[Clause], rename: Callable[[Clause], Clause]) -> Hashable:
     """Norms are associative and commutative, so nested uses of one norm become one set."""
     operands, waiting = set[Hashable](), list(tree.operands)
     while waiting:
-        if not isinstance(operand := waiting.pop(), Junction):
+        if not isinstance(operand := waiting.pop(), model.Junction):
             operands.add(rename(operand))
         elif (operand.connector, operand.method) == (tree.connector, tree.method):
             waiting += operand.operands
@@ -220,10 +201,10 @@ def _curves(a: Variable, b: Variable) -> tuple[Floats, Floats] | None:
     """The degrees of both variables' terms at the same points, unless the terms are all equal."""
     if not (isinstance(a, AxisVariable) and isinstance(b, AxisVariable)) or a.terms == b.terms:
         return None
-    if any(isinstance(term.shape, CustomShape) for term in a.terms + b.terms):
+    if any(isinstance(term.shape, model.CustomShape) for term in a.terms + b.terms):
         return None
     ends = [*visible_range(a), *visible_range(b)]
-    if isinstance(a, TsukamotoVariable):  # its firings are not confined to the domain
+    if isinstance(a, model.TsukamotoVariable):  # its firings are not confined to the domain
         ends += [*corners(a), *corners(b)]
     interval = min(ends), max(ends)
     xs = np.union1d(sample_axis(a, interval), sample_axis(b, interval))
@@ -239,10 +220,14 @@ def _definitions(variable: Variable, system: FuzzySystem) -> list[str]:
 def _largest_step(variable: Any, before: Any, after: Any) -> tuple[float | None, float | None]:
     """How far a term moved, and that as a share of the range. Labels have no distances."""
     old, new, steps = before.shape, after.shape, []
-    if isinstance(old, Parametric) and type(old) is type(new):
+    if isinstance(old, model.Parametric) and type(old) is type(new):
         triples = zip(old.parameters, new.parameters, old.roles, strict=True)
-        steps = [y - x for x, y, role in triples if role in (Role.POSITION, Role.WIDTH)]
-    elif isinstance(old, PointSet) and isinstance(new, PointSet) and not categories_of(variable):
+        steps = [y - x for x, y, role in triples if role in (model.Role.POSITION, model.Role.WIDTH)]
+    elif (
+        isinstance(old, model.PointSet)
+        and isinstance(new, model.PointSet)
+        and not categories_of(variable)
+    ):
         ours, theirs = sorted(old.positions), sorted(new.positions)
         steps = np.subtract(theirs, ours).tolist() if len(ours) == len(theirs) else []
     step = max(map(_rounded, steps), key=abs, default=0.0) or None
@@ -261,22 +246,22 @@ def _summary(variable: Variable) -> str:
 
 def _settings(variable: Variable) -> dict[str, str]:
     settings = {"role": _role(variable)}
-    if isinstance(variable, DataCloud):
+    if isinstance(variable, model.DataCloud):
         return {"data": ", ".join(number(datum, _ALL_DIGITS) for datum in sorted(variable.data))}
     if isinstance(variable, AxisVariable):
         settings["domain"] = " to ".join(number(end, _ALL_DIGITS) for end in variable.span)
-    if not isinstance(variable, AggregatedVariable) and variable.is_output:
+    if not isinstance(variable, model.AggregatedVariable) and variable.is_output:
         settings["method"] = method_of(variable)
         settings["default"] = number(variable.default, _ALL_DIGITS)
     if isinstance(variable, FuzzyVariable) and variable.is_output:
         settings["accumulation"] = str(SYNONYMS.get(variable.accumulation, variable.accumulation))
-    if classes := classes_of(variable):
+    if classes := model.classes_of(variable):
         settings["classes"] = ", ".join(classes.labels)
         settings["threshold"] = number(classes.threshold, _ALL_DIGITS)
         settings["gain"] = number(classes.gain, _ALL_DIGITS)
         settings["least probability"] = number(classes.floor, _ALL_DIGITS)
     if isinstance(variable, FuzzyVariable) and not variable.is_output:
-        encoding = encoding_of(variable) or Encoding(fill=np.nan)
+        encoding = encoding_of(variable) or model.Encoding(fill=np.nan)
         settings["labels"] = ", ".join(encoding.labels) or "none"
         settings["a blank counts as"] = number(encoding.fill, _ALL_DIGITS)
         settings["clipped"] = "yes" if variable.clipped else "no"
@@ -287,7 +272,7 @@ def _settings(variable: Variable) -> dict[str, str]:
 class _NormalRule(NamedTuple):
     """A rule in the names of the first system, without what has no effect, such as order."""
 
-    rule: Rule
+    rule: model.Rule
     label: str
     antecedent: Hashable
     consequents: tuple[Hashable, ...]

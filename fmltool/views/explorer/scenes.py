@@ -17,7 +17,7 @@ from fmltool.model import AxisVariable, Clause, FuzzySystem, FuzzyVariable, Inte
 from fmltool.model.encoding import PART_LABELS
 from fmltool.model.operators import METHOD_KEYWORDS
 from fmltool.model.rules import RulePrinter
-from fmltool.views import curves, formatting as text
+from fmltool.views import curves, formatting
 from fmltool.views.explanation import Explanation, explain
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def lenient(system: FuzzySystem) -> model.Outside:
 
 def system_scene(system: FuzzySystem) -> Scene:
     """What stays as it is until the system changes."""
-    used = {variable.name for variable in text.used_variables(system)}
+    used = {variable.name for variable in formatting.used_variables(system)}
     read = {clause.variable for rule in system.rules for clause in rule.conditions}
     encodings, inputs = by_part(system).encodings, []
     for name, ends in curves.input_ranges(system).items():
@@ -64,16 +64,17 @@ def system_scene(system: FuzzySystem) -> Scene:
                 scene["follows"] = system.column_of(name)
         inputs.append(scene)
     outputs = [
-        _variable(system, each.name) | {"method": text.method_of(each), "read": each.name in read}
+        _variable(system, each.name)
+        | {"method": formatting.method_of(each), "read": each.name in read}
         for each in system.outputs
     ]
-    return {"title": text.title_of(system), "inputs": inputs, "outputs": outputs}
+    return {"title": formatting.title_of(system), "inputs": inputs, "outputs": outputs}
 
 
 def _variable(system: FuzzySystem, name: str) -> Scene:
     variable = system.by_name.get(name)
     terms = list(variable.term_index) if variable else []
-    scene: Scene = {"name": name, "unit": text.unit_of(variable), "terms": terms}
+    scene: Scene = {"name": name, "unit": formatting.unit_of(variable), "terms": terms}
     if isinstance(variable, AxisVariable):
         scene |= {"range": curves.visible_range(variable), "domain": variable.domain}
         if classes := model.classes_of(variable):
@@ -130,7 +131,7 @@ def _output(engine: Engine, rows: Floats, explanation: Explanation, output: mode
             {
                 "rule": each.rule_index,
                 "label": each.label,
-                "text": text.sentence(engine.system, each.rule),
+                "text": formatting.sentence(engine.system, each.rule),
                 "term": output.term_index[each.conclusion.term],
                 **{key: getattr(each, key) for key in ("strength", "share", "proposal")},
             }
@@ -157,7 +158,7 @@ def design_scene(system: FuzzySystem) -> Scene:
     bases = system.rule_bases or (model.RuleBase(()),)
     methods = {}
     for connector in model.Connector:
-        key, pairs = f"{connector}_method", ((b, rule) for b in bases for rule in b.rules)
+        key, pairs = f"{connector}_method", system.bases_and_rules
         used = {base.method_of(rule) for base, rule in pairs if rule.connector == connector}
         methods[key] = used or {getattr(base, key) for base in bases}
     methods["activation"] = {base.activation for base in bases}
@@ -181,7 +182,7 @@ def _editable(system: FuzzySystem, variable: model.Input | model.Output) -> Scen
         "methods": {
             key: getattr(variable, key) for key in METHOD_KEYWORDS if hasattr(variable, key)
         },
-        "labels": text.categories_of(variable) or None,
+        "labels": formatting.categories_of(variable) or None,
         "shapes": ["constant", "linear"] if isinstance(variable, model.TskVariable) else shapes,
         "terms": [{"name": term.name} | _term(system, term) for term in variable.terms],
     }
@@ -213,7 +214,7 @@ def _term(system: FuzzySystem, term: model.Term | model.TskTerm) -> Scene:
                     {"at": at, "y": shape.corners[at] if shape.corners else y, "side": side}
                 )
     else:
-        return {"shape": text.definition(term, system), "fields": [], "numbers": []}
+        return {"shape": formatting.definition(term, system), "fields": [], "numbers": []}
     handles = [each | {"y": 1 - each["y"]} if term.complement else each for each in handles]
     return {"shape": _KINDS[type(shape)], "fields": names, "numbers": numbers, "handles": handles}
 
