@@ -170,3 +170,16 @@ def test_the_gradient_is_that_of_the_loss(is_class):
 )
 def test_the_roundest_number(low, high, number):
     assert roundest(low, high) == number
+
+
+def test_rules_from_a_small_table_conclude_about_the_mean_of_their_rows():
+    distances = []
+    for seed in range(4):
+        a, b, c, noise = np.random.default_rng(seed).normal(size=(4, 100))
+        table = {"a": a, "b": b, "c": c, "y": np.exp((a + b + c + noise) / 3)}
+        system = fmltool.learn(table, generations=5).system
+        for rule, strengths in zip(system.rules, system.strengths(table).T, strict=True):
+            (concluded,) = system.outputs[0].term(rule.conclusions[0].term).shape.parameters
+            mean = np.average(table["y"], weights=strengths)
+            distances.append(abs(concluded - mean) / table["y"].std())
+    assert np.mean(distances) < 0.75

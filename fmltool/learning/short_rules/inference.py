@@ -148,7 +148,9 @@ class Centroid:
         self._target, self._positions = target.astype(np.float32), positions
         self._row_weights = (row_weights / row_weights.sum()).astype(np.float32)
         self.size = float(row_weights.sum())
-        self._exaggeration_rate = settings.EXAGGERATION_PENALTY * self.size / leniency**2
+        # A small table is no excuse for overstating, unless the user has put accuracy first.
+        rows = max(self.size, settings.MOST_SAMPLE_SIZE / leniency**2)
+        self._exaggeration_rate = settings.EXAGGERATION_PENALTY * rows / leniency**2
 
     def first_parameters(self) -> tuple[Floats, Floats]:
         return np.ones(1), self._positions
