@@ -113,7 +113,7 @@ def convert(
     everywhere = {name: given.pop(name) for name in ("encoding",) if name in given}
     reading, writing = _shared_out(given, format_of(source), format_of(destination))
     if "table" in reading:
-        from fmltool.learning.columns import training_columns
+        from fmltool.learning.roles import training_columns
 
         refuse_to_overwrite(destination, [reading["table"]], "OUT")
         reading["table"] = training_columns(reading["table"], **columns, **everywhere)

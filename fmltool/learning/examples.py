@@ -15,18 +15,15 @@ from fmltool.common.scaling import Scaling
 from fmltool.common.text import counted, folded, listed, quoted
 from fmltool.engine import Engine
 from fmltool.errors import LearningError, did_you_mean
-from fmltool.learning.columns import (
-    Column,
+from fmltool.learning.columns import Column, TableSet, choose_encodings, observe, recoded
+from fmltool.learning.roles import (
     Roles,
-    TableSet,
     name_columns,
-    observe,
     respelled,
     roles_in_system,
     roles_in_table,
     used_columns,
 )
-from fmltool.learning.encodings import choose_encodings, recoded
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.scoring import Targets, add_scores, blanks, places_among
 from fmltool.learning.task import Dataset

@@ -175,7 +175,7 @@ class Plan:
 
     def _run_method(self) -> Fit:
         """Only short rules are learned from the encodings. The other learners see numbers."""
-        from fmltool.learning.encodings import with_ordered_labels
+        from fmltool.learning.columns import with_ordered_labels
 
         task, options = self.task, self.options
         if self.method is SHORT_RULES or not task.data:

@@ -11,7 +11,7 @@ from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import quoted
 from fmltool.engine import Engine, Evaluation, Flag, Outside
 from fmltool.errors import TableError, warn
-from fmltool.learning.columns import holds_labels, respelled, target_columns, used_columns
+from fmltool.learning.roles import holds_labels, respelled, target_columns, used_columns
 from fmltool.learning.scores import ClassScore, NumericScore, Score
 from fmltool.learning.variables import (
     labels_of,
