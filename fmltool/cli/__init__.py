@@ -80,7 +80,7 @@ def main() -> None:
 
 def run() -> None:
     """Run the command in a process of its own."""
-    gc.set_threshold(50_000)  # importing polars or Numba makes many objects and no garbage
+    gc.set_threshold(500_000)  # importing polars or Numba makes many objects and no garbage
     try:
         main()
     finally:

@@ -134,10 +134,10 @@ class Engine:
         values = {name: rows.numbers[:, self.inputs.index(name)] for name in names}
         if system.projection:
             values = self.trace(rows.numbers).values
-        degrees = {}
+        degrees, clipped = {}, self._analysis.system.clipped_names
         for name, xs in values.items():
             if isinstance(variable := system.by_name[name], FuzzyVariable):
-                if self.outside == "clip" and variable.domain and not system.projection:
+                if name in clipped and variable.domain and not system.projection:
                     xs = np.clip(xs, *variable.domain)
                 by_term = memberships(variable, xs, hold=self._hold).reshape(
                     len(variable.terms), *rows.shape

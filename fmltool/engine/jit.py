@@ -133,9 +133,11 @@ class Compiled(Generic[Arguments, Result]):
             for name, kind in zip(names, map(numba.typeof, example), strict=True)
         )
         dispatcher = _dispatcher(self._entry, signature)
+        if not self._any_layout:  # it compiles by itself for arguments of other types
+            _with_callees(dispatcher)
         if not _read_cache(dispatcher, signature) and compile_here:
             with suppress(OSError):  # on a full disk, the result is there but is not cached
-                dispatcher.compile(signature)
+                _with_callees(dispatcher).compile(signature)
         if dispatcher.signatures:
             self.function = dispatcher.get_overload(signature) if self._any_layout else dispatcher
         elif self not in _children:
@@ -177,11 +179,18 @@ def _njit(function: FunctionType, **options: Any) -> Any:
 
 @cache  # a dispatcher owns its machine code
 def _dispatcher(entry: Any, signature: tuple[Any, ...]) -> Any:
-    copy = _copy(entry, compiling=True)
+    copy = FunctionType(entry.__code__, dict(entry.__globals__))
     copy.__qualname__ = f"{entry.__name__}_{_fingerprint(entry, signature)}"  # names its files
     dispatcher = _njit(copy, nogil=True)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
+    return dispatcher
+
+
+def _with_callees(dispatcher: Any) -> Any:
+    """Make it ready to compile. Reading a cache does not need that, and is a third quicker."""
+    function = dispatcher.py_func
+    function.__globals__.update(_copy(function, compiling=True).__globals__)
     return dispatcher
 
 
@@ -219,7 +228,7 @@ def _read_cache(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
     read = getattr(getattr(dispatcher, "_cache", None), _CACHE_READER, None)
     try:
         if files and not read:
-            dispatcher.compile(signature)
+            _with_callees(dispatcher).compile(signature)
         elif files and read and (overload := read(signature, dispatcher.targetctx)):
             dispatcher.add_overload(overload)
     except Exception:  # the files are damaged, and Numba would stop at them again
@@ -283,7 +292,7 @@ def _compile_for_parent() -> None:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX)
-        dispatcher.compile(signature)
+        _with_callees(dispatcher).compile(signature)
     turn.unlink(missing_ok=True)
 
 

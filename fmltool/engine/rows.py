@@ -102,11 +102,14 @@ def _check_shape(array: NDArray[Any], inputs: Sequence[str]) -> None:
 
 def _common_shape(columns: Mapping[str, Floats]) -> tuple[int, ...]:
     shapes = {column.shape for column in columns.values()} - {()}
-    with suppress(ValueError):
-        if len(shapes) < 2 or max(map(len, shapes)) > 1:  # flat columns are never stretched
+    is_ambiguous = any(shape[1:] == (1,) and shape[:1] in shapes - {(1,)} for shape in shapes)
+    with suppress(ValueError):  # flat columns are never stretched
+        if not is_ambiguous and (len(shapes) < 2 or max(map(len, shapes)) > 1):
             return np.broadcast_shapes(*shapes) or (1,)
     found = ", ".join(f"{name} has {column.shape}" for name, column in columns.items())
-    raise InputError(f"the columns must be equally long, or broadcast to one grid, but {found}")
+    hint = "flatten the n × 1 array or, for an n × n grid, make the flat one 1 × n"
+    message = f"the columns must be equally long, or broadcast to one grid, but {found}"
+    raise InputError(message, hint=hint if is_ambiguous else None)
 
 
 def refuse_unknown(names: Collection[str], inputs: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """Sharing work that releases the GIL between threads."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 def thread_count(threads: int | None) -> int:
@@ -42,6 +43,17 @@ def share(work_through: Callable[[Iterable[Part]], None], parts: list[Part], wor
     for other in others:
         if not other.cancel():
             other.result()
+
+
+def mapped_ahead(function: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+    """As `map`, but another thread works on the next part while the caller uses a result."""
+    pending = None
+    for part in parts:
+        finishing, pending = pending, _pool().submit(function, part)
+        if finishing:
+            yield finishing.result()
+    if pending:
+        yield pending.result()
 
 
 @cache

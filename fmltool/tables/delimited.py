@@ -16,6 +16,8 @@ import polars as pl
 
 from fmltool.common.decoding import ENCODING_HINT, find_encoding, guess_note
 from fmltool.common.files import replacing
+from fmltool.common.text import counted
+from fmltool.engine.threads import mapped_ahead
 from fmltool.errors import TableError, warn
 from fmltool.model.encoding import COMMA, POINT
 from fmltool.tables.header import HEAD_ROWS, TableLayout, find_layout, match_names, report_titles
@@ -26,7 +28,8 @@ from fmltool.tables.writing import fitting_code_page
 _SEPARATORS = ("\t", ";", ",")  # commas last, since they may be decimal marks
 _MOST_LEFT_OUT = 2**23
 """How many cells the short lines of one block may leave out: each still takes memory."""
-_HEAD_CHARACTERS = _TAIL_CHARACTERS = 2**18
+_HEAD_CHARACTERS = 2**18
+_SOME_NUMBER = r"(^|[\t;,]) *[-+]?\d"  # which a footnote lacks
 BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**24
 
@@ -134,46 +137,81 @@ class _Parser:
     header: Sequence[str]
     padded: bool
     line: int
+    short_rows: int = 0
+    first_short_row: tuple[int, int] = (0, 0)  # its line, and its number of cells
 
     @property
     def width(self) -> int:
         return len(self.header)
 
     def parts(self, blocks: Iterable[str]) -> Iterator[Part]:
-        unfinished = tail = ""
-        for block in blocks:
-            tail = tail[-_TAIL_CHARACTERS:] + block[-_TAIL_CHARACTERS:]
-            block = unfinished + block.removesuffix("```\n")  # pasted with its code fence
-            count = block.count("\n")
-            if count * self.width > len(block) + _MOST_LEFT_OUT:
+        unfinished, first_line = "", self.line
+        for block, count, frame in mapped_ahead(self._parse_regular, blocks):
+            if unfinished:
+                block, count, frame = self._parse_regular(unfinished + block)
+            if self._is_mostly_empty(block, count):
                 message = f"most lines from here on have far fewer than {self.width} cells"
                 raise self._fault(message, self.line, "delete the empty lines")
-            if part := self._parse_regular(block, count):
-                unfinished = ""
-            else:
+            if frame is None:
                 part, unfinished = self._parse_irregular(block)
+            else:
+                part, unfinished = (frame, np.arange(count) + self.line), ""
+                if frame[:, -1].has_nulls() and block.count(self.separator) < count * (
+                    self.width - 1
+                ):
+                    self._find_short_rows(block)
             self.line += count - unfinished.count("\n")
             yield part
         if unfinished:
             raise self._bad_quote(self.line)
-        *earlier, last = [line.count(self.separator) + 1 for line in tail.splitlines()[-5:]] or [0]
-        if earlier and 1 < last < self.width <= min(earlier):
-            cells = f"has {last} of the {self.width} cells, and the others count as blank"
-            warn(f"{self.source}:{self.line - 1}: the last row {cells}; the file may be cut short")
+        if 0 < 2 * self.short_rows < self.line - first_line:  # else that is how the file is written
+            warn(self._note_on_short_rows())
 
-    def _parse_regular(self, block: str, count: int) -> Part | None:
-        """Polars is quick, but only sure where each line is one row and quotes are in pairs."""
-        if '"' in block and (self.padded or block.count('"') % 2):
-            return None
+    def _is_mostly_empty(self, block: str, count: int) -> bool:
+        return count * self.width > len(block) + _MOST_LEFT_OUT
+
+    def _parse_regular(self, block: str) -> tuple[str, int, pl.DataFrame | None]:
+        """A block, its number of lines, and its rows if polars can be sure of them.
+
+        That is where each line is one row and quotes are in pairs.
+        """
+        block = block.removesuffix("```\n")  # pasted with its code fence
         header = self.separator.join(map(str, range(self.width)))
-        try:
-            data = f"{header}\n{block}".encode()
-            frame = pl.read_csv(data, separator=self.separator, infer_schema=False)
-        except pl.exceptions.PolarsError:
-            return None
-        if self.padded:
-            frame = frame.select(pl.all().str.strip_chars_start(" "))
-        return (frame, np.arange(count) + self.line) if frame.height == count else None
+        data, frame = f"{header}\n{block}".encode(), None
+        count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) - 1  # off the GIL
+        doubtful = '"' in block and (self.padded or block.count('"') % 2)
+        if not doubtful and not self._is_mostly_empty(block, count):
+            with suppress(pl.exceptions.PolarsError):
+                frame = pl.read_csv(data, separator=self.separator, infer_schema=False)
+        if frame is None or frame.height != count:
+            return block, count, None
+        return (
+            block,
+            count,
+            frame.select(pl.all().str.strip_chars_start(" ")) if self.padded else frame,
+        )
+
+    def _find_short_rows(self, block: str) -> None:
+        lines = pl.Series(block.split("\n"))
+        cells = lines.str.count_matches(self.separator, literal=True) + 1
+        rows = ((cells < self.width) & lines.str.contains(_SOME_NUMBER)).arg_true()
+        if len(rows):
+            self._count_short_rows(len(rows), self.line + rows[0], cells[rows[0]])
+
+    def _count_short_rows(self, count: int, line: int, cells: int) -> None:
+        self.first_short_row = self.first_short_row if self.short_rows else (line, cells)
+        self.short_rows += count
+
+    def _note_on_short_rows(self) -> str:
+        """A cell may be lost anywhere in such a row, and not only at its end."""
+        line, cells = self.first_short_row
+        fact = f"has {cells} of the {self.width} cells, and the others count as blank"
+        if line == self.line - 1:
+            return f"{self.source}:{line}: the last row {fact}; the file may be cut short"
+        more = f"; so do cells of {counted(self.short_rows - 1, 'later row')}" * (
+            self.short_rows > 1
+        )
+        return f"{self.source}:{line}: this row {fact}{more}"
 
     def _parse_irregular(self, block: str) -> tuple[Part, str]:
         """The rows of a block, and the start of a last row whose quote is still open."""
@@ -203,6 +241,8 @@ class _Parser:
                 hint += ", such as numbers with a decimal comma"
             message = f"this row has {len(row)} cells, but the table has {self.width} columns"
             raise self._fault(message, line, hint)
+        if len(row) < self.width and re.search(_SOME_NUMBER, self.separator.join(row)):
+            self._count_short_rows(1, line, len(row))
         return [cell or None for cell in row[: self.width]] + [None] * (self.width - len(row))
 
     def _bad_quote(self, line: int) -> TableError:

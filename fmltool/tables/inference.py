@@ -1,5 +1,6 @@
 """Running a system over tables, chunk by chunk."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from fmltool.common.text import UNRECOGNISED, folded
 from fmltool.engine import Engine, Evaluation, Flag, Rows
 from fmltool.errors import TableError
 from fmltool.model import FuzzySystem, classes_of
+from fmltool.model.encoding import SYMBOL
 from fmltool.tables.delimited import DelimitedTable, append_columns
 from fmltool.tables.header import match_names
 from fmltool.tables.table import Chunk, Part, Table
@@ -46,6 +48,9 @@ def evaluate_tables(
         numeric = [places[name] for name in places if _is_numeric(engine.system, name)]
         for chunk in table.chunks():
             chunk.observe([*numeric, *(also_numeric[table] if also_numeric else ())])
+            for name, place in places.items():
+                if place in numeric:
+                    _check_unit(engine.system, name, chunk, place)
             encodings = engine.system.encodings
             columns = {
                 name: chunk.encoded(place, encodings[name])
@@ -58,6 +63,19 @@ def evaluate_tables(
             tally.add(rows, evaluation.flags, name_row=chunk.place)
             yield Evaluated(chunk, numeric, rows.numbers, evaluation)
     tally.warn()
+
+
+def _check_unit(system: FuzzySystem, name: str, chunk: Chunk, place: int) -> None:
+    """Euros are not dollars, and 12% is 12, which an input from 0 to 1 cannot have meant."""
+    symbol, variable = chunk.parsed(place).symbol, system.by_name.get(name)
+    unit, domain = getattr(variable, "scale", ""), getattr(variable, "domain", None)
+    if not symbol or symbol == unit:
+        return
+    if re.fullmatch(SYMBOL, unit) or (symbol == "%" and domain and domain[1] <= 1):
+        wanted = f"in {unit}" if unit else "a plain number"
+        column = chunk.table.header[place].strip()
+        message = f"column {column!r} is in {symbol}, but the input is {wanted}"
+        raise TableError(message, file=chunk.table.source, hint="convert the column")
 
 
 def needed_inputs(engine: Engine) -> Sequence[str]:
@@ -175,7 +193,8 @@ def _kept_columns(part: Evaluated, sources: list[int | None], typed: bool) -> li
     columns = chunk.frame.get_columns()
     for place in part.numeric if typed else ():
         cells = columns[place]
-        if _untyped(chunk.table, place) and not cells.str.contains(r"^(-?\d+)?$").all():
+        is_plain = _untyped(chunk.table, place) and not chunk.parsed(place).symbol
+        if is_plain and not cells.str.contains(r"^(-?\d+)?$").all():
             columns[place] = pl.Series(chunk.numbers(place, lenient=True), nan_to_null=True)
     absent = pl.repeat(None, len(chunk), eager=True)
     return [absent if place is None else columns[place] for place in sources]

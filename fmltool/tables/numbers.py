@@ -121,7 +121,10 @@ class ParsedNumbers:
 
     def marks(self) -> set[str]:
         """The decimal marks of the cells that can be read in only one way."""
-        if len(self.signs) == 1 and self.text.str.contains(r"^\d+[.,](\d\d?|\d{4,})$").any():
+        if (
+            len(self.signs) == 1
+            and self.text.head(999).str.contains(r"^\d+[.,](\d\d?|\d{4,})$").any()
+        ):
             return set(self.signs)  # the usual column, which needs no other pattern
         cells = self.text.filter(self.text.str.contains(r"\d"))
         fits = {mark: _fits(cells, mark) for mark in OTHER_MARK}

@@ -15,7 +15,7 @@ from fmltool import model
 from fmltool.common.arrays import Bools, Floats, Ints
 from fmltool.common.text import counted, folded, quoted, shortened
 from fmltool.errors import TableError, did_you_mean, naming, warn
-from fmltool.model.encoding import BLANKS, COMMA, POINT, Encoded, encode
+from fmltool.model.encoding import BLANKS, COMMA, POINT, SYMBOL, Encoded, encode
 from fmltool.tables.header import match_names
 from fmltool.tables.numbers import DecimalMarks, ParsedNumbers, looks_numeric
 
@@ -24,7 +24,6 @@ MOST_COLUMNS = 16_384
 SECOND_HEADER_HINT = "delete the repeated header, or give each table as a file of its own"
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _MOST_FOOTNOTES = 50
-_VISIBLE = pl.lit("!"), pl.lit("~")  # text between these starts with a character that is no blank
 _TOTAL = (
     r"(?i)\b((sub|grand)?(totals?|totale|totaal|totalt)|sum|suma|somme|som|\w*summe|gesamt\w*|"
     r"razem|celkem|toplam|итого|всего|σ)\b|[合總总小][計计]|합계"
@@ -204,7 +203,8 @@ class Chunk:
         cells = pl.concat(as_text(cells) for cells in self.frame[row]).fill_null("")
         cause, hint = "is not a number", "correct the cell or leave it empty"
         if looks_numeric(cells)[column]:
-            cause = "is not a finite number"
+            has_unit = re.search(SYMBOL, cells[column])
+            cause = "is in another unit than the others" if has_unit else "is not a finite number"
         elif match_names([cells[column]], self.table.header):
             hint = SECOND_HEADER_HINT
         elif not looks_numeric(cells).any():
@@ -370,7 +370,8 @@ def sliced(frame: pl.DataFrame, first_line: int) -> Iterator[Part]:
 def _empty_rows(frame: pl.DataFrame) -> Bools:
     empty = pl.repeat(True, frame.height, eager=True)
     for cells in frame:
-        if cells.dtype == pl.String and not cells.has_nulls() and cells.is_between(*_VISIBLE).all():
+        is_full = cells.dtype == pl.String and not cells.has_nulls()
+        if is_full and str(cells.min()) >= "!" and str(cells.max()) <= "~":  # none starts blank
             return np.zeros(frame.height, np.bool_)
         blank = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
         empty &= blank.fill_null(True)

@@ -18,6 +18,7 @@ import polars as pl
 from fmltool.common.decoding import ENCODING_HINT
 from fmltool.common.files import PathLike, replacing
 from fmltool.common.text import UniqueNames, printable
+from fmltool.engine.threads import mapped_ahead
 from fmltool.errors import TableError
 from fmltool.tables.table import MOST_COLUMNS, Table, TextEncoding, as_text
 
@@ -127,18 +128,20 @@ def _printable(block: Block) -> Block:
 
 def _delimited(header: Sequence[str], blocks: Blocks, separator: str) -> Iterator[bytes]:
     """The text in UTF-8. Python writes it, so that a full disk or a closed pipe is an OSError."""
-    frames = (block.frame for block in blocks)
-    first = next(frames, pl.DataFrame())  # a fault in it then leaves no lone header behind
-    line = io.StringIO()
-    csv.writer(line, delimiter=separator, lineterminator="\n").writerow(header)
-    yield line.getvalue().encode()
-    for frame in chain([first], frames):
-        if frame.height:
-            text = io.BytesIO()
-            _flattened(frame).write_csv(
+
+    def text_of(block: Block) -> bytes:
+        text = io.BytesIO()
+        if block.frame.height:
+            _flattened(block.frame).write_csv(
                 text, include_header=False, separator=separator, time_format="%H:%M:%S%.f"
             )
-            yield text.getvalue()
+        return text.getvalue()
+
+    texts = mapped_ahead(text_of, blocks)
+    first = next(texts, b"")  # a fault in it then leaves no lone header behind
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator, lineterminator="\n").writerow(header)
+    yield from chain([line.getvalue().encode(), first], texts)
 
 
 def _encoded(texts: Iterable[bytes], sources: Sequence[Table]) -> Iterator[bytes]:

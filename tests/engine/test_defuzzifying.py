@@ -40,12 +40,12 @@ def check(seed, shapes, activation="MIN", tiny=False, **options):
     assert found == pytest.approx(right, abs=2e-4 if rough else 5e-6, nan_ok=True)
 
 
-def check_against_quadrature(output, activation, heights, monkeypatch):
+def check_against(method, output, activation, heights, monkeypatch, tolerance=1e-5):
     quickest = driven(output, activation).predict(heights)["y"]
     with monkeypatch.context() as patched:
-        patched.setattr(MamdaniOutput, "_choose_method", lambda *_: Method.QUADRATURE)
+        patched.setattr(MamdaniOutput, "_choose_method", lambda *_: method)
         general = driven(output, activation).predict(heights)["y"]
-    assert quickest == pytest.approx(general, abs=1e-5, nan_ok=True), output
+    assert quickest == pytest.approx(general, abs=tolerance, nan_ok=True), output
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -78,13 +78,45 @@ def test_pieces_and_sums_agree_with_quadrature(options, shapes, activation, monk
         heights = random.random((12, len(output.terms))) ** random.integers(1, 6, (12, 1))
         heights *= random.random(heights.shape) < 0.7
         heights[9:] *= 10.0 ** -random.integers(20)
-        check_against_quadrature(output, activation, heights, monkeypatch)
+        check_against(Method.QUADRATURE, output, activation, heights, monkeypatch)
+
+
+def nearly_level(random):
+    degrees = random.choice([0.5, 0.5, 1e-9], 4) + random.normal(size=4) * 10.0 ** -random.integers(
+        10, 17, 4
+    )
+    return PointSet(
+        tuple(zip(np.sort(random.uniform(0, 10, 4)).tolist(), degrees.tolist(), strict=True))
+    )
+
+
+AWKWARD = {
+    "nearly level lines": nearly_level,
+    "any sigma": lambda random: Gaussian(random.uniform(-3, 13), 10 ** random.uniform(-2.9, 2.9)),
+    "round Gaussians": lambda random: Gaussian(random.integers(11), random.choice([0.5, 1, 2])),
+    "twins but for rounding": lambda random: Gaussian(
+        5 + random.integers(-2, 3) * 1e-15, 1 + random.integers(-2, 3) * 2e-16
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_integrating_over_the_degree_agrees_with_going_along_the_axis(kind, monkeypatch):
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        terms = tuple(Term(f"t{k}", AWKWARD[kind](random)) for k in range(random.integers(1, 9)))
+        heights = random.random((24, len(terms))) ** random.integers(1, 9, (24, 1))
+        heights *= random.random(heights.shape) < 0.7
+        heights[12:18] *= 10.0 ** -random.integers(70)
+        heights[18:] = random.choice([0, 0.5, 1], heights[18:].shape)
+        output = FuzzyVariable("y", terms, (0, 10), is_output=True)
+        check_against(Method.PIECES, output, "MIN", heights, monkeypatch, tolerance=1e-10)
 
 
 def test_a_sum_is_exact_on_the_tail_of_a_term_outside_the_domain(monkeypatch):
     terms = Term("a", Gaussian(-0.67, 0.12)), Term("b", Gaussian(10.9, 2.4))
     output = FuzzyVariable("y", terms, (0, 10), is_output=True, accumulation="BSUM")
-    check_against_quadrature(output, "PROD", [[4e-3, 5e-12]], monkeypatch)
+    check_against(Method.QUADRATURE, output, "PROD", [[4e-3, 5e-12]], monkeypatch)
 
 
 def test_hundreds_of_gaussian_terms_agree_with_brute_force():
@@ -118,7 +150,7 @@ def test_the_methods_agree_where_terms_touch_and_heights_tie(defuzzifier, activa
     for _ in range(60):
         output = round_output(random, defuzzifier=defuzzifier)
         heights = random.choice([0, 0.25, 0.5, 0.5, 1, 1], (20, len(output.terms)))
-        check_against_quadrature(output, activation, heights, monkeypatch)
+        check_against(Method.QUADRATURE, output, activation, heights, monkeypatch)
 
 
 EDGE = PointSet(((1 - 1e-15, 0), (1, 1), (1.5, 1), (1.5 + 1e-15, 0)))

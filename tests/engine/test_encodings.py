@@ -131,6 +131,13 @@ def test_grids_keep_their_shape():
     assert rescue().predict(raster)["saved"].tolist() == [["no"] * 3, ["yes"] * 3]
 
 
+def test_a_flat_column_beside_an_upright_one_is_no_grid():
+    tipper, column = fmltool.load(SAMPLES / "tipper.fml"), np.array([[2.0], [5.0], [8.0]])
+    with pytest.raises(InputError, match="flatten the n × 1 array"):
+        tipper.predict({"food": column, "service": column.ravel()})
+    assert tipper.predict({"food": column, "service": column.T})["tip"].shape == (3, 3)
+
+
 def test_a_system_remembers_what_to_do_outside(tmp_path):
     tipper = fmltool.load(SAMPLES / "tipper.fml")
     tipper.with_outside("hold").save(tmp_path / "held.fml")

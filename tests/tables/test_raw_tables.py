@@ -11,12 +11,14 @@ import pytest
 from places import SAMPLES
 
 import fmltool
+from fmltool.engine import Engine
 from fmltool.errors import FmlError, FmlWarning
 from fmltool.learning.plan import make_plan
 from fmltool.learning.task import fold_numbers
 from fmltool.model import Encoding
 from fmltool.model.encoding import encode
-from fmltool.tables import write
+from fmltool.tables import open_tables, write
+from fmltool.tables.inference import infer_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
 BOOKINGS = SAMPLES / "appointments.csv"
@@ -373,3 +375,23 @@ def test_the_header_is_found_above_amounts(tmp_path, top):
 def test_a_target_with_a_unit_in_letters_is_not_taken_for_classes():
     with pytest.raises(FmlError, match="the target 'y' holds numbers with a unit, such as '1 km'"):
         make_plan({"x": X, "y": [f"{n} km" for n in COUNTER]})
+
+
+@pytest.mark.parametrize(
+    ("learned", "given", "message"),
+    [("${}", "€0.5", r"is in €, but the input is in \$"), ("{}", "50%", "is a plain number")],
+)
+def test_a_table_in_another_unit_than_the_input_is_refused(run, learned, given, message):
+    shares = (COUNTER / 150).round(3)
+    table = {"x": [*map(learned.format, np.roll(shares[::-1], 40))], "y": X}
+    fmltool.learn(table, **QUICK).system.save("learned.fml")
+    Path("new.csv").write_text(f"x\n{given}\n", encoding="utf-8")
+    engine, tables = Engine(fmltool.load("learned.fml")), open_tables("new.csv")
+    with pytest.raises(FmlError, match=message):
+        infer_tables(engine, tables, "out.csv")
+
+
+def test_a_symbol_is_kept_in_a_typed_result(run):
+    Path("new.csv").write_text("food,service\n8.5%,3\n")
+    run("infer", SAMPLES / "tipper.fml", "new.csv", "-o", "out.parquet")
+    assert pl.read_parquet("out.parquet")["food"].to_list() == ["8.5%"]

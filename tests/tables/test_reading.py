@@ -375,6 +375,19 @@ def test_seeded_damage_gives_values_or_a_message(saved):
     assert outcomes == {list, TableError}
 
 
+@pytest.mark.parametrize("quoted", ["6", '"a\nb"'], ids=["plain", "with a quoted line"])
+def test_a_row_that_lost_a_cell_draws_a_warning(tmp_path, quoted):
+    (tmp_path / "lost.csv").write_text(f"a,b,c\n1,2,3\n7\n4,5,{quoted}\n8,9\n1,2,\n3,4,5\n")
+    with pytest.warns(FmlWarning, match=r"lost.csv:3: this row has 1 of the 3 .* 1 later row"):
+        list(open_tables(tmp_path / "lost.csv")[0].chunks())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_file_may_leave_out_its_last_blank_cells_throughout(tmp_path):
+    (tmp_path / "notes.csv").write_text("a,b,note\n1,2\n3,4,late\n5,6\n")
+    assert len(next(open_tables(tmp_path / "notes.csv")[0].chunks())) == 3
+
+
 def test_a_file_that_is_cut_short_draws_a_warning(tmp_path):
     (tmp_path / "cut.csv").write_text("a,b,c\n1,2,3\n4,5,6\n7,8")
     with pytest.warns(FmlWarning, match="cut.csv:4: the last row has 2 of the 3 cells"):
