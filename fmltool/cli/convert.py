@@ -108,10 +108,10 @@ def convert(
     _check_suffix(source, destination)
     options["strict"] = options["strict"] or None
     given = {name: value for name, value in options.items() if value is not None}
-    fitting = _taken(given, ("rules", "seed"), "--approximate", approximate)
-    columns = _taken(given, ("inputs", "target", "decimal"), "--table", "table" in given)
+    fitting = _dependent(given, ("rules", "seed"), "--approximate", approximate)
+    columns = _dependent(given, ("inputs", "target", "decimal"), "--table", "table" in given)
     everywhere = {name: given.pop(name) for name in ("encoding",) if name in given}
-    reading, writing = _shared_out(given, format_of(source), format_of(destination))
+    reading, writing = _by_side(given, format_of(source), format_of(destination))
     if "table" in reading:
         from fmltool.learning.roles import training_columns
 
@@ -143,15 +143,15 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _taken(given: _Options, names: tuple[str, ...], leader: str, led: bool) -> _Options:
-    """Take out the options that only serve another one."""
+def _dependent(given: _Options, names: tuple[str, ...], main: str, has_main: bool) -> _Options:
+    """Take out the options that only serve the `main` one."""
     taken = {name: given.pop(name) for name in names if name in given}
-    if taken and not led:
-        raise click.UsageError(f"{_flag(next(iter(taken)))} needs {leader}")
+    if taken and not has_main:
+        raise click.UsageError(f"{_flag(next(iter(taken)))} needs {main}")
     return taken
 
 
-def _shared_out(given: _Options, source: Format, destination: Format) -> tuple[_Options, _Options]:
+def _by_side(given: _Options, source: Format, destination: Format) -> tuple[_Options, _Options]:
     """The options for reading and for writing. Each goes to the sides that take it."""
     fcl = BY_SUFFIX[".fcl"]
     if given.get("dialect") in _FCL_DIALECTS and source is fcl and destination is not fcl:

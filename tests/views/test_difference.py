@@ -141,3 +141,12 @@ def test_the_command(run, tipper_with):
     assert "moved by -1.5 (15.0% of the range)" in moved.stdout
     data = json.loads(run("diff", SAMPLES / "tipper.fml", tipper_with(MOVED), "--json").stdout)
     assert (data["same"], data["gaps"][0]["output"]) == (False, "tip")
+
+
+def test_clipping_counts_where_it_changes_an_output():
+    curved = fmltool.Input("x", (0, 1), {"low": fmltool.Gaussian(0, 1)})
+    variables = [curved, fmltool.Input("z", (0, 1), ["a", "b"]), fmltool.TskOutput("y", {"c": 1})]
+    system = fmltool.build(variables, "if x is low and z is a then y is c")
+    difference = fmltool.diff(system, system.with_outside("clip"))
+    assert not difference.same
+    assert [change.name for change in difference.changes] == ["x: clipped"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -145,7 +146,8 @@ def compare(a: FuzzySystem, b: FuzzySystem) -> Comparison:
         difference = fmltool.diff(fmltool.load("tipper.fml"), fmltool.load("tuned.fml"))
         print(difference.same, [change.name for change in difference.changes])
     """
-    if (a.variables, a.rule_bases, a.projection) == (b.variables, b.rule_bases, b.projection):
+    parts = attrgetter("variables", "rule_bases", "projection", "clipped_names")
+    if parts(a) == parts(b):
         return Comparison(True, (), (), ())
     matching = Matching(a, b)
     changes, notes = tuple(matching.changes()), tuple(matching.notes())

@@ -127,7 +127,7 @@ class Matching:
             return
         self._variables[b.name] = a.name
         self._terms |= {(b.name, b.terms[j].name): a.terms[i].name for i, j in partners.items()}
-        old, new = _settings(a), _settings(b)
+        old, new = _settings(a, self.a), _settings(b, self.b)
         keys = [key for key in old if new.get(key, old[key]) != old[key]]
         self._changes += [Change("variable", f"{a.name}: {k}", old[k], new[k]) for k in keys]
         self._changes += changes
@@ -244,7 +244,7 @@ def _summary(variable: Variable) -> str:
     return _role(variable) + (f" with {counted(len(terms), 'term')}" if terms else "")
 
 
-def _settings(variable: Variable) -> dict[str, str]:
+def _settings(variable: Variable, system: FuzzySystem) -> dict[str, str]:
     settings = {"role": _role(variable)}
     if isinstance(variable, model.DataCloud):
         return {"data": ", ".join(number(datum, _ALL_DIGITS) for datum in sorted(variable.data))}
@@ -264,7 +264,8 @@ def _settings(variable: Variable) -> dict[str, str]:
         encoding = encoding_of(variable) or model.Encoding(fill=np.nan)
         settings["labels"] = ", ".join(encoding.labels) or "none"
         settings["a blank counts as"] = number(encoding.fill, _ALL_DIGITS)
-        settings["clipped"] = "yes" if variable.clipped else "no"
+        clipped = variable.name in system.clipped_names and system.reads_outside(variable)
+        settings["clipped"] = "yes" if clipped else "no"
         settings["source"] = f"{encoding.part} of {encoding.column}" if encoding.part else "itself"
     return settings
 
