@@ -108,13 +108,9 @@ class GeneticOptions(MethodOptions):
 
     def __post_init__(self) -> None:
         for name in ("tune", "freeze", "rising", "falling"):
-            names = getattr(self, name)
-            if names is not None:
-                object.__setattr__(
-                    self,
-                    name,
-                    (str(names),) if isinstance(names, str | int) else tuple(map(str, names)),
-                )
+            if (names := getattr(self, name)) is not None:
+                names = [names] if isinstance(names, str | int) else names
+                object.__setattr__(self, name, tuple(map(str, names)))
         super().__post_init__()
         if self.tune == ():
             raise OptionError("tune names nothing", hint=f"choose from {', '.join(TUNABLE)}")
@@ -136,10 +132,8 @@ class GeneticOptions(MethodOptions):
             hint = "leave out either executor or vectorized"
             raise OptionError("a vectorized loss takes a whole generation at once", hint=hint)
         if self.executor is not None and self.loss is None:
-            raise OptionError(
-                "an executor runs a loss function, and none was given",
-                hint="give loss=, or use threads= to learn from a table on several cores",
-            )
+            hint = "give loss=, or use threads= to learn from a table on several cores"
+            raise OptionError("an executor runs a loss function, and none was given", hint=hint)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,7 +41,6 @@ from fmltool.model import (
     Modifier,
     Rule,
     RuleBase,
-    Variable,
 )
 
 TermKey = tuple[str, str]
@@ -68,8 +67,8 @@ class Coverage:
     def __init__(self, system: FuzzySystem) -> None:
         self._system = system
         exempt = exempt_variables(system)  # no constraint keeps their terms together
-        plain = [v for v in system.variables if _has_plain_terms(v) and v.name not in exempt]
-        axes = [_without_dont_cares(v) for v in plain if isinstance(v, AxisVariable)]
+        held = [v for v in system.variables if isinstance(v, AxisVariable) and v.name not in exempt]
+        axes = [_without_dont_cares(v) for v in held if len(v.plain_shapes) == len(v.terms) > 0]
         self._order = {v.name: names for v in axes if (names := _ordered_terms(v))}
         self._cells = {v.name: _cells_of(v) for v in axes}
         self._bits: list[int] = []  # for each rule, its boxes
@@ -258,12 +257,6 @@ def _cells_of(variable: AxisVariable) -> list[str | None]:
 
 def _is_crisp(variable: AxisVariable) -> bool:
     return all(term.is_singleton for term in variable.terms)
-
-
-def _has_plain_terms(variable: Variable) -> bool:
-    return (
-        isinstance(variable, AxisVariable) and len(variable.plain_shapes) == len(variable.terms) > 0
-    )
 
 
 def _fires_with_its_terms(rule: Rule, base: RuleBase) -> bool:

@@ -7,7 +7,7 @@ from fmltool.checks.coverage import find_covers, is_linguistic, outlines_of
 from fmltool.errors import LearningError, did_you_mean
 from fmltool.learning.genetic.coverage import TermKey
 from fmltool.learning.methods import GeneticOptions
-from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Modifier, TskVariable
+from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, TskVariable
 from fmltool.model.rules import find_rules
 from fmltool.model.system import dependency_graph, reachable
 
@@ -43,16 +43,12 @@ def choose_scope(
     parts = options.tune or usual
     frozen_terms, frozen_rules = _named_parts(system, options.freeze)
     if not {"terms", "gains"}.intersection(parts):
-        frozen_terms = {key for keys in _terms_by_variable(system).values() for key in keys}
+        frozen_terms = {(v.name, term.name) for v in system.variables for term in v.terms}
     relevant = reachable(dependency_graph(system), [(name, "") for name in targets])
     outputs = frozenset(name for name in system.output_names if (name, "") in relevant)
     for number, rule in enumerate(system.rules):
-        is_base_rule = all(clause.modifier == Modifier.ANY for clause in rule.conditions)
-        if (
-            is_base_rule
-            or rule.weight == 0
-            or not any(clause.variable in outputs for clause in rule.all_conclusions)
-        ):
+        is_relevant = any(clause.variable in outputs for clause in rule.all_conclusions)
+        if rule.always_fires or rule.weight == 0 or not is_relevant:
             frozen_rules.add(number)
     readable = [variable.name for variable in system.inputs] if system.projection else inputs
     return Scope(
@@ -92,15 +88,8 @@ def movable_terms(variable: AxisVariable, scope: Scope) -> set[int]:
     return movable
 
 
-def _terms_by_variable(system: FuzzySystem) -> dict[str, list[TermKey]]:
-    return {
-        variable.name: [(variable.name, term.name) for term in variable.terms]
-        for variable in system.variables
-    }
-
-
 def _named_parts(system: FuzzySystem, names: Iterable[str]) -> tuple[set[TermKey], set[int]]:
-    terms = _terms_by_variable(system)
+    terms = {v.name: [(v.name, term.name) for term in v.terms] for v in system.variables}
     for keys in list(terms.values()):
         for variable, term in keys:
             terms.setdefault(f"{variable}.{term}", []).append((variable, term))

@@ -199,13 +199,8 @@ def renumbered(system: FuzzySystem) -> FuzzySystem:
         return len(terms), [places[variable.name] for variable in variables], terms
 
     numbers = count(1)
-    bases = (
-        replace(
-            base,
-            rules=tuple(
-                replace(r, name=f"rule{next(numbers)}") for r in sorted(base.rules, key=order)
-            ),
-        )
-        for base in system.rule_bases
-    )
+    bases = []
+    for base in system.rule_bases:
+        rules = (replace(r, name=f"rule{next(numbers)}") for r in sorted(base.rules, key=order))
+        bases.append(replace(base, rules=tuple(rules)))
     return replace(system, rule_bases=tuple(bases))

@@ -184,9 +184,8 @@ def learn_row(triangles: Triangles, rules: RuleArray, values: Floats, target: in
     errors = strengths * (1 - strengths) * ((rules.classes == target) - scores[rules.classes])
     for rule in np.flatnonzero(errors):
         column = degrees[rule].argmin()
-        _move(
-            triangles.corners[column], rules.antecedents[rule, column], values[column], errors[rule]
-        )
+        term = rules.antecedents[rule, column]
+        _move(triangles.corners[column], term, values[column], errors[rule])
 
 
 def _move(corners: Floats, term: int, value: float, error: float) -> None:

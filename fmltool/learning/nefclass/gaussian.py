@@ -1,7 +1,6 @@
 """NEFClass-M: Gaussian terms, product and weighted sum, tuned by conjugate gradients."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -71,9 +70,8 @@ def _first_network(
     rows: StandardisedRows, options: NefclassMOptions, random: Generator, progress: Progress
 ) -> GaussianNetwork:
     if options.selection == "clusters":
-        network = from_clusters(
-            rows, options.rules or _cross_validated_rule_count(rows, random, progress), random
-        )
+        count = options.rules or _cross_validated_rule_count(rows, random, progress)
+        network = from_clusters(rows, count, random)
     else:
         count = options.rules or default_rule_count(rows)
         network = _from_grid(rows, options.terms or _GRID_TERMS, options.selection, count, random)
@@ -89,12 +87,9 @@ def _trained(
     network: GaussianNetwork, rows: StandardisedRows, options: NefclassMOptions, progress: Progress
 ) -> GaussianNetwork:
     """Change the structure stage by stage, and tune after each: the first tuning takes longest."""
-    stages: list[Callable[[GaussianNetwork], GaussianNetwork]] = []
-    if options.prune and options.objective == "cross-entropy":
-        stages += [lambda network: pruned(network, rows)] * _PRUNING_ROUNDS
-    if options.selection == "clusters":
-        stages.append(lambda network: with_shared_terms(network, options.terms))
-    later_steps = options.generations // (len(stages) + 2)
+    prunings = _PRUNING_ROUNDS * (options.prune and options.objective == "cross-entropy")
+    shares_terms = options.selection == "clusters"
+    later_steps = options.generations // (prunings + shares_terms + 2)
 
     def keep_going(cost: float) -> bool:
         progress.record(cost, of=options.generations)
@@ -104,10 +99,10 @@ def _trained(
         steps = 0 if progress.stopped else steps
         return tuned(network, rows, options.objective, steps, keep_going)
 
-    network = tune(network, options.generations - later_steps * len(stages))
-    for stage in stages:
-        network = tune(stage(network), later_steps)
-    return network
+    network = tune(network, options.generations - later_steps * (prunings + shares_terms))
+    for _ in range(prunings):
+        network = tune(pruned(network, rows), later_steps)
+    return tune(with_shared_terms(network, options.terms), later_steps) if shares_terms else network
 
 
 def from_clusters(rows: StandardisedRows, count: int, random: Generator) -> GaussianNetwork:

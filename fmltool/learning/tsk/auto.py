@@ -40,7 +40,8 @@ def fit(task: Task, options: TskOptions) -> Fit:
     with one_blas_thread():
         problem = TskProblem(task, takes_bells=True)
         start = problem.start()
-        rules = start[0].rule_count if start else _rule_count(problem, options.rules)
+        usual = problem.distinct_rows(enough=min(_DEFAULT_RULES, (len(problem.rows) + 1) // 2))
+        rules = start[0].rule_count if start else problem.possible_rules(options.rules or usual)
         processes = []
         for target in problem.targets.T:
             processes.append(GaussianProcess(problem.rows, target, random))
@@ -53,12 +54,6 @@ def fit(task: Task, options: TskOptions) -> Fit:
         steps = options.generations or _step_count(len(problem.rows), processes, real_share)
         trained = _train(problem, _batches(rows, targets, random), first, packing, steps)
         return problem.result(trained, first)
-
-
-def _rule_count(problem: TskProblem, wanted: int | None) -> int:
-    if wanted is None:
-        wanted = problem.distinct_rows(enough=min(_DEFAULT_RULES, (len(problem.rows) + 1) // 2))
-    return problem.possible_rules(wanted)
 
 
 def _real_share(problem: TskProblem, rules: int) -> float:
