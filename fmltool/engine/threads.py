@@ -28,8 +28,10 @@ def thread_count(threads: int | None) -> int:
     return int(asked)
 
 
-def even_slices(length: int, count: int) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(length * part // count for part in range(count + 1))]
+def even_slices(length: int, count: int, lead: int = 0) -> list[slice]:
+    """The first is longer by `lead`."""
+    ends = (lead + (length - lead) * part // count for part in range(1, count + 1))
+    return [slice(*pair) for pair in pairwise([0, *ends])]
 
 
 def share(work_through: Callable[[Iterable[Part]], None], parts: list[Part], workers: int) -> None:

@@ -144,12 +144,14 @@ class TableObjective:
                 for part, residuals, flags in self._evaluate(candidates[some], threads):
                     squares[some][part] = _mean_squares(residuals)
                     errors[some][part] = self._errors(residuals, squares[some][part])
-                    penalties[some][part] += self._unanswered_penalties(flags)
+                    if flags.max() >= Flag.NO_RULE_FIRES.value:
+                        penalties[some][part] += self._unanswered_penalties(flags)
 
         # With enough candidates, each thread takes its own from the genes to the costs.
         workers = min(thread_count(criteria.threads), len(candidates) // _WORTH_A_THREAD) or 1
         threads = criteria.threads if workers == 1 else 1
-        share(judge, even_slices(len(candidates), workers), workers)
+        lead = min(len(candidates), 2)  # this thread starts sooner, and should not have to be woken
+        share(judge, even_slices(len(candidates), workers, lead), workers)
         costs = np.log(squares + self.floor) + penalties / self.sample_size
         return Population(candidates, np.where(costs < np.inf, errors, np.inf), costs)
 
@@ -245,11 +247,8 @@ def _mean_squares(residuals: Floats) -> Floats:
 
 
 def count_unanswered(flags: Bytes) -> Ints:
-    """For each candidate, the rows on which no rule fires. Most candidates have none."""
-    counts = np.zeros(len(flags), np.int64)
-    suspects = flags.max(axis=1) >= Flag.NO_RULE_FIRES.value
-    counts[suspects] = np.count_nonzero(flags[suspects] & Flag.NO_RULE_FIRES.value, axis=1)
-    return counts
+    """For each candidate, the rows on which no rule fires."""
+    return np.asarray(np.count_nonzero(flags & Flag.NO_RULE_FIRES.value, axis=1))
 
 
 def answered(system: FuzzySystem, rows: Floats) -> Floats:

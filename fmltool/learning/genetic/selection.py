@@ -24,9 +24,8 @@ class Population:
 
 def spin_roulette(population: Population, couples: int, random: np.random.Generator) -> Ints:
     """Draw parents. A slice's width follows the rank, so the scale of the costs does not matter."""
-    wheel = np.cumsum(np.arange(len(population.costs), 0, -1))
-    stops: Floats = random.random((couples, 2)) * wheel[-1]
-    return np.searchsorted(wheel, stops, side="right")
+    wheel = np.arange(len(population.costs), 0.0, -1).cumsum()
+    return wheel.searchsorted(random.random((couples, 2)) * wheel[-1], side="right")
 
 
 def survivors(parents: Population, children: Population, size: int) -> Population:

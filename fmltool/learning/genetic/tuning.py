@@ -118,12 +118,13 @@ class Breeder:
         # Equations are met by a whole generation at once.
         if isinstance(self._genome, ReducedGenome) or not isinstance(objective, TableObjective):
             return objective.score(self.mutate(self.mate(parents, couples)))
-        children = parents.candidates[couples[:, 0]]
+        children = np.empty((len(couples), parents.candidates.shape[1]))
         streams = random_stream(self._random, (len(couples), 1))
         rates = float(self._options.crossover_rate), float(self._options.mutation_rate)
 
         def make(some: slice) -> None:
             own, guides = children[some], (*self._tables, self._errors, streams[some])
+            parents.candidates.take(couples[some, 0], axis=0, out=own, mode="clip")
             cross(own, parents.candidates, couples[some], rates[0], *guides)
             mutate(own, own.copy(), rates[1], self._wheel, *guides)
 
