@@ -66,16 +66,23 @@ def evaluate_tables(
 
 
 def _check_unit(system: FuzzySystem, name: str, chunk: Chunk, place: int) -> None:
-    """Euros are not dollars, and 12% is 12, which an input from 0 to 1 cannot have meant."""
-    symbol, variable = chunk.parsed(place).symbol, system.by_name.get(name)
-    unit, domain = getattr(variable, "scale", ""), getattr(variable, "domain", None)
-    if not symbol or symbol == unit:
+    """Euros are not dollars. And 12% is read as 12, but a workbook stores it as 0.12."""
+    variable, cells = system.by_name.get(name), chunk.parsed(place)
+    unit, top = getattr(variable, "scale", ""), (getattr(variable, "domain", None) or (0, 100))[1]
+    is_percent = cells.symbol == "%" and (top <= 1 or name in system.encodings)
+    if cells.symbol not in ("", unit) and (is_percent or re.fullmatch(SYMBOL, unit)):
+        fault = (
+            f"is in {cells.symbol}, but the input is {f'in {unit}' if unit else 'a plain number'}"
+        )
+    elif unit == "%" and chunk.table.format == "xlsx" and not cells.symbol:
+        largest = np.fmax.reduce(np.abs(cells.values), initial=0)
+        fault = "may hold fractions, but the input is in %" if 0 < largest < top / 50 else ""
+    else:
         return
-    if re.fullmatch(SYMBOL, unit) or (symbol == "%" and domain and domain[1] <= 1):
-        wanted = f"in {unit}" if unit else "a plain number"
-        column = chunk.table.header[place].strip()
-        message = f"column {column!r} is in {symbol}, but the input is {wanted}"
-        raise TableError(message, file=chunk.table.source, hint="convert the column")
+    if fault:
+        message = f"column {chunk.table.header[place].strip()!r} {fault}"
+        hint = "convert the column, or save the table as CSV" if unit == "%" else "convert it"
+        raise TableError(message, file=chunk.table.source, hint=hint)
 
 
 def needed_inputs(engine: Engine) -> Sequence[str]:

@@ -391,6 +391,16 @@ def test_a_table_in_another_unit_than_the_input_is_refused(run, learned, given, 
         infer_tables(engine, tables, "out.csv")
 
 
+def test_a_workbook_of_fractions_is_refused_for_an_input_in_percent(run):
+    table = {"x": [f"{n % 97}%" for n in 7 * COUNTER], "y": X}
+    engine = Engine(fmltool.learn(table, **QUICK).system)
+    for name, cells in {"whole.xlsx": [12.0, 0.5], "fractions.xlsx": [0.12, None]}.items():
+        write(pl.DataFrame({"x": cells, "note": "a"}), name)
+    infer_tables(engine, open_tables("whole.xlsx"), "out.csv")
+    with pytest.raises(FmlError, match="may hold fractions"):
+        infer_tables(engine, open_tables("fractions.xlsx"), "out.csv")
+
+
 def test_a_symbol_is_kept_in_a_typed_result(run):
     Path("new.csv").write_text("food,service\n8.5%,3\n")
     run("infer", SAMPLES / "tipper.fml", "new.csv", "-o", "out.parquet")
