@@ -58,6 +58,12 @@ FEATURES = {
     "Gaussians, COA": partial(make, shape="gaussian", defuzzifier="COA"),
     "Gaussians, MOM": partial(make, shape="gaussian", defuzzifier="MOM"),
     "Gaussians, PROBOR": partial(make, shape="gaussian", accumulation="PROBOR"),
+    "Gaussians, BSUM": partial(make, shape="gaussian", accumulation="BSUM"),
+    "Gaussians, BSUM, 9 rules": partial(make, 2, shape="gaussian", accumulation="BSUM"),
+    "Gaussians, BSUM and COA": partial(
+        make, shape="gaussian", accumulation="BSUM", defuzzifier="COA"
+    ),
+    "bells, PROBOR": partial(make, shape="bell", accumulation="PROBOR"),
     **{
         f"Gaussians, {count} output terms": partial(
             make, 3, 10, shape="gaussian", output_terms=count

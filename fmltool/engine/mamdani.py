@@ -276,7 +276,7 @@ class MamdaniOutput:
         size.reserve_scratch(max(knots + 2 * curves + layers, defuzzifiers.STATE_LENGTH))
         if self._method == Method.QUADRATURE:
             sample_slots, lanes = (
-                sample_slots + 2 + 3 * layers,
+                sample_slots + 3 + 3 * layers,
                 quadrature.BATCH * quadrature.NODE_COUNT + 1,
             )
             panels = self._most_cells(knots) + 2

@@ -22,7 +22,18 @@ from fmltool.engine.kernels.defuzzifiers import (
 from fmltool.engine.kernels.degrees import apply_binary
 from fmltool.engine.kernels.elementary import polynomial
 from fmltool.engine.kernels.rules import fill
-from fmltool.engine.program import COA, COG, NORM_CODES, Code, Links, Method, Record, Workspace
+from fmltool.engine.program import (
+    BSUM,
+    COA,
+    COG,
+    NORM_CODES,
+    SUM,
+    Code,
+    Links,
+    Method,
+    Record,
+    Workspace,
+)
 
 NODE_COUNT = 8
 _INNER = (0.20929921790247888, 0.5917001814331423, 0.8717401485096066)  # where P₇′ = 0
@@ -48,7 +59,7 @@ _SATURATING = tuple(NORM_CODES[name] for name in ("BDIF", "BSUM", "NILMIN", "NIL
 
 
 @kernel
-def _switches(norm: int | np.uint32) -> tuple[int, int]:
+def _switches(norm: int) -> tuple[int, int]:
     return 0 if norm in _COMPARING else 1, 2 if norm in _SATURATING else 1
 
 
@@ -109,7 +120,8 @@ def defuzzify_by_quadrature(
                         gap = lane + node if marks[lane + node] < marks[gap] else gap
                     if marks[gap] < np.inf and (rough or can_hide):
                         cut = _locate(int(marks[gap]), lane, gap - lane, samples, scratch)
-                    elif rough:
+                        cut = cut if _parts_panel(scratch, panel, cut) or sliver else np.nan
+                    if rough and np.isnan(cut):
                         cut, sliver = 0.0, 0.0
                 if np.isnan(cut):
                     scratch[AREA, panel] = width * _mean_and_tilt(values)[0]
@@ -144,6 +156,13 @@ def _position(scratch: Floats, panel: int, place: float) -> float:
     return left + (right - left) * (place + 1) / 2
 
 
+@inline
+def _parts_panel(scratch: Floats, panel: int, place: float) -> bool:
+    """False for a corner that only rounding sets apart from an end. It would be found for ever."""
+    left, right, cut = scratch[LEFT, panel], scratch[RIGHT, panel], _position(scratch, panel, place)
+    return bool(min(cut - left, right - cut) > 1e-14 * max(abs(left), abs(right)))
+
+
 @kernel
 def _place_nodes(scratch: Floats, batch: Links, positions: Floats) -> None:
     for index in range(len(batch)):
@@ -163,26 +182,41 @@ def _accumulate(
     The scratch sample slots get the marks, an empty set, and for each layer that fires its height,
     its activated set and the set so far. A mark is the earliest switch between a lane and the next.
     """
-    samples, scratch = work.samples, work.scratch
-    marks, so_far = samples[output["scratch_samples"]], output["scratch_samples"] + 1
+    samples, operands, empty = work.samples, work.scratch[OPERANDS], output["scratch_samples"] + 1
+    marks, so_far, bounded = samples[empty - 1], empty, output["accumulation"] == BSUM
+    accumulation = SUM if bounded else output["accumulation"]  # one bound, and not a cut for each
     fill(marks, np.inf, lanes)
-    fill(samples[so_far], 0.0, lanes)
+    fill(samples[empty], 0.0, lanes)
     for layer in range(output["layer_count"]):
         if heights[layer] > 0:
             at = output["curves"] + 2 * curve_of(output, links, numbers, layer)
+            activation = int(np.int64(links[output["layers"] + 3 * layer + 2]))
             curve = int(np.int64(links[at]))
             fill(samples[so_far + 1], heights[layer], lanes)
-            activation = (links[output["layers"] + 3 * layer + 2], so_far + 1, curve, so_far + 2)
-            accumulation = (np.uint32(output["accumulation"]), so_far, so_far + 2, so_far + 3)
-            for norm, p, q, out in (activation, accumulation):
-                apply_binary(norm, numbers, samples[p], samples[q], samples[out], lanes)
-                scratch[OPERANDS, 2 * out], scratch[OPERANDS, 2 * out + 1] = p, q
-                first, last = _switches(norm)
-                for switch in range(first, last):
-                    jumps = switch > first
-                    _mark(2 * out + switch, jumps, samples[p], samples[q], marks, lanes)
+            _apply(activation, (so_far + 1, curve, so_far + 2), marks, samples, operands, lanes)
+            _apply(accumulation, (so_far, so_far + 2, so_far + 3), marks, samples, operands, lanes)
             so_far += 3
-    return int(so_far)
+    if bounded:
+        _apply(BSUM, (so_far, empty, so_far + 1), marks, samples, operands, lanes)
+    return int(so_far + bounded)
+
+
+@kernel
+def _apply(
+    norm: int,
+    slots: tuple[int, int, int],
+    marks: Floats,
+    samples: Floats,
+    operands: Floats,
+    lanes: int,
+) -> None:
+    """Put a norm of two sample slots into a third, and mark its switches."""
+    p, q, out = slots
+    apply_binary(np.uint32(norm), marks, samples[p], samples[q], samples[out], lanes)
+    operands[2 * out], operands[2 * out + 1] = p, q
+    first, last = _switches(norm)
+    for switch in range(first, last):
+        _mark(2 * out + switch, switch > first, samples[p], samples[q], marks, lanes)
 
 
 @inline
