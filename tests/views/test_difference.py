@@ -5,7 +5,7 @@ import pytest
 from places import EVALUATING_PROBES, SAMPLES, corpus
 
 import fmltool
-from fmltool.model import Clause, FallingGaussian, PointSet, Rule, Term
+from fmltool.model import Clause, FallingGaussian, Modifier, PointSet, Rule, Term
 from fmltool.views.difference import compare
 
 pytestmark = pytest.mark.filterwarnings("ignore::fmltool.FmlWarning")
@@ -52,6 +52,26 @@ def test_rules_that_changed_came_and_went(tipper):
         ("rule3", True, False),
         ("new", False, True),
     ]
+
+
+def test_base_rules_are_paired_by_their_conclusions_whatever_term_they_are_stored_on(tipper):
+    def base(term, conclusion, weight):
+        return Rule(
+            (Clause("food", term, Modifier.ANY),), (Clause("tip", conclusion),), weight=weight
+        )
+
+    old = with_rules(tipper, [base("rancid", "cheap", 1), base("rancid", "generous", 1)])
+    new = with_rules(tipper, [base("delicious", "generous", 0.5), base("delicious", "cheap", 0.2)])
+    assert [(change.before, change.after) for change in compare(old, new).changes] == [
+        ("ALWAYS tip is cheap", "ALWAYS tip is cheap WITH 0.2"),
+        ("ALWAYS tip is generous", "ALWAYS tip is generous WITH 0.5"),
+    ]
+
+
+def test_a_dropped_condition_is_no_change_of_method(tipper):
+    shorter = tipper.with_rules("if food is delicious then tip is generous", replacing="rule3")
+    (change,) = compare(tipper, shorter).changes
+    assert change.after == "IF food is delicious THEN tip is generous"
 
 
 def test_a_repeated_rule_counts(tipper):

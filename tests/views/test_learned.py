@@ -165,6 +165,12 @@ def test_plots_name_the_labels(system, choices):
     assert {"clay", "loam", "sand"} <= {x.get_text() for x in system.plot(**choices).findobj(Text)}
 
 
+def test_a_surface_holds_a_category_at_a_real_label(table):
+    soil = pl.when(pl.col("noise") > 0.1).then("soil")
+    system = fmltool.learn(table.with_columns(soil), generations=1).system
+    assert "soil = clay" in system.plot(surface=["rain"]).get_suptitle()
+
+
 def test_diff_compares_categories_by_label(system):
     soil = system.by_name["soil"]
     swapped = replace(soil.encoding, labels=("loam", "clay", "sand"))

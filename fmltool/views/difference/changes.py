@@ -293,10 +293,13 @@ def _rule_changes(matching: Matching) -> Iterator[Change]:
     same_text = _take_pairs(removed, added, attrgetter("antecedent", "consequents", "weight"))
     for methods, count in Counter((old.methods, new.methods) for old, new in same_text).items():
         yield Change("rule", f"methods of {counted(count, 'rule')}", *methods)
-    changed = _take_pairs(removed, added, attrgetter("antecedent"))
+    changed = _take_pairs(removed, added, attrgetter("antecedent", "consequents"))
+    changed += _take_pairs(removed, added, attrgetter("antecedent"))
     changed += _take_pairs(removed, added, attrgetter("label", "consequents"))
     for old, new in changed:
-        before, after = (f"  [{r.methods}]" * (old.methods != new.methods) for r in (old, new))
+        # A rule with one condition has no method for its connector, which is no difference.
+        same = old.methods.endswith(new.methods) or new.methods.endswith(old.methods)
+        before, after = ("" if same else f"  [{r.methods}]" for r in (old, new))
         yield Change("rule", old.label, rule_text(old.rule) + before, rule_text(new.rule) + after)
     yield from (Change("rule", old.label, rule_text(old.rule), None) for old in removed)
     yield from (Change("rule", new.label, None, rule_text(new.rule)) for new in added)
@@ -314,7 +317,7 @@ def _normal_rules(system: FuzzySystem, rename: Callable[[Clause], Clause]) -> It
         outputs = (system.by_name.get(clause.variable) for clause in rule.all_conclusions)
         if any(isinstance(output, FuzzyVariable) for output in outputs):
             methods.append(f"activation {base.activation}")
-        antecedent = words(rule.conditions, connector)
+        antecedent = () if rule.always_fires else words(rule.conditions, connector)
         consequents = words(rule.conclusions, "then") + words(rule.otherwise, "else")
         label, weight = rule_label(rule, index), _rounded(rule.weight)
         yield _NormalRule(rule, label, antecedent, consequents, weight, ", ".join(methods))

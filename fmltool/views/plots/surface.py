@@ -1,5 +1,6 @@
 """The outputs over one or two inputs."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +15,10 @@ from matplotlib.patches import Patch
 from fmltool.common.arrays import Floats
 from fmltool.common.text import UNRECOGNISED, abridged, shortened
 from fmltool.engine import Engine
+from fmltool.engine.rows import encoded_rows
 from fmltool.errors import InputError
 from fmltool.model import FuzzySystem, Output, classes_of
-from fmltool.model.encoding import encode
+from fmltool.model.encoding import spelled
 from fmltool.views.curves import Surface, check_names, input_ranges, surface
 from fmltool.views.formatting import categories_of, input_text, title_of, unused_names
 from fmltool.views.plots import figures
@@ -72,9 +74,10 @@ def _held(system: FuzzySystem, values: Mapping[str, Any]) -> dict[str, float]:
         if not encoding:
             held[name] = values.get(name, (left + right) / 2)
         elif column in values:
-            held[name] = encode(values[column], encoding, repr(column)).values.item()
+            numbers = encoded_rows(values, system, [name]).numbers
+            held[name] = numbers[:, system.encoded_names.index(name)].item()
         else:
-            held[name] = max(encoding.fill, 1) if encoding.labels else encoding.fill
+            held[name] = 1 if spelled(encoding.fill, encoding) == "blank" else encoding.fill
     return held
 
 
@@ -100,7 +103,8 @@ class _SurfacePlot:
                     self._draw_row(row, output)
             else:
                 figures.draw_grid(figure, outputs, self.draw)
-            figure.suptitle(shortened(title, int(_TITLE_LETTERS_AN_INCH * figure.get_figwidth())))
+            letters = int(_TITLE_LETTERS_AN_INCH * figure.get_figwidth())
+            figure.suptitle(textwrap.fill(title, letters, max_lines=2, placeholder="…"))
             hatched = [self.tuned, self.before] if self.before and maps else [self.tuned]
             if any(sweep.unfired[output.name].any() for sweep in hatched for output in outputs):
                 key = Patch(facecolor="white", edgecolor="#999999", hatch=_HATCH)
