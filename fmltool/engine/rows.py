@@ -15,7 +15,7 @@ from fmltool.common.arrays import Bools, Floats
 from fmltool.common.text import quoted
 from fmltool.errors import InputError, did_you_mean
 from fmltool.model import FuzzySystem
-from fmltool.model.encoding import Encoded, encode
+from fmltool.model.encoding import Encoded, encode, input_unit, unit_fault
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,9 @@ def encoded_rows(table: Any, system: FuzzySystem, needed: Sequence[str]) -> Rows
         columns[name] = (
             encode(cells[column], encoding, what) if encoding else _numbers(cells[column], what)
         )
+        for symbol in getattr(columns[name], "symbols", ()):
+            if fault := unit_fault(symbol, *input_unit(system, name)):
+                raise InputError(f"{what} {fault}", hint="convert it")
     return Rows.of(columns, system.encoded_names)
 
 

@@ -29,7 +29,7 @@ from fmltool.learning.scoring import Targets, add_scores, blanks, places_among
 from fmltool.learning.task import Dataset
 from fmltool.learning.variables import labels_of, marked_as_classes, output_named, term_centres
 from fmltool.model import Encoding, FuzzySystem, Part, classes_of
-from fmltool.model.encoding import DATE_PARTS, encode
+from fmltool.model.encoding import DATE_PARTS, encode, input_unit, unit_fault
 from fmltool.tables import Table
 from fmltool.tables.header import split_names
 from fmltool.tables.numbers import ParsedNumbers
@@ -221,6 +221,7 @@ def read_training_data(
         roles = replace(roles, inputs={name: name for name in sources.values()})
     data = TrainingData(roles, reader.examples(sources, encodings), notes, reader.units)
     _check(data, first.source)
+    reader.check_units(system, reader.units)
     if test is not None:
         opened = opener(test, list(roles.inputs.values()), list(roles.targets.values()))
         for each in opened:
@@ -228,6 +229,7 @@ def read_training_data(
             each.name_by_place(first.header if same_width else roles.columns)
         seen = {name: labels.unique().to_list() for name, labels in data.train.labels.items()}
         reader = _RowReader(TableSet(opened, notes), roles, encodings, {**seen, **known})
+        reader.check_units(system, data.units)
         data.test = reader.examples(sources, encodings)
         if not len(data.test):
             raise LearningError("has no row without blanks", file=opened[0].source)
@@ -282,6 +284,14 @@ class _RowReader:
         self._weights = None if weights is None else self._checked(np.asarray(weights))
         self.wanted &= self._weights is None or self._weights > 0
 
+    def check_units(self, system: FuzzySystem | None, units: Mapping[str, str]) -> None:
+        """Compare the columns' symbols with a system's units or, without one, with these."""
+        for name, symbol in self.units.items():
+            expected = input_unit(system, name) if system else (units.get(name, ""), True)
+            if fault := unit_fault(symbol, *expected):
+                message = f"the column {self.columns[name].name!r} {fault}"
+                raise LearningError(message, file=self._tables.first.source, hint="convert it")
+
     def _checked(self, weights: Floats) -> Floats:
         rows = len(self.wanted)
         if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
@@ -304,10 +314,10 @@ class _RowReader:
         blank = {name: blanks(cells) for name, cells in columns.items()}
         kept = ~np.logical_or.reduce(list(blank.values()))
         if left_out := int(np.count_nonzero(~kept)):
-            worst = max(blank, key=lambda name: np.count_nonzero(blank[name]))
+            names = quoted([name for name in blank if blank[name].any()], 3, last="or")
             self._tables.notes.append(
-                f"{left_out:,} of {len(kept):,} rows have blanks and are left out "
-                f"(most in {worst!r}; the first is {self._tables.place(int(kept.argmin()))})"
+                f"{left_out:,} of {len(kept):,} rows have blanks in {names} and are left out "
+                f"(the first is {self._tables.place(int(kept.argmin()))})"
             )
         kept &= self.wanted
         used = {name: encodings[name] for name in sources if name in encodings}
@@ -323,7 +333,7 @@ class _RowReader:
             cells: Any = column.labels(encoding.labels).set(pl.Series(~self.wanted), None)
         else:  # for an entry only the blanks matter, and few different cells are quick
             cells = column.numbers() * 0 if encoding.part == Part.ENTRY else column.numbers()
-        values, _, unseen = encode(cells, encoding, f"the column {column.name!r}")
+        values, _, unseen, _ = encode(cells, encoding, f"the column {column.name!r}")
         if unseen:
             rows, labels = counted(unseen.total(), "row"), quoted(unseen, 3)
             note = f"{column.name!r} counts as blank in {rows} with the label {labels}"

@@ -42,11 +42,15 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)([-/. ]) ?(\d\d?)\2 ?\d\d")
 
 
 class Encoded(NamedTuple):
-    """A column's numbers, where they are the fill, and how often each unseen label occurs."""
+    """A column's numbers, where they are the fill, and how often each unseen label occurs.
+
+    `symbols` are the percent and currency signs that numbers in text carried.
+    """
 
     values: Floats
     blank: Bools
     unseen: Counter[str]
+    symbols: Sequence[str] = ()
 
 
 def encode(cells: Any, encoding: Encoding, name: str = "a column") -> Encoded:
@@ -64,11 +68,13 @@ def encode(cells: Any, encoding: Encoding, name: str = "a column") -> Encoded:
         and cells.dtype.kind == "M"
     ):
         cells = np.asarray(cells, "datetime64[h]")  # few of these are distinct
+    symbols = []
     try:
         kinds, codes = distinct(cells)
         if encoding.part in DATE_PARTS:
             kinds = dates_of(kinds)
         elif encoding.is_numeric:
+            symbols = sorted(set(re.findall(SYMBOL, " ".join(map(str, kinds)))))
             kinds = _numbers_of(kinds)
         meanings = [encode_cell(cell, encoding) for cell in kinds]
     except (ValueError, TypeError, OverflowError) as error:
@@ -79,7 +85,7 @@ def encode(cells: Any, encoding: Encoding, name: str = "a column") -> Encoded:
             unseen[meaning] += count
     numbers = np.array([x if isinstance(x, float) else np.nan for x in meanings])[codes]
     blank = np.isnan(numbers)
-    return Encoded(np.where(blank, encoding.fill, numbers), blank, unseen)
+    return Encoded(np.where(blank, encoding.fill, numbers), blank, unseen, symbols)
 
 
 def encode_cell(cell: Any, encoding: Encoding) -> float | str | None:
@@ -92,14 +98,28 @@ def encode_cell(cell: Any, encoding: Encoding) -> float | str | None:
         return encoding.numbers[cell]
     if type(cell) in (int, float) and not encoding.labels:
         return None if math.isnan(cell) else float(cell)
-    if not encoding.labels:
-        return _numbers_of([cell])[0]
     if (label := label_of(cell)) is None:
         return None
+    if not encoding.labels:  # decimal marks and units are left to `encode`
+        return float(label)
     if label in encoding.numbers:
         return encoding.numbers[label]
     respelled = [x for known, x in encoding.numbers.items() if _same(known, label)]
     return respelled[0] if len(respelled) == 1 else label
+
+
+def unit_fault(symbol: str, unit: str, may_be_share: bool = True) -> str:
+    """Why numbers with this symbol do not fit the unit: euros are not dollars, and 12% is 12."""
+    if symbol in ("", unit) or not (re.fullmatch(SYMBOL, unit) or (symbol == "%" and may_be_share)):
+        return ""
+    return f"is in {symbol}, but the input is {f'in {unit}' if unit else 'a plain number'}"
+
+
+def input_unit(system: FuzzySystem, name: str) -> tuple[str, bool]:
+    """An input's unit, and whether it may take 12% as 0.12."""
+    variable = system.by_name.get(name)
+    top = (getattr(variable, "domain", None) or (0, 100))[1]
+    return getattr(variable, "scale", ""), top <= 1 or name in system.encodings
 
 
 def around_number(symbol: str) -> str:

@@ -1,6 +1,5 @@
 """Running a system over tables, chunk by chunk."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ from fmltool.common.text import UNRECOGNISED, folded
 from fmltool.engine import Engine, Evaluation, Flag, Rows
 from fmltool.errors import TableError
 from fmltool.model import FuzzySystem, classes_of
-from fmltool.model.encoding import SYMBOL
+from fmltool.model.encoding import input_unit, unit_fault
 from fmltool.tables.delimited import DelimitedTable, append_columns
 from fmltool.tables.header import match_names
 from fmltool.tables.table import Chunk, Part, Table
@@ -66,19 +65,12 @@ def evaluate_tables(
 
 
 def _check_unit(system: FuzzySystem, name: str, chunk: Chunk, place: int) -> None:
-    """Euros are not dollars. And 12% is read as 12, but a workbook stores it as 0.12."""
-    variable, cells = system.by_name.get(name), chunk.parsed(place)
-    unit, top = getattr(variable, "scale", ""), (getattr(variable, "domain", None) or (0, 100))[1]
-    is_percent = cells.symbol == "%" and (top <= 1 or name in system.encodings)
-    if cells.symbol not in ("", unit) and (is_percent or re.fullmatch(SYMBOL, unit)):
-        fault = (
-            f"is in {cells.symbol}, but the input is {f'in {unit}' if unit else 'a plain number'}"
-        )
-    elif unit == "%" and chunk.table.format == "xlsx" and not cells.symbol:
+    cells, (unit, may_be_share) = chunk.parsed(place), input_unit(system, name)
+    fault = unit_fault(cells.symbol, unit, may_be_share)
+    if unit == "%" and chunk.table.format == "xlsx" and not cells.symbol:  # it stores 12% as 0.12
+        top = (getattr(system.by_name[name], "domain", None) or (0, 100))[1]
         largest = np.fmax.reduce(np.abs(cells.values), initial=0)
         fault = "may hold fractions, but the input is in %" if 0 < largest < top / 50 else ""
-    else:
-        return
     if fault:
         message = f"column {chunk.table.header[place].strip()!r} {fault}"
         hint = "convert the column, or save the table as CSV" if unit == "%" else "convert it"

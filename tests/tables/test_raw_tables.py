@@ -381,14 +381,23 @@ def test_a_target_with_a_unit_in_letters_is_not_taken_for_classes():
     ("learned", "given", "message"),
     [("${}", "€0.5", r"is in €, but the input is in \$"), ("{}", "50%", "is a plain number")],
 )
-def test_a_table_in_another_unit_than_the_input_is_refused(run, learned, given, message):
+def test_cells_in_another_unit_than_the_input_are_refused(run, learned, given, message):
     shares = (COUNTER / 150).round(3)
     table = {"x": [*map(learned.format, np.roll(shares[::-1], 40))], "y": X}
     fmltool.learn(table, **QUICK).system.save("learned.fml")
     Path("new.csv").write_text(f"x\n{given}\n", encoding="utf-8")
-    engine, tables = Engine(fmltool.load("learned.fml")), open_tables("new.csv")
-    with pytest.raises(FmlError, match=message):
-        infer_tables(engine, tables, "out.csv")
+    system, other = fmltool.load("learned.fml"), {"x": [given] * len(X), "y": X}
+    for use in (
+        lambda: infer_tables(Engine(system), open_tables("new.csv"), "out.csv"),
+        lambda: system(x=given),
+        lambda: system.predict(pd.DataFrame({"x": [table["x"][0], given]})),
+        lambda: system.explain(x=given),
+        lambda: fmltool.learn(other, system=system, **QUICK),
+        lambda: fmltool.learn(table, test=other, **QUICK),
+    ):
+        with pytest.raises(FmlError, match=message):
+            use()
+    assert system(x=learned.format(0.5)) == system(x=0.5)
 
 
 def test_a_workbook_of_fractions_is_refused_for_an_input_in_percent(run):
