@@ -131,8 +131,13 @@ def find_gaps(variable: AxisVariable) -> list[Interval]:
 def find_covered(variable: AxisVariable) -> list[tuple[str, str]]:
     """Each term that disappears under another, with that other, unless the author meant it."""
     terms, outlines = variable.terms, outlines_of(variable)
+    # The operands of an `and`, such as the two sides of a `gauss2mf`, are meant to reach far.
+    trees = (term.shape.tree for term in terms if isinstance(term.shape, Circular))
+    sides = {leaf.name for t in trees if t.connector == Connector.AND for leaf in t.leaves()}
     linguistic = {
-        n: outline for n, outline in outlines.items() if is_linguistic(terms[n], variable)
+        n: outline
+        for n, outline in outlines.items()
+        if terms[n].name not in sides and is_linguistic(terms[n], variable)
     }
     covering: dict[int, int] = {}
     for lower, upper in find_covers(linguistic, variable.span):
