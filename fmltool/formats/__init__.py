@@ -136,6 +136,7 @@ def _check(
 ) -> str:
     """Refuse bytes that do not mean the system, or else say how near they come."""
     from fmltool.engine import Engine
+    from fmltool.formats.exchange.sampling import FINE
     from fmltool.formats.verify import largest_difference
 
     shared = {name: options[name] for name in file_format.options("read") if name in options}
@@ -151,7 +152,8 @@ def _check(
         return "the outputs were not compared, since the system cannot be evaluated"
     difference = largest_difference(system, copy, renamed=exported.renamed)
     if difference.exceeds(exported.tolerance):
-        raise _refusal(file_format, f"gives other outputs ({difference})")
+        sampled = " with points in place of its curves" * (exported.tolerance >= FINE)
+        raise _refusal(file_format, f"gives other outputs{sampled} ({difference})")
     return str(difference)
 
 

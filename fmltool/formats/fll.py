@@ -132,6 +132,8 @@ def write(system: FuzzySystem) -> Exported:
         lines += _variable_lines(variable)
     for block in draft.blocks:
         lines += _block_lines(block)
+    if not "".join(lines).isascii():
+        draft.note("fuzzylite 6 cannot read names outside ASCII")
     return TARGET.file(draft, lines)
 
 

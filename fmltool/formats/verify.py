@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmltool.common.arrays import Floats
-from fmltool.engine import Engine, Flag
+from fmltool.common.arrays import Bools, Floats
+from fmltool.engine import Engine, Evaluation, Flag
 from fmltool.errors import ConversionError
 from fmltool.model import AxisVariable, FuzzySystem, FuzzyVariable, Output
 from fmltool.model.operators import MAXIMA
@@ -45,7 +45,7 @@ def largest_difference(
     renamed: Mapping[str, str] | None = None,
     points: int = POINTS,
 ) -> Difference:
-    """Compare `b` with `a`, inside the domains of `a` and wherever its rules fire.
+    """Compare `b` with `a`, inside the domains of `a` and wherever the rules of either fire.
 
     `renamed` gives the names that variables of `a` have in `b`. Classes compare as numbers.
     """
@@ -59,14 +59,20 @@ def largest_difference(
     expected = first.evaluate(rows, threads=1)
     columns = [places.get(name, 0) for name in second.inputs]
     found = second.evaluate(np.ascontiguousarray(rows[:, columns]), threads=1)
-    unfired = expected.flagged(Flag.NO_RULE_FIRES)
     differences = []
-    for output, wanted in zip(a.outputs, expected.values, strict=True):
-        got = found.values[second.outputs.index(in_b[output.name])]
+    for place, output in enumerate(a.outputs):
+        other = second.outputs.index(in_b[output.name])
         # A format that cannot hold a default value says so itself.
-        fired = ~(unfired & (np.isnan(wanted) | (wanted == output.default)))
-        differences.append(output_difference(output, wanted[fired], got[fired]))
+        fired = _fired(a, expected, place) | _fired(b, found, other)
+        wanted, got = expected.values[place][fired], found.values[other][fired]
+        differences.append(output_difference(output, wanted, got))
     return max(differences, key=lambda each: (each.exceeds(0), each.share))
+
+
+def _fired(system: FuzzySystem, result: Evaluation, place: int) -> Bools:
+    values = result.values[place]
+    at_default = np.isnan(values) | (values == system.outputs[place].default)
+    return ~(result.flagged(Flag.NO_RULE_FIRES) & at_default)
 
 
 def output_difference(output: Output, wanted: Floats, got: Floats) -> Difference:

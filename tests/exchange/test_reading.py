@@ -250,6 +250,24 @@ def test_fcl_takes_ranges_from_points_and_holds_their_ends(load):
     assert system(a=-5, b=-5) == {"y": 7}
 
 
+def test_fis_terms_count_by_their_place(load):
+    with pytest.warns(fmltool.FmlWarning, match="MF1 is term 2 of 'y'"):
+        system = load(FIS, "MF2='line'", "MF1='line'", "1 1, 1", "1 1, 2")
+    assert system({"a": 1, "b b": 1}) == {"y": 1110}
+
+
+def test_the_name_of_a_block_may_have_blanks(load):
+    system = load(FCL, "Block ways", "Block two ways of sin(x)/x ", "first", "all the rules")
+    assert (system.name, len(system.rules)) == ("two ways of sin(x)/x", 3)
+
+
+@pytest.mark.parametrize("shape", ["'gauss2mf',[0.1 0.4 0.1 0.6]", "'pimf',[0.3 0.4 0.6 0.7]"])
+def test_the_sides_of_a_combined_shape_cover_no_term(load, shape):
+    terms = f"NumMFs=2\nMF1='on':{shape}\nMF2='off':'trimf',[0.8 0.9 1]"
+    system = load(FIS, "NumMFs=1\nMF1='on':'trimf',[0 1 2 0]", terms)
+    assert "covered-term" not in [each.code for each in fmltool.validate(system)]
+
+
 SECOND_BLOCK = "RULEBLOCK second ACCU : BSUM; RULE 1 : IF a IS on THEN y IS one; END_RULEBLOCK"
 
 

@@ -12,6 +12,7 @@ from fmltool.engine import Engine
 from fmltool.errors import ConversionError
 from fmltool.formats import fcl, fis, fll
 from fmltool.formats.exchange.sampling import without_custom_shapes
+from fmltool.formats.verify import largest_difference
 from fmltool.model import Bell, Gaussian, PointSet, Rectangle, Sigmoid, Trapezoid, Triangle
 from fmltool.system import System
 
@@ -102,6 +103,49 @@ def test_singletons_that_rules_share_keep_their_outputs(defuzzifier, way):
     rows = np.random.default_rng(0).random((30, 2))
     assert copy.predict(rows)["y"] == pytest.approx(system.predict(rows)["y"], abs=1e-5)
     assert b"trimf',[1 1 1]" not in exported.data and b"Triangle 1 1 1" not in exported.data
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("point", [lambda x: x, lambda x: Triangle(x, x, x)])
+def test_singletons_at_the_ends_of_an_input_stay_apart(point, way):
+    kind = Input("kind", (0, 2), {"p": point(0), "q": point(1), "r": point(2)})
+    output = TskOutput("y", {"p": 10, "q": 20, "r": 40}, default=0)
+    system = build([kind, output], [f"if kind is {term} then y is {term}" for term in "pqr"])
+    copy, _ = round_trip(system, way)
+    found = copy.predict({"kind": [-1, 0, 0.5, 1, 1.5, 2, 3]})["y"]
+    assert found.tolist() == [10, 10, 0, 20, 0, 40, 40]
+
+
+def test_fuzzylite_gets_a_vertical_edge_as_a_step():
+    assert b"TERM t := Binary 5 inf;" in fcl.write(trained(Rectangle(5, 10))).data
+
+
+def test_points_along_a_side_do_not_keep_a_triangle_from_matlab():
+    shape = PointSet(((0, 0), (1, 0), (1.3, 0.1), (4, 1), (6, 0.5), (8, 0)))
+    assert b"'trimf',[1 4 8]" in fis.write(trained(shape)).data
+    with pytest.raises(ConversionError, match=r"'t' of 'a', which is linear through \(0, 0\)"):
+        fis.write(trained(PointSet(((0, 0), (1, 0.5), (4, 1)))))
+
+
+def test_a_negative_width_is_written_as_its_magnitude():
+    assert b"GAUSS 3 2;" in fcl.write(trained(Gaussian(3, -2)), dialect="jfuzzylogic").data
+
+
+def test_names_that_fuzzylite_6_misreads_are_reported():
+    assert "outside ASCII" in fll.write(trained().renamed({"a": "größe"})).notes[-1]
+
+
+def test_the_check_sees_a_rule_that_fires_only_in_the_copy():
+    narrow, wide = trained(Rectangle(2, 3)), trained(Rectangle(2, 9))
+    assert largest_difference(narrow, wide).exceeds(0)
+
+
+def test_a_refusal_names_the_sampling_that_causes_it(tmp_path):
+    gaussians = Input("a", (0, 1), {"s": Gaussian(0, 0.03), "t": Gaussian(1, 0.03)})
+    rules = ["if a is s then y is s", "if a is t then y is t"]
+    system = build([gaussians, TskOutput("y", {"s": 0, "t": 1})], rules)
+    with pytest.raises(ConversionError, match="other outputs with points in place of its curves"):
+        system.save(tmp_path / "tails.fcl", dialect="iec")
 
 
 def test_a_hedge_on_a_whole_condition_goes_into_fuzzylites_conclusion():

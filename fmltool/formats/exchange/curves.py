@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from fmltool.errors import FormatError
 from fmltool.formats.exchange import Curve, Draft
 from fmltool.model import AxisVariable, Interval, Junction, Plain, PointSet, Term, shapes
 from fmltool.model.operators import POWERS, Connector, Modifier, SNorm, TNorm
-from fmltool.model.shapes import Spelling
+from fmltool.model.shapes import Role, Spelling
 
 
 class Formula(NamedTuple):
@@ -256,10 +256,10 @@ def held_curves(curve: Curve, domain: Interval) -> list[Curve]:
     right = any(x >= high and y != last for x, y in corners)
     curves = []
     for at_low, at_high in ((left, right), (left, False), (False, right), (False, False)):
-        kept = [(x, y) for x, y in corners if (x > low or not at_low) and (x < high or not at_high)]
-        points = _points([(low, first)] * at_low + kept + [(high, last)] * at_high, domain)
-        held = _ramp_or_points(points)._replace(height=curve.height)
-        curves.append(held if at_low or at_high else curve)
+        start, end = low if at_low else -math.inf, high if at_high else math.inf
+        kept = [(x, y) for x, y in corners if start <= x <= end]
+        held = _straight_curve([(low, first)] * at_low + kept + [(high, last)] * at_high, domain)
+        curves.append(held._replace(height=curve.height) if at_low or at_high else curve)
     return curves
 
 
@@ -273,7 +273,7 @@ def as_corners(curve: Curve, domain: Interval) -> Curve | None:
     """A straight curve as a triangle or trapezoid, whose top may run past the domain."""
     if not (points := _corners(curve)):
         return None
-    points = _without_level_points(points)
+    points = _bends(points)
     xs, degrees = [x for x, _ in points], tuple(y * curve.height for _, y in points)
     if len(xs) > 1 and xs[0] == xs[1] and not degrees[0]:  # Octave allows no vertical edge
         xs[0] -= tiny_step(xs[0], domain)
@@ -296,7 +296,10 @@ def as_corners(curve: Curve, domain: Interval) -> Curve | None:
 def _resolve(variable: AxisVariable, term: Term, depth: int = 3) -> Exact | None:
     """The term as a shape or a tree of shapes, no deeper than any curve is."""
     shape: Exact | None = None
-    if isinstance(term.shape, Plain):
+    if isinstance(term.shape, shapes.Parametric):  # training leaves widths that other tools refuse
+        pairs = zip(term.shape.parameters, term.shape.roles, strict=True)
+        shape = term.shape.with_parameters(*(abs(p) if r == Role.WIDTH else p for p, r in pairs))
+    elif isinstance(term.shape, PointSet):
         shape = term.shape
     elif isinstance(term.shape, shapes.Circular) and depth and len(term.shape.tree.operands) == 2:
         tree = term.shape.tree
@@ -331,7 +334,7 @@ def _curve(shape: Exact, domain: Interval) -> Curve | None:
         case PointSet() if not shape.straight:
             return None
         case PointSet():
-            return _ramp_or_points(_points(_corners(shape), domain))
+            return _straight_curve(_corners(shape), domain)
         case shapes.RisingRamp(start, end) | shapes.SCurve(start, end) if start >= end:
             return _discrete([(start, 0), (start + tiny_step(start, domain), 1)])
         case shapes.FallingRamp(start, end) | shapes.ZCurve(start, end) if start >= end:
@@ -387,15 +390,19 @@ def _points(corners: Points, domain: Interval) -> Points:
     return points
 
 
-def _without_level_points(points: Points) -> Points:
-    """Without the points that have their own degree on both sides."""
-    degrees = [points[0][1], *(y for _, y in points), points[-1][1]]
-    needed = [point for at, point in enumerate(points) if len(set(degrees[at : at + 3])) > 1]
-    return needed or points[:1]
+def _bends(points: Points) -> Points:
+    """Without the points that have the same slope on both sides. The ends are held level."""
+    steps = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(points)]
+    slopes = [0, *(rise / run if run else math.nan if rise else 0 for run, rise in steps), 0]
+    pairs = zip(points, pairwise(slopes), strict=True)
+    return [point for point, sides in pairs if not math.isclose(*sides)] or points[:1]
 
 
-def _ramp_or_points(points: Points) -> Curve:
-    match _without_level_points(points):
+def _straight_curve(corners: Points, domain: Interval) -> Curve:
+    match _bends(points := _points(corners, domain)):
+        case [(low, 0), (high, 1)] | [(high, 1), (low, 0)] if low not in dict(corners):
+            # On an edge that leans, fuzzylite 6 would give 0 in place of the higher degree.
+            return Curve("binary", (high, math.copysign(math.inf, high - low)))
         case [(low, 0), (high, 1)] | [(high, 1), (low, 0)] if abs(high - low) > 1e-5:
             return Curve("Ramp", (low, high))  # fuzzylite takes a narrower one for no ramp at all
     return _discrete(points)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
-from fmltool.common.text import UniqueNames
+from fmltool.common.text import UniqueNames, shortened
 from fmltool.formats.exchange import Curve, Draft, DraftTerm, DraftVariable
 from fmltool.formats.exchange.curves import exact_curve, held_curves
 from fmltool.formats.exchange.importer import reach
@@ -72,8 +72,8 @@ class TermExporter:
                     return Proposition(self.variable.name, name, remaining)
         if modifier and self._exactly(replace(term, complement=False), None):
             self.target.refuse(f"the hedge '{modifier}' in {str(clause)!r}", clause.line)
-        shape = getattr(term.shape, "name", type(term.shape).__name__)
-        what = f"the shape {shape} of term {term.name!r} of {self.variable.name!r}"
+        shape = shortened(str(term.shape), 80)
+        what = f"the shape of term {term.name!r} of {self.variable.name!r}, which is {shape}"
         return self.target.refuse(what, term.line)
 
     def _holds(self, hedges: tuple[str, ...]) -> bool:

@@ -27,10 +27,12 @@ _KEYWORDS = "|".join({"FUNCTION_BLOCK", "END_FUNCTION_BLOCK", *_ENDS, *_ENDS.val
 
 _SETTING = re.compile(r"(\w*)\s*(?::=?)?\s*")
 _COMMENT = re.compile(r"\(\*.*?(?:\*\)|\Z)|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*", re.DOTALL)
+_WORD = rf"(?!(?:{_KEYWORDS}|RULE)\b) [^\s:;]++ (?!\s*:)"
+"""A word in the name of a block. A name of several words must end with its line."""
 # fuzzylite ends no rule with a semicolon, so a statement also ends where the next one starts.
 _PIECE = re.compile(
     rf"""
-      (?P<named>{_NAMED}) \b [ \t]*+ (?P<name> (?!(?:{_KEYWORDS}|RULE)\b) [^\s:;]++ (?!\s*:) )?
+      (?P<named>{_NAMED}) \b [ \t]*+ (?P<name> {_WORD} (?: (?:[ \t]++ {_WORD})++ (?=[ \t]*+\n) )? )?
     | (?P<keyword>{_KEYWORDS}) \b (?!\s*:)
     | [^\s;] (?: [^;\n]++ | \n (?! [ \t]*+ (?: (?:{_KEYWORDS}|TERM)\b | RULE\b[^:\n]*+:
                                        | (?:AND|OR|ACT|ACCU|METHOD|DEFAULT|RANGE) [ \t]*+ : ) ) )*+

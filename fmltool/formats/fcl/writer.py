@@ -41,7 +41,8 @@ def _is_negation(hedges: tuple[str, ...]) -> bool:
 
 def _recast_for_fuzzylite(curve: Curve, domain: Interval) -> Curve | None:
     """Points where they are as good as a name. A lone number it would read as a constant degree."""
-    points = None if curve.kind in ("Singleton", "Rectangle") else as_points(curve, domain)
+    vertical = curve.kind in ("Singleton", "Rectangle", "binary")
+    points = None if vertical else as_points(curve, domain)
     return points or as_fuzzylite(curve, domain)
 
 

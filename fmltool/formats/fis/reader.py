@@ -70,6 +70,8 @@ class Section:
     line: int
     entries: dict[str, Entry] = field(default_factory=dict)
     """By key, in lower case. Each is taken out as it is read."""
+    terms: list[tuple[int, Entry]] = field(default_factory=list)
+    """Each with the number in its key, such as 2 for `MF2`."""
     rules: list[Entry] = field(default_factory=list)
 
     def take(self, key: str) -> Entry:
@@ -124,7 +126,10 @@ def _add_entry(section: Section, entry: Entry) -> None:
     value = value.removesuffix(";").strip()
     if value.count("'") % 2 and not (_TERM.fullmatch(value) or _QUOTED.fullmatch(value)):
         entry.fail(f"a quote is missing in {excerpt(entry.text)}")
-    section.entries[key.lower()] = Entry(value, entry.line)
+    if term := _TERM_KEY.fullmatch(key.lower()):
+        section.terms.append((int(term[1]), Entry(value, entry.line)))
+    else:
+        section.entries[key.lower()] = Entry(value, entry.line)
 
 
 def read(data: bytes, encoding: str | None = None, dialect: str | None = None) -> Imported:
@@ -199,16 +204,16 @@ def _read_variable(variable: DraftVariable, section: Section, draft: Draft) -> N
     left, right = variable.range = section.take("Range").range(_SEPARATORS)
     variable.default = left / 2 + right / 2
     names, input_count = UniqueNames(), len(draft.inputs) if variable.is_output else 0
-    while entry := section.entries.pop(key := f"mf{len(variable.terms) + 1}", None):
+    for place, (number, entry) in enumerate(section.terms, 1):
+        if number != place:  # MATLAB and fuzzylite go by the order of the lines
+            draft.note(f"MF{number} is term {place} of {variable.name!r}, by its place", entry.line)
         parts = _TERM.fullmatch(entry.text)
         if not parts:
             entry.fail(f"expected 'name':'type',[parameters], but found {excerpt(entry.text)}")
-        name = _claim(names, Entry(single_spaced(parts[2]), entry.line), key, draft)
+        name = _claim(names, Entry(single_spaced(parts[2]), entry.line), f"mf{place}", draft)
         kind = Entry(parts[3], entry.line).keyword(NAMES["fis"], "membership function")
         curve = _curve(kind, Entry(parts[4], entry.line), input_count, draft)
         variable.terms.append(DraftTerm(name, curve, entry.line))
-    for stray in filter(_TERM_KEY.fullmatch, section.entries):
-        section.entries[stray].fail(f"{stray.upper()} stands here, but {key.upper()} is missing")
     section.check_count("NumMFs", len(variable.terms), draft)
     _read_fuzzylite_settings(variable, section, draft)
     _note_unread(section, draft)
