@@ -25,7 +25,8 @@ class Population:
 def spin_roulette(population: Population, couples: int, random: np.random.Generator) -> Ints:
     """Draw parents. A slice's width follows the rank, so the scale of the costs does not matter."""
     wheel = np.arange(len(population.costs), 0.0, -1).cumsum()
-    return wheel.searchsorted(random.random((couples, 2)) * wheel[-1], side="right")
+    stops: Floats = random.random((couples, 2)) * wheel[-1]
+    return wheel.searchsorted(stops, side="right")
 
 
 def survivors(parents: Population, children: Population, size: int) -> Population:
