@@ -13,6 +13,8 @@ With x = centre ± sigma × r(α), only the integrals of 1, r and r² are needed
 they pass through min and max, and are computed once for each height.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fmltool.common.arrays import Floats
@@ -38,17 +40,19 @@ _FARTHEST = 38.0  # sigmas, past which a degree is 0 as a float
 Segment = tuple[int, float, float, float, float]
 """The terms above it, its two ends, and its degrees there."""
 
+_NONE: Any = np.int64(0)  # for a literal 0, Numba would compile each callee once more
+
 
 @kernel
 def plan_straight(
     output: Record, links: Links, knots: Floats, samples: Floats, plan: Floats
 ) -> int:
     """List the bands. `samples` has each term's degrees at both ends of each cell."""
-    curves, size = links[output["curves"] :], 0
+    curves, size = links[output["curves"] :], _NONE
     for term in range(output["curve_count"]):
         own = samples[curves[2 * term]]
         for rivals in (0, output["curve_count"]):  # the whole term, then its hidden parts
-            line = 0, 0.0, 0.0, 0.0, 0.0
+            line = _NONE, 0.0, 0.0, 0.0, 0.0
             for cell in range(len(knots) - 1):
                 left, right = knots[cell] - knots[0], knots[cell + 1] - knots[0]
                 first, last = own[2 * cell], own[2 * cell + 1]
@@ -63,7 +67,7 @@ def plan_straight(
                         size, line = _add_segment(plan, size, term, line), new
                     start = end
             size = _add_segment(plan, size, term, line)
-    return size
+    return int(size)
 
 
 @kernel
@@ -190,7 +194,7 @@ def clipped_centroid(
 def _add_bands(
     plan: Floats, slots: Floats, first: int, scratch: int, state: Floats, count: int
 ) -> None:
-    known = 0
+    known = _NONE
     for index in range(len(plan)):
         band = plan[index]
         term, above = first + int(band[_TERM]), int(band[_ABOVE])
@@ -288,7 +292,7 @@ def _integrate_heights(
 
 @inline
 def _add_edges(output: Record, plan: Floats, slots: Floats, state: Floats, count: int) -> None:
-    group, known, cover = output["curve_count"] + 2, 0, 0
+    group, known, cover = output["curve_count"] + 2, _NONE, _NONE
     for index in range(len(plan)):
         edge = plan[index]
         term, above = int(edge[_TERM]), int(edge[_ABOVE]) or 1 << output["curve_count"]

@@ -56,7 +56,7 @@ def _run(
     for version in range(len(versions)):
         numbers = versions[version]
         for index in range(0 if planned else len(code.outputs)):
-            _plan(code.outputs[index], code, numbers, work, None if general is None else general[0])
+            _plan(code.outputs[index], code, numbers, work, general)
         for start in range(0, len(rows), block):
             count = min(block, len(rows) - start)
             row_flags = flags[version, offset + start :]
@@ -128,31 +128,33 @@ RUN = {general: compiled(_run, any_layout=("rows",)) for general in _GENERALITIE
 
 @kernel
 def _plan(
-    output: Record, code: Code, numbers: Floats, work: Workspace, general: bool | None
+    output: Record, code: Code, numbers: Floats, work: Workspace, general: Generality
 ) -> None:
     """Work out what depends on an output's terms alone. The first row holds the plan's length."""
-    method, plan, knots = output["method"], work.plans[output["plan"] + 1 :], work.scratch[0]
+    method, plan, links = output["method"], work.plans[output["plan"] + 1 :], code.links
+    knots, size = work.scratch[0, : sort_knots(output, links, numbers, work.scratch[0])], 0
+    is_straight = Method.SINGLETONS < method < Method.ENVELOPE and not output["gaussian"]
+    for cell in range(len(knots) - 1 if is_straight else 0):
+        ends = work.samples[0, 2 * cell :]
+        ends[0], ends[1] = just_inside(knots[cell], knots[cell + 1])
+    if is_straight:
+        sample_curves(output, code.curve_steps, numbers, work.samples, 2 * len(knots) - 2)
     if method == Method.SINGLETONS:
-        size = plan_singletons(output, code.links, numbers, plan)
-    elif output["gaussian"] and method == Method.CLIPPED_CENTROID:
-        size = plan_edges(output, code.links, numbers, plan)
-    elif output["gaussian"] and method < Method.ENVELOPE:
-        size = plan_gaussians(output, code.links, numbers, plan)
+        size = plan_singletons(output, links, numbers, plan)
+    elif method == Method.CLIPPED_CENTROID and is_straight:
+        size = plan_straight(output, links, knots, work.samples, plan)
+    elif method == Method.CLIPPED_CENTROID:
+        size = plan_edges(output, links, numbers, plan)
+    elif general is None:
+        pass
+    elif is_straight:
+        size = plan_lines(output, links, knots, work.samples, plan)
+    elif method < Method.ENVELOPE:
+        size = plan_gaussians(output, links, numbers, plan)
+    elif method == Method.QUADRATURE:
+        size = plan_panels(knots, output["splits"], plan)
     else:
-        size = sort_knots(output, code.links, numbers, knots)
-        if method < Method.ENVELOPE:
-            ends = work.samples[0]
-            for cell in range(size - 1):
-                ends[2 * cell], ends[2 * cell + 1] = just_inside(knots[cell], knots[cell + 1])
-            sample_curves(output, code.curve_steps, numbers, work.samples, 2 * size - 2)
-            if method == Method.CLIPPED_CENTROID:
-                size = plan_straight(output, code.links, knots[:size], work.samples, plan)
-            else:
-                size = plan_lines(output, code.links, knots[:size], work.samples, plan)
-        elif method == Method.QUADRATURE:
-            size = plan_panels(knots[:size], output["splits"], plan)
-        elif general is not None:
-            size = plan_tables(output, code, numbers, knots[:size], work.samples, plan)
+        size = plan_tables(output, code, numbers, knots, work.samples, plan, general[0])
     work.plans[output["plan"], 0] = size
 
 

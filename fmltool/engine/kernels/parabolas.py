@@ -54,9 +54,17 @@ def parabola_root(value: float, slope: float, bend: float, rising: bool) -> floa
 
 @kernel
 def plan_tables(
-    output: Record, code: Code, numbers: Floats, knots: Floats, samples: Floats, plan: Floats
+    output: Record,
+    code: Code,
+    numbers: Floats,
+    knots: Floats,
+    samples: Floats,
+    plan: Floats,
+    general: bool | None,
 ) -> int:
     """Write the cells and the stretches. The last row holds the first stretch's row."""
+    if general is None:
+        return 0
     curves, slots = output["curve_count"], code.links[output["curves"] :]
     span, most = knots[-1] - knots[0], output["most_cells"] * curves
     rows, knot, left, width, slack = 0, 1, knots[0], span, 1.0
