@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import itemgetter
+from typing import cast
 
 from fmltool.engine.builder import Numbers, ProgramBuilder, keyword, norm_of
 from fmltool.engine.degrees import Degrees
@@ -12,7 +13,11 @@ from fmltool.engine.kernels import centroid, defuzzifiers, envelope, parabolas, 
 from fmltool.engine.program import (
     BINARY,
     DEFUZZIFIERS,
+    GAUSSIAN,
     MAX,
+    MIXED,
+    PARABOLIC,
+    STRAIGHT,
     SUM,
     UNDERFLOW,
     MamdaniRecord,
@@ -24,13 +29,25 @@ from fmltool.errors import ModelError
 from fmltool.model import FuzzyVariable, Term, formulas
 from fmltool.model.formulas import Formula, maximum, minimum, product
 from fmltool.model.operators import SYNONYMS, Defuzzifier, Modifier, SNorm
-from fmltool.model.shapes import Gaussian, Parametric, Plain, PointSet, Role, Shape, Singleton
+from fmltool.model.shapes import (
+    Gaussian,
+    Normal,
+    Parametric,
+    PiCurve,
+    Plain,
+    PointSet,
+    Role,
+    SCurve,
+    Shape,
+    Singleton,
+    ZCurve,
+)
 
 _MOST_TABLE_ROWS = 3_000_000  # the envelope's tables grow with the cube of the terms
 LOWEST_CLIP = 1e-260  # the clip's height shapes the set, so scale it as little as floats allow
 _NARROWEST, _WIDEST = 1e-100, 1e140  # between these widths, moments stay in the range of a float
 _FAR_WIDER = 100
-_FEW_GAUSSIANS = 24
+_FEW_CURVES = 24
 _GAUSSIAN_REACH = 40  # standard deviations, past which its degree is 0 as a float
 _SUMS = (formulas.unbounded_sum, formulas.bounded_sum, formulas.probabilistic_sum)
 _LIFTING_ZERO = (Modifier.NOT, Modifier.ANY, Modifier.ABOVE, Modifier.BELOW)
@@ -53,6 +70,26 @@ class _OutputCurve:
             and not _is_spike(self.term.shape)
             and self.modifier in ("", Modifier.NOT, Modifier.ANY)
         )
+
+    @property
+    def profile(self) -> int:
+        shape = self.term.shape
+        if self.plain and isinstance(shape, Normal | SCurve | ZCurve | PiCurve):
+            return GAUSSIAN if isinstance(shape, Normal) else PARABOLIC
+        return STRAIGHT if self.straight else MIXED
+
+    @property
+    def width(self) -> float:
+        """That of a Gaussian or parabolic side."""
+        first, second = cast(Parametric, self.term.shape).parameters
+        return abs(second) if self.profile == GAUSSIAN else second - first
+
+    def sides(self, address: int) -> tuple[int, ...]:
+        """The addresses of its centre and of two numbers a width apart; and its open sides."""
+        shape, is_gaussian = cast(Parametric, self.term.shape), self.profile == GAUSSIAN
+        center = address if is_gaussian or shape.open_left else address + 1
+        foot = Numbers.ZERO if is_gaussian else address
+        return center, address + 1, foot, shape.open_left, shape.open_right
 
     @property
     def support(self) -> tuple[float, float]:
@@ -148,8 +185,8 @@ class MamdaniOutput:
         if activations not in ({minimum}, {product}):
             return Method.QUADRATURE
         merging, centred = not self._adds, self._defuzzifier == Defuzzifier.COG
-        straight = all(curve.straight for curve in curves)
-        planned = len(curves) <= centroid.MOST_TERMS if straight else self._has_few_gaussians
+        straight = self._profile == STRAIGHT
+        planned = len(curves) <= centroid.MOST_TERMS if straight else self._has_few_edges
         if merging and centred and planned and activations == {minimum}:
             return Method.CLIPPED_CENTROID
         cells = self._table_cells(sum(len(_knots(t.shape)) for t in self._variable.terms) + 2)
@@ -168,12 +205,21 @@ class MamdaniOutput:
         return all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in self._curves)
 
     @property
-    def _has_few_gaussians(self) -> bool:
-        """Many have too many edges, and those of very narrow or wide ones cancel each other."""
+    def _profile(self) -> int:
+        profiles = {curve.profile for curve in self._curves}
+        return profiles.pop() if len(profiles) == 1 else MIXED
+
+    @property
+    def _has_few_edges(self) -> bool:
+        """Many terms have too many, and the edges of very narrow or wide ones cancel each other."""
+        if self._profile not in (GAUSSIAN, PARABOLIC) or len(self._curves) > _FEW_CURVES:
+            return False
         left, right = self._variable.span
-        sigmas = [abs(getattr(curve.term.shape, "sigma", 0)) for curve in self._curves]
-        usual = all(1e-4 * (right - left) < sigma < 100 * (right - left) for sigma in sigmas)
-        return self._gaussian and usual and len(sigmas) <= _FEW_GAUSSIANS
+        return all(1e-4 < curve.width / (right - left) < 100 for curve in self._curves)
+
+    @property
+    def _uses_edges(self) -> bool:
+        return self._method == Method.CLIPPED_CENTROID and self._profile != STRAIGHT
 
     @property
     def _spiky(self) -> bool:
@@ -193,8 +239,8 @@ class MamdaniOutput:
 
     @property
     def _scratch_slots(self) -> int:
-        layers, has_edges = len(self._layers), self._method == Method.CLIPPED_CENTROID
-        return (3 * (layers + 2) if has_edges else layers) if self._gaussian else 1
+        layers = len(self._layers)
+        return 3 * (layers + 2) if self._uses_edges else layers if self._gaussian else 1
 
     def _record(self) -> MamdaniRecord:
         builder, variable, curves = self.builder, self._variable, self._curves
@@ -207,6 +253,7 @@ class MamdaniOutput:
         knots = [addresses[term.name] + index for term in used for index in _knots(term.shape)]
         sampled = zip(slots, [addresses.get(c.term.name, 0) for c in curves], strict=True)
         layers = [(curve, choice, BINARY.index(norm)) for curve, choice, norm in self._layers]
+        sides = [c.sides(addresses[c.term.name]) for c in curves] if self._uses_edges else []
         activations = {curve.activation for curve in curves}
         record = MamdaniRecord(
             method=self._method,
@@ -227,6 +274,8 @@ class MamdaniOutput:
             scaled=activations <= {product},
             adds=self._adds,
             gaussian=self._gaussian,
+            profile=self._profile,
+            sides=builder.link(chain(*sides)),
             most_cells=self._most_cells(len(knots) + 2),
             splits=self._splits,
             first_step=first_step,
@@ -288,7 +337,7 @@ class MamdaniOutput:
             parts = 2 * self._most_cells(knots) * max(2 * curves, layers)
             size.reserve_scratch(parts, envelope.SCRATCH_ROWS)
         elif self._method == Method.CLIPPED_CENTROID:
-            plan_rows = curves * (4 * curves if self._gaussian else 8 * knots + 2 * curves)
+            plan_rows = curves * (4 * curves if self._uses_edges else 8 * knots + 2 * curves)
         elif self._method != Method.SINGLETONS:
             plan_rows = curves * (1 if self._gaussian else self._most_cells(knots))
         size.sample_slots = max(size.sample_slots, sample_slots)

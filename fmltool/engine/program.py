@@ -45,6 +45,9 @@ NORM_CODES = {keyword: BINARY.index(norm) for keyword, norm in formulas.NORMS.it
 MIN, PROD, MAX, BSUM, SUM = map(NORM_CODES.__getitem__, ("MIN", "PROD", "MAX", "BSUM", SNorm.SUM))
 ASSIGN = len(BINARY)  # in place of an accumulation, for a height that has only one rule
 LINES, HERMITE, LAGRANGE = range(3)  # the ways to interpolate a point set
+STRAIGHT, GAUSSIAN, PARABOLIC, MIXED = range(
+    4
+)  # the profiles that all curves of an output can have
 
 DEFUZZIFIERS = ("COG", "COA", "LM", "RM", "MOM")
 COG, COA, LM, RM, MOM = range(5)  # those after COA look for maxima
@@ -109,7 +112,7 @@ class Method(IntEnum):
     """The ways to defuzzify a Mamdani output. The last one works for any set."""
 
     SINGLETONS = 0
-    CLIPPED_CENTROID = 1  # min, max and the centroid, over straight terms or a few Gaussians
+    CLIPPED_CENTROID = 1  # min, max and the centroid, over terms of one profile
     PIECES = 2  # min or product, then max, over straight terms or Gaussians
     SUMMED_CENTROID = 3  # the centroid of their sum, bounded sum or probabilistic sum
     ENVELOPE = 4  # for any terms: min or product, then max; or the centroid of their sum
@@ -133,7 +136,9 @@ class MamdaniRecord(NamedTuple):
     jumps: bool  # whether its norms can make it jump
     scaled: bool  # whether its activation is the product
     adds: bool  # whether its accumulation is other than the maximum
-    gaussian: bool  # whether all its curves are Gaussians
+    gaussian: bool  # whether all its curves are whole Gaussians
+    profile: int
+    sides: int  # link to the `_sides` of each curve, if they are Gaussian or parabolic
     most_cells: int
     splits: int  # into how many panels quadrature first cuts a cell
     first_step: int  # the steps that sample the curves

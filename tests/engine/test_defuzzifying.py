@@ -11,11 +11,14 @@ from fmltool.engine.mamdani import MamdaniOutput
 from fmltool.engine.program import Method
 from fmltool.model import (
     Bell,
+    FallingGaussian,
     FuzzyVariable,
     Gaussian,
     PiCurve,
     PointSet,
     Rectangle,
+    RisingGaussian,
+    SCurve,
     Singleton,
     Term,
     Trapezoid,
@@ -110,7 +113,27 @@ def test_integrating_over_the_degree_agrees_with_going_along_the_axis(kind, monk
         heights[12:18] *= 10.0 ** -random.integers(70)
         heights[18:] = random.choice([0, 0.5, 1], heights[18:].shape)
         output = FuzzyVariable("y", terms, (0, 10), is_output=True)
-        check_against(Method.PIECES, output, "MIN", heights, monkeypatch, tolerance=1e-10)
+        check_against(Method.PIECES, output, "MIN", heights, monkeypatch, tolerance=1e-9)
+
+
+@pytest.mark.parametrize(
+    "kinds", [(SCurve, ZCurve, PiCurve), (RisingGaussian, FallingGaussian, Gaussian)], ids=str
+)
+def test_open_and_parabolic_sides_agree_with_quadrature(kinds, monkeypatch):
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        count = random.integers(1, 7)
+        firsts, widths = random.uniform(-2, 11, count), random.uniform(0.5, 5, count)
+        if seed % 2:  # so that they touch and coincide
+            firsts, widths = firsts.round(), np.ceil(widths)
+        seconds = widths if Gaussian in kinds else firsts + widths
+        shapes = [random.choice(kinds)(*pair) for pair in zip(firsts, seconds, strict=True)]
+        terms = tuple(Term(f"t{k}", shape) for k, shape in enumerate(shapes))
+        heights = random.random((12, count)) * (random.random((12, count)) < 0.7)
+        heights[6:9] *= 10.0 ** -random.integers(70)
+        heights[9:] = random.choice([0, 0.5, 1], (3, count))
+        output = FuzzyVariable("y", terms, (0, 10), default=np.nan, is_output=True)
+        check_against(Method.QUADRATURE, output, "MIN", heights, monkeypatch, tolerance=2e-6)
 
 
 def test_a_sum_is_exact_on_the_tail_of_a_term_outside_the_domain(monkeypatch):

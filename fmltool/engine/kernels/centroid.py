@@ -7,10 +7,11 @@ on the row, so they are planned once, and integrated over the degree instead of 
 For straight terms, the set is  Σ min(h, T) − Σ min(h, C, T).  Between two degrees, the area and the
 moment under such a line are polynomials in the clipping height, and those of one band add up.
 
-For Gaussians, a segment is an edge of the set at the degrees from C to h, so the area is the sum of
-∫ x dα over the falling edges minus that over the rising ones, and the moment that of ∫ x² / 2 dα.
-With x = centre ± sigma × r(α), only the integrals of 1, r and r² are needed. They rise with α, so
-they pass through min and max, and are computed once for each height.
+Gaussians have the sides x = centre ± width × r(α) at the degree α, all with the same r, and so do
+S, Z and pi curves. A segment is an edge of the set at the degrees from C to h, so the area is the
+sum of ∫ x dα over the falling edges minus that over the rising ones, and the moment that of
+∫ x²/2 dα. That takes only the integrals of 1, r and r². They rise with α, so they pass through min
+and max, and are computed once for each height.
 """
 
 from typing import Any
@@ -20,18 +21,18 @@ import numpy as np
 from fmltool.common.arrays import Floats
 from fmltool.engine.jit import inline, kernel
 from fmltool.engine.kernels.defuzzifiers import AREA, MOMENT, add_area, write_reaches
-from fmltool.engine.kernels.elementary import exp, mills_ratio
+from fmltool.engine.kernels.elementary import mills_ratio
 from fmltool.engine.kernels.rules import Triple, fill
-from fmltool.engine.program import Links, Record, Workspace
-from fmltool.model.formulas import clamp, gaussian
+from fmltool.engine.program import GAUSSIAN, PARABOLIC, STRAIGHT, Links, Record, Workspace
+from fmltool.model.formulas import clamp, gaussian, intensify
 
 MOST_TERMS = 52  # so that a bit set is exact as a float
 
 # A row of the plan has a term and the bit set of those above it. A band goes on with its two
-# degrees, and the coefficients of its area and moment. A Gaussian's edge goes on with the three
-# integrals at its two degrees, its centre, and its sigma, which is negative if it rises.
+# degrees, and the coefficients of its area and moment. An edge goes on with the three
+# integrals at its two degrees, its centre, and its width, which is negative if it rises.
 _TERM, _ABOVE, _LOW, _HIGH, _POWERS = range(5)
-_LOWS, _HIGHS, _CENTER, _SIGMA = 2, 5, 8, 9
+_LOWS, _HIGHS, _CENTER, _WIDTH = 2, 5, 8, 9
 
 _ROUNDING = 1e-13  # degrees that differ by this share are the same
 _RECENT_BANDS = 12  # those that can be added to come from the same or a neighbouring term
@@ -178,7 +179,7 @@ def clipped_centroid(
     state, first = work.scratch[0], int(np.int64(step["first"]))
     fill(state[AREA:], 0.0, count)
     fill(state[MOMENT:], 0.0, count)
-    if output["gaussian"]:
+    if output["profile"] != STRAIGHT:
         _integrate_heights(output, links, numbers, work.slots[first:], work, count)
         _add_edges(output, plan, work.slots[output["scratch_slots"] :], state, count)
     else:
@@ -211,39 +212,51 @@ def _add_bands(
 
 @kernel
 def plan_edges(output: Record, links: Links, numbers: Floats, plan: Floats) -> int:
-    """List the Gaussians' edges, from each top down. Places on an edge count in sigmas."""
-    span, size = numbers[output["address"] + 1] - numbers[output["address"]], 0
+    """List the edges of each side from its top down, in the order of their reach r."""
+    span, size, profile = _span(output, numbers), 0, output["profile"]
     for term in range(output["curve_count"]):
-        center, sigma = _gaussian_of(output, links, numbers, term)
-        for signed in (-sigma, sigma):
+        center, width, open_left, open_right = _sides(output, links, numbers, term)
+        for signed, is_open in ((-width, open_left), (width, open_right)):
             one, other = -center / signed, (span - center) / signed
-            start, last = max(0.0, min(one, other)), min(max(one, other), _FARTHEST)
-            while start < last:
-                above, end = _gaussians_above(output, links, numbers, term, signed, start)
+            start = max(0.0, min(one, other))
+            last = min(max(one, other), _FARTHEST if profile == GAUSSIAN else 1.0)
+            while start < last and not is_open:
+                above, end = _sides_above(output, links, numbers, term, signed, start)
                 edge = plan[size]
-                edge[_TERM], edge[_ABOVE], edge[_CENTER], edge[_SIGMA] = term, above, center, signed
+                edge[_TERM], edge[_ABOVE], edge[_CENTER], edge[_WIDTH] = term, above, center, signed
                 for at, reach in ((_HIGHS, start), (_LOWS, min(end, last))):
-                    edge[at], edge[at + 1], edge[at + 2] = _integrals(exp(-(reach**2) / 2), reach)
+                    integrals = _integrals(profile, _degree(profile, reach), reach)
+                    edge[at], edge[at + 1], edge[at + 2] = integrals
                 size, start = size + 1, end
     return size
 
 
 @inline
-def _gaussian_of(output: Record, links: Links, numbers: Floats, term: int) -> tuple[float, float]:
-    address = links[output["curves"] + 2 * term + 1]
-    return numbers[address] - numbers[output["address"]], abs(numbers[address + 1])
+def _span(output: Record, numbers: Floats) -> float:
+    return float(numbers[output["address"] + 1] - numbers[output["address"]])
 
 
 @inline
-def _gaussians_above(
+def _sides(
+    output: Record, links: Links, numbers: Floats, term: int
+) -> tuple[float, float, bool, bool]:
+    """A term's centre and width, and whether it stays at 1 to the left and to the right."""
+    own = links[output["sides"] + 5 * term :]
+    width = max(abs(numbers[own[1]] - numbers[own[2]]), 1e-150)  # a vertical side keeps its sign
+    return numbers[own[0]] - numbers[output["address"]], width, own[3] != 0, own[4] != 0
+
+
+@inline
+def _sides_above(
     output: Record, links: Links, numbers: Floats, term: int, signed: float, start: float
 ) -> tuple[int, float]:
-    """As `_lines_above`. A term is above at r where |gap + signed × r| < its sigma × r."""
-    center, above, end = _gaussian_of(output, links, numbers, term)[0], 0, np.inf
+    """As `_lines_above`. A term is above at r where |gap + signed × r| < its width × r."""
+    center, above, end = _sides(output, links, numbers, term)[0], 0, np.inf
     for other in range(output["curve_count"]):
-        its_center, its_sigma = _gaussian_of(output, links, numbers, other)
+        its_center, its_width, open_left, open_right = _sides(output, links, numbers, other)
         gap, opens, closes = center - its_center, 0.0, np.inf
-        for rate, least in ((its_sigma - signed, gap), (its_sigma + signed, -gap)):
+        for sign, is_open in ((1.0, open_right), (-1.0, open_left)):
+            rate, least = its_width - sign * signed, -np.inf if is_open else sign * gap
             if rate > 0:
                 opens = max(opens, least / rate)
             elif rate < 0:
@@ -257,9 +270,20 @@ def _gaussians_above(
 
 
 @inline
-def _integrals(degree: float, reach: float) -> Triple:
-    """Those of 1, r and r² from 0 to a degree, at which r is `reach`."""
-    return degree, degree * (reach + mills_ratio(reach)), degree * (reach * reach + 2)
+def _degree(profile: int, reach: float) -> float:
+    return gaussian(reach, 0.0, 1.0) if profile == GAUSSIAN else intensify(max(1 - reach, 0.0))
+
+
+@inline
+def _integrals(profile: int, degree: float, reach: float) -> Triple:
+    """Those of 1, r and r² from 0 to a degree. Only a Gaussian needs the `reach` there."""
+    if profile == GAUSSIAN:
+        return degree, degree * (reach + mills_ratio(reach)), degree * (reach * reach + 2)
+    rest = min(degree, 1 - degree)
+    root: float = np.sqrt(rest / 2)  # r is 1 − root on the lower half, and root on the upper
+    first, second = rest * root * (2 / 3), rest * rest / 4
+    lower = degree, degree - first, degree - 2 * first + second
+    return lower if degree <= 0.5 else (degree, 1 / 2 - first, 7 / 24 - second)
 
 
 @inline
@@ -270,18 +294,21 @@ def _integrate_heights(
 
     A group has a slot for each term, one of zeros, and one for `_greatest`.
     """
-    terms, slots, state = (
-        output["curve_count"],
-        work.slots[output["scratch_slots"] :],
-        work.scratch[0],
-    )
-    span, group = numbers[output["address"] + 1] - numbers[output["address"]], terms + 2
+    slots, state = work.slots[output["scratch_slots"] :], work.scratch[0]
+    terms, span, profile = output["curve_count"], _span(output, numbers), output["profile"]
+    group = terms + 2
     for term in range(terms):
-        own, at_the_end = heights[term], gaussian(span, *_gaussian_of(output, links, numbers, term))
-        p, q, r = slots[term], slots[term + group], slots[term + 2 * group]
-        write_reaches(own, r, count)
-        for row in range(count):
-            p[row], q[row], r[row] = _integrals(min(own[row], 1.0), r[row])
+        own, p, q, r = heights[term], slots[term], slots[term + group], slots[term + 2 * group]
+        if profile == GAUSSIAN:
+            write_reaches(own, r, count)
+            for row in range(count):
+                p[row], q[row], r[row] = _integrals(GAUSSIAN, min(own[row], 1.0), r[row])
+        else:
+            for row in range(count):
+                p[row], q[row], r[row] = _integrals(PARABOLIC, min(own[row], 1.0), 0.0)
+        center, width, open_left, open_right = _sides(output, links, numbers, term)
+        is_top = open_right if span > center else open_left
+        at_the_end = 1.0 if is_top else _degree(profile, abs(span - center) / width)
         for row in range(count):
             state[AREA + row] = max(state[AREA + row], min(own[row], at_the_end) * span)
     for row in range(count):
@@ -302,12 +329,12 @@ def _add_edges(output: Record, plan: Floats, slots: Floats, state: Floats, count
         u, v, w = slots[cover], slots[cover + group], slots[cover + 2 * group]
         lows = edge[_LOWS], edge[_LOWS + 1], edge[_LOWS + 2]
         highs = edge[_HIGHS], edge[_HIGHS + 1], edge[_HIGHS + 2]
-        center, sigma, known = edge[_CENTER], abs(edge[_SIGMA]), above
-        side = 1.0 if edge[_SIGMA] > 0 else -1.0
+        center, width, known = edge[_CENTER], abs(edge[_WIDTH]), above
+        side = 1.0 if edge[_WIDTH] > 0 else -1.0
         for row in range(count):
             ones = max(0.0, min(p[row], highs[0]) - max(u[row], lows[0]))
             reaches = max(0.0, min(q[row], highs[1]) - max(v[row], lows[1]))
             squares = max(0.0, min(r[row], highs[2]) - max(w[row], lows[2]))
-            area = side * center * ones + sigma * reaches
-            moment = side * center**2 / 2 * ones + side * sigma**2 / 2 * squares
-            add_area(state, row, area, moment + center * sigma * reaches)
+            area = side * center * ones + width * reaches
+            moment = side * center**2 / 2 * ones + side * width**2 / 2 * squares
+            add_area(state, row, area, moment + center * width * reaches)

@@ -31,7 +31,17 @@ from fmltool.engine.kernels.rules import (
     write_log_gaussians,
 )
 from fmltool.engine.kernels.sums import summed_centroid
-from fmltool.engine.program import UNDERFLOW, Code, Flag, Generality, Method, Op, Record, Workspace
+from fmltool.engine.program import (
+    STRAIGHT,
+    UNDERFLOW,
+    Code,
+    Flag,
+    Generality,
+    Method,
+    Op,
+    Record,
+    Workspace,
+)
 
 _OUTSIDE, _BLANK, _UNFIRED = int(Flag.OUTSIDE), int(Flag.BLANK), int(Flag.NO_RULE_FIRES)
 
@@ -133,7 +143,7 @@ def _plan(
     """Work out what depends on an output's terms alone. The first row holds the plan's length."""
     method, plan, links = output["method"], work.plans[output["plan"] + 1 :], code.links
     knots, size = work.scratch[0, : sort_knots(output, links, numbers, work.scratch[0])], 0
-    is_straight = Method.SINGLETONS < method < Method.ENVELOPE and not output["gaussian"]
+    is_straight = Method.SINGLETONS < method < Method.ENVELOPE and output["profile"] == STRAIGHT
     for cell in range(len(knots) - 1 if is_straight else 0):
         ends = work.samples[0, 2 * cell :]
         ends[0], ends[1] = just_inside(knots[cell], knots[cell + 1])
