@@ -271,6 +271,16 @@ def test_a_tsukamoto_curve_is_inverted_exactly_where_it_is_level(complement, tmp
     assert c_faults({"level": system}, tmp_path, "double", C) == ([], 1)
 
 
+def test_a_point_set_ends_with_its_vertical_edges(tmp_path):
+    terms = {
+        "block": model.PointSet(((1, 0), (1, 1), (1.5, 0.5), (2, 1), (2, 0))),
+        "peak": model.Gaussian(3, 1),
+    }
+    variables = [fmltool.Input("x", (0, 4), terms), fmltool.Output("y", (0, 4), terms)]
+    system = fmltool.build(variables, [f"if x is {term} then y is {term}" for term in terms])
+    assert c_faults({"edges": system}, tmp_path, "double", C) == ([], 1)
+
+
 def test_small_weights_keep_their_digits_in_fixed_point(tmp_path):
     system = systems()["singletons_COG"]
     (base,) = system.rule_bases

@@ -320,17 +320,17 @@ class Conditions:
         if term.complement and not program.fixed:
             degree = call(formulas.complement, degree)
         name = program.name(owner, "degree")
-        ends = (program.number(rows[0][0]), program.number(rows[-1][0]))
+        (low, before), (high, after) = (map(program.number, rows[k][:2]) for k in (0, -1))
+        beyond = f"{before} if x < {low} else {after} if x > {high} else {program.zero}"
         search = f"""
             {comment!r}
-            x = {call(formulas.clamp, "position", *ends)}
-            degree = {program.zero}
+            degree = {program.zero if program.fixed else beyond}
             for k in range({len(rows) - 1}):
                 left = {left}
                 right = {right}
                 if left <= x <= right:"""
         body = nested(search, f"first = {first}", f"last = {last}", piece)
-        program.define(nested(f"def {name}(position: float) -> float:", body, f"return {degree}"))
+        program.define(nested(f"def {name}(x: float) -> float:", body, f"return {degree}"))
         return name
 
     def curves(self, variable: AxisVariable, position: str) -> "Conditions":
