@@ -256,6 +256,17 @@ def test_fis_terms_count_by_their_place(load):
     assert system({"a": 1, "b b": 1}) == {"y": 1110}
 
 
+def test_a_mat_file_is_named_as_such():
+    with pytest.raises(FmlError, match="is a MAT-file"):
+        fis.read(b"MATLAB 5.0 MAT-file, Platform: PCWIN64\x00\x01IM\x81\x9d")
+
+
+def test_a_range_that_jfuzzylogic_ignores_is_reported(load):
+    with pytest.warns(fmltool.FmlWarning, match="jFuzzyLogic 3.3 ignores it"):
+        system = load(FCL, "y : REAL;", "y : REAL; RANGE := (-1 .. 2);", dialect="jfuzzylogic")
+    assert system.outputs[0].span == (-1, 2)
+
+
 def test_the_name_of_a_block_may_have_blanks(load):
     system = load(FCL, "Block ways", "Block two ways of sin(x)/x ", "first", "all the rules")
     assert (system.name, len(system.rules)) == ("two ways of sin(x)/x", 3)

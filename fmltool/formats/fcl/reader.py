@@ -102,6 +102,8 @@ class _Reader:
                 limits = parts[2]
             for variable in declared if limits else ():
                 self._set(variable, Statement(limits or "", line))
+                if variable.is_output and self.dialect == JFUZZYLOGIC:
+                    self.draft.note("RANGE in VAR_OUTPUT counts; jFuzzyLogic 3.3 ignores it", line)
 
     def define(self, block: FclBlock) -> None:
         variable = self._declared(block)

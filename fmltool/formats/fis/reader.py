@@ -134,6 +134,8 @@ def _add_entry(section: Section, entry: Entry) -> None:
 
 def read(data: bytes, encoding: str | None = None, dialect: str | None = None) -> Imported:
     """The dialects `octave` and `fuzzylite` differ on hedges. Else follow what the file shows."""
+    if data.startswith(b"MATLAB "):
+        raise FormatError("is a MAT-file, as `save` writes", hint="in MATLAB, use writeFIS")
     source = read_text(data, encoding)
     sections = split_sections(source.text)
     if "System" not in sections:
