@@ -71,7 +71,7 @@ def largest_difference(
 
 def _fired(system: FuzzySystem, result: Evaluation, place: int) -> Bools:
     values = result.values[place]
-    at_default = np.isnan(values) | (values == system.outputs[place].default)
+    at_default: Bools = np.isnan(values) | (values == system.outputs[place].default)
     return ~(result.flagged(Flag.NO_RULE_FIRES) & at_default)
 
 
