@@ -285,9 +285,11 @@ def _firings(engine: Engine, rows: Floats, trace: Trace, output: Output) -> list
 
 def shares_of(log_strengths: Floats) -> Floats:
     """Each strength over the sum of its column, which logs give even where strengths underflow."""
-    greatest = log_strengths.max(axis=0, initial=-np.inf)
-    scaled = np.exp(log_strengths - np.where(np.isfinite(greatest), greatest, 0))
-    shares: Floats = scaled / np.maximum(scaled.sum(axis=0), 1)
+    firing, shares = log_strengths > -np.inf, np.zeros_like(log_strengths)
+    greatest = np.fmax.reduce(log_strengths, initial=-np.inf)
+    np.subtract(log_strengths, greatest, out=shares, where=firing)  # most rules may not fire
+    np.exp(shares, out=shares, where=firing)
+    shares /= np.maximum(shares.sum(axis=0), 1)
     return shares
 
 

@@ -63,18 +63,17 @@ class RuleUsage:
     def _add(self, rows: Floats, truth: Mapping[str, NDArray[Any]]) -> None:
         trace = self._engine.trace(rows)
         firing = trace.log_strengths > -np.inf  # False in a blank row, whose strengths are NaN
-        strengths = np.where(firing, trace.strengths, 0)
         if has_base_rules(self._engine.system):
-            weights = strengths / [[rule.weight or 1] for rule in self._rules]
+            weights = np.where(firing, trace.strengths, 0) / [[r.weight or 1] for r in self._rules]
         else:
-            weights = shares_of(np.where(firing, trace.log_strengths, -np.inf))
-        strongest = weights == weights.max(axis=0, initial=0)
+            weights = shares_of(trace.log_strengths)
         self.rows += len(rows)
-        self._fired += firing.sum(axis=1)
-        self._covered += (firing & strongest if self._all_rules_fire else firing).sum(axis=1)
-        self._strength += strengths.sum(axis=1)
+        self._fired += (counts := firing.sum(axis=1))
+        if self._all_rules_fire:
+            counts = (firing & (weights == weights.max(axis=0, initial=0))).sum(axis=1)
+        self._covered += counts
+        self._strength += trace.strengths.sum(axis=1, where=firing)
         self._support += weights.sum(axis=1)
-        weights = np.vstack([weights, np.ones(len(rows))])
         answers = self._engine.named(self._engine.evaluate(rows))
         for name, right in truth.items():
             if classes := self._outputs[name]:
@@ -83,7 +82,8 @@ class RuleUsage:
             else:
                 loss, values = np.square(answers[name] - right.astype(float)), [right]
             known = np.isfinite(loss)
-            sums = weights[:, known] @ np.column_stack([known, loss, *values])[known]
+            summands = np.where(known, [known, loss, *values], 0).astype(float).T
+            sums = np.vstack([weights @ summands, summands.sum(axis=0)])
             self._sums[name] = self._sums.get(name, 0) + sums
 
     def _measures(self, index: int, conclusion: Clause) -> dict[str, float]:
