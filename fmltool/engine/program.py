@@ -225,7 +225,8 @@ class Program:
     def planning_effort(self) -> int:
         outputs = self.code.outputs
         tabulated = outputs["most_cells"] * (outputs["method"] == Method.ENVELOPE)
-        return int((2 * tabulated + 5 * outputs["knot_count"]) @ outputs["curve_count"])
+        curves = outputs["curve_count"]  # each cell compares every pair of them
+        return int((tabulated * (2 + curves // 5) + 5 * outputs["knot_count"]) @ curves)
 
     def workspace(self, block: int) -> Workspace:
         size = self.size
