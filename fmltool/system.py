@@ -354,7 +354,7 @@ class System(FuzzySystem):
                 first, values = vars(self)["_origin"]
                 self._engines[outside] = first._parameters.engine(self, first._engine(), values)
             else:
-                self._engines[outside] = Engine(self, outside=outside)
+                self._engines[outside] = Engine(self, outside=outside, lazy=True)
         return self._engines[outside]
 
     @cached_property

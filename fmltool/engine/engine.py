@@ -31,10 +31,13 @@ class Engine:
     """Evaluates one system. It keeps no state between calls, so threads can share it.
 
     A `table` holds the user's cells, under `system.input_names`. `rows` are encoded numbers, with a
-    column for each of `inputs`. `outside` overrides the system's own choice.
+    column for each of `inputs`. `outside` overrides the system's own choice. A `lazy` engine compiles,
+    and so refuses a system, only when it is used: single calls need a program of their own.
     """
 
-    def __init__(self, system: FuzzySystem, *, outside: Outside | None = None) -> None:
+    def __init__(
+        self, system: FuzzySystem, *, outside: Outside | None = None, lazy: bool = False
+    ) -> None:
         self.system, self.outside = system, checked_outside(outside) or system.outside or "hold"
         expected = self.outside in ("clip", "extend") or self.outside == system.outside == "hold"
         self.reported = Flag.BLANK | Flag.NO_RULE_FIRES | (0 if expected else Flag.OUTSIDE)
@@ -43,8 +46,13 @@ class Engine:
         self.inputs, self.outputs = system.encoded_names, system.output_names
         self.needed = self._analysis.needed
         self.needed_columns = tuple(dict.fromkeys(map(system.column_of, self.needed)))
-        self.program = self.compiled(single_row=False)[0]
         self._inspector = Inspector(self._analysis, self._hold)
+        if not lazy:
+            _ = self.program
+
+    @cached_property
+    def program(self) -> Program:
+        return self.compiled(single_row=False)[0]
 
     def compiled(self, *, single_row: bool) -> tuple[Program, Numbers]:
         """A program for the outputs, and what stands where in its numbers."""

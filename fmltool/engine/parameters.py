@@ -178,7 +178,8 @@ class _TunedEngine(Engine):
         self, system: FuzzySystem, first: Engine, parameters: Parameters, values: list[float]
     ) -> None:
         vars(self).update(vars(first), system=system, _labels=first._labels)
-        del self.program, self._analysis, self._inspector
+        vars(self).pop("program", None)
+        del self._analysis, self._inspector
         self._first, self._parameters, self._values = first, parameters, values
 
     def compiled(self, *, single_row: bool) -> tuple[Program, Numbers]:
@@ -186,10 +187,6 @@ class _TunedEngine(Engine):
         numbers = program.numbers.copy()
         numbers[0, addresses] = np.array(self._values)[places]
         return _copy(_copy(program, "numbers", numbers), "idle", []), layout
-
-    @cached_property
-    def program(self) -> Program:  # type: ignore[override]
-        return self.compiled(single_row=False)[0]
 
     @cached_property
     def _analysis(self) -> Analysis:  # type: ignore[override]

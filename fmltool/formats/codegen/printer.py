@@ -118,7 +118,8 @@ class Printer:
             "no rule fires or no class is recognised, so an output has its default",
         )
         for (flag, bit), meaning in zip(FLAGS.items(), meanings, strict=True):
-            head += [f"  {bit}  {self.global_name(flag)}: {meaning}"] * (flag in self.used)
+            can_be_set = flag in self.used and not (program.fixed and flag == "BLANK")
+            head += [f"  {bit}  {self.global_name(flag)}: {meaning}"] * can_be_set
         if "self_test" in program.functions:
             test = self.global_name("self_test")
             head += ["", f"{test} runs the test vectors, and returns how many results are wrong."]

@@ -235,9 +235,10 @@ class ReducedGenome(Genome):
         rules, partners = self.rules, self._partners
         for allowed in (rules.may_conclude, rules.may_weigh):
             allowed &= allowed[partners]
+        orders = [_left_to_right(variable, self.system) for variable in self.terms.variables]
         for rule, k in np.argwhere((rules.consequents >= 0) & ~rules.is_open[:, np.newaxis]):
             variable = self.terms.variables[rules.outputs[rule, k]]
-            order, pair = _left_to_right(variable, self.system), [rule, partners[rule]]
+            order, pair = orders[rules.outputs[rule, k]], [rule, partners[rule]]
             own, other = self.start[rules.consequents[pair, k]].astype(int)
             weights = self.start[rules.weights[pair]]
             if self._images[variable.name][own] == other and weights[0] == weights[1]:
