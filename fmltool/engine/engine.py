@@ -31,8 +31,9 @@ class Engine:
     """Evaluates one system. It keeps no state between calls, so threads can share it.
 
     A `table` holds the user's cells, under `system.input_names`. `rows` are encoded numbers, with a
-    column for each of `inputs`. `outside` overrides the system's own choice. A `lazy` engine compiles,
-    and so refuses a system, only when it is used: single calls need a program of their own.
+    column for each of `inputs`. `outside` overrides the system's own choice. A `lazy` engine
+    compiles, and so refuses a system, only when it is used: single calls need only their own
+    program.
     """
 
     def __init__(
