@@ -156,7 +156,7 @@ class _Parser:
                 part, unfinished = self._parse_irregular(block)
             else:
                 part, unfinished = (frame, np.arange(count) + self.line), ""
-                if frame[:, -1].has_nulls() and block.count(self.separator) < count * (
+                if frame.to_series(-1).has_nulls() and block.count(self.separator) < count * (
                     self.width - 1
                 ):
                     self._find_short_rows(block)

@@ -195,7 +195,7 @@ def _kept_columns(part: Evaluated, sources: list[int | None], typed: bool) -> li
         is_plain = _untyped(chunk.table, place) and not chunk.parsed(place).symbol
         if is_plain and not cells.str.contains(r"^(-?\d+)?$").all():
             columns[place] = pl.Series(chunk.numbers(place, lenient=True), nan_to_null=True)
-    absent = pl.repeat(None, len(chunk), eager=True)
+    absent = pl.Series(dtype=pl.Null).clear(len(chunk))
     return [absent if place is None else columns[place] for place in sources]
 
 

@@ -368,16 +368,16 @@ def sliced(frame: pl.DataFrame, first_line: int) -> Iterator[Part]:
 
 
 def _empty_rows(frame: pl.DataFrame) -> Bools:
-    empty = pl.repeat(True, frame.height, eager=True)
+    empty = np.ones(frame.height, np.bool_)
     for cells in frame:
         is_full = cells.dtype == pl.String and not cells.has_nulls()
         if is_full and str(cells.min()) >= "!" and str(cells.max()) <= "~":  # none starts blank
             return np.zeros(frame.height, np.bool_)
         blank = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
-        empty &= blank.fill_null(True)
+        empty &= blank.fill_null(True).to_numpy()
         if not empty.any():
             break
-    return empty.to_numpy()
+    return empty
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -167,9 +167,8 @@ def _encoded(texts: Iterable[bytes], sources: Sequence[Table]) -> Iterator[bytes
 def _flattened(frame: pl.DataFrame, *kept: type[pl.DataType]) -> pl.DataFrame:
     """With text in place of nested, binary and other types that CSV does not have."""
     plain = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Time, *kept)
-    return frame.with_columns(
-        as_text(cells) for cells in frame if not (cells.dtype.is_numeric() or cells.dtype in plain)
-    )
+    others = [cells for cells in frame if not (cells.dtype.is_numeric() or cells.dtype in plain)]
+    return frame.with_columns(map(as_text, others)) if others else frame
 
 
 def _spelled_numbers(cells: pl.Series) -> pl.Series:

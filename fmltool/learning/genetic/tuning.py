@@ -275,10 +275,10 @@ class _TableRun:
         start = _within_rule_limit(
             self.start, sample, lambda g: self._criteria(g, sample).on(sample)
         )
-        start, genome = genome_for(start, sample, self.options)
-        if not self.options.symmetric and (means := [*self._with_mean_defaults(sample)]):
-            with_means = replace(start, system=start.system.with_variables(*means))
-            genome = genome_for(with_means, sample, self.options)[1]
+        means = () if self.options.symmetric else self._with_mean_defaults(sample)
+        with_means = replace(start, system=start.system.with_variables(*means))
+        adjusted, genome = genome_for(with_means, sample, self.options)
+        start = replace(adjusted, system=_with_defaults_of(start.system, adjusted.system))
         criteria = self._criteria(genome, sample)
         objective = criteria.on(sample)
         keep_needed_rules(genome, objective)
