@@ -208,8 +208,9 @@ def _end_panel(
             _stop_at(state, row, y, anchor + flat * slope)
             _stop_at(state, row, y, anchor - flat * slope)
             z, far = (y - anchor) * (1 / slope), np.sqrt(max(flat, outside) ** 2 + 40)
-            # It is negligible beyond `far`. A tail needs more panels if it is all there is.
-            ahead = max(-far - z, 1 / (1.6 + abs(z) / 4 + min(outside, 40.0) / 2))
+            # It is negligible beyond `far`. Its error is greatest next to its corner, and a tail
+            # needs more panels if it is all there is.
+            ahead = max(-far - z, 1 / (1.6 + flat / 4 + min(outside, 40.0) * 0.75))
             curved = (height[row] > 0) & (z < far) & (abs(z) >= flat)
             _stop_at(state, row, y, y + ahead * slope if curved else end)
         last = len(layers) - 1
