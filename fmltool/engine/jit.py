@@ -188,7 +188,7 @@ def _dispatcher(entry: Any, signature: tuple[Any, ...]) -> Any:
 
 
 def _with_callees(dispatcher: Any) -> Any:
-    """Make it ready to compile. Reading a cache does not need that, and is a third quicker."""
+    """Make it ready to compile. Reading a cache does not need that, which saves time."""
     function = dispatcher.py_func
     function.__globals__.update(_copy(function, compiling=True).__globals__)
     return dispatcher

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 from fmltool.errors import InputError
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    from concurrent.futures import Executor, Future
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -37,13 +38,13 @@ def even_slices(length: int, count: int, lead: int = 0) -> list[slice]:
 def share(work_through: Callable[[Iterable[Part]], None], parts: list[Part], workers: int) -> None:
     """Let this thread and others take parts until none is left."""
     waiting = iter(parts)
-    others = [_pool().submit(copy_context().run, work_through, waiting) for _ in range(workers - 1)]
+    others = [_started(work_through, waiting) for _ in range(workers - 1)]
     try:
         work_through(waiting)
     finally:
         parts.clear()  # after Ctrl-C, the others stop too
     for other in others:
-        if not other.cancel():
+        if other and not other.cancel():
             other.result()
 
 
@@ -51,11 +52,19 @@ def mapped_ahead(function: Callable[[Part], Result], parts: Iterable[Part]) -> I
     """As `map`, but another thread works on the next part while the caller uses a result."""
     pending = None
     for part in parts:
-        finishing, pending = pending, _pool().submit(function, part)
+        job = _started(function, part)
+        finishing, pending = pending, job.result if job else partial(function, part)
         if finishing:
-            yield finishing.result()
+            yield finishing()
     if pending:
-        yield pending.result()
+        yield pending()
+
+
+def _started(function: Callable[[Part], Result], part: Part) -> "Future[Result] | None":
+    """None once the main thread has ended, as Python then takes no more work."""
+    with suppress(RuntimeError):
+        return _pool().submit(copy_context().run, function, part)
+    return None
 
 
 @cache

@@ -156,10 +156,8 @@ class _Parser:
                 part, unfinished = self._parse_irregular(block)
             else:
                 part, unfinished = (frame, np.arange(count) + self.line), ""
-                if frame.to_series(-1).has_nulls() and block.count(self.separator) < count * (
-                    self.width - 1
-                ):
-                    self._find_short_rows(block)
+                if frame.to_series(-1).has_nulls():
+                    self._find_short_rows(block, count)
             self.line += count - unfinished.count("\n")
             yield part
         if unfinished:
@@ -185,13 +183,13 @@ class _Parser:
                 frame = pl.read_csv(data, separator=self.separator, infer_schema=False)
         if frame is None or frame.height != count:
             return block, count, None
-        return (
-            block,
-            count,
-            frame.select(pl.all().str.strip_chars_start(" ")) if self.padded else frame,
-        )
+        if self.padded:
+            frame = frame.select(pl.all().str.strip_chars_start(" "))
+        return block, count, frame
 
-    def _find_short_rows(self, block: str) -> None:
+    def _find_short_rows(self, block: str, count: int) -> None:
+        if block.count(self.separator) == count * (self.width - 1):
+            return
         lines = pl.Series(block.split("\n"))
         cells = lines.str.count_matches(self.separator, literal=True) + 1
         rows = ((cells < self.width) & lines.str.contains(_SOME_NUMBER)).arg_true()
@@ -208,10 +206,8 @@ class _Parser:
         fact = f"has {cells} of the {self.width} cells, and the others count as blank"
         if line == self.line - 1:
             return f"{self.source}:{line}: the last row {fact}; the file may be cut short"
-        more = f"; so do cells of {counted(self.short_rows - 1, 'later row')}" * (
-            self.short_rows > 1
-        )
-        return f"{self.source}:{line}: this row {fact}{more}"
+        more = f"; so do cells of {counted(self.short_rows - 1, 'later row')}"
+        return f"{self.source}:{line}: this row {fact}{more * (self.short_rows > 1)}"
 
     def _parse_irregular(self, block: str) -> tuple[Part, str]:
         """The rows of a block, and the start of a last row whose quote is still open."""

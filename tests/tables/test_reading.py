@@ -1,5 +1,7 @@
 import datetime
 import random
+import subprocess
+import sys
 import warnings
 import zipfile
 
@@ -392,3 +394,16 @@ def test_a_file_that_is_cut_short_draws_a_warning(tmp_path):
     (tmp_path / "cut.csv").write_text("a,b,c\n1,2,3\n4,5,6\n7,8")
     with pytest.warns(FmlWarning, match="cut.csv:4: the last row has 2 of the 3 cells"):
         list(open_tables(tmp_path / "cut.csv")[0].chunks())
+
+
+def test_a_thread_that_outlives_the_main_one_can_read(tmp_path):
+    (tmp_path / "late.csv").write_text("a,b\n1,2\n3,4\n")
+    script = """
+import threading
+from fmltool.tables import open_tables
+def read():
+    threading.main_thread().join()
+    print(sum(map(len, open_tables("late.csv")[0].chunks())))
+threading.Thread(target=read).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b"2"
