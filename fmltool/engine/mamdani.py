@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import cast
@@ -48,7 +49,6 @@ LOWEST_CLIP = 1e-260  # the clip's height shapes the set, so scale it as little 
 _NARROWEST, _WIDEST = 1e-100, 1e140  # between these widths, moments stay in the range of a float
 _FAR_WIDER = 100
 _FEW_CURVES = 24
-_GAUSSIAN_REACH = 40  # standard deviations, past which its degree is 0 as a float
 _SUMS = (formulas.unbounded_sum, formulas.bounded_sum, formulas.probabilistic_sum)
 _LIFTING_ZERO = (Modifier.NOT, Modifier.ANY, Modifier.ABOVE, Modifier.BELOW)
 
@@ -98,7 +98,7 @@ class _OutputCurve:
         if self.term.complement or self.modifier in _LIFTING_ZERO or not isinstance(shape, Plain):
             return -math.inf, math.inf
         if isinstance(shape, Gaussian):
-            reach = _GAUSSIAN_REACH * abs(shape.sigma)
+            reach = centroid.GAUSSIAN_REACH * abs(shape.sigma)
             return shape.center - reach, shape.center + reach
         return shape.support
 
@@ -204,7 +204,7 @@ class MamdaniOutput:
     def _gaussian(self) -> bool:
         return all(isinstance(curve.term.shape, Gaussian) and curve.plain for curve in self._curves)
 
-    @property
+    @cached_property
     def _profile(self) -> int:
         profiles = {curve.profile for curve in self._curves}
         return profiles.pop() if len(profiles) == 1 else MIXED
@@ -235,7 +235,7 @@ class MamdaniOutput:
             formulas.bounded_sum,
             formulas.nilpotent_maximum,
         )
-        return 8 if switching and not all(curve.straight for curve in self._curves) else 1
+        return 8 if switching and self._profile != STRAIGHT else 1
 
     @property
     def _scratch_slots(self) -> int:
@@ -272,7 +272,6 @@ class MamdaniOutput:
             jumps=self._accumulation is formulas.nilpotent_maximum
             or formulas.nilpotent_minimum in activations,
             scaled=activations <= {product},
-            adds=self._adds,
             gaussian=self._gaussian,
             profile=self._profile,
             sides=builder.link(chain(*sides)),
@@ -313,7 +312,7 @@ class MamdaniOutput:
     def _table_cells(self, knots: int) -> int:
         """A bound on the parts that the axis has when it is cut wherever curves bend or cross."""
         curves = len(self._curves)
-        if all(curve.straight for curve in self._curves):
+        if self._profile == STRAIGHT:
             if self._adds or all(curve.activation == product for curve in self._curves):
                 return knots + 1  # crossings do not matter
             return (curves + 1) * (knots + curves) + 4

@@ -162,9 +162,8 @@ class Parameters:
         outputs, (program, layout, *_) = self.system.outputs, self.compiled(engine, True)
         axes = {tuple(program.numbers[0, at : at + 2]) for at in program.code.outputs["address"]}
         domains = {output.domain for output in outputs if isinstance(output, AxisVariable)}
-        sloped = any(t.order for v in outputs if isinstance(v, TskVariable) for t in v.terms)
         unused = len(engine.needed) < len(self.system.encoded_names)
-        return not layout.derived and axes <= domains and not (sloped and unused)
+        return not layout.derived and axes <= domains and not (self.system.has_slopes and unused)
 
     @cached_property
     def _fields(self) -> dict[str, Any]:

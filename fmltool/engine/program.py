@@ -45,9 +45,7 @@ NORM_CODES = {keyword: BINARY.index(norm) for keyword, norm in formulas.NORMS.it
 MIN, PROD, MAX, BSUM, SUM = map(NORM_CODES.__getitem__, ("MIN", "PROD", "MAX", "BSUM", SNorm.SUM))
 ASSIGN = len(BINARY)  # in place of an accumulation, for a height that has only one rule
 LINES, HERMITE, LAGRANGE = range(3)  # the ways to interpolate a point set
-STRAIGHT, GAUSSIAN, PARABOLIC, MIXED = range(
-    4
-)  # the profiles that all curves of an output can have
+STRAIGHT, GAUSSIAN, PARABOLIC, MIXED = range(4)  # the profiles of an output's curves
 
 DEFUZZIFIERS = ("COG", "COA", "LM", "RM", "MOM")
 COG, COA, LM, RM, MOM = range(5)  # those after COA look for maxima
@@ -135,9 +133,8 @@ class MamdaniRecord(NamedTuple):
     spiky: bool  # whether the set can be high at isolated points
     jumps: bool  # whether its norms can make it jump
     scaled: bool  # whether its activation is the product
-    adds: bool  # whether its accumulation is other than the maximum
     gaussian: bool  # whether all its curves are whole Gaussians
-    profile: int
+    profile: int  # the one that all its curves have, or MIXED
     sides: int  # link to the `_sides` of each curve, if they are Gaussian or parabolic
     most_cells: int
     splits: int  # into how many panels quadrature first cuts a cell

@@ -131,10 +131,10 @@ def row_caller(
         return buffers
 
     def answer_to(values: Mapping[str, float], results: Any, flags: int) -> dict[str, Any]:
-        if flags and not (unfired_line and only and flags == Flag.NO_RULE_FIRES):
-            return fallback(values)
-        if flags and unfired_line and only:
+        if flags == Flag.NO_RULE_FIRES and unfired_line and only:
             warn(unfired_line(only, np.frombuffer(layout.pack(*pick(values))), results[0]))
+        elif flags:
+            return fallback(values)
         answer = dict(zip(outputs, results, strict=False))
         for name, by_position in labels.items():
             answer[name] = by_position.get(answer[name])

@@ -44,12 +44,12 @@ def evaluate_tables(
     """
     tally = engine.tally()
     for table, places in [(table, _input_places(engine, table)) for table in tables]:
-        numeric = [places[name] for name in places if _is_numeric(engine.system, name)]
+        numeric_names = [name for name in places if _is_numeric(engine.system, name)]
+        numeric = [places[name] for name in numeric_names]
         for chunk in table.chunks():
             chunk.observe([*numeric, *(also_numeric[table] if also_numeric else ())])
-            for name, place in places.items():
-                if place in numeric:
-                    _check_unit(engine.system, name, chunk, place)
+            for name in numeric_names:
+                _check_unit(engine.system, name, chunk, places[name])
             encodings = engine.system.encodings
             columns = {
                 name: chunk.encoded(place, encodings[name])

@@ -20,13 +20,21 @@ import numpy as np
 
 from fmltool.common.arrays import Floats
 from fmltool.engine.jit import inline, kernel
-from fmltool.engine.kernels.defuzzifiers import AREA, MOMENT, add_area, write_reaches
+from fmltool.engine.kernels.defuzzifiers import (
+    AREA,
+    MOMENT,
+    add_area,
+    span_of,
+    write_reaches,
+    write_results,
+)
 from fmltool.engine.kernels.elementary import mills_ratio
 from fmltool.engine.kernels.rules import Triple, fill
 from fmltool.engine.program import GAUSSIAN, PARABOLIC, STRAIGHT, Links, Record, Workspace
 from fmltool.model.formulas import clamp, gaussian, intensify
 
 MOST_TERMS = 52  # so that a bit set is exact as a float
+GAUSSIAN_REACH = 40.0  # standard deviations, past which a degree is 0 as a float
 
 # A row of the plan has a term and the bit set of those above it. A band goes on with its two
 # degrees, and the coefficients of its area and moment. An edge goes on with the three
@@ -36,7 +44,6 @@ _LOWS, _HIGHS, _CENTER, _WIDTH = 2, 5, 8, 9
 
 _ROUNDING = 1e-13  # degrees that differ by this share are the same
 _RECENT_BANDS = 12  # those that can be added to come from the same or a neighbouring term
-_FARTHEST = 38.0  # sigmas, past which a degree is 0 as a float
 
 Segment = tuple[int, float, float, float, float]
 """The terms above it, its two ends, and its degrees there."""
@@ -184,11 +191,7 @@ def clipped_centroid(
         _add_edges(output, plan, work.slots[output["scratch_slots"] :], state, count)
     else:
         _add_bands(plan, work.slots, first, output["scratch_slots"], state, count)
-    values, masses = work.slots[step["target"]], work.slots[step["mass"]]
-    origin = numbers[output["address"]]
-    for row in range(count):
-        area, moment = state[AREA + row], state[MOMENT + row]
-        values[row], masses[row] = origin + moment / area, area
+    write_results(step, output["defuzzifier"], numbers[output["address"]], 0.0, work, count)
 
 
 @inline
@@ -202,24 +205,24 @@ def _add_bands(
         own = slots[term]
         cover = slots[_greatest(slots, first, above, known, scratch, count) if above else term]
         low, scale = band[_LOW], min(1 / (band[_HIGH] - band[_LOW]), 1e308)
-        a, b, c, d, e = band[_POWERS], band[5], band[6], band[7], band[8]
+        powers = band[_POWERS:]
+        a, b, c, d, e = powers[0], powers[1], powers[2], powers[3], powers[4]
         for row in range(count):
             t = clamp((min(own[row], cover[row]) - low) * scale, 0.0, 1.0)
-            state[AREA + row] += t * (a + t * b)
-            state[MOMENT + row] += t * (c + t * (d + t * e))
+            add_area(state, row, t * (a + t * b), t * (c + t * (d + t * e)))
         known = above
 
 
 @kernel
 def plan_edges(output: Record, links: Links, numbers: Floats, plan: Floats) -> int:
     """List the edges of each side from its top down, in the order of their reach r."""
-    span, size, profile = _span(output, numbers), 0, output["profile"]
+    span, size, profile = span_of(output, numbers), 0, output["profile"]
     for term in range(output["curve_count"]):
         center, width, open_left, open_right = _sides(output, links, numbers, term)
         for signed, is_open in ((-width, open_left), (width, open_right)):
             one, other = -center / signed, (span - center) / signed
             start = max(0.0, min(one, other))
-            last = min(max(one, other), _FARTHEST if profile == GAUSSIAN else 1.0)
+            last = min(max(one, other), GAUSSIAN_REACH if profile == GAUSSIAN else 1.0)
             while start < last and not is_open:
                 above, end = _sides_above(output, links, numbers, term, signed, start)
                 edge = plan[size]
@@ -229,11 +232,6 @@ def plan_edges(output: Record, links: Links, numbers: Floats, plan: Floats) -> i
                     edge[at], edge[at + 1], edge[at + 2] = integrals
                 size, start = size + 1, end
     return size
-
-
-@inline
-def _span(output: Record, numbers: Floats) -> float:
-    return float(numbers[output["address"] + 1] - numbers[output["address"]])
 
 
 @inline
@@ -295,7 +293,7 @@ def _integrate_heights(
     A group has a slot for each term, one of zeros, and one for `_greatest`.
     """
     slots, state = work.slots[output["scratch_slots"] :], work.scratch[0]
-    terms, span, profile = output["curve_count"], _span(output, numbers), output["profile"]
+    terms, span, profile = output["curve_count"], span_of(output, numbers), output["profile"]
     group = terms + 2
     for term in range(terms):
         own, p, q, r = heights[term], slots[term], slots[term + group], slots[term + 2 * group]

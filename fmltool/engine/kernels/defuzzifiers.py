@@ -17,6 +17,7 @@ from fmltool.engine.program import (
     COA,
     COG,
     LM,
+    MAX,
     MOM,
     MOST_ROWS,
     Links,
@@ -174,6 +175,11 @@ def sample_curves(
         run_degree_step(curve_steps[index], numbers, samples, count)
 
 
+@inline
+def span_of(output: Record, numbers: Floats) -> float:
+    return float(numbers[output["address"] + 1] - numbers[output["address"]])
+
+
 @kernel
 def curve_of(output: Record, links: Links, numbers: Floats, layer: int) -> int:
     at = output["layers"] + 3 * layer
@@ -188,7 +194,7 @@ def plan_lines(output: Record, links: Links, knots: Floats, samples: Floats, pla
     highest, then from the highest rising line to the lowest; so a cell ends where those cross.
     """
     size, scaled = 0, output["scaled"]
-    cutting = not scaled and not output["adds"]
+    cutting = not scaled and output["accumulation"] == MAX
     for cell in range(len(knots) - 1):
         left, right = knots[cell] - knots[0], knots[cell + 1] - knots[0]
         start = left
@@ -454,7 +460,7 @@ def defuzzify_pieces(
     state, defuzzifier, scaled = work.scratch[0], output["defuzzifier"], output["scaled"] != 0
     heights, reaches = work.slots[step["first"] :], work.slots[output["scratch_slots"] :]
     origin, gaussian = numbers[output["address"]], output["gaussian"]
-    span = numbers[output["address"] + 1] - origin
+    span = span_of(output, numbers)
     _clear(state, count)
     for term in range(len(plan) if gaussian else 0):
         write_reaches(heights[term], reaches[term], count)

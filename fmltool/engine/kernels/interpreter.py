@@ -142,12 +142,13 @@ def _plan(
 ) -> None:
     """Work out what depends on an output's terms alone. The first row holds the plan's length."""
     method, plan, links = output["method"], work.plans[output["plan"] + 1 :], code.links
-    knots, size = work.scratch[0, : sort_knots(output, links, numbers, work.scratch[0])], 0
     is_straight = Method.SINGLETONS < method < Method.ENVELOPE and output["profile"] == STRAIGHT
-    for cell in range(len(knots) - 1 if is_straight else 0):
-        ends = work.samples[0, 2 * cell :]
-        ends[0], ends[1] = just_inside(knots[cell], knots[cell + 1])
+    knots, ends, size = work.scratch[0], work.samples[0], 0
+    if is_straight or method >= Method.ENVELOPE:
+        knots = knots[: sort_knots(output, links, numbers, knots)]
     if is_straight:
+        for cell in range(len(knots) - 1):
+            ends[2 * cell], ends[2 * cell + 1] = just_inside(knots[cell], knots[cell + 1])
         sample_curves(output, code.curve_steps, numbers, work.samples, 2 * len(knots) - 2)
     if method == Method.SINGLETONS:
         size = plan_singletons(output, links, numbers, plan)

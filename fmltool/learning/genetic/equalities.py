@@ -63,7 +63,7 @@ class ReducedGenome(Genome):
 
     def __init__(self, start: Start, data: Dataset | None, symmetric: bool, sum_to_one: bool):
         super().__init__(start, data)
-        self.symmetric, self.sums_to_one, variables = symmetric, sum_to_one, self.terms.variables
+        self.symmetric, variables = symmetric, self.terms.variables
         self._scales = 10.0 ** np.array([decimals_for(size, 0) for size in self.terms.precisions])
         self._images: dict[str, list[int]] = {}  # for each term, its mirror image
         equations: list[_Equation] = []

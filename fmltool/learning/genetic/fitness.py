@@ -144,8 +144,7 @@ class TableObjective:
                 for part, residuals, flags in self._evaluate(candidates[some], threads):
                     squares[some][part] = _mean_squares(residuals)
                     errors[some][part] = self._errors(residuals, squares[some][part])
-                    if flags.max() >= Flag.NO_RULE_FIRES.value:
-                        penalties[some][part] += self._unanswered_penalties(flags)
+                    penalties[some][part] += self._unanswered_penalties(flags)
 
         # With enough candidates, each thread takes its own from the genes to the costs.
         workers = min(thread_count(criteria.threads), len(candidates) // _WORTH_A_THREAD) or 1
@@ -247,7 +246,9 @@ def _mean_squares(residuals: Floats) -> Floats:
 
 
 def count_unanswered(flags: Bytes) -> Ints:
-    """For each candidate, the rows on which no rule fires."""
+    """For each candidate, the rows on which no rule fires. Most generations have none."""
+    if flags.max() < Flag.NO_RULE_FIRES.value:
+        return np.zeros(len(flags), np.int64)
     return np.asarray(np.count_nonzero(flags & Flag.NO_RULE_FIRES.value, axis=1))
 
 
